@@ -1,0 +1,161 @@
+//! The one error type, and the table of its SQLSTATEs.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A five-character SQLSTATE: PostgreSQL's code wherever it has one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct SqlState([u8; 5]);
+
+macro_rules! states {
+    ($($(#[$doc:meta])* $name:ident = $code:literal,)*) => {
+        impl SqlState {
+            $($(#[$doc])* pub const $name: Self = Self(*$code);)*
+        }
+    };
+}
+
+states! {
+    WARNING = b"01000",
+    WRONG_PARAMETER_COUNT = b"07001",
+    RESTRICTED_CONVERSION = b"07006",
+    INVALID_INDEX = b"07009",
+    CANNOT_CONNECT = b"08001",
+    CONNECTION_CLOSED = b"08003",
+    CONNECTION_LOST = b"08006",
+    PROTOCOL_VIOLATION = b"08P01",
+    /// Not `0A000`, on which connection pools discard a healthy connection.
+    NOT_SUPPORTED = b"0AK00",
+    TOO_MANY_ROWS = b"21000",
+    DATA_EXCEPTION = b"22000",
+    TEXT_TOO_LONG = b"22001",
+    NULL_NOT_ALLOWED = b"22004",
+    OUT_OF_RANGE = b"22003",
+    INVALID_DATETIME = b"22007",
+    DATETIME_OVERFLOW = b"22008",
+    DIVISION_BY_ZERO = b"22012",
+    INVALID_PARAMETER = b"22023",
+    INVALID_TEXT = b"22P02",
+    BAD_FILE = b"22P04",
+    INVALID_CURSOR_STATE = b"24000",
+    READ_ONLY = b"25006",
+    NOT_AUTHENTICATED = b"28000",
+    WRONG_PASSWORD = b"28P01",
+    UNKNOWN_TABLESPACE = b"3F000",
+    NOT_ALLOWED = b"42501",
+    SYNTAX = b"42601",
+    DUPLICATE_COLUMN = b"42701",
+    AMBIGUOUS_COLUMN = b"42702",
+    UNKNOWN_COLUMN = b"42703",
+    UNKNOWN_OBJECT = b"42704",
+    GROUPING = b"42803",
+    TYPE_MISMATCH = b"42804",
+    UNKNOWN_FUNCTION = b"42883",
+    UNKNOWN_TABLE = b"42P01",
+    DISK_FULL = b"53100",
+    OUT_OF_MEMORY = b"53200",
+    LIMIT_EXCEEDED = b"54000",
+    TOO_COMPLEX = b"54001",
+    WRONG_STATE = b"55000",
+    CANCELLED = b"57014",
+    SHUTTING_DOWN = b"57P01",
+    IO = b"58030",
+    BAD_CONFIGURATION = b"F0000",
+    /// ODBC's code, so that a timeout can be told from a cancel.
+    TIMEOUT = b"HYT00",
+    INTERNAL = b"XX000",
+    DAMAGED = b"XX001",
+}
+
+impl SqlState {
+    /// Accepts five digits or capital letters.
+    pub fn parse(code: &str) -> Option<Self> {
+        let code: [u8; 5] = code.as_bytes().try_into().ok()?;
+        code.iter().all(|c| c.is_ascii_digit() || c.is_ascii_uppercase()).then_some(Self(code))
+    }
+
+    pub fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.0).expect("a SQLSTATE is ASCII")
+    }
+
+    /// An error with this state.
+    pub fn error(self, message: impl Into<String>) -> Error {
+        Error(Box::new(Details { state: self, message: message.into(), position: None }))
+    }
+}
+
+impl fmt::Display for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for SqlState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A place in a statement's text. Both count from 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// A failure or a warning: a SQLSTATE, a message that names the cause and, for SQL, the position.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Details {
+    state: SqlState,
+    message: String,
+    position: Option<Position>,
+}
+
+impl Error {
+    pub fn state(&self) -> SqlState {
+        self.0.state
+    }
+
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    pub fn position(&self) -> Option<Position> {
+        self.0.position
+    }
+
+    /// Sets the position. Line 0, which the parser uses for "unknown", clears it.
+    pub fn at(mut self, line: u64, column: u64) -> Self {
+        self.0.position = (line > 0).then_some(Position { line: line as u32, column: column as u32 });
+        self
+    }
+
+    /// Puts `what` in front of the message.
+    pub fn context(mut self, what: impl fmt::Display) -> Self {
+        self.0.message = format!("{what}: {}", self.0.message);
+        self
+    }
+
+    /// A failure to read or write `what`, such as a file's path.
+    pub fn io(what: impl fmt::Display, cause: std::io::Error) -> Self {
+        use std::io::ErrorKind::{QuotaExceeded, StorageFull};
+        let full = matches!(cause.kind(), StorageFull | QuotaExceeded);
+        (if full { SqlState::DISK_FULL } else { SqlState::IO }).error(format!("{what}: {cause}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)?;
+        match self.0.position {
+            Some(Position { line, column }) => write!(f, " (line {line}, column {column})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,14 @@
+//! Keys: how one is cast and encoded, which keys a condition allows, and which partitions hold them.
+//! Drivers and server share this code, so they cannot disagree.
+
+mod condition;
+mod encoding;
+mod map;
+mod scheme;
+mod set;
+
+pub use condition::{Comparison, Condition};
+pub use encoding::{can_be_key, encode, encode_row};
+pub use map::{TableMap, TablespaceMap};
+pub use scheme::{HASH_FUNCTION, Scheme};
+pub use set::{KeyRange, KeySet};

@@ -1,0 +1,93 @@
+//! Exact decimal numbers of up to 38 digits.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, MAX_PRECISION, Result, SqlState};
+
+/// `unscaled` × 10<sup>-scale</sup>. Equality minds the scale: 1.0 is not 1.00.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Decimal {
+    pub unscaled: i128,
+    pub scale: u8,
+}
+
+impl Decimal {
+    /// The fewest digits that hold the number at its scale.
+    pub fn precision(self) -> u8 {
+        let digits = self.unscaled.unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
+        digits.max(self.scale)
+    }
+
+    /// The unscaled value at another scale, rounded down, and whether that lost nothing. `None` on overflow.
+    pub fn floor(self, scale: u8) -> Option<(i128, bool)> {
+        let factor = 10i128.checked_pow(scale.abs_diff(self.scale).into())?;
+        if scale >= self.scale {
+            Some((self.unscaled.checked_mul(factor)?, true))
+        } else {
+            Some((self.unscaled.div_euclid(factor), self.unscaled % factor == 0))
+        }
+    }
+
+    /// The number at another scale, with halves rounded away from zero. `None` on overflow.
+    pub fn round(self, scale: u8) -> Option<Decimal> {
+        let factor = 10i128.checked_pow(scale.abs_diff(self.scale).into())?;
+        let unscaled = if scale >= self.scale {
+            self.unscaled.checked_mul(factor)?
+        } else {
+            self.unscaled / factor + (self.unscaled % factor) / (factor / 2)
+        };
+        Some(Decimal { unscaled, scale })
+    }
+
+    /// The nearest double.
+    pub fn to_f64(self) -> f64 {
+        // Both operands are exact here, so the one division rounds correctly.
+        if self.unscaled.unsigned_abs() < 1 << 53 && self.scale <= 22 {
+            self.unscaled as f64 / 10u128.pow(self.scale.into()) as f64
+        } else {
+            self.to_string().parse().expect("a decimal's text is a number")
+        }
+    }
+}
+
+impl FromStr for Decimal {
+    type Err = Error;
+
+    /// Reads a sign, digits, a point and an exponent, and keeps the scale that is written.
+    fn from_str(text: &str) -> Result<Self> {
+        let invalid = || SqlState::INVALID_TEXT.error(format!("{text:?} is not a number"));
+        let too_long = || SqlState::OUT_OF_RANGE.error(format!("{text} needs more than {MAX_PRECISION} digits"));
+        let (mantissa, exponent) = match text.split_once(['e', 'E']) {
+            Some((mantissa, exponent)) => (mantissa, exponent.parse::<i32>().map_err(|_| invalid())?),
+            None => (text, 0),
+        };
+        let digits = mantissa.strip_prefix(['-', '+']).unwrap_or(mantissa);
+        let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+        let mut digits = whole.bytes().chain(fraction.bytes());
+        if whole.len() + fraction.len() == 0 || !digits.clone().all(|digit| digit.is_ascii_digit()) {
+            return Err(invalid());
+        }
+        let scale = fraction.len() as i64 - i64::from(exponent);
+        let decimal = digits
+            .try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add((digit - b'0').into()))
+            .and_then(|sum| sum.checked_mul(10i128.checked_pow(u32::try_from((-scale).max(0)).ok()?)?))
+            .and_then(|size| {
+                let unscaled = if mantissa.starts_with('-') { -size } else { size };
+                Some(Decimal { unscaled, scale: u8::try_from(scale.max(0)).ok()? })
+            });
+        decimal.filter(|decimal| decimal.precision() <= MAX_PRECISION).ok_or_else(too_long)
+    }
+}
+
+impl fmt::Display for Decimal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sign = if self.unscaled < 0 { "-" } else { "" };
+        let (size, scale) = (self.unscaled.unsigned_abs(), usize::from(self.scale));
+        match 10u128.checked_pow(self.scale.into()) {
+            Some(1) => write!(f, "{sign}{size}"),
+            Some(unit) => write!(f, "{sign}{}.{:0scale$}", size / unit, size % unit),
+            None => write!(f, "{sign}0.{size:0scale$}"),
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Finds the prefix, parameters, shape and keys in SQL text

@@ -1,0 +1,1 @@
+//! The tablespace file that users write.

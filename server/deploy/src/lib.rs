@@ -1,0 +1,1 @@
+//! Turns a tablespace file into a version

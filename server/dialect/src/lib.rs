@@ -1,0 +1,1 @@
+//! Gives DataFusion the meaning of PostgreSQL's SQL

@@ -1,0 +1,1 @@
+//! Plans, prunes, caches and runs queries

@@ -1,0 +1,1 @@
+//! The keyway program: server and command line
