@@ -1,1 +1,153 @@
 //! The tablespace file that users write.
+
+mod columns;
+mod document;
+mod source;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use keyway_protocol::{Column, Error, Result, SqlState, fold};
+
+pub use document::Located;
+use document::{Document, Item};
+pub use source::{FileOptions, Files, Format, Source};
+
+/// The most partitions of one table.
+pub const MAX_PARTITIONS: u32 = 4096;
+/// The most columns of one table.
+pub const MAX_COLUMNS: usize = 4096;
+const MAX_NAME_BYTES: usize = 63;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Tablespace {
+    pub name: String,
+    pub partitions: u32,
+    pub scheme: SchemeKind,
+    pub replicas: u32,
+    /// How many versions stay.
+    pub keep: u32,
+    pub public: bool,
+    /// In the file's order, as are the views.
+    pub tables: Vec<Table>,
+    pub views: Vec<View>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchemeKind {
+    Hash,
+    Range,
+}
+
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub name: String,
+    /// Without them, the columns are taken from the source.
+    pub columns: Option<Vec<Column>>,
+    /// Names of columns, or SQL expressions. Empty for a table without a key.
+    pub key: Vec<Located<String>>,
+    /// Each a column's name, which `DESC` may follow.
+    pub order_by: Vec<Located<String>>,
+    pub indexes: Vec<Located<Vec<String>>>,
+    /// At least one.
+    pub from: Vec<Source>,
+}
+
+#[derive(Clone, Debug)]
+pub struct View {
+    pub name: String,
+    pub sql: Located<String>,
+}
+
+impl Tablespace {
+    /// Reads and checks a file. Nothing that it refers to is opened.
+    pub fn read(path: impl AsRef<Path>) -> Result<Tablespace> {
+        let path = path.as_ref();
+        let unreadable = |cause| Error::io(path.display(), cause);
+        if std::fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
+            let message = format!("{}: a tablespace file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
+            return Err(SqlState::LIMIT_EXCEEDED.error(message));
+        }
+        let text = std::fs::read_to_string(path).map_err(unreadable)?;
+        let document = Document::parse(path, &text)?;
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let file = document.root();
+        file.allow(&["name", "partitions", "scheme", "replicas", "keep", "public", "tables", "views"])?;
+
+        let mut names = HashSet::new();
+        let mut named = |section: &str| -> Result<Vec<(String, Item)>> {
+            let entries = file.optional(section, Item::entries)?.unwrap_or_default();
+            for (name, item) in &entries {
+                if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+                    return Err(item.error(format!("a name takes 1 to {MAX_NAME_BYTES} bytes of printable text")));
+                }
+                if !names.insert(fold(name)) {
+                    return Err(item.error("another table or view has this name; names match without regard to case"));
+                }
+            }
+            Ok(entries)
+        };
+        let schemes = [("hash", SchemeKind::Hash), ("range", SchemeKind::Range)];
+        let tablespace = Tablespace {
+            name: tablespace_name(&file.required("name")?)?,
+            partitions: file.optional("partitions", |item| item.integer(1..=MAX_PARTITIONS))?.unwrap_or(8),
+            scheme: file.optional("scheme", |item| item.choice(&schemes))?.unwrap_or(SchemeKind::Hash),
+            replicas: file.optional("replicas", |item| item.integer(1..=64))?.unwrap_or(1),
+            keep: file.optional("keep", |item| item.integer(1..=1000))?.unwrap_or(3),
+            public: file.optional("public", Item::boolean)?.unwrap_or(false),
+            tables: (named("tables")?.into_iter())
+                .map(|(name, item)| Table::read(name, &item, folder))
+                .collect::<Result<_>>()?,
+            views: (named("views")?.into_iter())
+                .map(|(name, item)| Ok(View { name, sql: item.located(Item::text)? }))
+                .collect::<Result<_>>()?,
+        };
+        if tablespace.tables.is_empty() && tablespace.views.is_empty() {
+            return Err(file.error("there is no table; add one under [tables.NAME]"));
+        }
+        Ok(tablespace)
+    }
+}
+
+impl Table {
+    fn read(name: String, table: &Item, folder: &Path) -> Result<Table> {
+        table.allow(&["columns", "key", "from", "order_by", "indexes"])?;
+        let texts = |key| table.optional(key, |list| list.each(|item| item.located(Item::text)));
+        let index = |item: &Item| item.located(|names| names.at_least_one(Item::text));
+        Ok(Table {
+            name,
+            columns: table.optional("columns", |item| columns::parse(&item.text()?).map_err(|why| item.error(why)))?,
+            key: texts("key")?.unwrap_or_default(),
+            order_by: texts("order_by")?.unwrap_or_default(),
+            indexes: table.optional("indexes", |list| list.each(index))?.unwrap_or_default(),
+            from: table.required("from")?.at_least_one(|item| Source::read(item, folder))?,
+        })
+    }
+}
+
+/// A tablespace's name stands in URLs, in SQL and in paths, so it is kept plain.
+fn tablespace_name(item: &Item) -> Result<String> {
+    let name = item.text()?;
+    let plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_' || c == b'-');
+    if !plain || name.starts_with('-') || name.len() > MAX_NAME_BYTES {
+        return Err(item.error(format!("{name:?} is not a name of up to {MAX_NAME_BYTES} letters, digits, _ and -")));
+    }
+    if fold(&name) == "information_schema" {
+        return Err(item.error(format!("{name:?} is reserved")));
+    }
+    Ok(name)
+}
+
+/// The candidate that `name` most likely misspells, if one is close.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = fold(name);
+    let length = name.chars().count();
+    let allowed = (length / 3).clamp(1, 4);
+    (candidates.into_iter())
+        .filter(|candidate| candidate.chars().count().abs_diff(length) <= allowed)
+        .map(|candidate| (strsim::osa_distance(&name, &fold(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= allowed)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,115 @@
+//! Where a table's rows come from, and the options that say how to read them.
+
+use std::path::{Path, PathBuf};
+
+use keyway_protocol::Result;
+
+use super::document::{Item, Located};
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Files(Files),
+}
+
+/// A file, a glob or a folder.
+#[derive(Clone, Debug)]
+pub struct Files {
+    /// Where a relative path starts: the tablespace file's folder.
+    pub folder: PathBuf,
+    pub path: Located<String>,
+    pub options: FileOptions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Csv,
+    FixedWidth,
+    JsonLines,
+    Parquet,
+}
+
+/// Each is `None` unless the file gives it.
+#[derive(Clone, Debug, Default)]
+pub struct FileOptions {
+    pub format: Option<Located<Format>>,
+    pub encoding: Option<Located<String>>,
+    pub delimiter: Option<Located<u8>>,
+    /// `Some(None)` turns quoting off.
+    pub quote: Option<Located<Option<u8>>>,
+    pub escape: Option<Located<u8>>,
+    pub header: Option<Located<bool>>,
+    /// Lines to pass over before the header or the first row.
+    pub skip: Option<Located<u32>>,
+    /// The characters that each field of a fixed-width file takes.
+    pub widths: Option<Located<Vec<u32>>>,
+    /// Unquoted texts that stand for NULL.
+    pub null: Option<Located<Vec<String>>>,
+    pub decimal: Option<Located<char>>,
+    pub thousands: Option<Located<char>>,
+    pub date_format: Option<Located<String>>,
+}
+
+impl Source {
+    pub(super) fn read(item: &Item, folder: &Path) -> Result<Source> {
+        let (path, options) = match item.is_table() {
+            true => {
+                let options = FileOptions::read(item)?;
+                (item.required("path")?.located(Item::text)?, options)
+            }
+            false => (item.located(Item::text)?, FileOptions::default()),
+        };
+        Ok(Source::Files(Files { folder: folder.into(), path, options }))
+    }
+}
+
+impl FileOptions {
+    fn read(source: &Item) -> Result<FileOptions> {
+        fn option<T>(source: &Item, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Option<Located<T>>> {
+            source.optional(key, |item| item.located(read))
+        }
+        let keys = "path format encoding delimiter quote escape header skip widths null decimal thousands date_format";
+        source.allow(&Vec::from_iter(keys.split(' ')))?;
+        let formats = [
+            ("csv", Format::Csv),
+            ("fixed", Format::FixedWidth),
+            ("jsonl", Format::JsonLines),
+            ("parquet", Format::Parquet),
+        ];
+        let quote = |item: &Item| if item.string()?.is_empty() { Ok(None) } else { character(item).map(Some) };
+        let groupings = [(",", ','), (".", '.'), (" ", ' '), ("'", '\'')];
+        let options = FileOptions {
+            format: option(source, "format", |item| item.choice(&formats))?,
+            encoding: option(source, "encoding", |item| item.text())?,
+            delimiter: option(source, "delimiter", character)?,
+            quote: option(source, "quote", quote)?,
+            escape: option(source, "escape", character)?,
+            header: option(source, "header", |item| item.boolean())?,
+            skip: option(source, "skip", |item| item.integer(0..=1_000_000))?,
+            widths: option(source, "widths", |list| list.at_least_one(|item| item.integer(1..=1_000_000)))?,
+            null: option(source, "null", |list| list.each(Item::string))?,
+            decimal: option(source, "decimal", |item| item.choice(&[(".", '.'), (",", ',')]))?,
+            thousands: option(source, "thousands", |item| item.choice(&groupings))?,
+            date_format: option(source, "date_format", |item| item.text())?,
+        };
+        if let (Some(decimal), Some(thousands)) = (&options.decimal, &options.thousands)
+            && **decimal == **thousands
+        {
+            return Err(thousands.error("this is also the decimal mark"));
+        }
+        if let Some(delimiter) = &options.delimiter {
+            let quote = options.quote.as_deref().map_or(Some(b'"'), |quote| *quote);
+            if [quote, options.escape.as_deref().copied()].contains(&Some(**delimiter)) {
+                return Err(delimiter.error("this is also the quote or the escape"));
+            }
+        }
+        Ok(options)
+    }
+}
+
+fn character(item: &Item) -> Result<u8> {
+    match item.string()?.as_bytes() {
+        br"\t" => Ok(b'\t'),
+        [byte] if !matches!(byte, b'\r' | b'\n') => Ok(*byte),
+        _ => Err(item.error("expected one ASCII character that does not end a line")),
+    }
+}

@@ -1,0 +1,1 @@
+//! Reads real files through the connectors.
