@@ -1,8 +1,15 @@
 //! A version's manifest: the immutable record of its tables and of the files that hold them.
 
-use keyway_protocol::Column;
-use keyway_protocol::key::Scheme;
+use std::collections::HashSet;
+
+use keyway_protocol::key::{HASH_FUNCTION, Scheme, can_be_key};
+use keyway_protocol::{Column, MAX_PRECISION, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
+
+use crate::Checksum;
+
+/// The format of the manifests that this program reads and writes.
+pub const FORMAT: u32 = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -58,15 +65,49 @@ pub struct Partition {
 /// A file, named by its content, so that versions share it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StoredFile {
-    /// BLAKE3, in hexadecimal.
-    pub checksum: String,
+    pub checksum: Checksum,
     pub bytes: u64,
+    /// The XXH3 of the file's footer, which holds those of its batches. It lets a reader check only what it reads.
+    pub seal: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct View {
     pub name: String,
     pub sql: String,
+}
+
+impl Manifest {
+    /// Every file of every table. Equal content appears once for each use.
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.tables.iter().flat_map(Table::files)
+    }
+
+    /// Refuses a manifest that contradicts itself, so that readers may index by what it says.
+    pub fn check(&self) -> Result<()> {
+        let tables = self.tables.iter().map(|table| &table.name);
+        let flaw = if self.format != FORMAT {
+            format!("has format {}, and this program reads format {FORMAT}", self.format)
+        } else if self.hash_function != HASH_FUNCTION {
+            format!("names the hash {:?}, and this program has {HASH_FUNCTION}", self.hash_function)
+        } else if !are_names([&self.tablespace]) {
+            "has no name".into()
+        } else if !are_names(tables.chain(self.views.iter().map(|view| &view.name))) {
+            "has a table or view whose name is empty or repeated".into()
+        } else if self.keep == 0 || self.replicas == 0 {
+            "keeps no version or no replica".into()
+        } else if let Some((table, flaw)) = self.tables.iter().find_map(|table| Some((table, table.flaw()?))) {
+            format!("gives table {:?} {flaw}", table.name)
+        } else {
+            return Ok(());
+        };
+        Err(SqlState::INVALID_PARAMETER.error(format!("the manifest of tablespace {:?} {flaw}", self.tablespace)))
+    }
+}
+
+fn are_names<'a>(names: impl IntoIterator<Item = &'a String>) -> bool {
+    let mut seen = HashSet::new();
+    names.into_iter().all(|name| !name.is_empty() && seen.insert(fold(name)))
 }
 
 impl Table {
@@ -80,5 +121,42 @@ impl Table {
 
     pub fn rows(&self) -> u64 {
         self.partitions.iter().map(|partition| partition.rows).sum()
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        self.partitions.iter().flat_map(|part| [&part.data].into_iter().chain(&part.key_index).chain(&part.indexes))
+    }
+
+    fn flaw(&self) -> Option<&'static str> {
+        let is_key = |column: &usize| self.columns.get(*column).is_some_and(|column| can_be_key(column.ty));
+        let is_key_part = |part: &KeyPart| match part {
+            KeyPart::Column(column) => is_key(column),
+            KeyPart::Expression { value } => can_be_key(value.ty),
+        };
+        let is_typed = |column: &Column| match column.ty {
+            Type::Decimal { precision, scale } => (1..=MAX_PRECISION).contains(&precision) && scale <= precision,
+            _ => true,
+        };
+        let has_its_indexes = |partition: &Partition| {
+            partition.key_index.is_none() == self.key.is_empty() && partition.indexes.len() == self.indexes.len()
+        };
+        let count = self.partitions.len();
+        Some(if self.columns.is_empty() || !are_names(self.columns.iter().map(|column| &column.name)) {
+            "no columns, or one whose name is empty or repeated"
+        } else if !self.key.iter().all(is_key_part) {
+            "a key on a column that is missing or cannot be one"
+        } else if !self.columns.iter().chain(self.key_columns()).all(is_typed) {
+            "a decimal of impossible precision"
+        } else if !self.indexes.iter().all(|index| !index.columns.is_empty() && index.columns.iter().all(is_key)) {
+            "an index on a column that is missing or cannot have one"
+        } else if count == 0 || count != self.scheme.partitions() as usize || (self.key.is_empty() && count > 1) {
+            "the wrong number of partitions"
+        } else if matches!(&self.scheme, Scheme::Range { bounds } if !bounds.is_sorted()) {
+            "range bounds that are out of order"
+        } else if !self.partitions.iter().all(has_its_indexes) {
+            "a partition with the wrong indexes"
+        } else {
+            return None;
+        })
     }
 }

@@ -1,0 +1,56 @@
+//! Receives the files of one deploy, out of sight until it is published.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
+
+use keyway_protocol::{Error, Result, SqlState};
+use tempfile::TempDir;
+
+use crate::Checksum;
+use crate::folder::{Folder, UNFINISHED, at, sync};
+use crate::manifest::StoredFile;
+
+/// Dropping it removes what it holds.
+pub struct Staging {
+    folder: TempDir,
+    received: HashSet<Checksum>,
+    buffer: Vec<u8>,
+}
+
+impl Staging {
+    pub(crate) fn new(data: &Folder) -> Result<Self> {
+        let folder = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&data.files.path);
+        Ok(Staging { folder: folder.map_err(at(&data.root))?, received: HashSet::new(), buffer: vec![0; 1 << 18] })
+    }
+
+    /// Reads exactly the file's bytes from `content`, and keeps them if they have its checksum.
+    pub fn receive(&mut self, file: &StoredFile, content: &mut dyn Read) -> Result<()> {
+        let path = self.folder.path().join(file.checksum.to_string());
+        let mut out = File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(at(&path))?;
+        let mut hasher = blake3::Hasher::new();
+        while hasher.count() < file.bytes {
+            let length = (file.bytes - hasher.count()).min(self.buffer.len() as u64);
+            let piece = &mut self.buffer[..length as usize];
+            content.read_exact(piece).map_err(|cause| Error::io("the upload broke off", cause))?;
+            hasher.update(piece);
+            out.write_all(piece).map_err(at(&path))?;
+        }
+        if Checksum::from(&hasher) != file.checksum {
+            return Err(SqlState::DAMAGED.error(format!("file {} arrived with the wrong checksum", file.checksum)));
+        }
+        out.sync_all().map_err(at(&path))?;
+        self.received.insert(file.checksum);
+        Ok(())
+    }
+
+    /// Moves the files to where versions find them. One that replaces a damaged file leaves its mappings untouched.
+    pub(crate) fn shelve(self, data: &Folder) -> Result<()> {
+        for checksum in &self.received {
+            let path = data.files.file(checksum);
+            fs::rename(self.folder.path().join(checksum.to_string()), &path).map_err(at(&path))?;
+        }
+        sync(&data.files.path)
+    }
+}

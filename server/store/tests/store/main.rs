@@ -1,0 +1,1 @@
+//! Partitions and their indexes, written and read back.
