@@ -1,1 +1,35 @@
-//! The Rust client of Keyway
+//! The Rust client of Keyway: [`Client`] on tokio, and [`blocking::Client`] with no runtime.
+//!
+//! ```no_run
+//! # fn main() -> keyway::Result<()> {
+//! let client = keyway::blocking::Client::connect("keyway://localhost:4412/world")?;
+//! let mut rows = client.query("SELECT name, population FROM city WHERE country_code = ?", &["AFG".into()])?;
+//! while let Some(row) = rows.next_row()? {
+//!     println!("{} {}", row.get::<&str>(0)?, row.get::<i64>("population")?);
+//! }
+//! # Ok(())
+//! # }
+//! ```
+
+#[cfg(feature = "tokio")]
+mod asynchronous;
+pub mod blocking;
+pub mod cancel;
+mod config;
+mod connection;
+mod handshake;
+mod row;
+pub mod rows;
+pub mod session;
+mod transport;
+
+#[cfg(feature = "tokio")]
+pub use asynchronous::{Canceller, Client, Rows};
+pub use config::{Config, ConfigOption};
+pub use keyway_protocol as protocol;
+pub use keyway_protocol::frame::{Query, Summary, Welcome};
+pub use keyway_protocol::{Column, Decimal, Error, Interval, Result, SqlState, Type, Value};
+pub use keyway_routing as routing;
+pub use keyway_routing::TableRoute;
+pub use row::{ColumnIndex, Columns, FromValue, Row};
+pub use session::{Description, Ticket};

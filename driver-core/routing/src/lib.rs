@@ -1,1 +1,18 @@
-//! Finds the prefix, parameters, shape and keys in SQL text
+//! SQL text to prefix, parameters, shape and key sets. No I/O.
+
+mod detect;
+mod escape;
+mod grammar;
+mod lift;
+mod limits;
+mod parse;
+mod prefix;
+mod scan;
+mod tokens;
+
+pub use detect::{KeySources, TableRoute};
+pub use limits::{MAX_DEPTH, MAX_NESTING, MAX_STATEMENT};
+pub use parse::{Command, Parsed, parse_expression, parse_query};
+pub use prefix::Prefix;
+pub use scan::{Slot, Statement};
+pub use tokens::split;

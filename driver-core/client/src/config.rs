@@ -1,0 +1,186 @@
+//! Connection URLs and their options.
+
+use std::fmt;
+use std::time::Duration;
+
+use keyway_protocol::frame::DEFAULT_PORT;
+use keyway_protocol::{Error, Result, SqlState};
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+/// An option of a URL or a connection string.
+#[derive(Clone, Copy, Debug)]
+pub struct ConfigOption {
+    pub name: &'static str,
+    pub default: &'static str,
+    pub description: &'static str,
+}
+
+/// Where to connect, and as whom.
+#[derive(Clone, PartialEq)]
+pub struct Config {
+    /// Each as `host:port`. They are tried in order.
+    pub hosts: Vec<String>,
+    pub tablespace: Option<String>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    /// Columns that must be keys of the tablespace.
+    pub key: Vec<String>,
+    pub zone: Option<String>,
+    pub connect_timeout: Option<Duration>,
+    pub network_timeout: Option<Duration>,
+    /// From a `splout:` URL, under which a double-quoted word that names no column is a string.
+    pub splout: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (hosts, tablespace, user, password, key, zone, connect_timeout, network_timeout, splout) =
+            Default::default();
+        let mut config =
+            Config { hosts, tablespace, user, password, key, zone, connect_timeout, network_timeout, splout };
+        for option in Config::OPTIONS.iter().filter(|option| !option.default.is_empty()) {
+            config.set(option.name, option.default).expect("defaults are valid");
+        }
+        config
+    }
+}
+
+fn invalid(message: String) -> Error {
+    SqlState::CANNOT_CONNECT.error(message)
+}
+
+const fn option(name: &'static str, default: &'static str, description: &'static str) -> ConfigOption {
+    ConfigOption { name, default, description }
+}
+
+impl Config {
+    pub const OPTIONS: &[ConfigOption] = &[
+        option("user", "", "The user's name. A public tablespace needs none"),
+        option("password", "", "The user's password"),
+        option("tablespace", "", "The tablespace in which bare table names are found"),
+        option("key", "", "A key column that the tablespace must have. Never needed; may be repeated"),
+        option("zone", "", "The time zone in which the server reads and works on instants; UTC if not given"),
+        option("connect_timeout", "10", "Seconds to wait for each host to accept a session; 0 for no limit"),
+        option("network_timeout", "60", "Seconds of silence after which the server counts as lost; 0 for no limit"),
+    ];
+
+    /// Whether the URL's scheme is Keyway's.
+    pub fn accepts(url: &str) -> bool {
+        scheme(url).is_some()
+    }
+
+    /// Reads `[jdbc:]keyway://[user[:password]@]host[:port][,…][/tablespace][?option=value&…]`.
+    pub fn parse(url: &str) -> Result<Config> {
+        // No message repeats the URL, which may hold a password.
+        let (splout, rest) =
+            scheme(url).ok_or_else(|| invalid("a Keyway URL has the form keyway://HOST:PORT/TABLESPACE".into()))?;
+        let (location, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let (authority, path) = location.split_once('/').unwrap_or((location, ""));
+        let (credentials, hosts) = authority.rsplit_once('@').unwrap_or(("", authority));
+
+        let mut config = Config { splout, ..Config::default() };
+        config.set_hosts(hosts)?;
+        let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+        for (name, value) in [("user", user), ("password", password), ("tablespace", path.trim_end_matches('/'))] {
+            config.set(name, &decode(value)?)?;
+        }
+        for pair in options.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, value) =
+                pair.split_once('=').ok_or_else(|| invalid("each option of a URL has the form name=value".into()))?;
+            let unquoted = value.strip_prefix('\'').and_then(|value| value.strip_suffix('\''));
+            config.set(name, &decode(unquoted.unwrap_or(value))?)?;
+        }
+        Ok(config)
+    }
+
+    /// Takes hosts separated by commas, each with or without a port.
+    pub fn set_hosts(&mut self, hosts: &str) -> Result<()> {
+        let host = |host: &str| {
+            let with_port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
+            let (name, port) = with_port.map_or((host, Ok(DEFAULT_PORT)), |(name, port)| (name, port.parse()));
+            let plain = |c: char| c.is_alphanumeric() || "-._".contains(c);
+            let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
+            let valid = match bracketed {
+                Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
+                None => !name.is_empty() && name.chars().all(plain),
+            };
+            let port = port.ok().filter(|_| valid);
+            port.map(|port| format!("{name}:{port}")).ok_or_else(|| {
+                invalid("a server is written as HOST or HOST:PORT, with an IPv6 address in brackets".into())
+            })
+        };
+        self.hosts = hosts.split(',').map(str::trim).map(host).collect::<Result<_>>()?;
+        Ok(())
+    }
+
+    /// Sets one of [`Self::OPTIONS`]. Names match without regard to case, and empty text is no value.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let text = (!value.is_empty()).then(|| value.to_owned());
+        let seconds = || {
+            let time = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f32(seconds).ok());
+            let time = time.ok_or_else(|| invalid(format!("{name} takes a number of seconds, not {value:?}")))?;
+            Ok::<_, Error>(Some(time).filter(|time| !time.is_zero()))
+        };
+        match name.to_ascii_lowercase().as_str() {
+            "user" => self.user = text,
+            "password" => self.password = text,
+            "tablespace" => self.tablespace = text,
+            "key" => self.key.extend(text),
+            "zone" => self.zone = text,
+            "connect_timeout" => self.connect_timeout = seconds()?,
+            "network_timeout" => self.network_timeout = seconds()?,
+            _ => {
+                let known: Vec<_> = Config::OPTIONS.iter().map(|option| option.name).collect();
+                return Err(invalid(format!("unknown option {name:?}; the options are {}", known.join(", "))));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn scheme(url: &str) -> Option<(bool, &str)> {
+    match url.strip_prefix("jdbc:").unwrap_or(url).split_once("://")? {
+        ("keyway", rest) => Some((false, rest)),
+        ("splout", rest) => Some((true, rest)),
+        _ => None,
+    }
+}
+
+fn decode(text: &str) -> Result<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    Ok(decoded.map_err(|_| invalid("a %-escape in the URL is not UTF-8".into()))?.into())
+}
+
+pub(crate) fn encode(text: &str) -> impl fmt::Display {
+    const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-').remove(b'.');
+    utf8_percent_encode(text, RESERVED)
+}
+
+/// A URL with everything but the password.
+impl fmt::Display for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (scheme, tablespace) = (if self.splout { "splout" } else { "keyway" }, self.tablespace.as_deref());
+        write!(f, "{scheme}://{}/{}", self.hosts.join(","), encode(tablespace.unwrap_or_default()))?;
+        let default = Config::default();
+        let seconds = |time: Option<Duration>, default| {
+            (time != default).then(|| time.unwrap_or_default().as_secs_f32().to_string())
+        };
+        let options = [
+            ("user", self.user.clone()),
+            ("zone", self.zone.clone()),
+            ("connect_timeout", seconds(self.connect_timeout, default.connect_timeout)),
+            ("network_timeout", seconds(self.network_timeout, default.network_timeout)),
+        ];
+        let options = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        for (index, (name, value)) in options.chain(self.key.iter().map(|key| ("key", key.clone()))).enumerate() {
+            write!(f, "{}{name}={}", if index == 0 { '?' } else { '&' }, encode(&value))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Config({self})")
+    }
+}

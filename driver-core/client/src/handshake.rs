@@ -1,0 +1,94 @@
+//! The HTTP request that opens a session.
+
+use std::fmt::Write;
+use std::future::poll_fn;
+use std::io;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use keyway_protocol::frame::{HEADER_LENGTH, Header, Reply, SESSION_PATH, UPGRADE, Welcome};
+use keyway_protocol::{Error, Result, SqlState};
+
+use crate::config::{Config, encode};
+use crate::transport::Transport;
+
+/// More than any reply to a handshake needs.
+const MAX_REPLY: usize = 64 << 10;
+
+/// Opens a session on the first host that answers, and gives that host too.
+pub(crate) async fn open<T: Transport>(config: &Config) -> Result<(T, Welcome, String)> {
+    let mut failures = Vec::new();
+    for host in &config.hosts {
+        match exchange::<T, _>(host, config, &request(host, config), welcome).await {
+            Ok((mut transport, welcome)) => {
+                transport.set_timeout(config.network_timeout).map_err(|cause| Error::io(host, cause))?;
+                return Ok((transport, welcome?, host.clone()));
+            }
+            Err(cause) => failures.push(format!("{host}: {cause}")),
+        }
+    }
+    let failures = if failures.is_empty() { "no server is named".into() } else { failures.join("; ") };
+    Err(SqlState::CANNOT_CONNECT.error(format!("cannot connect to {failures}")))
+}
+
+fn request(host: &str, config: &Config) -> String {
+    let mut request = format!("GET {SESSION_PATH}?dialect={}", if config.splout { "splout" } else { "keyway" });
+    let options = [("tablespace", &config.tablespace), ("zone", &config.zone)];
+    let options = options.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
+    for (name, value) in options.chain(config.key.iter().map(|key| ("key", key))) {
+        _ = write!(request, "&{name}={}", encode(value));
+    }
+    _ = write!(request, " HTTP/1.1\r\nHost: {host}\r\nConnection: upgrade\r\nUpgrade: {UPGRADE}\r\n");
+    if config.user.is_some() || config.password.is_some() {
+        let [user, password] = [&config.user, &config.password].map(|text| text.as_deref().unwrap_or_default());
+        _ = write!(request, "Authorization: Basic {}\r\n", BASE64_STANDARD.encode(format!("{user}:{password}")));
+    }
+    request + "\r\n"
+}
+
+/// Sends a request on a new connection, and reads until `finished` accepts the reply's status and body.
+pub(crate) async fn exchange<T: Transport, R>(
+    host: &str,
+    config: &Config,
+    request: &str,
+    finished: fn(u16, &[u8]) -> io::Result<Option<R>>,
+) -> io::Result<(T, R)> {
+    let mut transport = T::connect(host, config.connect_timeout).await?;
+    transport.set_timeout(config.connect_timeout)?;
+    let mut unsent = request.as_bytes();
+    while !unsent.is_empty() {
+        unsent = &unsent[poll_fn(|cx| transport.poll_write(cx, unsent)).await?..];
+    }
+    let (mut reply, mut piece) = (Vec::new(), [0; 1024]);
+    while reply.len() < MAX_REPLY {
+        match poll_fn(|cx| transport.poll_read(cx, &mut piece)).await? {
+            0 => return Err(io::Error::other("it closed the connection")),
+            length => reply.extend_from_slice(&piece[..length]),
+        }
+        let mut headers = [httparse::EMPTY_HEADER; 64];
+        let mut response = httparse::Response::new(&mut headers);
+        if let httparse::Status::Complete(head) = response.parse(&reply).map_err(|_| stranger())?
+            && let Some(outcome) = finished(response.code.unwrap_or_default(), &reply[head..])?
+        {
+            return Ok((transport, outcome));
+        }
+    }
+    Err(stranger())
+}
+
+fn stranger() -> io::Error {
+    io::Error::other("what answers there is not a Keyway server")
+}
+
+/// The server upgrades even a session that it refuses, so that the reason comes as a frame.
+fn welcome(status: u16, frames: &[u8]) -> io::Result<Option<Result<Welcome>>> {
+    if status != 101 {
+        return Err(io::Error::other(format!("{} (HTTP status {status})", stranger())));
+    }
+    let Some(header) = Header::read(frames, MAX_REPLY).map_err(io::Error::other)? else { return Ok(None) };
+    let Some(body) = frames[HEADER_LENGTH..].get(..header.length) else { return Ok(None) };
+    match Reply::read(header.kind, body).map_err(io::Error::other)? {
+        Reply::Welcome(welcome) => Ok(Some(Ok(welcome))),
+        Reply::Error(error) => Ok(Some(Err(error))),
+        _ => Err(stranger()),
+    }
+}

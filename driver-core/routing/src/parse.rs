@@ -1,0 +1,136 @@
+//! Tokens to a command.
+
+use keyway_protocol::{Error, Result, SqlState};
+use sqlparser::ast::{Expr, Query};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+
+use crate::grammar::Grammar;
+use crate::limits::{self, MAX_NESTING};
+use crate::tokens::syntax;
+use crate::{Prefix, Statement, lift};
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Query(Box<Query>),
+    Explain { query: Box<Query>, analyze: bool },
+    ExplainRoute(Box<Query>),
+    Begin,
+    Commit,
+    Rollback,
+}
+
+/// In the command's query, `$n` stands for slot `n`, from 1: every parameter, and every lifted literal.
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub command: Command,
+    /// For each slot, whether a plan can be made without knowing its value. The same for all of a shape.
+    pub lifted: Vec<bool>,
+}
+
+impl Statement {
+    pub fn parse(&self) -> Result<Parsed> {
+        self.parse_within(MAX_NESTING)
+    }
+
+    pub(crate) fn parse_within(&self, nesting: usize) -> Result<Parsed> {
+        let mut command = parse_with(&self.tokens, nesting, command)??;
+        let mut lifted = vec![false; self.slots().len()];
+        if let Command::Query(query) | Command::Explain { query, .. } | Command::ExplainRoute(query) = &mut command {
+            lift::lift(query, &self.tokens, &mut lifted);
+        }
+        Ok(Parsed { command, lifted })
+    }
+}
+
+/// Parses stored SQL, such as a view's. It has no prefix or parameters, and keeps its literals.
+pub fn parse_query(sql: &str) -> Result<Box<Query>> {
+    parse_stored(sql, |parser| parser.parse_query())
+}
+
+/// Parses a stored expression, such as a key's.
+pub fn parse_expression(sql: &str) -> Result<Expr> {
+    parse_stored(sql, |parser| parser.parse_expr())
+}
+
+fn parse_stored<T>(sql: &str, parse: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
+    let statement = Statement::scan(sql)?;
+    if statement.parameters() > 0 || *statement.prefix() != Prefix::None {
+        return Err(SqlState::SYNTAX.error("stored SQL takes no parameter or prefix"));
+    }
+    parse_with(&statement.tokens, MAX_NESTING, parse)
+}
+
+fn parse_with<T>(
+    tokens: &[TokenWithSpan],
+    nesting: usize,
+    parse: fn(&mut Parser) -> Result<T, ParserError>,
+) -> Result<T> {
+    limits::depth(tokens)?;
+    let end = tokens.last().map_or(Location::new(1, 1), |last| last.span.end);
+    let grammar = Grammar::for_tokens(tokens.len());
+    // A level of brackets takes the parser up to three of its own.
+    let mut parser =
+        Parser::new(&grammar).with_recursion_limit(3 * nesting).with_tokens_with_locations(tokens.to_vec());
+    let parsed = parse(&mut parser).map_err(|error| explain(error, end))?;
+    match parser.peek_token() {
+        TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
+        TokenWithSpan { token, span } => Err(syntax(format!("syntax error at {}", clipped(&token)), span.start)),
+    }
+}
+
+/// The inner error is for a statement that is valid SQL but not Keyway's.
+fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
+    use Keyword::*;
+    let first = parser.next_token();
+    let keyword = if let Token::Word(word) = &first.token { word.keyword } else { NoKeyword };
+    let mut refuse = |state: SqlState, why: &str| {
+        while parser.next_token().token != Token::EOF {}
+        let (name, at) = (first.to_string().to_uppercase(), first.span.start);
+        Ok(Err(state.error(format!("{name} is not possible: {why}")).at(at.line, at.column)))
+    };
+    let control = match keyword {
+        INSERT | UPDATE | DELETE | MERGE | TRUNCATE | CREATE | ALTER | DROP | COPY => {
+            return refuse(SqlState::READ_ONLY, "deployed tables are read-only, and change by `keyway deploy`");
+        }
+        SET | SHOW | CALL | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
+            return refuse(SqlState::NOT_SUPPORTED, "Keyway runs queries, EXPLAIN, BEGIN, COMMIT and ROLLBACK");
+        }
+        EXPLAIN if parser.peek_token().to_string().eq_ignore_ascii_case("route") => {
+            parser.next_token();
+            return Ok(Ok(Command::ExplainRoute(parser.parse_query()?)));
+        }
+        EXPLAIN => {
+            let analyze = parser.parse_keyword(ANALYZE);
+            return Ok(Ok(Command::Explain { query: parser.parse_query()?, analyze }));
+        }
+        BEGIN | START => Command::Begin,
+        COMMIT | END => Command::Commit,
+        ROLLBACK => Command::Rollback,
+        _ => {
+            parser.prev_token();
+            return Ok(Ok(Command::Query(parser.parse_query()?)));
+        }
+    };
+    _ = parser.parse_one_of_keywords(&[TRANSACTION, WORK]);
+    Ok(Ok(control))
+}
+
+/// sqlparser gives a position only as the end of its message.
+fn explain(error: ParserError, end: Location) -> Error {
+    let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
+        return limits::too_nested();
+    };
+    let located = message.rsplit_once(" at Line: ").and_then(|(text, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((text, Location::new(line.parse().ok()?, column.parse().ok()?)))
+    });
+    let (text, at) = located.unwrap_or((&message, end));
+    let text = text.replacen("Expected:", "expected", 1).replacen("found: EOF", "found the end of the statement", 1);
+    syntax(format!("syntax error: {}", clipped(&text.replacen("found:", "found", 1))), at)
+}
+
+fn clipped(text: &impl ToString) -> String {
+    text.to_string().chars().take(200).collect()
+}

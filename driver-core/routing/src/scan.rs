@@ -1,0 +1,149 @@
+//! The one pass over a statement's text.
+
+use std::io::Write;
+
+use keyway_protocol::{Result, SqlState, Value};
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use crate::escape;
+use crate::prefix::{self, Prefix};
+use crate::tokens::{syntax, tokenize};
+
+/// PostgreSQL's own limit.
+const MAX_PARAMETERS: usize = 65_535;
+
+/// A place in a statement that holds a value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Slot {
+    Literal(Value<'static>),
+    /// From 0.
+    Parameter(usize),
+}
+
+impl Slot {
+    /// `parameters` has passed [`Statement::check_parameters`].
+    pub fn value<'a>(&'a self, parameters: &'a [Value<'a>]) -> &'a Value<'a> {
+        match self {
+            Slot::Literal(value) => value,
+            Slot::Parameter(index) => &parameters[*index],
+        }
+    }
+}
+
+/// A scanned statement. Statements that differ only in their values, spacing and comments have one shape.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    prefix: Prefix,
+    parameters: usize,
+    slots: Vec<Slot>,
+    shape: Vec<u8>,
+    /// Without the prefix, and with escapes translated. The parameter in slot `n`, from 1, is `$n`.
+    pub(crate) tokens: Vec<TokenWithSpan>,
+}
+
+impl Statement {
+    pub fn scan(sql: &str) -> Result<Statement> {
+        let mut tokens = tokenize(sql)?;
+        let parameters = number_parameters(&mut tokens)?;
+        let prefix = prefix::take(&mut tokens, sql)?;
+        let mut tokens = escape::translate(tokens)?;
+        while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
+        check_numbers(&tokens)?;
+
+        let (mut slots, mut shape) = (Vec::new(), Vec::with_capacity(sql.len() + tokens.len()));
+        for TokenWithSpan { token, span } in &mut tokens {
+            match token {
+                Token::Word(word) => {
+                    shape.push(if word.quote_style.is_some() { b'"' } else { b'w' });
+                    shape.extend_from_slice(word.value.as_bytes());
+                }
+                Token::Number(number, _) => {
+                    let value = Value::number(number).map_err(|error| error.at(span.start.line, span.start.column))?;
+                    slots.push(Slot::Literal(value));
+                    shape.push(b'0');
+                }
+                Token::SingleQuotedString(text) => {
+                    slots.push(Slot::Literal(text.clone().into()));
+                    shape.push(b'\'');
+                }
+                Token::Placeholder(name) => {
+                    slots.extend(parameter_index(name).map(Slot::Parameter));
+                    *name = format!("${}", slots.len());
+                    shape.push(b'?');
+                }
+                Token::SemiColon => return Err(syntax("send one statement at a time", span.start)),
+                other => _ = write!(shape, " {other}"),
+            }
+            // No text holds this byte, so tokens cannot run together.
+            shape.push(0xFF);
+        }
+        Ok(Statement { prefix, parameters, slots, shape, tokens })
+    }
+
+    pub fn prefix(&self) -> &Prefix {
+        &self.prefix
+    }
+
+    /// How many values the statement needs.
+    pub fn parameters(&self) -> usize {
+        self.parameters
+    }
+
+    /// The literals and parameters after the prefix, in order.
+    pub fn slots(&self) -> &[Slot] {
+        &self.slots
+    }
+
+    pub fn shape(&self) -> &[u8] {
+        &self.shape
+    }
+
+    pub fn check_parameters(&self, given: usize) -> Result<()> {
+        if given != self.parameters {
+            let message = format!("the statement has {} parameter(s), and {given} were given", self.parameters);
+            return Err(SqlState::WRONG_PARAMETER_COUNT.error(message));
+        }
+        Ok(())
+    }
+}
+
+/// The index, from 0, of `$n`.
+pub(crate) fn parameter_index(name: &str) -> Option<usize> {
+    name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
+}
+
+/// Renames each `?` to `$n`, and counts the parameters.
+fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<usize> {
+    let (mut marks, mut highest) = (0, 0);
+    for TokenWithSpan { token, span } in tokens {
+        let Token::Placeholder(name) = token else { continue };
+        if name == "?" {
+            marks += 1;
+            *name = format!("${marks}");
+        } else {
+            let unknown = || syntax(format!("{name} is not a parameter: write ? or $1"), span.start);
+            highest = highest.max(parameter_index(name).ok_or_else(unknown)?.saturating_add(1));
+        }
+        if marks > 0 && highest > 0 {
+            return Err(syntax("a statement takes either ? or $n parameters, not both", span.start));
+        }
+    }
+    if marks.max(highest) > MAX_PARAMETERS {
+        return Err(SqlState::LIMIT_EXCEEDED.error(format!("a statement has at most {MAX_PARAMETERS} parameters")));
+    }
+    Ok(marks.max(highest))
+}
+
+/// Refuses `1_000` and `10L`, which would otherwise be read as a smaller number with an alias.
+fn check_numbers(tokens: &[TokenWithSpan]) -> Result<()> {
+    for (index, token) in tokens.iter().enumerate() {
+        let Token::Number(number, long) = &token.token else { continue };
+        let joined = |next: &TokenWithSpan| {
+            next.span.start == token.span.end && matches!(&next.token, Token::Word(word) if word.quote_style.is_none())
+        };
+        if *long || tokens.get(index + 1).is_some_and(joined) {
+            return Err(syntax(format!("the number {number} runs into the letters after it"), token.span.start));
+        }
+    }
+    Ok(())
+}

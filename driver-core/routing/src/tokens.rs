@@ -1,0 +1,77 @@
+//! Text to tokens, and scripts to statements.
+
+use keyway_protocol::{Error, Result, SqlState};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+
+use crate::grammar::Grammar;
+use crate::limits::check_size;
+use crate::prefix;
+
+pub(crate) fn syntax(message: impl Into<String>, at: Location) -> Error {
+    SqlState::SYNTAX.error(message).at(at.line, at.column)
+}
+
+/// The tokens before the first fault, without spaces and comments, and with one kind of string.
+fn read(sql: &str) -> (Vec<TokenWithSpan>, Result<()>) {
+    let mut tokens = Vec::with_capacity((sql.len() / 2).min(1024));
+    let outcome = Tokenizer::new(&Grammar::default(), sql).tokenize_with_location_into_buf(&mut tokens);
+    tokens.retain_mut(|token| {
+        match &mut token.token {
+            Token::Whitespace(_) => return false,
+            Token::DollarQuotedString(sqlparser::ast::DollarQuotedString { value: text, .. })
+            | Token::EscapedStringLiteral(text)
+            | Token::NationalStringLiteral(text)
+            | Token::UnicodeStringLiteral(text) => token.token = Token::SingleQuotedString(std::mem::take(text)),
+            _ => {}
+        }
+        true
+    });
+    (tokens, outcome.map_err(|error| syntax(error.message, error.location)))
+}
+
+pub(crate) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
+    check_size(sql)?;
+    let (tokens, outcome) = read(sql);
+    outcome.map(|()| tokens)
+}
+
+/// Turns locations, asked for in rising order, into byte offsets.
+pub(crate) struct Offsets<'a> {
+    rest: std::str::CharIndices<'a>,
+    at: Location,
+}
+
+impl<'a> Offsets<'a> {
+    pub(crate) fn new(text: &'a str) -> Self {
+        Offsets { rest: text.char_indices(), at: Location::new(1, 1) }
+    }
+
+    pub(crate) fn of(&mut self, location: Location) -> usize {
+        while self.at < location {
+            match self.rest.next() {
+                Some((_, '\n')) => self.at = Location::new(self.at.line + 1, 1),
+                Some(_) => self.at.column += 1,
+                None => break,
+            }
+        }
+        self.rest.offset()
+    }
+}
+
+/// Splits a script into the statements that end with `;`, each with its prefix, and the unfinished rest.
+/// The rest is empty if it holds only spaces and comments.
+pub fn split(script: &str) -> (Vec<&str>, &str) {
+    let (tokens, outcome) = read(script);
+    let (mut statements, mut offsets) = (Vec::new(), Offsets::new(script));
+    let (mut start, mut after) = (None, 0);
+    for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
+        let (first, last) = (&piece[0], &piece[piece.len() - 1]);
+        let has_prefix = start.is_some();
+        let from = *start.get_or_insert_with(|| offsets.of(first.span.start));
+        if last.token == Token::SemiColon && (has_prefix || prefix::kind(piece).is_none()) {
+            (start, after) = (None, offsets.of(last.span.end));
+            statements.extend((has_prefix || piece.len() > 1).then(|| &script[from..after]));
+        }
+    }
+    (statements, &script[start.unwrap_or(if outcome.is_ok() { script.len() } else { after })..])
+}
