@@ -16,6 +16,9 @@ use crate::history::{self, Histories, History};
 use crate::manifest::{Manifest, StoredFile};
 use crate::{Checksum, Staging, Version};
 
+/// What a file may take beyond its length.
+const DISK_BLOCK: u64 = 4096;
+
 /// The version that each tablespace serves at one moment.
 #[derive(Debug, Default)]
 pub struct Snapshot {
@@ -104,6 +107,19 @@ impl Catalog {
     /// The bytes that are free on the data folder's disk.
     pub fn free_space(&self) -> Result<u64> {
         fs4::available_space(&self.folder.root).map_err(at(&self.folder.root))
+    }
+
+    /// Refuses files that the data folder's disk has no room for.
+    pub fn check_space(&self, files: &[StoredFile]) -> Result<()> {
+        let on_disk = |file: &StoredFile| file.bytes.saturating_add(DISK_BLOCK);
+        let (needed, free) = (files.iter().map(on_disk).fold(0, u64::saturating_add), self.free_space()?);
+        if needed > free {
+            let (needed, free, root) = (needed.div_ceil(1 << 20), free >> 20, self.folder.root.display());
+            let message =
+                format!("the deploy needs {needed} MiB on node {}, and {root} has {free} MiB free", self.node);
+            return Err(SqlState::DISK_FULL.error(message));
+        }
+        Ok(())
     }
 
     /// Begins a deploy.

@@ -4,7 +4,7 @@ mod file;
 mod index;
 mod table;
 
-pub use file::{BATCH_BYTES, BATCH_ROWS, FileWriter};
+pub use file::{BATCH_BYTES, BATCH_ROWS, FileWriter, io_error};
 pub use index::{IndexWriter, Place};
 pub use table::{Run, Table};
 

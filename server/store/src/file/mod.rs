@@ -4,7 +4,7 @@ mod read;
 mod write;
 
 pub(crate) use read::MappedFile;
-pub use write::FileWriter;
+pub use write::{FileWriter, io_error};
 
 /// The size at which a batch ends.
 pub const BATCH_BYTES: usize = 1 << 20;

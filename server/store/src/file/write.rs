@@ -27,7 +27,7 @@ struct Checksummed<W> {
 impl<W: Write> FileWriter<W> {
     pub fn new(out: W, schema: &Schema) -> io::Result<Self> {
         let out = Checksummed { out, whole: blake3::Hasher::new(), section: Xxh3Default::new() };
-        let mut arrow = writer::FileWriter::try_new(out, schema).map_err(cause)?;
+        let mut arrow = writer::FileWriter::try_new(out, schema).map_err(io_error)?;
         let checksums = vec![arrow.get_mut().end_section()];
         Ok(FileWriter { arrow, checksums, rows: Vec::new() })
     }
@@ -35,7 +35,7 @@ impl<W: Write> FileWriter<W> {
     /// Adds a batch of at most [`BATCH_ROWS`] rows, and gives its number.
     pub fn write(&mut self, batch: &RecordBatch) -> io::Result<u32> {
         assert!(batch.num_rows() <= BATCH_ROWS, "an index could not name all the rows of this batch");
-        self.arrow.write(batch).map_err(cause)?;
+        self.arrow.write(batch).map_err(io_error)?;
         self.checksums.push(self.arrow.get_mut().end_section());
         self.rows.push(batch.num_rows() as u64);
         Ok(self.rows.len() as u32 - 1)
@@ -45,7 +45,7 @@ impl<W: Write> FileWriter<W> {
         for (key, numbers) in [(FORMAT_KEY, &vec![FORMAT]), (CHECKSUMS_KEY, &self.checksums), (ROWS_KEY, &self.rows)] {
             self.arrow.write_metadata(key, numbers.iter().map(u64::to_string).collect::<Vec<_>>().join(" "));
         }
-        let mut out = self.arrow.into_inner().map_err(cause)?;
+        let mut out = self.arrow.into_inner().map_err(io_error)?;
         let seal = out.end_section();
         Ok((StoredFile { checksum: (&out.whole).into(), bytes: out.whole.count(), seal }, out.out))
     }
@@ -71,7 +71,7 @@ impl<W: Write> Write for Checksummed<W> {
 }
 
 /// Keeps the kind of a failed write, by which a full disk is known.
-fn cause(error: ArrowError) -> io::Error {
+pub fn io_error(error: ArrowError) -> io::Error {
     match error {
         ArrowError::IoError(_, cause) => cause,
         other => io::Error::other(other),

@@ -1,0 +1,57 @@
+//! The paths and messages of a node's administration interface.
+
+use keyway_catalog::Deployed;
+use keyway_catalog::manifest::{Manifest, StoredFile};
+use serde::{Deserialize, Serialize};
+
+/// `GET` gives a [`Status`].
+pub const STATUS: &str = "/v1/admin/status";
+/// `GET`, with a [`Named`] query, gives the tablespace's [`Version`]s, oldest first.
+pub const VERSIONS: &str = "/v1/admin/versions";
+/// `POST` a [`Rollback`] for the number of the version that is then served.
+pub const ROLLBACK: &str = "/v1/admin/rollback";
+/// `POST` a list of files for those that the node does not hold undamaged, or an error if they would not fit.
+pub const LACKING: &str = "/v1/admin/lacking";
+/// `POST` a [`Deploy`] on one line, and then the content of its files, for the numbers of the new versions.
+pub const DEPLOY: &str = "/v1/admin/deploy";
+pub const DEPLOY_CONTENT_TYPE: &str = "application/vnd.keyway.deploy";
+
+/// The most JSON in one request: about a million files.
+pub const MAX_JSON_BYTES: usize = 256 << 20;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Status {
+    pub node: String,
+    /// The release of Keyway that it runs.
+    pub release: String,
+    pub free_bytes: u64,
+    /// The version that each tablespace serves.
+    pub tablespaces: Vec<Version>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub tablespace: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Version {
+    pub tablespace: String,
+    pub deployed: Deployed,
+    pub current: bool,
+    /// Or why it cannot be read.
+    pub manifest: Result<Manifest, String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Rollback {
+    pub tablespace: String,
+    pub to: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Deploy {
+    pub manifests: Vec<Manifest>,
+    /// The files whose content follows, in this order.
+    pub files: Vec<StoredFile>,
+}

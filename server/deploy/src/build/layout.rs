@@ -1,0 +1,135 @@
+//! A table's key, order and indexes, with their names resolved against its columns.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::{CastOptions, cast_with_options};
+use datafusion::physical_plan::PhysicalExpr;
+use keyway_catalog::definition::{self, Located, nearest};
+use keyway_catalog::manifest::{Index, KeyPart};
+use keyway_protocol::key::can_be_key;
+use keyway_protocol::{Column, Result, Type, fold};
+
+pub(crate) struct Layout {
+    pub columns: Vec<Column>,
+    pub key: Vec<Key>,
+    pub order: Vec<Order>,
+    pub indexes: Vec<Index>,
+}
+
+pub(crate) enum Key {
+    Column(usize),
+    Expression { sql: Located<String>, expression: Arc<dyn PhysicalExpr>, ty: Type },
+}
+
+pub(crate) struct Order {
+    pub column: usize,
+    pub descending: bool,
+}
+
+impl Layout {
+    pub fn new(table: &definition::Table, columns: Vec<Column>) -> Result<Self> {
+        let (mut key, mut indexes) = (Vec::<Key>::new(), Vec::new());
+        for entry in &table.key {
+            let part = Key::new(entry, &columns)?;
+            if key.iter().any(|earlier| earlier.part() == part.part()) {
+                return Err(entry.error(format!("{entry:?} is in the key twice")));
+            }
+            key.push(part);
+        }
+        for entry in &table.indexes {
+            let found = entry.iter().map(|name| sortable(name, &columns).map_err(|why| entry.error(why)));
+            let index = Index { columns: found.collect::<Result<_>>()? };
+            if indexes.contains(&index) {
+                return Err(entry.error("this index is listed twice"));
+            }
+            indexes.push(index);
+        }
+        let order = table.order_by.iter().map(|entry| Order::new(entry, &columns).map_err(|why| entry.error(why)));
+        Ok(Layout { order: order.collect::<Result<_>>()?, columns, key, indexes })
+    }
+}
+
+impl Key {
+    fn new(entry: &Located<String>, columns: &[Column]) -> Result<Self> {
+        let is_word = entry.trim().chars().all(|c| c.is_alphanumeric() || c == '_');
+        if is_word || position(entry, columns).is_some() {
+            return sortable(entry, columns).map(Key::Column).map_err(|why| entry.error(why));
+        }
+        match keyway_dialect::expression(entry, columns) {
+            Ok((expression, ty)) if can_be_key(ty) => Ok(Key::Expression { sql: entry.clone(), expression, ty }),
+            Ok((_, ty)) => Err(entry.error(unsortable(entry, ty))),
+            // A misspelt name with a space in it.
+            Err(_) if nearest(entry, names(columns)).is_some() => Err(entry.error(unknown(entry, columns))),
+            Err(error) => Err(entry.error(format!("{entry:?} is neither a column nor an expression: {error}"))),
+        }
+    }
+
+    pub fn part(&self) -> KeyPart {
+        match self {
+            Key::Column(column) => KeyPart::Column(*column),
+            Key::Expression { sql, ty, .. } => KeyPart::Expression { value: Column::new(sql.as_str(), *ty) },
+        }
+    }
+
+    pub fn values(&self, batch: &RecordBatch) -> Result<ArrayRef> {
+        match self {
+            Key::Column(column) => Ok(batch.column(*column).clone()),
+            Key::Expression { sql, expression, ty } => {
+                let strict = CastOptions { safe: false, ..CastOptions::default() };
+                let evaluate = || {
+                    let values = expression.evaluate(batch)?.into_array(batch.num_rows())?;
+                    Ok(cast_with_options(&values, &ty.to_arrow(), &strict)?)
+                };
+                evaluate().map_err(|cause| {
+                    let cause = keyway_dialect::error(cause);
+                    cause.state().error(sql.error(format!("{sql:?} fails on a row: {cause}")).message())
+                })
+            }
+        }
+    }
+}
+
+impl Order {
+    fn new(entry: &str, columns: &[Column]) -> Result<Self, String> {
+        let (name, descending) = match entry.trim().rsplit_once(char::is_whitespace) {
+            _ if position(entry, columns).is_some() => (entry, false),
+            Some((name, word)) if word.eq_ignore_ascii_case("desc") => (name, true),
+            Some((name, word)) if word.eq_ignore_ascii_case("asc") => (name, false),
+            _ => (entry, false),
+        };
+        Ok(Order { column: sortable(name, columns)?, descending })
+    }
+}
+
+/// The column with a name, which may be in double quotes.
+fn position(name: &str, columns: &[Column]) -> Option<usize> {
+    let find = |name: &str| columns.iter().position(|column| fold(&column.name) == fold(name));
+    let unquoted = || Some(name.trim().strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""));
+    find(name).or_else(|| find(name.trim())).or_else(|| find(&unquoted()?))
+}
+
+fn sortable(name: &str, columns: &[Column]) -> Result<usize, String> {
+    let found = position(name, columns).ok_or_else(|| unknown(name, columns))?;
+    if can_be_key(columns[found].ty) { Ok(found) } else { Err(unsortable(name, columns[found].ty)) }
+}
+
+fn names(columns: &[Column]) -> impl Iterator<Item = &str> {
+    columns.iter().map(|column| column.name.as_str())
+}
+
+fn unknown(name: &str, columns: &[Column]) -> String {
+    const LISTED: usize = 20;
+    let hint = match nearest(name, names(columns)) {
+        Some(near) => format!("did you mean {near:?}?"),
+        None => {
+            let listed: Vec<_> = names(columns).take(LISTED).map(|name| format!("{name:?}")).collect();
+            format!("the columns are {}{}", listed.join(", "), if columns.len() > LISTED { ", …" } else { "" })
+        }
+    };
+    format!("there is no column {name:?}; {hint}")
+}
+
+fn unsortable(name: &str, ty: Type) -> String {
+    format!("{name:?} is of type {ty}, which has no order to sort or search by")
+}

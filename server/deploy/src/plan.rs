@@ -1,0 +1,117 @@
+//! Works out which tables of a tablespace must be built, and which a kept version already has.
+
+use std::path::PathBuf;
+
+use keyway_catalog::Checksum;
+use keyway_catalog::definition::{self, Tablespace};
+use keyway_catalog::manifest::{self, Manifest};
+use keyway_connectors::Source;
+use keyway_protocol::key::HASH_FUNCTION;
+use keyway_protocol::{Column, Result, SqlState, fold};
+
+use crate::build::{Builder, Job, Layout};
+use crate::{Node, Progress, Report, Step};
+
+pub(crate) struct Plan<'a> {
+    pub tablespace: &'a Tablespace,
+    /// In the order of the tablespace's.
+    tables: Vec<Table>,
+}
+
+enum Table {
+    Unchanged(manifest::Table),
+    Changed { source: Box<dyn Source>, fingerprint: String, layout: Layout },
+}
+
+/// Reads the files of one deploy.
+pub(crate) fn read(files: &[PathBuf]) -> Result<Vec<Tablespace>> {
+    let mut tablespaces: Vec<Tablespace> = Vec::new();
+    for file in files {
+        let tablespace = Tablespace::read(file)?;
+        if let Some(other) = tablespaces.iter().position(|other| fold(&other.name) == fold(&tablespace.name)) {
+            let (first, second, name) = (files[other].display(), file.display(), tablespace.name);
+            return Err(SqlState::BAD_CONFIGURATION.error(format!("{first} and {second} both define {name:?}")));
+        }
+        tablespaces.push(tablespace);
+    }
+    Ok(tablespaces)
+}
+
+impl<'a> Plan<'a> {
+    /// Without a node to take tables over from, every table is built.
+    pub fn new(tablespace: &'a Tablespace, node: Option<&Node>, report: Report) -> Result<Self> {
+        // A missing file is found before any table is read.
+        let sources = tablespace.tables.iter().map(keyway_connectors::open).collect::<Result<Vec<_>>>()?;
+        let versions = match node.map(|node| node.versions(&tablespace.name)) {
+            Some(Err(error)) if error.state() == SqlState::UNKNOWN_TABLESPACE => Vec::new(),
+            versions => versions.transpose()?.unwrap_or_default(),
+        };
+        let manifests = versions.into_iter().rev().filter_map(|version| version.manifest.ok());
+        let kept: Vec<_> = manifests.flat_map(|manifest| manifest.tables).collect();
+
+        let plan = |(table, source): (&definition::Table, Box<dyn Source>)| {
+            report(Progress::Begin { step: Step::Examine, table: &table.name, total: 0 });
+            let fingerprint = fingerprint(tablespace, table, &*source)?;
+            if let Some((kept, node)) = kept.iter().find(|kept| kept.fingerprint == fingerprint).zip(node)
+                && node.lacking(&Vec::from_iter(kept.files().cloned()))?.is_empty()
+            {
+                return Ok(Table::Unchanged(manifest::Table { name: table.name.clone(), ..kept.clone() }));
+            }
+            Ok(Table::Changed { layout: Layout::new(table, source.columns()?)?, source, fingerprint })
+        };
+        Ok(Plan { tablespace, tables: tablespace.tables.iter().zip(sources).map(plan).collect::<Result<_>>()? })
+    }
+
+    /// Each table's name and columns.
+    pub fn tables(&self) -> impl Iterator<Item = (&str, &[Column])> {
+        self.tablespace.tables.iter().zip(&self.tables).map(|(definition, table)| match table {
+            Table::Unchanged(manifest::Table { columns, .. })
+            | Table::Changed { layout: Layout { columns, .. }, .. } => (definition.name.as_str(), columns.as_slice()),
+        })
+    }
+
+    pub fn unchanged(&self) -> Vec<bool> {
+        self.tables.iter().map(|table| matches!(table, Table::Unchanged(_))).collect()
+    }
+
+    pub fn build(&self, builder: &mut Builder) -> Result<Manifest> {
+        let Tablespace { name, scheme, replicas, keep, public, tables, views, .. } = self.tablespace;
+        let build = |(definition, table): (&definition::Table, &Table)| match table {
+            Table::Unchanged(table) => Ok(table.clone()),
+            Table::Changed { source, fingerprint: before, layout } => {
+                let (name, partitions) = (&definition.name, partitions(self.tablespace, definition));
+                let job = Job { name, fingerprint: before, source: &**source, layout, scheme: *scheme, partitions };
+                let table = builder.build(&job)?;
+                // Otherwise the fingerprint would vouch for rows that it was not taken of.
+                if fingerprint(self.tablespace, definition, &*keyway_connectors::open(definition)?)? != *before {
+                    let message = format!("the input of table {name} changed while it was read; deploy again");
+                    return Err(SqlState::BAD_FILE.error(message));
+                }
+                Ok(table)
+            }
+        };
+        let view = |view: &definition::View| manifest::View { name: view.name.clone(), sql: view.sql.to_string() };
+        Ok(Manifest {
+            format: manifest::FORMAT,
+            tablespace: name.clone(),
+            hash_function: HASH_FUNCTION.into(),
+            public: *public,
+            keep: *keep,
+            replicas: *replicas,
+            tables: tables.iter().zip(&self.tables).map(build).collect::<Result<_>>()?,
+            views: views.iter().map(view).collect(),
+        })
+    }
+}
+
+fn partitions(tablespace: &Tablespace, table: &definition::Table) -> u32 {
+    if table.key.is_empty() { 1 } else { tablespace.partitions }
+}
+
+/// A digest of everything that decides a table's files, which includes the release that builds them.
+fn fingerprint(tablespace: &Tablespace, table: &definition::Table, source: &dyn Source) -> Result<String> {
+    let definition::Table { name: _, from: _, columns, key, order_by, indexes } = table;
+    let scheme = (!key.is_empty()).then_some((tablespace.scheme, tablespace.partitions));
+    let decisive = (env!("CARGO_PKG_VERSION"), scheme, columns, key, order_by, indexes, source.fingerprint()?);
+    Ok(Checksum::of(format!("{decisive:?}").as_bytes()).to_string())
+}

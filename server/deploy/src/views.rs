@@ -1,0 +1,85 @@
+//! Checks that a deploy's views can be planned against the tables that they will meet.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use datafusion::datasource::empty::EmptyTable;
+use keyway_dialect::{Names, Relation};
+use keyway_protocol::{Column, Result, SqlState, fold};
+
+use crate::Node;
+use crate::plan::Plan;
+
+type Relations = Vec<(String, Relation)>;
+
+struct Scope<'a> {
+    tablespace: &'a str,
+    /// By folded name: the deploy's own tablespaces, and those of the node that a view has named.
+    known: &'a RefCell<HashMap<String, Relations>>,
+    node: &'a Node,
+}
+
+pub(crate) fn check(plans: &[Plan], node: &Node) -> Result<()> {
+    let planned = |plan: &Plan| {
+        let views = plan.tablespace.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
+        (fold(&plan.tablespace.name), relations(&plan.tablespace.name, plan.tables(), views))
+    };
+    let known = RefCell::new(plans.iter().map(planned).collect());
+    for Plan { tablespace, .. } in plans {
+        let scope = Scope { tablespace: &tablespace.name, known: &known, node };
+        for view in &tablespace.views {
+            keyway_dialect::view_columns(&view.sql, &scope).map_err(|error| view.sql.error(error))?;
+        }
+    }
+    Ok(())
+}
+
+fn relations<'a>(
+    tablespace: &str,
+    tables: impl Iterator<Item = (&'a str, &'a [Column])>,
+    views: impl Iterator<Item = (&'a str, &'a str)>,
+) -> Relations {
+    let table = |(name, columns): (&str, &[Column])| {
+        let provider = Arc::new(EmptyTable::new(keyway_dialect::schema(columns)));
+        let (tablespace, columns) = (tablespace.into(), columns.into());
+        (name.into(), Relation::Table { tablespace, name: name.into(), columns, provider })
+    };
+    let view = |(name, sql): (&str, &str)| {
+        (name.into(), Relation::View { tablespace: tablespace.into(), name: name.into(), sql: sql.into() })
+    };
+    tables.map(table).chain(views.map(view)).collect()
+}
+
+impl Scope<'_> {
+    fn with<T>(&self, tablespace: &str, read: impl FnOnce(&Relations) -> T) -> Result<T> {
+        Ok(read(match self.known.borrow_mut().entry(fold(tablespace)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => unknown.insert(self.served(tablespace)?),
+        }))
+    }
+
+    fn served(&self, tablespace: &str) -> Result<Relations> {
+        let current = self.node.versions(tablespace)?.into_iter().find(|version| version.current);
+        let manifest = current.map_or(Err(format!("{tablespace} has no current version")), |version| version.manifest);
+        let manifest = manifest.map_err(|why| SqlState::DAMAGED.error(why))?;
+        let tables = manifest.tables.iter().map(|table| (table.name.as_str(), table.columns.as_slice()));
+        let views = manifest.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
+        Ok(relations(&manifest.tablespace, tables, views))
+    }
+}
+
+impl Names for Scope<'_> {
+    fn default_tablespace(&self) -> Option<&str> {
+        Some(self.tablespace)
+    }
+
+    fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>> {
+        self.with(tablespace, |all| all.iter().find(|(other, _)| fold(other) == fold(name)).map(|(_, it)| it.clone()))
+    }
+
+    fn relation_names(&self, tablespace: &str) -> Vec<String> {
+        self.with(tablespace, |all| all.iter().map(|(name, _)| name.clone()).collect()).unwrap_or_default()
+    }
+}

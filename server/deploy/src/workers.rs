@@ -1,0 +1,27 @@
+//! Spreads tasks over threads.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use keyway_protocol::Result;
+use parking_lot::Mutex;
+
+/// Runs tasks on one thread for each of `workers`, and gives their results in order. A failure stops new tasks.
+pub(crate) fn spread<W: Send, T, R: Send>(
+    workers: impl IntoIterator<Item = W>,
+    tasks: impl Iterator<Item = T> + Send,
+    work: impl Fn(&mut W, T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let (tasks, results, failed) = (Mutex::new(tasks.enumerate()), Mutex::new(Vec::new()), AtomicBool::new(false));
+    let next = || tasks.lock().next().filter(|_| !failed.load(Relaxed));
+    let run = |mut worker| {
+        while let Some((number, task)) = next() {
+            let result = work(&mut worker, task);
+            failed.fetch_or(result.is_err(), Relaxed);
+            results.lock().push((number, result));
+        }
+    };
+    std::thread::scope(|scope| workers.into_iter().for_each(|worker| drop(scope.spawn(|| run(worker)))));
+    let mut results = results.into_inner();
+    results.sort_unstable_by_key(|(number, _)| *number);
+    results.into_iter().map(|(_, result)| result).collect()
+}
