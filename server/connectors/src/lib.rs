@@ -1,5 +1,7 @@
 //! Reads the sources of a table. Each kind of source has a folder here, and implements [`Source`].
 
+mod arrays;
+mod cells;
 mod files;
 
 use arrow::array::RecordBatch;

@@ -6,23 +6,22 @@ use keyway_protocol::{Column, MAX_PRECISION, Type, fold};
 use sqlparser::ast::{BinaryLength, CharacterLength, ColumnDef, ColumnOption, DataType, ExactNumberInfo, TimezoneInfo};
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::{MAX_COLUMNS, nearest};
 
+const MAX_TOKENS_PER_COLUMN: usize = 64;
 const TYPES: &str = "BOOLEAN, TINYINT, SMALLINT, INT, INTEGER, BIGINT, REAL, DOUBLE, DECIMAL, VARCHAR, TEXT, BYTEA, \
                      DATE, TIME, TIMESTAMP, TIMESTAMPTZ, INTERVAL, UUID, JSON";
 
 pub(super) fn parse(text: &str) -> Result<Vec<Column>, String> {
-    // The parser recurses on nested types and expressions, and no column that is accepted has any.
-    if text.matches(['[', '<']).count() > 32 {
-        return Err("types cannot be nested; declare a list or a struct as JSON".into());
-    }
     let definitions = definitions(text.trim_end().trim_end_matches(',')).map_err(|error| match error {
         ParserError::TokenizerError(message) | ParserError::ParserError(message) => {
             format!("{message}; write columns as in \"id INT NOT NULL, label VARCHAR(20)\"")
         }
-        ParserError::RecursionLimitExceeded => "the text is nested too deeply".into(),
+        ParserError::RecursionLimitExceeded => {
+            "a column is nested or too long; declare a list or a struct as JSON".into()
+        }
     })?;
     if definitions.len() > MAX_COLUMNS {
         return Err(format!("a table has at most {MAX_COLUMNS} columns"));
@@ -40,7 +39,18 @@ pub(super) fn parse(text: &str) -> Result<Vec<Column>, String> {
 }
 
 fn definitions(text: &str) -> Result<Vec<ColumnDef>, ParserError> {
-    let mut parser = Parser::new(&PostgreSqlDialect {}).try_with_sql(text)?;
+    let dialect = PostgreSqlDialect {};
+    let tokens = Tokenizer::new(&dialect, text).tokenize_with_location()?;
+    // The parser's trees are dropped by recursion, so what could make a deep one is refused first.
+    let (mut depth, mut length) = (0, 0);
+    for token in tokens.iter().map(|token| &token.token).filter(|token| !matches!(token, Token::Whitespace(_))) {
+        depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+        length = if *token == Token::Comma && depth == 0 { 0 } else { length + 1 };
+        if length > MAX_TOKENS_PER_COLUMN || matches!(token, Token::Lt) {
+            return Err(ParserError::RecursionLimitExceeded);
+        }
+    }
+    let mut parser = Parser::new(&dialect).with_tokens_with_locations(tokens);
     let mut definitions = vec![parser.parse_column_def()?];
     while parser.peek_token().token != Token::EOF {
         parser.expect_token(&Token::Comma)?;

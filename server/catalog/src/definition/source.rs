@@ -28,7 +28,7 @@ pub enum Format {
     Parquet,
 }
 
-/// Each is `None` unless the file gives it.
+/// An option that the tablespace file leaves out is `None`.
 #[derive(Clone, Debug, Default)]
 pub struct FileOptions {
     pub format: Option<Located<Format>>,
@@ -47,6 +47,10 @@ pub struct FileOptions {
     pub decimal: Option<Located<char>>,
     pub thousands: Option<Located<char>>,
     pub date_format: Option<Located<String>>,
+    /// Digits beyond a decimal's scale or beyond microseconds are rounded instead of refused.
+    pub round: bool,
+    /// A column that a file lacks is NULL in its rows.
+    pub allow_missing: bool,
 }
 
 impl Source {
@@ -67,7 +71,8 @@ impl FileOptions {
         fn option<T>(source: &Item, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Option<Located<T>>> {
             source.optional(key, |item| item.located(read))
         }
-        let keys = "path format encoding delimiter quote escape header skip widths null decimal thousands date_format";
+        let keys = "path format encoding delimiter quote escape header skip widths null decimal thousands date_format \
+                    round allow_missing";
         source.allow(&Vec::from_iter(keys.split(' ')))?;
         let formats = [
             ("csv", Format::Csv),
@@ -90,6 +95,8 @@ impl FileOptions {
             decimal: option(source, "decimal", |item| item.choice(&[(".", '.'), (",", ',')]))?,
             thousands: option(source, "thousands", |item| item.choice(&groupings))?,
             date_format: option(source, "date_format", |item| item.text())?,
+            round: source.optional("round", Item::boolean)?.unwrap_or(false),
+            allow_missing: source.optional("allow_missing", Item::boolean)?.unwrap_or(false),
         };
         if let (Some(decimal), Some(thousands)) = (&options.decimal, &options.thousands)
             && **decimal == **thousands

@@ -1,62 +1,294 @@
-//! Files as a source.
+//! Files as a source: joins the columns of many files, and of the folders that they are in, into one table.
 
-use std::fs::File;
-use std::path::PathBuf;
-use std::sync::Arc;
+mod listing;
+mod parquet;
+mod text;
 
-use arrow::csv::ReaderBuilder;
-use arrow::csv::reader::Format;
-use keyway_catalog::definition::Files;
-use keyway_protocol::{Column, Error, Result, SqlState, Type, schema};
+use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::datatypes::SchemaRef;
+use keyway_catalog::definition::{Files, Format, MAX_COLUMNS, nearest};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, fold, schema};
+
+use crate::cells::{Builder, Cell, Form, Guess, Notation};
 use crate::{Chunk, Part, Source};
+use listing::InputFile;
 
-pub struct FileSet {
-    paths: Vec<PathBuf>,
-    declared: Option<Vec<Column>>,
+/// Raised whenever the same files and options would give other rows.
+const READER_VERSION: u32 = 1;
+/// What a chunk aims to stay under.
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// One file in one format. Its rows come in pieces, which can be read at the same time.
+trait Reader: Send + Sync {
+    /// The columns that are known without reading every row.
+    fn names(&self) -> Vec<String>;
+
+    fn pieces(&self) -> usize;
+
+    /// Every column of a piece, with what its values call for.
+    fn survey(&self, piece: usize) -> Result<Vec<(String, Guess)>>;
+
+    /// Reads some of the file's columns, in at most `limit` rows at a time.
+    fn read(&self, piece: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>>;
 }
 
-fn bad(error: impl std::fmt::Display) -> Error {
-    SqlState::BAD_FILE.error(error.to_string())
+type RowStream<'a> = Box<dyn Iterator<Item = Result<Rows>> + Send + 'a>;
+
+struct Rows {
+    arrays: Vec<ArrayRef>,
+    count: usize,
+    bytes_read: u64,
+}
+
+pub struct FileSet {
+    files: Vec<Arc<InputFile>>,
+    declared: Option<Vec<Column>>,
+    plan: OnceLock<Result<Plan>>,
+}
+
+struct Plan {
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    files: Vec<PlannedFile>,
+}
+
+struct PlannedFile {
+    file: Arc<InputFile>,
+    reader: Box<dyn Reader>,
+    /// For each of the table's columns, its one value in this file's rows, unless the file holds it.
+    constants: Vec<Option<ArrayRef>>,
 }
 
 impl FileSet {
     pub fn open<'a>(sources: impl Iterator<Item = &'a Files>, declared: Option<Vec<Column>>) -> Result<Self> {
-        Ok(FileSet { paths: sources.map(|files| files.folder.join(&*files.path)).collect(), declared })
+        let (mut files, mut seen) = (Vec::new(), HashSet::new());
+        for source in sources {
+            for file in listing::list(source)? {
+                if !seen.insert(file.path.canonicalize().map_err(|cause| Error::io(file.path.display(), cause))?) {
+                    return Err(source.path.error(format!("{} would be read twice", file.path.display())));
+                }
+                files.push(Arc::new(file));
+            }
+        }
+        Ok(FileSet { files, declared, plan: OnceLock::new() })
+    }
+
+    fn plan(&self) -> Result<&Plan> {
+        self.plan.get_or_init(|| self.make_plan()).as_ref().map_err(Error::clone)
+    }
+
+    fn make_plan(&self) -> Result<Plan> {
+        let readers = in_parallel(&self.files, |file| -> Result<Box<dyn Reader>> {
+            Ok(match file.format {
+                Format::Parquet => Box::new(parquet::ParquetFile::open(file.clone())?),
+                _ => Box::new(text::TextFile::open(file.clone(), self.declared.as_deref())?),
+            })
+        })?;
+        let mut names = Vec::from_iter(readers.iter().map(|reader| reader.names()));
+        let columns = match &self.declared {
+            Some(declared) => declared.clone(),
+            None => self.infer(&readers, &mut names)?,
+        };
+        let folders = self.files.iter().flat_map(|file| file.folders.iter().map(|(name, _)| name));
+        let anywhere = HashSet::from_iter(names.iter().flatten().chain(folders).map(|name| fold(name)));
+        if names.iter().all(Vec::is_empty) {
+            return Err(self.files[0].error("the file is empty"));
+        }
+        let files = (self.files.iter().zip(readers).zip(&names))
+            .map(|((file, reader), names)| {
+                Ok(PlannedFile { file: file.clone(), reader, constants: constants(file, names, &columns, &anywhere)? })
+            })
+            .collect::<Result<_>>()?;
+        Ok(Plan { schema: schema(&columns), columns, files })
+    }
+
+    /// Reads every row for the columns' types, and completes each file's `names`.
+    fn infer(&self, readers: &[Box<dyn Reader>], names: &mut [Vec<String>]) -> Result<Vec<Column>> {
+        let pieces = readers.iter().enumerate().flat_map(|(at, reader)| (0..reader.pieces()).map(move |n| (at, n)));
+        let pieces = Vec::from_iter(pieces);
+        let surveys = in_parallel(&pieces, |(file, piece)| readers[*file].survey(*piece))?;
+        let (mut guesses, mut places) = (Vec::<(String, Guess)>::new(), HashMap::<String, usize>::new());
+        let mut merge = |name: String, guess: Guess| match places.entry(fold(&name)) {
+            Entry::Occupied(place) => guesses[*place.get()].1.merge(guess),
+            Entry::Vacant(place) => {
+                place.insert(guesses.len());
+                guesses.push((name, guess));
+            }
+        };
+        for ((file, _), survey) in pieces.into_iter().zip(surveys) {
+            let known = HashSet::<String>::from_iter(names[file].iter().cloned());
+            names[file].extend(survey.iter().map(|(name, _)| name.clone()).filter(|name| !known.contains(name)));
+            survey.into_iter().for_each(|(name, guess)| merge(name, guess));
+        }
+        for (file, names) in self.files.iter().zip(names) {
+            for (name, value) in file.folders.iter().filter(|(name, _)| position(names, name).is_none()) {
+                let mut guess = Guess::default();
+                guess.add(&Cell::new(value, Form::Bare), &Notation::plain(false), String::new);
+                // No option applies to a folder's name, so one that is in doubt is text.
+                merge(name.clone(), if guess.is_in_doubt() { Guess::of(Type::Text) } else { guess });
+            }
+        }
+        if guesses.len() > MAX_COLUMNS {
+            return Err(too_many_columns().context(self.files[0].path.display()));
+        }
+        guesses.into_iter().map(|(name, guess)| Ok(Column::new(name, guess.finish()?))).collect()
     }
 }
 
 impl Source for FileSet {
     fn fingerprint(&self) -> Result<String> {
+        let contents = in_parallel(&self.files, |file| {
+            let mut hasher = blake3::Hasher::new();
+            hasher.update_reader(file.open()?).map_err(|cause| Error::io(file.path.display(), cause))?;
+            file.check_unchanged().map(|()| hasher.finalize())
+        })?;
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{:?}", self.declared).as_bytes());
-        for path in &self.paths {
-            hasher.update_reader(File::open(path).map_err(bad)?).map_err(bad)?;
+        hasher.update(format!("{READER_VERSION} {:?}", self.declared).as_bytes());
+        for (file, content) in self.files.iter().zip(contents) {
+            hasher
+                .update(format!("{:?}", (file.format, file.gzipped, &file.options, &file.folders, content)).as_bytes());
         }
         Ok(hasher.finalize().to_string())
     }
 
     fn bytes(&self) -> u64 {
-        self.paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum()
+        self.files.iter().map(|file| file.bytes).sum()
     }
 
     fn columns(&self) -> Result<Vec<Column>> {
-        if let Some(declared) = &self.declared {
-            return Ok(declared.clone());
-        }
-        let file = File::open(&self.paths[0]).map_err(bad)?;
-        let (found, _) = Format::default().with_header(true).infer_schema(file, None).map_err(bad)?;
-        let ty = |arrow| Type::from_arrow(arrow).unwrap_or(Type::Text);
-        Ok(found.fields().iter().map(|field| Column::new(field.name(), ty(field.data_type()))).collect())
+        self.declared.clone().map_or_else(|| Ok(self.plan()?.columns.clone()), Ok)
     }
 
     fn parts(&self) -> Result<Vec<Part<'_>>> {
-        let schema = schema(&self.columns()?);
-        let part = |path| {
-            let rows = ReaderBuilder::new(Arc::clone(&schema)).with_header(true).build(File::open(path).map_err(bad)?);
-            let chunks = rows.map_err(bad)?.map(|batch| Ok(Chunk { batch: batch.map_err(bad)?, bytes_read: 0 }));
-            Ok(Box::new(chunks) as Part)
-        };
-        self.paths.iter().map(part).collect()
+        let plan = self.plan()?;
+        let parts = plan.files.iter().flat_map(|file| (0..file.reader.pieces()).map(|piece| file.part(piece, plan)));
+        Ok(parts.collect())
     }
+}
+
+impl PlannedFile {
+    fn part<'a>(&'a self, piece: usize, plan: &'a Plan) -> Part<'a> {
+        let mut stream = None;
+        let mut next = move || -> Result<Option<Chunk>> {
+            let stream = match &mut stream {
+                Some(stream) => stream,
+                None => stream.insert(self.rows(piece, plan)?),
+            };
+            match stream.next() {
+                Some(Ok(rows)) => self.chunk(rows, plan).map(Some),
+                Some(Err(error)) => self.file.check_unchanged().and(Err(error)),
+                None => self.file.check_unchanged().map(|()| None),
+            }
+        };
+        let mut ended = false;
+        Box::new(std::iter::from_fn(move || {
+            let chunk = if ended { None } else { next().transpose() };
+            ended = !matches!(chunk, Some(Ok(_)));
+            chunk
+        }))
+    }
+
+    fn rows(&self, piece: usize, plan: &Plan) -> Result<RowStream<'_>> {
+        let own = plan.columns.iter().zip(&self.constants).filter(|(_, constant)| constant.is_none());
+        // NULLs and folders' values take room in a chunk though they take little or none in the file.
+        let row_bytes = plan.columns.iter().map(|column| column.ty.size().unwrap_or(4)).sum::<usize>()
+            + self.file.folders.iter().map(|(_, value)| value.len()).sum::<usize>();
+        self.reader.read(piece, own.map(|(column, _)| column.clone()).collect(), (CHUNK_BYTES / 2 / row_bytes).max(1))
+    }
+
+    fn chunk(&self, rows: Rows, plan: &Plan) -> Result<Chunk> {
+        let mut own = rows.arrays.into_iter();
+        let arrays = self.constants.iter().map(|constant| match constant {
+            Some(value) => arrow::compute::take(value, &UInt32Array::from_value(0, rows.count), None),
+            None => Ok(own.next().expect("a reader gives an array for each column that is asked of it")),
+        });
+        let batch =
+            arrays.collect::<Result<_, _>>().and_then(|arrays| RecordBatch::try_new(plan.schema.clone(), arrays));
+        Ok(Chunk { batch: batch.map_err(|error| self.file.error(error))?, bytes_read: rows.bytes_read })
+    }
+}
+
+/// The value of each column that a file with the columns `names` does not hold itself.
+fn constants(
+    file: &InputFile,
+    names: &[String],
+    columns: &[Column],
+    anywhere: &HashSet<String>,
+) -> Result<Vec<Option<ArrayRef>>> {
+    let held = HashSet::<String>::from_iter(names.iter().map(|name| fold(name)));
+    let notation = Notation::plain(file.options.round);
+    let constant = |column: &Column| {
+        let name = fold(&column.name);
+        let folder = file.folders.iter().rfind(|(folder, _)| fold(folder) == name).map(|(_, value)| value.as_str());
+        // A key that a JSON object leaves out is NULL, but one that no object has is more likely misspelled.
+        let sparse = (file.format == Format::JsonLines || names.is_empty()) && anywhere.contains(&name);
+        if held.contains(&name) || (sparse && folder.is_none()) {
+            return Ok(None);
+        }
+        if folder.is_none() && !file.options.allow_missing {
+            return Err(file.error(missing(&column.name, names)));
+        }
+        let mut builder = Builder::new(column, &notation, 1);
+        builder
+            .push(&Cell::new(folder.unwrap_or(""), Form::Bare))
+            .map_err(|error| error.context(file.path.display()))?;
+        Ok(Some(builder.finish()))
+    };
+    columns.iter().map(constant).collect()
+}
+
+fn missing(column: &str, names: &[String]) -> String {
+    let found = match nearest(column, names.iter().map(String::as_str)) {
+        Some(near) => format!("the nearest is {near:?}"),
+        None => {
+            format!("its columns are {:?}{}", &names[..names.len().min(12)], if names.len() > 12 { "…" } else { "" })
+        }
+    };
+    format!("the file has no column {column:?} ({found}); set allow_missing = true to read it as NULL")
+}
+
+fn position(names: &[String], name: &str) -> Option<usize> {
+    let name = fold(name);
+    names.iter().position(|known| fold(known) == name)
+}
+
+/// Where each of `columns` is among a file's `names`.
+fn positions(names: &[String], columns: &[Column]) -> Vec<Option<usize>> {
+    let places = HashMap::<_, _>::from_iter(names.iter().enumerate().map(|(at, name)| (fold(name), at)));
+    columns.iter().map(|column| places.get(&fold(&column.name)).copied()).collect()
+}
+
+/// The first name that repeats an earlier one.
+fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a String> {
+    let mut seen = HashSet::new();
+    names.into_iter().find(|name| !name.is_empty() && !seen.insert(fold(name)))
+}
+
+fn too_many_columns() -> Error {
+    SqlState::LIMIT_EXCEEDED.error(format!("there are more than {MAX_COLUMNS} columns"))
+}
+
+/// Does a job for each item on all cores. The error is that of the earliest item that fails.
+fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], job: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
+    let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
+    let work = || {
+        while !failed.load(Ordering::Relaxed) {
+            let at = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(at) else { break };
+            failed.fetch_or(results[at].get_or_init(|| job(item)).is_err(), Ordering::Relaxed);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(items.len()) {
+            scope.spawn(work);
+        }
+        work();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

@@ -1,0 +1,3 @@
+//! Tests of the catalog.
+
+mod definition;

@@ -1,0 +1,176 @@
+//! Works out the type that holds every value of a column.
+
+use keyway_protocol::{MAX_PRECISION, Result, SqlState, Type, Value};
+
+use super::notation::Lookalike;
+use super::number::{Digits, keeps_digits};
+use super::{Cell, Form, Notation, shown};
+
+/// Stands for any decimal until all the digits have been counted.
+const DECIMAL: Type = Type::Decimal { precision: 0, scale: 0 };
+/// A longer fraction comes from a program that printed a float.
+const LONGEST_EXACT_FRACTION: u32 = 9;
+/// A double keeps any number of this many digits.
+const DOUBLE_DIGITS: u32 = 15;
+
+#[derive(Clone, Default)]
+pub struct Guess {
+    ty: Option<Type>,
+    whole: u32,
+    scale: u32,
+    /// Some number has digits that a double would lose.
+    beyond_double: bool,
+    /// `NaN` or an infinity was seen. They are numbers only among numbers.
+    non_finite: bool,
+    /// For each kind of [`Lookalike`], the message about the first such cell.
+    doubts: [Option<String>; 3],
+}
+
+impl Guess {
+    /// For a column whose source states its type.
+    pub fn of(ty: Type) -> Guess {
+        let (whole, scale) = match ty {
+            Type::TinyInt => (3, 0),
+            Type::SmallInt => (5, 0),
+            Type::Int => (10, 0),
+            Type::BigInt => (19, 0),
+            Type::Decimal { precision, scale } => ((precision - scale).into(), scale.into()),
+            _ => (u8::MAX.into(), 0),
+        };
+        // An integer that a double would change is refused when it is read.
+        let beyond_double = scale > 0 && whole + scale > DOUBLE_DIGITS;
+        Guess { ty: Some(ty), whole, scale, beyond_double, ..Guess::default() }
+    }
+
+    /// `place` names the cell, in case it is the one to report.
+    #[inline]
+    pub fn add(&mut self, cell: &Cell, notation: &Notation, place: impl FnOnce() -> String) {
+        let text = cell.text.trim_ascii();
+        if cell.form == Form::Json && text.starts_with(['[', '{']) {
+            return self.widen(Type::Json);
+        }
+        if matches!(self.ty, Some(Type::Text | Type::Json)) || text.is_empty() || notation.marks_null(text) {
+            return;
+        }
+        let ty = match cell.form {
+            Form::JsonString => worded(text, notation).filter(|ty| *ty != Type::Boolean),
+            Form::Json if text.contains(['e', 'E']) && !text.ends_with('e') => self.number(&with_signed_exponent(text)),
+            _ => notation.number(text).and_then(|number| self.number(&number)).or_else(|| worded(text, notation)),
+        };
+        match ty {
+            Some(ty) => self.widen(ty),
+            None if matches!(cell.form, Form::JsonString | Form::Json) => self.widen(Type::Text),
+            None if text.parse::<f64>().is_ok() && !text.contains(|c: char| c.is_ascii_digit()) => {
+                self.non_finite = true
+            }
+            None => match notation.lookalike(text) {
+                Some(kind) => drop(self.doubts[kind as usize].get_or_insert_with(|| doubt(kind, text, &place()))),
+                None => self.widen(Type::Text),
+            },
+        }
+    }
+
+    fn number(&mut self, text: &str) -> Option<Type> {
+        let Digits { whole, scale, exponent } = Digits::of(text)?;
+        (self.whole, self.scale) = (self.whole.max(whole), self.scale.max(scale));
+        let fits_double = whole + scale <= DOUBLE_DIGITS
+            || matches!(Value::parse(text, Type::Double), Ok(Value::Double(double)) if keeps_digits(text, double));
+        self.beyond_double |= !fits_double;
+        Some(if exponent || scale > LONGEST_EXACT_FRACTION {
+            Type::Double
+        } else if scale == 0 && (whole < 19 || text.parse::<i64>().is_ok()) {
+            Type::BigInt
+        } else {
+            DECIMAL
+        })
+    }
+
+    #[inline]
+    fn widen(&mut self, next: Type) {
+        let seen = self.ty.unwrap_or(next);
+        self.ty = Some(match (seen, next) {
+            _ if seen == next => seen,
+            _ if seen.is_integer() && next.is_integer() => std::cmp::max_by_key(seen, next, |ty| ty.size()),
+            _ if seen.is_number() && next.is_number() => match seen.is_float() || next.is_float() {
+                true => Type::Double,
+                false => DECIMAL,
+            },
+            (Type::Date, Type::Timestamp) | (Type::Timestamp, Type::Date) => Type::Timestamp,
+            (Type::Json, _) | (_, Type::Json) => Type::Json,
+            _ => Type::Text,
+        });
+    }
+
+    /// Takes in the guess about later rows.
+    pub fn merge(&mut self, later: Guess) {
+        later.ty.into_iter().for_each(|ty| self.widen(ty));
+        (self.whole, self.scale) = (self.whole.max(later.whole), self.scale.max(later.scale));
+        self.beyond_double |= later.beyond_double;
+        self.non_finite |= later.non_finite;
+        for (doubt, later) in self.doubts.iter_mut().zip(later.doubts) {
+            *doubt = doubt.take().or(later);
+        }
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.doubts.iter().any(Option::is_some)
+    }
+
+    /// The type, or an error if the column would be text only because of how its values are written.
+    pub fn finish(self) -> Result<Type> {
+        let dated = |ty| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
+        let doubt = match &self.doubts {
+            [None, None, None] => return Ok(self.settled()),
+            [_, Some(number), None] if self.ty.is_none_or(Type::is_number) => number,
+            [_, None, Some(date)] if self.ty.is_none_or(dated) => date,
+            [Some(null), None, None] if self.ty.is_some_and(|ty| ty != Type::Text) => null,
+            _ => return Ok(Type::Text),
+        };
+        Err(SqlState::BAD_FILE.error(format!("{doubt}, or declare the column VARCHAR to keep it as text")))
+    }
+
+    fn settled(&self) -> Type {
+        let digits = u8::try_from(self.whole + self.scale).ok().filter(|digits| *digits <= MAX_PRECISION);
+        let exact =
+            digits.filter(|_| !self.non_finite).map(|precision| Type::Decimal { precision, scale: self.scale as u8 });
+        let double = (!self.beyond_double).then_some(Type::Double);
+        let ty = match self.ty {
+            Some(Type::Double) => double.or(exact),
+            Some(DECIMAL) => exact.or(double.filter(|_| self.scale > 0)),
+            Some(ty) if self.non_finite => double.filter(|_| ty.is_number()),
+            other => other,
+        };
+        ty.unwrap_or(Type::Text)
+    }
+}
+
+/// In JSON `1e3` is a number, though elsewhere it may be a code.
+fn with_signed_exponent(number: &str) -> String {
+    number.to_lowercase().replace('e', "e+").replace("++", "+").replace("+-", "-")
+}
+
+/// The type of a value that is not a number, if it is written in that type's full form.
+fn worded(text: &str, notation: &Notation) -> Option<Type> {
+    let text = notation.moment(text);
+    let ty = match text.as_bytes() {
+        _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Type::Boolean,
+        [_, _, _, _, b'-', _, _, b'-', _, _] => Type::Date,
+        [_, _, _, _, b'-', _, _, b'-', ..] if Value::names_offset(&text) => Type::TimestampTz,
+        [_, _, _, _, b'-', _, _, b'-', ..] => Type::Timestamp,
+        [_, _, b':', _, _, b':', _, _, fraction @ ..] if fraction.iter().all(|c| b".0123456789".contains(c)) => {
+            Type::Time
+        }
+        bytes if bytes.len() == 36 => Type::Uuid,
+        _ => return None,
+    };
+    Value::parse(&text, ty).is_ok().then_some(ty)
+}
+
+fn doubt(kind: Lookalike, text: &str, place: &str) -> String {
+    let what = match kind {
+        Lookalike::Null => "stands among values that are not text",
+        Lookalike::Number => "may be a number",
+        Lookalike::Date => "may be a date",
+    };
+    format!("{place}: {} {what}; {}", shown(text), kind.advice(text))
+}

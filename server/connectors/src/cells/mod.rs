@@ -1,0 +1,51 @@
+//! Turns cells of text into typed columns, without losing or changing a value.
+
+mod builder;
+mod guess;
+mod notation;
+mod number;
+
+use std::borrow::Cow;
+
+pub use builder::Builder;
+pub use guess::Guess;
+pub use notation::Notation;
+
+#[derive(Clone, Debug)]
+pub struct Cell<'a> {
+    pub text: Cow<'a, str>,
+    pub form: Form,
+}
+
+/// How a cell was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// NULL if it is empty or a null marker.
+    Bare,
+    /// Never NULL in a column of text. Some programs quote every cell, so it may still be a number.
+    Quoted,
+    /// A JSON string, without its quotes and escapes.
+    JsonString,
+    /// Any other JSON value, as it is written.
+    Json,
+}
+
+impl<'a> Cell<'a> {
+    pub const NULL: Cell<'static> = Cell { text: Cow::Borrowed(""), form: Form::Bare };
+
+    pub fn new(text: impl Into<Cow<'a, str>>, form: Form) -> Self {
+        Cell { text: text.into(), form }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.trim_ascii_start().is_empty()
+    }
+}
+
+/// A value as a message shows it: quoted, and cut short.
+pub fn shown(text: &str) -> String {
+    match text.char_indices().nth(60) {
+        Some((end, _)) => format!("{:?}…", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}

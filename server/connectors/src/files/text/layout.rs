@@ -1,0 +1,326 @@
+//! Reads the top of a CSV or fixed-width file for its delimiter, its header and where its rows start.
+
+use std::collections::HashSet;
+
+use keyway_catalog::definition::MAX_COLUMNS;
+use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
+
+use super::blocks::{Block, Blocks, split_line};
+use super::csv::Syntax;
+use super::fixed;
+use crate::cells::{Cell, Form, Notation, shown};
+use crate::files::listing::InputFile;
+use crate::files::{repeated, too_many_columns};
+
+const SAMPLE_BYTES: usize = 64 << 10;
+const SAMPLE_ROWS: usize = 200;
+/// The sniffer also proposes spaces, slashes and the like, which are more often part of a value.
+const USUAL_DELIMITERS: &[u8] = b",;\t|";
+
+#[derive(Clone)]
+pub enum Splitter {
+    Delimited(Syntax),
+    Fixed(Vec<u32>),
+}
+
+impl Splitter {
+    pub fn syntax(&self) -> Option<&Syntax> {
+        if let Splitter::Delimited(syntax) = self { Some(syntax) } else { None }
+    }
+
+    #[inline]
+    fn row<'a>(&self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<usize, String> {
+        match self {
+            Splitter::Delimited(syntax) => syntax.row(text, at, cells),
+            Splitter::Fixed(widths) => fixed::row(widths, text, at, cells),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Layout {
+    pub splitter: Splitter,
+    /// An empty name is that of a field that is passed over.
+    pub names: Vec<String>,
+    /// The fields of every row. Those beyond the names are empty, as a delimiter at the end of each line leaves them.
+    fields: usize,
+    has_header: bool,
+    /// Whether a row without any value is a row of NULLs.
+    keeps_empty_rows: bool,
+    /// The first line after the header.
+    pub first_line: u64,
+}
+
+/// A row of the sample.
+struct Line<'a> {
+    cells: Vec<Cell<'a>>,
+    start: usize,
+    end: usize,
+}
+
+impl Line<'_> {
+    fn filled(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_blank()).count()
+    }
+
+    /// The cells up to the last that holds something.
+    fn extent(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.is_blank()).map_or(0, |last| last + 1)
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.cells[..self.extent()].iter().map(|cell| cell.text.trim().into()).collect()
+    }
+
+    fn names_all(&self, columns: &[&Column]) -> bool {
+        let names = HashSet::<String>::from_iter(self.names().iter().map(|name| fold(name)));
+        columns.iter().all(|column| names.contains(&fold(&column.name)))
+    }
+}
+
+impl Layout {
+    /// `declared` are the columns that the file itself must supply.
+    pub fn read(file: &InputFile, declared: Option<&[&Column]>, notation: &mut Notation) -> Result<Layout> {
+        let options = &file.options;
+        let mut splitter = match (&options.widths, &options.delimiter) {
+            (Some(widths), _) => Splitter::Fixed(widths.to_vec()),
+            (None, Some(delimiter)) => Splitter::Delimited(Syntax::new(**delimiter, options)),
+            (None, None) => Splitter::Delimited(sniff(file, declared)?),
+        };
+        let block = sample(file, splitter.syntax())?;
+        let top = Top { file, block: &block, declared };
+        let has_header = options.header.as_deref().is_none_or(|header| *header);
+        let (mut lines, mut failure) = split(&block.text, &splitter);
+        if let Splitter::Delimited(syntax) = &mut splitter
+            && has_header
+            && options.delimiter.is_none()
+            && top.header(&lines).is_ok_and(|header| header.is_some_and(|header| is_spaced(&lines[header])))
+        {
+            syntax.spaced = true;
+            (lines, failure) = split(&block.text, &splitter);
+        }
+        let first = lines.iter().position(|line| line.filled() > 0);
+        let (names, body) = match (first, failure) {
+            (None, Some((at, why))) => return Err(top.error(at, why)),
+            (None, None) if has_header => return Err(file.error("the file is empty")),
+            (None, None) => (Vec::new(), 0),
+            (Some(first), _) if !has_header => (top.numbered(&lines[first])?, 0),
+            (Some(first), _) => {
+                let header = top.header(&lines)?.unwrap_or(first);
+                (top.names(&lines[header])?, header + 1)
+            }
+        };
+        if names.len() > MAX_COLUMNS {
+            return Err(too_many_columns().context(file.path.display()));
+        }
+        if splitter.syntax().is_some_and(|syntax| syntax.delimiter == b';') {
+            notation.learn_decimal_mark(lines[body..].iter().flat_map(|line| &line.cells).map(|cell| &*cell.text));
+        }
+        let first_row = lines[body..].iter().find(|line| line.filled() > 0).filter(|line| line.extent() <= names.len());
+        Ok(Layout {
+            fields: first_row.map_or(0, |line| line.cells.len()).max(names.len()),
+            first_line: block.line_at(body.checked_sub(1).map_or(0, |header| lines[header].end)),
+            keeps_empty_rows: notation.marks_null(""),
+            splitter,
+            names,
+            has_header,
+        })
+    }
+
+    /// Reads what starts at an offset. Gives the offset of what follows, and whether this was a row.
+    #[inline]
+    pub fn row<'a>(&self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<(usize, bool), String> {
+        let next = self.splitter.row(text, at, cells)?;
+        if cells.iter().all(|cell| cell.form == Form::Bare && cell.is_blank()) {
+            return Ok((next, self.keeps_empty_rows && cells.len() == self.fields));
+        }
+        let surplus = cells.get(self.names.len()..).unwrap_or_default().iter().find(|cell| !cell.is_blank());
+        if cells.len() != self.fields || surplus.is_some() {
+            return Err(self.ragged(cells.len(), surplus, split_line(text, at).0));
+        }
+        let is_header = || self.names.iter().zip(cells.iter()).all(|(name, cell)| *name == cell.text);
+        if self.has_header && self.names.len() > 1 && is_header() {
+            return Err("the header comes again; remove it, or set header = false and skip = 1 if this is a row".into());
+        }
+        Ok((next, true))
+    }
+
+    #[cold]
+    fn ragged(&self, found: usize, surplus: Option<&Cell>, line: &str) -> String {
+        let (line, expected) = (shown(line), self.fields);
+        match (self.names.get(found), surplus) {
+            (Some(name), _) => format!("{line} has {found} of the {expected} fields, and ends before column {name:?}"),
+            (None, Some(cell)) if found == expected => format!("{} is in a column without a name", shown(&cell.text)),
+            _ => format!(
+                "{line} has {found} fields instead of {expected}; quote a value that holds the delimiter, or set \
+                 delimiter or skip if the header was misread"
+            ),
+        }
+    }
+}
+
+fn sample(file: &InputFile, syntax: Option<&Syntax>) -> Result<Block> {
+    let mut blocks = Blocks::whole(file)?;
+    blocks.skip_to(1 + file.options.skip.as_deref().map_or(0, |skip| u64::from(*skip)))?;
+    let mut sample = blocks.next(syntax, SAMPLE_BYTES)?.unwrap_or_default();
+    // The first row may be so long that the block ends before it.
+    if let Some(more) = blocks.next(syntax, SAMPLE_BYTES)? {
+        sample.text.push_str(&more.text);
+    }
+    Ok(sample)
+}
+
+/// The first rows, and the offset and cause of a mistake that ended them.
+fn split<'a>(text: &'a str, splitter: &Splitter) -> (Vec<Line<'a>>, Option<(usize, String)>) {
+    let (mut lines, mut start, mut rows) = (Vec::new(), 0, 0);
+    while start < text.len() && rows < SAMPLE_ROWS {
+        let mut cells = Vec::new();
+        let line = match splitter.row(text, start, &mut cells) {
+            Ok(end) => Line { cells, start, end },
+            Err(why) => return (lines, Some((start, why))),
+        };
+        (start, rows) = (line.end, rows + usize::from(line.filled() > 0));
+        lines.push(line);
+    }
+    (lines, None)
+}
+
+/// A file that is a sound table of comma-separated values is read as one. The sniffer is asked about any other.
+fn sniff(file: &InputFile, declared: Option<&[&Column]>) -> Result<Syntax> {
+    let commas = Syntax::new(b',', &file.options);
+    let text = sample(file, None)?.text;
+    let (lines, _) = split(&text, &Splitter::Delimited(commas.clone()));
+    let mut widths = lines.iter().filter(|line| line.filled() > 0).map(|line| line.cells.len());
+    let even = widths.next().filter(|first| widths.all(|width| width == *first));
+    let other_delimiter = |line: &Line| text[line.start..line.end].contains([';', '\t', '|']);
+    let headed = declared.is_some_and(|columns| lines.iter().any(|line| line.names_all(columns)));
+    if headed || (even > Some(1) && !lines.iter().filter(|line| line.filled() > 0).all(other_delimiter)) {
+        return Ok(commas);
+    }
+    let mut sniffer = csv_nose::Sniffer::new();
+    let Ok(found) = sniffer.sample_size(csv_nose::SampleSize::Records(50)).sniff_bytes(text.as_bytes()) else {
+        return Ok(commas);
+    };
+    let delimiter = found.dialect.delimiter;
+    if USUAL_DELIMITERS.contains(&delimiter) {
+        return Ok(Syntax::new(delimiter, &file.options));
+    }
+    let one_column = declared.is_some_and(|columns| columns.len() == 1);
+    if delimiter.is_ascii() && found.num_fields > 1 && !found.dialect.flexible && even == Some(1) && !one_column {
+        let delimiter = char::from(delimiter);
+        return Err(file.error(format!(
+            "set delimiter = \"{delimiter}\" if that separates fields, or \",\" if there is one column"
+        )));
+    }
+    Ok(commas)
+}
+
+fn is_spaced(header: &Line) -> bool {
+    header.extent() > 1 && header.cells[1..header.extent()].iter().all(|cell| cell.text.starts_with(' '))
+}
+
+/// The top of a file.
+struct Top<'a> {
+    file: &'a InputFile,
+    block: &'a Block,
+    declared: Option<&'a [&'a Column]>,
+}
+
+impl Top<'_> {
+    fn error(&self, offset: usize, message: impl Into<String>) -> Error {
+        SqlState::BAD_FILE.error(message).context(self.file.line(self.block.line_at(offset)))
+    }
+
+    /// The header's place among the lines. What is above it is passed over only where it cannot be the header itself.
+    fn header(&self, lines: &[Line]) -> Result<Option<usize>> {
+        let Some(first) = lines.iter().position(|line| line.filled() > 0) else { return Ok(None) };
+        let is_declared = |line: &Line| self.declared.is_some_and(|columns| line.names_all(columns));
+        if self.file.options.skip.is_some() || is_declared(&lines[first]) {
+            return Ok(Some(first));
+        }
+        let mut extents = Vec::from_iter(lines.iter().map(Line::extent).filter(|extent| *extent > 0));
+        extents.sort_unstable();
+        let usual = extents[extents.len() / 2];
+        // Data frames leave their first column without a name.
+        let spans = |line: &Line| line.filled() + usize::from(line.filled() > 0 && line.cells[0].is_blank()) >= usual;
+        let header = lines.iter().position(spans).unwrap_or(first);
+        let sets_apart =
+            |line: &Line| line.filled() == 0 || ["#", "sep="].iter().any(|it| line.cells[0].text.starts_with(it));
+        if header == first || is_declared(&lines[header]) || sets_apart(&lines[header - 1]) {
+            return Ok(Some(header));
+        }
+        let (line, skip) =
+            (shown(split_line(&self.block.text, lines[first].start).0), self.block.line_at(lines[header].start) - 1);
+        let fields = format!("{line} names {} of the {usual} columns that the rows have", lines[first].filled());
+        Err(self.error(
+            lines[first].start,
+            format!("{fields}; set skip = {skip} if the header is below it, or check delimiter"),
+        ))
+    }
+
+    fn names(&self, header: &Line) -> Result<Vec<String>> {
+        let mut names = header.names();
+        let refuse = |message: String| Err(self.error(header.start, message));
+        let by_position = "to name the columns yourself, declare them and set header = false and skip = 1";
+        let is_value = |name: &&String| {
+            name.contains(|c: char| c.is_ascii_digit())
+                && [Type::Double, Type::Date].iter().any(|ty| Value::parse(name, *ty).is_ok())
+        };
+        if names.iter().any(|name| name.contains('\0')) {
+            return refuse(
+                "the header holds NUL characters; if the file is UTF-16, set encoding = \"utf-16le\"".into(),
+            );
+        }
+        if self.file.options.quote.is_none()
+            && names.iter().all(|name| name.len() > 1 && name.starts_with('\'') && name.ends_with('\''))
+        {
+            return refuse("the names are in single quotes; set quote = \"'\"".into());
+        }
+        match self.declared {
+            Some(columns) if !columns.is_empty() && !columns.iter().any(|column| header.names_all(&[column])) => {
+                let line = shown(split_line(&self.block.text, header.start).0);
+                let advice = "set header = false if it is a row, skip if the header is below it, or delimiter";
+                return refuse(format!("{line} names none of the declared columns; {advice}; {by_position}"));
+            }
+            Some(columns) => {
+                let wanted = HashSet::<String>::from_iter(columns.iter().map(|column| fold(&column.name)));
+                let in_folder = |name: &str| self.file.folders.iter().any(|(folder, _)| fold(folder) == fold(name));
+                if let Some(name) =
+                    repeated(names.iter().filter(|name| wanted.contains(&fold(name)) || in_folder(name)))
+                {
+                    return refuse(format!("two columns are named {name:?}; {by_position}"));
+                }
+            }
+            None => {
+                if let Some(value) = names.iter().find(is_value).filter(|_| self.file.options.header.is_none()) {
+                    let advice = "set header = false if this line is a row, or header = true if it names the columns";
+                    return refuse(format!("{} looks like a value; {advice}", shown(value)));
+                }
+                if names[0].is_empty() {
+                    names[0] = "column1".into();
+                }
+                if let Some(at) = names.iter().position(String::is_empty) {
+                    return refuse(format!(
+                        "column {} has no name; set skip if the header is below; {by_position}",
+                        at + 1
+                    ));
+                }
+                if let Some(name) = repeated(&names) {
+                    return refuse(format!("two columns are named {name:?}; {by_position}"));
+                }
+            }
+        }
+        Ok(names)
+    }
+
+    /// The names of a file without a header.
+    fn numbered(&self, first: &Line) -> Result<Vec<String>> {
+        let Some(columns) = self.declared else {
+            return Ok((1..=first.cells.len()).map(|number| format!("column{number}")).collect());
+        };
+        if self.file.options.skip.is_none() && columns.len() > 1 && first.names_all(columns) {
+            return Err(self.error(first.start, "this line names the columns; remove header = false, or set skip = 1"));
+        }
+        Ok(columns.iter().map(|column| column.name.clone()).collect())
+    }
+}
