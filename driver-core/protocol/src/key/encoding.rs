@@ -77,6 +77,8 @@ pub(super) fn place<'a>(value: &'a Value, ty: Type) -> Option<Place<'a>> {
         (Value::Text(text), Type::Decimal { .. }) => {
             return place(&Value::Decimal(text.trim_ascii().parse().ok()?), ty).map(Place::into_owned);
         }
+        // Its zone is the session's, which is not known here.
+        (Value::Text(text), Type::TimestampTz) if !Value::names_offset(text) => return None,
         (Value::Text(text), _) => Place::At(Value::parse(text, ty).ok()?),
         (Value::Int(_) | Value::BigInt(_), _) if ty.is_integer() => Place::At(value.clone()),
         (Value::Decimal(number), _) if ty.is_integer() => {

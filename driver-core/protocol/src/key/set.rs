@@ -88,7 +88,8 @@ impl KeySet {
         KeySet { ranges: vec![KeyRange::between(&[], &[END])], exact: false }
     }
 
-    /// The one key that a `key=…;` prefix names. A value that its column cannot hold is an error.
+    /// The one key that a `key=…;` prefix names. A value that its column cannot hold is an error, and an
+    /// instant without an offset is in UTC.
     pub fn one(values: &[Value], types: &[Type]) -> Result<Self> {
         if values.len() != types.len() {
             let message = format!("the key has {} column(s), and {} value(s) were given", types.len(), values.len());
@@ -96,12 +97,13 @@ impl KeySet {
         }
         let mut key = Vec::with_capacity(32);
         for (value, &ty) in values.iter().zip(types) {
-            // `7.0` names the integer key 7, as it does in a condition.
-            let number = match value {
+            let read = match value {
+                // `7.0` names the integer key 7, as it does in a condition.
                 Value::Text(text) if ty.is_integer() => Value::number(text.trim_ascii()).ok(),
+                Value::Text(text) if ty == Type::TimestampTz => Value::parse(text, ty).ok(),
                 _ => None,
             };
-            match place(number.as_ref().unwrap_or(value), ty) {
+            match place(read.as_ref().unwrap_or(value), ty) {
                 Some(Place::At(value)) => encode(&value, &mut key),
                 _ => return Err(SqlState::INVALID_TEXT.error(format!("{:?} is not a valid {ty}", value.to_string()))),
             }

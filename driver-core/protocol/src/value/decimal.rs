@@ -21,21 +21,20 @@ impl Decimal {
 
     /// The unscaled value at another scale, rounded down, and whether that lost nothing. `None` on overflow.
     pub fn floor(self, scale: u8) -> Option<(i128, bool)> {
-        let factor = 10i128.checked_pow(scale.abs_diff(self.scale).into())?;
-        if scale >= self.scale {
-            Some((self.unscaled.checked_mul(factor)?, true))
-        } else {
-            Some((self.unscaled.div_euclid(factor), self.unscaled % factor == 0))
-        }
+        Some(match 10i128.checked_pow(scale.abs_diff(self.scale).into()) {
+            factor if scale >= self.scale => (self.unscaled.checked_mul(factor?)?, true),
+            Some(factor) => (self.unscaled.div_euclid(factor), self.unscaled % factor == 0),
+            // Every digit is dropped.
+            None => (self.unscaled.signum().min(0), self.unscaled == 0),
+        })
     }
 
     /// The number at another scale, with halves rounded away from zero. `None` on overflow.
     pub fn round(self, scale: u8) -> Option<Decimal> {
-        let factor = 10i128.checked_pow(scale.abs_diff(self.scale).into())?;
-        let unscaled = if scale >= self.scale {
-            self.unscaled.checked_mul(factor)?
-        } else {
-            self.unscaled / factor + (self.unscaled % factor) / (factor / 2)
+        let unscaled = match 10i128.checked_pow(scale.abs_diff(self.scale).into()) {
+            factor if scale >= self.scale => self.unscaled.checked_mul(factor?)?,
+            Some(factor) => self.unscaled / factor + (self.unscaled % factor) / (factor / 2),
+            None => 0,
         };
         Some(Decimal { unscaled, scale })
     }

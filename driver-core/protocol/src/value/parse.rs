@@ -137,7 +137,10 @@ fn clock(text: &str) -> Option<(i64, Option<i64>)> {
         Some(fraction) => {
             let (nanos, after) = digits(fraction, 1..=9)?;
             let nanos = nanos * 10u32.pow(9 - (fraction.len() - after.len()) as u32);
-            ((f64::from(nanos) / 1000.0).round_ties_even() as i64, after)
+            let finer = after.trim_start_matches(|c: char| c.is_ascii_digit());
+            // Digits past the ninth can only break a tie.
+            let nudge = if after[..after.len() - finer.len()].bytes().any(|digit| digit != b'0') { 0.5 } else { 0.0 };
+            (((f64::from(nanos) + nudge) / 1000.0).round_ties_even() as i64, finer)
         }
         None => (0, rest),
     };
