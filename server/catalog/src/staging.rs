@@ -28,7 +28,9 @@ impl Staging {
     /// Reads exactly the file's bytes from `content`, and keeps them if they have its checksum.
     pub fn receive(&mut self, file: &StoredFile, content: &mut dyn Read) -> Result<()> {
         let path = self.folder.path().join(file.checksum.to_string());
-        let mut out = File::options().write(true).create_new(true).mode(0o600).open(&path).map_err(at(&path))?;
+        self.received.remove(&file.checksum);
+        let out = File::options().write(true).create(true).truncate(true).mode(0o600).open(&path);
+        let mut out = out.map_err(at(&path))?;
         let mut hasher = blake3::Hasher::new();
         while hasher.count() < file.bytes {
             let length = (file.bytes - hasher.count()).min(self.buffer.len() as u64);

@@ -1,3 +1,4 @@
 //! Tests of the catalog.
 
 mod definition;
+mod versions;

@@ -1,1 +1,5 @@
 //! Partitions and their indexes, written and read back.
+
+mod damage;
+mod fixture;
+mod search;
