@@ -129,7 +129,7 @@ impl Catalog {
 
     /// Switches several tablespaces to new versions, all or none, and gives their numbers.
     /// A file that is neither staged nor held is [`SqlState::WRONG_STATE`]: sending it mends that.
-    pub fn publish(&self, staging: Staging, manifests: &[Manifest]) -> Result<Vec<u64>> {
+    pub fn publish(&self, mut staging: Staging, manifests: &[Manifest]) -> Result<Vec<u64>> {
         let mut names = HashSet::new();
         for manifest in manifests {
             manifest.check()?;
@@ -138,6 +138,7 @@ impl Catalog {
                 return Err(SqlState::INVALID_PARAMETER.error(message));
             }
         }
+        staging.settle(0)?;
         self.switch(|_, histories| {
             staging.shelve(&self.folder)?;
             let add = |manifest: &Manifest| {

@@ -1,9 +1,10 @@
 //! Receives the files of one deploy, out of sight until it is published.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::thread::{self, JoinHandle};
 
 use keyway_protocol::{Error, Result, SqlState};
 use tempfile::TempDir;
@@ -12,17 +13,26 @@ use crate::Checksum;
 use crate::folder::{Folder, UNFINISHED, at, sync};
 use crate::manifest::StoredFile;
 
+/// Files are synced side by side, and while later ones arrive, so that they share the disk's waits.
+const SYNCS_AT_ONCE: usize = 32;
+
 /// Dropping it removes what it holds.
 pub struct Staging {
     folder: TempDir,
     received: HashSet<Checksum>,
+    syncs: VecDeque<JoinHandle<Result<()>>>,
     buffer: Vec<u8>,
 }
 
 impl Staging {
     pub(crate) fn new(data: &Folder) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix(UNFINISHED).tempdir_in(&data.files.path);
-        Ok(Staging { folder: folder.map_err(at(&data.root))?, received: HashSet::new(), buffer: vec![0; 1 << 18] })
+        Ok(Staging {
+            folder: folder.map_err(at(&data.root))?,
+            received: HashSet::new(),
+            syncs: VecDeque::new(),
+            buffer: vec![0; 1 << 18],
+        })
     }
 
     /// Reads exactly the file's bytes from `content`, and keeps them if they have its checksum.
@@ -42,12 +52,20 @@ impl Staging {
         if Checksum::from(&hasher) != file.checksum {
             return Err(SqlState::DAMAGED.error(format!("file {} arrived with the wrong checksum", file.checksum)));
         }
-        out.sync_all().map_err(at(&path))?;
+        self.settle(SYNCS_AT_ONCE)?;
+        let sync = thread::Builder::new().spawn(move || out.sync_all().map_err(at(&path)));
+        self.syncs.push_back(sync.map_err(at(self.folder.path()))?);
         self.received.insert(file.checksum);
         Ok(())
     }
 
-    /// Moves the files to where versions find them. One that replaces a damaged file leaves its mappings untouched.
+    /// Waits until all but the latest few files are durable.
+    pub(crate) fn settle(&mut self, unsettled: usize) -> Result<()> {
+        let due = self.syncs.len().saturating_sub(unsettled);
+        self.syncs.drain(..due).try_for_each(|sync| sync.join().expect("a sync does not panic"))
+    }
+
+    /// Moves settled files to where versions find them. Replacing a damaged file leaves its mappings untouched.
     pub(crate) fn shelve(self, data: &Folder) -> Result<()> {
         for checksum in &self.received {
             let path = data.files.file(checksum);

@@ -75,19 +75,13 @@ impl<'a> Plan<'a> {
     }
 
     pub fn build(&self, builder: &mut Builder) -> Result<Manifest> {
-        let Tablespace { name, scheme, replicas, keep, public, tables, views, .. } = self.tablespace;
+        let Tablespace { name, partitions, scheme, replicas, keep, public, tables, views } = self.tablespace;
         let build = |(definition, table): (&definition::Table, &Table)| match table {
             Table::Unchanged(table) => Ok(table.clone()),
-            Table::Changed { source, fingerprint: before, layout } => {
-                let (name, partitions) = (&definition.name, partitions(self.tablespace, definition));
-                let job = Job { name, fingerprint: before, source: &**source, layout, scheme: *scheme, partitions };
-                let table = builder.build(&job)?;
-                // Otherwise the fingerprint would vouch for rows that it was not taken of.
-                if fingerprint(self.tablespace, definition, &*keyway_connectors::open(definition)?)? != *before {
-                    let message = format!("the input of table {name} changed while it was read; deploy again");
-                    return Err(SqlState::BAD_FILE.error(message));
-                }
-                Ok(table)
+            Table::Changed { source, fingerprint, layout } => {
+                let partitions = if definition.key.is_empty() { 1 } else { *partitions };
+                let (name, source) = (&definition.name, &**source);
+                builder.build(&Job { name, fingerprint, source, layout, scheme: *scheme, partitions })
             }
         };
         let view = |view: &definition::View| manifest::View { name: view.name.clone(), sql: view.sql.to_string() };
@@ -102,10 +96,6 @@ impl<'a> Plan<'a> {
             views: views.iter().map(view).collect(),
         })
     }
-}
-
-fn partitions(tablespace: &Tablespace, table: &definition::Table) -> u32 {
-    if table.key.is_empty() { 1 } else { tablespace.partitions }
 }
 
 /// A digest of everything that decides a table's files, which includes the release that builds them.

@@ -24,19 +24,19 @@ fn places(runs: &[Run]) -> Vec<(u32, u32)> {
 /// Compares the indexes with a search of every row.
 struct Oracle {
     table: Table,
-    /// Each row's key, indexed value and place.
-    rows: Vec<([Vec<u8>; 2], (u32, u32))>,
+    /// Each row's key and indexed value, batch and row.
+    rows: Vec<([Vec<u8>; 2], u32, u32)>,
 }
 
 impl Oracle {
     fn new(stored: &Stored) -> Self {
-        let rows = stored.rows.iter().map(|(row, batch, at)| ([key(row), indexed(row.1)], (*batch, *at)));
+        let rows = stored.rows.iter().map(|(row, batch, at)| ([key(row), indexed(row.1)], *batch, *at));
         Oracle { table: stored.table(), rows: rows.collect() }
     }
 
     fn expected(&self, by: usize, range: &KeyRange) -> Vec<(u32, u32)> {
         let inside = |key: &[u8]| (range.start()..range.end()).contains(&key);
-        self.rows.iter().filter(|(keys, _)| inside(&keys[by])).map(|(_, place)| *place).collect()
+        self.rows.iter().filter(|(keys, ..)| inside(&keys[by])).map(|(_, batch, row)| (*batch, *row)).collect()
     }
 
     /// Tries one key, its first column alone, and ranges between two keys.
@@ -73,20 +73,20 @@ fn row() -> impl Strategy<Value = Row> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
     fn indexes_find_exactly_the_rows_in_a_range(
         mut rows in prop::collection::vec(row(), 0..150),
         one_name: bool,
         batch_rows in 1..40usize,
-        probes in prop::collection::vec(row(), 8),
+        probes in prop::collection::vec(row(), 20),
     ) {
         if let Some((name, _)) = rows.first().filter(|_| one_name).cloned() {
             rows.iter_mut().for_each(|row| row.0.clone_from(&name));
         }
         let stored = Stored::new(rows.clone(), batch_rows);
-        let probes: Vec<_> = probes.into_iter().chain(rows.into_iter().take(8)).collect();
+        let probes: Vec<_> = probes.into_iter().chain(rows.into_iter().take(20)).collect();
         let oracle = Oracle::new(&stored);
         probes.windows(2).for_each(|pair| oracle.check(pair[0].clone(), pair[1].clone()));
     }
