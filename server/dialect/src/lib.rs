@@ -1,14 +1,39 @@
-//! Gives DataFusion the meaning of PostgreSQL's SQL.
+//! Gives DataFusion the meaning of PostgreSQL's SQL. What cannot be answered in that meaning is refused.
+//!
+//! A query passes through these modules, each of which uses only those after it:
+//!
+//! - `bind` walks the parsed query, resolves its names, and has DataFusion's SQL planner assemble each `SELECT`;
+//! - `typing` chooses operators, functions and casts by PostgreSQL's rules;
+//! - `subquery` turns subqueries into joins;
+//! - `functions` computes, at run time, whatever DataFusion would compute otherwise than PostgreSQL.
+//!
+//! `rules` then optimises the plan, in the session that [`builder`] makes.
 
-mod first;
+mod bind;
+mod error;
+mod functions;
+mod rules;
+mod steps;
+mod subquery;
+mod typing;
+mod value;
 
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
+use datafusion::common::DFSchema;
+use datafusion::common::config::ConfigOptions;
+use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::prelude::SessionConfig;
 use keyway_protocol::{Column, Result, Type, Value};
 
-pub use first::{builder, error, expression, external, plan, scalar, schema, view_columns};
+use crate::bind::Binder;
+pub use crate::bind::function_names;
+pub use crate::error::{error, external};
+pub use crate::value::{scalar, schema};
 
 /// What is known of a placeholder when its statement is planned.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,4 +87,59 @@ pub struct Planned {
     pub parameters: Vec<Option<Type>>,
     /// False if the plan holds the time of planning or a random value, and so must not be cached.
     pub repeatable: bool,
+}
+
+/// The session in which [`plan`]'s plans are optimised and run. It registers no functions: a plan holds its own.
+pub fn builder(settings: &Settings) -> Result<SessionStateBuilder> {
+    functions::Zone::of_session(&settings.zone)?;
+    let mut config = SessionConfig::new();
+    let options = config.options_mut();
+    options.sql_parser.enable_subquery_sort_elimination = false;
+    // DataFusion's logical and physical plans differ on whether some expressions can be NULL.
+    options.execution.skip_physical_aggregate_schema_check = true;
+    Ok(SessionStateBuilder::new().with_config(config).with_analyzer_rules(vec![]).with_optimizer_rules(rules::all()))
+}
+
+/// Plans a query. `parameters` are those of the placeholders `$1`, `$2` and so on.
+///
+/// An open parameter gives the same answer and the same types as a known one. Where its value would matter to the
+/// plan, this fails, and the query can be planned again with the value known.
+pub fn plan(
+    state: &SessionState,
+    query: sqlparser::ast::Query,
+    names: &dyn Names,
+    parameters: &[Parameter],
+    settings: &Settings,
+) -> Result<Planned> {
+    Ok(Binder::new(names, parameters, settings, state.config_options())?.statement(&query)?)
+}
+
+/// Checks a view's query, whose bare names are in the default tablespace, and gives its columns.
+pub fn view_columns(sql: &str, names: &dyn Names) -> Result<Vec<Column>> {
+    let query = bind::parse(sql, |parser| parser.parse_query())?;
+    Ok(Binder::new(names, &[], &Settings::default(), &ConfigOptions::new())?.statement(&query)?.columns)
+}
+
+/// A key's expression, to be evaluated on batches of the columns. It gives the same value at any time, in UTC.
+pub fn expression(sql: &str, columns: &[Column]) -> Result<(Arc<dyn PhysicalExpr>, Type)> {
+    let parsed = bind::parse(sql, |parser| parser.parse_expr())?;
+    let key = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
+    let schema = DFSchema::try_from(schema(columns)).map_err(error)?;
+    Ok((create_physical_expr(&key.expr, &schema, &ExecutionProps::new(), &Default::default()).map_err(error)?, key.ty))
+}
+
+struct NoNames;
+
+impl Names for NoNames {
+    fn default_tablespace(&self) -> Option<&str> {
+        None
+    }
+
+    fn relation(&self, _: &str, _: &str) -> Result<Option<Relation>> {
+        Ok(None)
+    }
+
+    fn relation_names(&self, _: &str) -> Vec<String> {
+        Vec::new()
+    }
 }

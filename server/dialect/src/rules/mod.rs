@@ -1,0 +1,56 @@
+//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and three of the dialect's own.
+
+mod carry;
+mod guard;
+mod simplify;
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::Transformed;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, OptimizerRule};
+
+/// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
+/// rewrites confuse NULL with false or undo a `CASE` that guards a division.
+pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+    vec![
+        Arc::new(library::optimize_unions::OptimizeUnions::new()),
+        Arc::new(Rule { name: "simplify_conditions", rewrite: simplify::rewrite }),
+        Arc::new(library::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
+        Arc::new(library::eliminate_filter::EliminateFilter::new()),
+        Arc::new(library::eliminate_cross_join::EliminateCrossJoin::new()),
+        Arc::new(library::eliminate_limit::EliminateLimit::new()),
+        Arc::new(library::propagate_empty_relation::PropagateEmptyRelation::new()),
+        Arc::new(library::eliminate_outer_join::EliminateOuterJoin::new()),
+        Arc::new(library::push_down_limit::PushDownLimit::new()),
+        Arc::new(Rule { name: "carry_keys", rewrite: carry::rewrite }),
+        Arc::new(library::push_down_filter::PushDownFilter::new()),
+        Arc::new(Rule { name: "guard_failures", rewrite: guard::rewrite }),
+        Arc::new(library::single_distinct_to_groupby::SingleDistinctToGroupBy::new()),
+        Arc::new(library::common_subexpr_eliminate::CommonSubexprEliminate::new()),
+        Arc::new(library::optimize_projections::OptimizeProjections::new()),
+    ]
+}
+
+type Rewritten<T = LogicalPlan> = datafusion::common::Result<Transformed<T>>;
+
+/// A rule that looks at one step at a time.
+#[derive(Debug)]
+struct Rule {
+    name: &'static str,
+    rewrite: fn(LogicalPlan) -> Rewritten,
+}
+
+impl OptimizerRule for Rule {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::TopDown)
+    }
+
+    fn rewrite(&self, plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
+        (self.rewrite)(plan)
+    }
+}

@@ -1,0 +1,138 @@
+//! Puts Keyway's values and columns into DataFusion's and Arrow's forms.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayData, ArrayRef, BooleanBufferBuilder, NullBufferBuilder, make_array};
+use datafusion::arrow::buffer::{Buffer, MutableBuffer};
+use datafusion::arrow::datatypes::{Field, IntervalMonthDayNano, Schema, SchemaRef};
+use datafusion::common::ScalarValue;
+use keyway_protocol::{Column, Type, UTC, Value, fold};
+
+use crate::error::{Failure, Result, fail, failure};
+
+/// The schema that a table's provider must report.
+pub fn schema(columns: &[Column]) -> SchemaRef {
+    let field = |column: &Column| Field::new(fold(&column.name), column.ty.to_arrow(), column.nullable);
+    Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+}
+
+/// A value as DataFusion holds it, in the Arrow type of [`Value::ty`].
+pub fn scalar(value: &Value) -> ScalarValue {
+    match value {
+        Value::Null => ScalarValue::Null,
+        Value::Boolean(v) => (*v).into(),
+        Value::Int(v) => (*v).into(),
+        Value::BigInt(v) => (*v).into(),
+        Value::Real(v) => (if v.is_nan() { f32::NAN } else { *v }).into(),
+        Value::Double(v) => one_nan(*v).into(),
+        Value::Decimal(v) => ScalarValue::Decimal128(Some(v.unscaled), v.precision(), v.scale as i8),
+        Value::Text(v) => ScalarValue::Utf8(Some(v.to_string())),
+        Value::Binary(v) => ScalarValue::Binary(Some(v.to_vec())),
+        Value::Date(v) => ScalarValue::Date32(Some(*v)),
+        Value::Time(v) => ScalarValue::Time64Microsecond(Some(*v)),
+        Value::Timestamp(v) => ScalarValue::TimestampMicrosecond(Some(*v), None),
+        Value::TimestampTz(v) => ScalarValue::TimestampMicrosecond(Some(*v), Some(UTC.into())),
+        Value::Interval(v) => {
+            ScalarValue::IntervalMonthDayNano(Some(IntervalMonthDayNano::new(v.months, v.days, v.nanos)))
+        }
+        Value::Uuid(v) => ScalarValue::FixedSizeBinary(16, Some(v.to_vec())),
+    }
+}
+
+/// Arrow compares floats by their bits, so that a NaN with a sign would be the least of them, not the greatest.
+pub(crate) fn one_nan(value: f64) -> f64 {
+    if value.is_nan() { f64::NAN } else { value }
+}
+
+pub(crate) fn out_of_range(ty: Type) -> Failure {
+    failure!(OUT_OF_RANGE, "a value is out of range for {ty}")
+}
+
+/// Builds an array of one type from values. A number is fitted to the type, or refused.
+pub(crate) struct ArrayWriter {
+    ty: Type,
+    bytes: MutableBuffer,
+    bits: BooleanBufferBuilder,
+    ends: Vec<i32>,
+    nulls: NullBufferBuilder,
+}
+
+impl ArrayWriter {
+    /// Half of what Arrow's offsets can reach.
+    const MAX_BYTES: usize = 1 << 30;
+
+    pub fn new(ty: Type, rows: usize) -> Self {
+        let bytes = MutableBuffer::new(rows * ty.size().unwrap_or(0));
+        ArrayWriter {
+            ty,
+            bytes,
+            bits: BooleanBufferBuilder::new(0),
+            ends: vec![0],
+            nulls: NullBufferBuilder::new(rows),
+        }
+    }
+
+    pub fn push(&mut self, value: &Value) -> Result<()> {
+        let ty = self.ty;
+        self.nulls.append(!matches!(value, Value::Null));
+        match (value, ty) {
+            (Value::Null, Type::Boolean) => self.bits.append(false),
+            (Value::Null, _) => match ty.size() {
+                Some(size) => self.bytes.extend_zeros(size),
+                None => self.push_bytes(&[])?,
+            },
+            (Value::Boolean(v), Type::Boolean) => self.bits.append(*v),
+            (Value::Int(v), _) if ty.is_integer() => self.push_integer((*v).into())?,
+            (Value::BigInt(v), _) if ty.is_integer() => self.push_integer(*v)?,
+            (_, Type::Decimal { precision, scale }) => {
+                let fitted = value.exact_number().and_then(|n| n.round(scale)).filter(|n| n.precision() <= precision);
+                self.bytes.push(fitted.ok_or_else(|| out_of_range(ty))?.unscaled);
+            }
+            (Value::Real(v), Type::Real) => self.bytes.push(if v.is_nan() { f32::NAN } else { *v }),
+            (Value::Double(v), Type::Double) => self.bytes.push(one_nan(*v)),
+            (Value::Text(v), Type::Text | Type::Json) => self.push_bytes(v.as_bytes())?,
+            (Value::Binary(v), Type::Binary) => self.push_bytes(v)?,
+            (Value::Date(v), Type::Date) => self.bytes.push(*v),
+            (Value::Time(v), Type::Time) => self.bytes.push(*v),
+            (Value::Timestamp(v) | Value::TimestampTz(v), Type::Timestamp | Type::TimestampTz) => self.bytes.push(*v),
+            (Value::Interval(v), Type::Interval) => {
+                self.bytes.push(IntervalMonthDayNano::new(v.months, v.days, v.nanos))
+            }
+            (Value::Uuid(v), Type::Uuid) => self.bytes.extend_from_slice(v),
+            _ => fail!(INTERNAL, "a function gave {value:?} for {ty}"),
+        }
+        Ok(())
+    }
+
+    fn push_integer(&mut self, value: i64) -> Result<()> {
+        let pushed = match self.ty {
+            Type::TinyInt => i8::try_from(value).map(|v| self.bytes.push(v)),
+            Type::SmallInt => i16::try_from(value).map(|v| self.bytes.push(v)),
+            Type::Int => i32::try_from(value).map(|v| self.bytes.push(v)),
+            _ => {
+                self.bytes.push(value);
+                Ok(())
+            }
+        };
+        pushed.map_err(|_| out_of_range(self.ty))
+    }
+
+    fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.bytes.len() + bytes.len() > Self::MAX_BYTES {
+            fail!(LIMIT_EXCEEDED, "a function's results for one batch of rows pass 1 GB");
+        }
+        self.bytes.extend_from_slice(bytes);
+        self.ends.push(self.bytes.len() as i32);
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<ArrayRef> {
+        let buffers = match self.ty.size() {
+            Some(_) => vec![self.bytes.into()],
+            None if self.ty == Type::Boolean => vec![self.bits.finish().into_inner()],
+            None => vec![Buffer::from_vec(self.ends), self.bytes.into()],
+        };
+        let data = ArrayData::builder(self.ty.to_arrow()).len(self.nulls.len()).nulls(self.nulls.finish());
+        Ok(make_array(data.buffers(buffers).build()?))
+    }
+}
