@@ -11,6 +11,7 @@ mod scan;
 mod tokens;
 
 pub use detect::{KeySources, TableRoute};
+pub use escape::{ESCAPE_FUNCTIONS, EscapeFunction, FunctionGroup, native_sql};
 pub use limits::{MAX_DEPTH, MAX_NESTING, MAX_STATEMENT};
 pub use parse::{Command, Parsed, parse_expression, parse_query};
 pub use prefix::Prefix;

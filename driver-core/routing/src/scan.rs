@@ -113,7 +113,7 @@ pub(crate) fn parameter_index(name: &str) -> Option<usize> {
 }
 
 /// Renames each `?` to `$n`, and counts the parameters.
-fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<usize> {
+pub(crate) fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<usize> {
     let (mut marks, mut highest) = (0, 0);
     for TokenWithSpan { token, span } in tokens {
         let Token::Placeholder(name) = token else { continue };
