@@ -24,6 +24,12 @@ pub struct Canceller<T> {
     transport: PhantomData<fn() -> T>,
 }
 
+impl<T> Clone for Canceller<T> {
+    fn clone(&self) -> Self {
+        Canceller { address: self.address.clone(), ..*self }
+    }
+}
+
 impl<T: Transport> Canceller<T> {
     pub(crate) fn new(address: &Arc<Address>, request: u32) -> Self {
         Canceller { address: address.clone(), request, transport: PhantomData }

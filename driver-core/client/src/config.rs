@@ -113,6 +113,21 @@ impl Config {
         Ok(())
     }
 
+    /// The value of one of [`Self::OPTIONS`], as text.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let seconds = |time: Option<Duration>| Some(time.unwrap_or_default().as_secs_f32().to_string());
+        match name {
+            "user" => self.user.clone(),
+            "password" => self.password.clone(),
+            "tablespace" => self.tablespace.clone(),
+            "key" => self.key.first().cloned(),
+            "zone" => self.zone.clone(),
+            "connect_timeout" => seconds(self.connect_timeout),
+            "network_timeout" => seconds(self.network_timeout),
+            _ => None,
+        }
+    }
+
     /// Sets one of [`Self::OPTIONS`]. Names match without regard to case, and empty text is no value.
     pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
         let text = (!value.is_empty()).then(|| value.to_owned());
@@ -162,16 +177,8 @@ impl fmt::Display for Config {
         let (scheme, tablespace) = (if self.splout { "splout" } else { "keyway" }, self.tablespace.as_deref());
         write!(f, "{scheme}://{}/{}", self.hosts.join(","), encode(tablespace.unwrap_or_default()))?;
         let default = Config::default();
-        let seconds = |time: Option<Duration>, default| {
-            (time != default).then(|| time.unwrap_or_default().as_secs_f32().to_string())
-        };
-        let options = [
-            ("user", self.user.clone()),
-            ("zone", self.zone.clone()),
-            ("connect_timeout", seconds(self.connect_timeout, default.connect_timeout)),
-            ("network_timeout", seconds(self.network_timeout, default.network_timeout)),
-        ];
-        let options = options.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let changed = |name| Some((name, self.get(name).filter(|value| default.get(name).as_ref() != Some(value))?));
+        let options = ["user", "zone", "connect_timeout", "network_timeout"].into_iter().filter_map(changed);
         for (index, (name, value)) in options.chain(self.key.iter().map(|key| ("key", key.clone()))).enumerate() {
             write!(f, "{}{name}={}", if index == 0 { '?' } else { '&' }, encode(&value))?;
         }

@@ -15,6 +15,7 @@
 mod asynchronous;
 pub mod blocking;
 pub mod cancel;
+pub mod catalog;
 mod config;
 mod connection;
 mod handshake;

@@ -122,6 +122,7 @@ impl Rows {
 }
 
 /// Cancels one query, from any thread, before or while it runs. Afterwards it has no effect.
+#[derive(Clone)]
 pub struct Canceller(crate::cancel::Canceller<Socket>);
 
 impl Canceller {
