@@ -1,1 +1,8 @@
-//! Black-box tests and benchmark data
+//! What the black-box tests and the benchmark share.
+
+pub mod cases;
+mod node;
+mod rows;
+
+pub use node::{Node, PASSWORD, program, repository};
+pub use rows::{Table, collect, lines, normalized, query};

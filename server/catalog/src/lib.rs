@@ -7,6 +7,7 @@ mod folder;
 mod history;
 pub mod manifest;
 mod staging;
+mod users;
 mod version;
 
 pub use catalog::{Catalog, Snapshot};
@@ -14,4 +15,5 @@ pub use checksum::Checksum;
 pub use folder::write_atomically;
 pub use history::{Deployed, History, Record};
 pub use staging::Staging;
+pub use users::{Users, secret};
 pub use version::Version;

@@ -1,1 +1,19 @@
-//! Plans, prunes, caches and runs queries
+//! Plans, prunes, caches and runs queries.
+
+mod access;
+mod answer;
+mod cache;
+mod engine;
+mod epoch;
+mod explain;
+mod information_schema;
+mod plan;
+mod scan;
+mod session;
+mod shortcut;
+
+pub use access::User;
+pub use answer::{Answer, Heading};
+pub use engine::{Engine, EngineOptions};
+pub use scan::{Restriction, ScanSpec};
+pub use session::{Description, Session, SessionOptions};

@@ -1,1 +1,10 @@
-//! The keyway program: server and command line
+//! The `keyway` program as a library: the server, and the command line.
+
+mod cancels;
+pub mod cli;
+mod http;
+mod node;
+mod server;
+mod session;
+
+pub use server::{Server, ServerOptions};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::KeySet;
+use super::{KeyRange, KeySet};
 
 /// The hash of [`Scheme::Hash`], as manifests name it: 64-bit XXH3 with seed 0 over the encoded key.
 pub const HASH_FUNCTION: &str = "xxh3-64";
@@ -32,24 +32,24 @@ impl Scheme {
         }
     }
 
-    /// The partitions that may hold each range of a set, in the set's order.
-    pub fn spread<'a>(&'a self, keys: &'a KeySet) -> impl Iterator<Item = std::ops::Range<u32>> + 'a {
-        keys.ranges().iter().map(move |range| match self {
-            _ if range.is_one_key() => {
-                let partition = self.partition(range.start());
+    /// The partitions that may hold keys of a range.
+    pub fn span(&self, keys: &KeyRange) -> std::ops::Range<u32> {
+        match self {
+            _ if keys.is_one_key() => {
+                let partition = self.partition(keys.start());
                 partition..partition + 1
             }
             Scheme::Hash { partitions } => 0..*partitions,
             Scheme::Range { bounds } => {
-                let last = bounds.partition_point(|bound| bound.as_slice() < range.end()) as u32;
-                self.partition(range.start())..last + 1
+                let last = bounds.partition_point(|bound| bound.as_slice() < keys.end()) as u32;
+                self.partition(keys.start())..last + 1
             }
-        })
+        }
     }
 
     /// The partitions that may hold any key of a set, in order.
     pub fn prune(&self, keys: &KeySet) -> Vec<u32> {
-        let mut spans: Vec<_> = self.spread(keys).collect();
+        let mut spans: Vec<_> = keys.ranges().iter().map(|range| self.span(range)).collect();
         spans.sort_unstable_by_key(|span| span.start);
         let mut partitions: Vec<u32> = Vec::new();
         for span in spans {

@@ -1,0 +1,28 @@
+//! Who may read what.
+
+use keyway_catalog::Version;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum User {
+    /// Gave no password.
+    #[default]
+    Anonymous,
+    /// Has been authenticated.
+    Named(String),
+}
+
+impl User {
+    /// Empty for nobody.
+    pub fn name(&self) -> &str {
+        match self {
+            User::Anonymous => "",
+            User::Named(name) => name,
+        }
+    }
+
+    /// The one rule of access. [`crate::epoch::Epoch`] applies it to every tablespace that it hands out, and a
+    /// cached plan serves only the user and the epoch that it was made for.
+    pub(crate) fn may_read(&self, version: &Version) -> bool {
+        version.manifest.public || *self != User::Anonymous
+    }
+}

@@ -1,0 +1,211 @@
+//! A running statement's result, as batches of bounded size.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::execute_stream;
+use datafusion::physical_plan::execution_plan::reset_plan_states;
+use datafusion::sql::sqlparser::ast::Query;
+use futures::StreamExt;
+use keyway_dialect::{Parameter, error};
+use keyway_protocol::batch::{self, Slice};
+use keyway_protocol::frame::{Summary, write_columns};
+use keyway_protocol::{Column, Result, SqlState};
+use keyway_store::Run;
+
+use crate::plan::{Lease, Plan, Scope};
+use crate::scan::{Cursor, Restriction};
+use crate::shortcut::Shortcut;
+
+/// A batch ends after about this many bytes, so that it stays in the processor's cache on its way out.
+const BATCH_BYTES: usize = 128 << 10;
+/// How many rows of short runs are looked up ahead of being written.
+const LOOKAHEAD_ROWS: usize = 4096;
+
+/// A result's columns.
+#[derive(Debug)]
+pub struct Heading {
+    pub columns: Vec<Column>,
+    /// As a `Columns` frame holds them.
+    pub encoded: Vec<u8>,
+    /// 0, 1, 2 and so on.
+    places: Vec<usize>,
+}
+
+impl Heading {
+    pub(crate) fn new(columns: Vec<Column>) -> Arc<Heading> {
+        Arc::new(Heading { encoded: write_columns(&columns), places: (0..columns.len()).collect(), columns })
+    }
+}
+
+type Replan = Box<dyn FnOnce() -> Result<Plan> + Send>;
+
+enum Source {
+    Ended,
+    /// Stored rows that go out as they are, with the runs that are still to be written, last first.
+    Stored(Cursor, Vec<Run>),
+    Operators(SendableRecordBatchStream),
+}
+
+/// Call [`Self::poll_ready`] and [`Self::write`] in turn. Dropping it stops the query.
+pub struct Answer {
+    // Before `plan`, so that a plan has stopped running when it goes back to its pool.
+    source: Source,
+    plan: Option<Lease>,
+    /// Computed rows that are still to be written.
+    pending: Option<(RecordBatch, Range<usize>)>,
+    /// Plans again for less memory. That is possible until the first row is out.
+    replan: Option<Replan>,
+    rows_left: u64,
+    pub(crate) version: u64,
+}
+
+impl Answer {
+    /// Of a statement without a result.
+    pub(crate) fn none() -> Answer {
+        Answer { source: Source::Ended, plan: None, pending: None, replan: None, rows_left: u64::MAX, version: 0 }
+    }
+
+    /// Rows about a plan, in place of its own.
+    pub(crate) fn about(plan: Plan, rows: SendableRecordBatchStream) -> Answer {
+        Answer { source: Source::Operators(rows), plan: Some(plan.into()), ..Answer::none() }
+    }
+
+    pub(crate) fn run(plan: Lease) -> Result<Answer> {
+        let mut answer = Answer::none();
+        answer.start(plan)?;
+        Ok(answer)
+    }
+
+    pub(crate) fn run_afresh(
+        scope: Scope,
+        query: Query,
+        values: Vec<Parameter>,
+        restriction: Restriction,
+    ) -> Result<Answer> {
+        let mut answer = Answer::run(scope.plan(query.clone(), values.clone(), restriction.clone())?.into())?;
+        answer.replan = Some(Box::new(move || scope.plan_frugally(query, values, restriction)));
+        Ok(answer)
+    }
+
+    fn start(&mut self, plan: Lease) -> Result<()> {
+        self.source = 'source: {
+            match &plan.shortcut {
+                Some(Shortcut::Stored { scan, .. }) => {
+                    let cursor = scan.open((0, 1))?;
+                    if scan.passes_all(&cursor) {
+                        break 'source Source::Stored(cursor, Vec::new());
+                    }
+                }
+                None => {}
+            }
+            // A reused plan runs as a copy, which leaves its own operators unused.
+            let root = if plan.is_reused() { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
+            Source::Operators(root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?)
+        };
+        self.plan = Some(plan);
+        Ok(())
+    }
+
+    /// Ends the result after this many rows, unless that is 0.
+    pub(crate) fn limit(&mut self, rows: u64) {
+        self.rows_left = if rows == 0 { u64::MAX } else { rows };
+    }
+
+    /// `None` for a statement without a result.
+    pub fn heading(&self) -> Option<&Arc<Heading>> {
+        self.plan.as_ref().map(|plan| &plan.heading)
+    }
+
+    /// What has been read so far.
+    pub fn summary(&self) -> Summary {
+        let partitions = self.plan.as_ref().map(|plan| plan.bindings.partitions_read());
+        Summary { version: self.version, partitions: partitions.unwrap_or_default() }
+    }
+
+    /// Works until there are rows to write (true) or the result has ended (false).
+    pub fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
+        while self.pending.is_none() && self.rows_left > 0 {
+            match &mut self.source {
+                Source::Ended => break,
+                Source::Stored(cursor, runs) => {
+                    let (scan, _) = stored(&self.plan);
+                    if runs.is_empty() {
+                        runs.extend(cursor.take(scan, LOOKAHEAD_ROWS)?.iter().rev().cloned());
+                    }
+                    return Poll::Ready(Ok(!runs.is_empty()));
+                }
+                Source::Operators(stream) => match ready!(stream.poll_next_unpin(cx)).transpose().map_err(error) {
+                    Ok(Some(batch)) => {
+                        self.pending = Some((batch.clone(), 0..batch.num_rows())).filter(|(_, rows)| !rows.is_empty())
+                    }
+                    Ok(None) => self.source = Source::Ended,
+                    Err(error) => match self.replan.take() {
+                        Some(replan) if error.state() == SqlState::OUT_OF_MEMORY => {
+                            (self.source, self.plan) = (Source::Ended, None);
+                            self.start(replan()?.into())?;
+                        }
+                        _ => return Poll::Ready(Err(error)),
+                    },
+                },
+            }
+        }
+        Poll::Ready(Ok(self.pending.is_some() && self.rows_left > 0))
+    }
+
+    /// Appends one batch, after [`Self::poll_ready`] gave true.
+    pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        self.replan = None;
+        let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };
+        if let (Some((rows, left)), Some(plan)) = (&mut self.pending, &self.plan) {
+            let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &plan.heading.places);
+            left.start = slice.rows.end;
+            batch::write(&[slice], &plan.heading.places, out);
+            self.pending.take_if(|(_, left)| left.start == left.end);
+        } else if let Source::Stored(_, runs) = &mut self.source {
+            let (scan, columns) = stored(&self.plan);
+            let mut slices = Vec::new();
+            while let Some(run) = runs.last_mut().filter(|_| room.bytes > 0 && *room.rows > 0) {
+                let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
+                let slice = room.fit(Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize }, columns);
+                run.rows.start = slice.rows.end as u32;
+                runs.pop_if(|run| run.rows.is_empty());
+                slices.push(slice);
+            }
+            batch::write(&slices, columns, out);
+        }
+        Ok(())
+    }
+}
+
+fn stored(plan: &Option<Lease>) -> (&crate::scan::Scan, &[usize]) {
+    match plan.as_ref().and_then(|plan| plan.shortcut.as_ref()) {
+        Some(Shortcut::Stored { scan, columns }) => (scan, columns),
+        _ => unreachable!("stored rows come from a plan with that shortcut"),
+    }
+}
+
+/// What is left of a batch's bytes and of a result's rows.
+struct Room<'a> {
+    bytes: usize,
+    rows: &'a mut u64,
+}
+
+impl Room<'_> {
+    /// The first rows of a slice that fit, and at least one.
+    fn fit<'a>(&mut self, mut slice: Slice<'a>, columns: &[usize]) -> Slice<'a> {
+        slice.rows.end = slice.rows.start + (slice.rows.len() as u64).min(*self.rows) as usize;
+        let mut size = slice.size(columns);
+        let whole = size <= self.bytes;
+        while size > self.bytes + self.bytes / 4 && slice.rows.len() > 1 {
+            slice.rows.end = slice.rows.start + (slice.rows.len() * self.bytes / size).max(1);
+            size = slice.size(columns);
+        }
+        self.bytes = if whole { self.bytes - size } else { 0 };
+        *self.rows -= slice.rows.len() as u64;
+        slice
+    }
+}

@@ -1,0 +1,104 @@
+//! What all sessions of a node share.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use keyway_catalog::Catalog;
+use keyway_dialect::Settings;
+use keyway_protocol::Result;
+use keyway_routing::Statement;
+use parking_lot::RwLock;
+
+use crate::cache::Cache;
+use crate::epoch::Epoch;
+use crate::plan::Planner;
+
+/// How many zones, users and dialects keep their DataFusion state.
+const PLANNERS: usize = 64;
+
+#[derive(Clone, Debug)]
+pub struct EngineOptions {
+    /// The node's name, as routes show it.
+    pub node: String,
+    /// The bytes that all running queries may hold together, beyond which they spill or fail.
+    pub memory: usize,
+    pub spill_folder: PathBuf,
+    /// How many plans to keep; 0 plans every statement afresh.
+    pub plan_cache: usize,
+}
+
+pub struct Engine {
+    pub(crate) options: EngineOptions,
+    catalog: Arc<Catalog>,
+    epoch: RwLock<Arc<Epoch>>,
+    runtime: Arc<RuntimeEnv>,
+    planners: Cache<Planner>,
+    statements: Cache<Statement>,
+    /// For each shape, which of its slots are lifted.
+    pub(crate) shapes: Cache<[bool]>,
+}
+
+impl Engine {
+    pub fn new(catalog: Arc<Catalog>, options: EngineOptions) -> Result<Arc<Engine>> {
+        let disk = DiskManagerBuilder::default()
+            .with_mode(DiskManagerMode::Directories(vec![options.spill_folder.clone()]))
+            .with_max_temp_directory_size(u64::MAX);
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(FairSpillPool::new(options.memory)))
+            .with_disk_manager_builder(disk)
+            .build_arc()
+            .map_err(keyway_dialect::error)?;
+        Ok(Arc::new(Engine {
+            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), None, options.plan_cache)),
+            planners: Cache::new(PLANNERS),
+            statements: Cache::new(options.plan_cache),
+            shapes: Cache::new(options.plan_cache),
+            catalog,
+            runtime,
+            options,
+        }))
+    }
+
+    /// Lets go of versions that are no longer current, which otherwise happens at the next query.
+    pub fn refresh(&self) {
+        self.epoch();
+    }
+
+    pub(crate) fn epoch(&self) -> Arc<Epoch> {
+        let known = self.epoch.read().clone();
+        if known.number == self.catalog.epoch() {
+            return known;
+        }
+        let mut epoch = self.epoch.write();
+        let snapshot = self.catalog.snapshot();
+        if epoch.number != snapshot.epoch {
+            *epoch = Epoch::new(&snapshot, Some(&epoch), self.options.plan_cache);
+        }
+        epoch.clone()
+    }
+
+    /// `key` stands for the settings.
+    pub(crate) fn planner(&self, key: &[u8], settings: Settings) -> Result<Arc<Planner>> {
+        if let Some(planner) = self.planners.get(key) {
+            return Ok(planner);
+        }
+        let planner = Arc::new(Planner::new(settings, &self.runtime)?);
+        self.planners.insert(key, &planner);
+        Ok(planner)
+    }
+
+    /// Text with parameters comes again, so it is scanned once. Text without seldom does.
+    pub(crate) fn scan(&self, sql: &str, has_parameters: bool) -> Result<Arc<Statement>> {
+        if let Some(statement) = has_parameters.then(|| self.statements.get(sql.as_bytes())).flatten() {
+            return Ok(statement);
+        }
+        let statement = Arc::new(Statement::scan(sql)?);
+        if has_parameters {
+            self.statements.insert(sql.as_bytes(), &statement);
+        }
+        Ok(statement)
+    }
+}

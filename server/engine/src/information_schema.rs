@@ -1,0 +1,219 @@
+//! The tables of `information_schema`, which show only what their reader may read.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, new_empty_array};
+use datafusion::common::ScalarValue;
+use datafusion::datasource::MemTable;
+use keyway_catalog::manifest::Manifest;
+use keyway_dialect::{Relation, error, scalar};
+use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
+use keyway_protocol::{Column, Result, Type, Value};
+
+use crate::plan::Scope;
+
+pub(crate) const NAME: &str = "information_schema";
+
+type Rows = Vec<Vec<Value<'static>>>;
+
+/// Every table begins with a catalog's name, which is NULL: Keyway has no level above tablespaces.
+struct Table {
+    name: &'static str,
+    catalog: &'static str,
+    columns: &'static [(&'static str, Type)],
+    rows: fn(&Scope) -> Rows,
+}
+
+const TABLES: [Table; 6] = [
+    Table {
+        name: "schemata",
+        catalog: "catalog_name",
+        columns: &[("schema_name", Text), ("version", BigInt), ("is_public", Boolean)],
+        rows: schemata,
+    },
+    Table {
+        name: "tables",
+        catalog: "table_catalog",
+        columns: &[
+            ("table_schema", Text),
+            ("table_name", Text),
+            ("table_type", Text),
+            ("row_count", BigInt),
+            ("partition_count", Int),
+        ],
+        rows: tables,
+    },
+    Table {
+        name: "views",
+        catalog: "table_catalog",
+        columns: &[("table_schema", Text), ("table_name", Text), ("view_definition", Text)],
+        rows: views,
+    },
+    Table {
+        name: "columns",
+        catalog: "table_catalog",
+        columns: &[
+            ("table_schema", Text),
+            ("table_name", Text),
+            ("column_name", Text),
+            ("ordinal_position", Int),
+            ("is_nullable", Text),
+            ("data_type", Text),
+            ("character_maximum_length", Int),
+            ("numeric_precision", Int),
+            ("numeric_scale", Int),
+            ("datetime_precision", Int),
+        ],
+        rows: columns,
+    },
+    Table {
+        name: "indexes",
+        catalog: "table_catalog",
+        columns: &[
+            ("table_schema", Text),
+            ("table_name", Text),
+            ("index_name", Text),
+            ("is_key", Boolean),
+            ("ordinal_position", Int),
+            ("column_name", Text),
+        ],
+        rows: indexes,
+    },
+    Table {
+        name: "routines",
+        catalog: "routine_catalog",
+        columns: &[("routine_name", Text), ("routine_type", Text)],
+        rows: routines,
+    },
+];
+
+pub(crate) fn names() -> Vec<String> {
+    TABLES.iter().map(|table| table.name.into()).collect()
+}
+
+/// Without `filled` the table has no rows, which is enough to describe a statement.
+pub(crate) fn relation(name: &str, scope: &Scope, filled: bool) -> Result<Option<Relation>> {
+    let Some(table) = TABLES.iter().find(|table| table.name == name) else { return Ok(None) };
+    let columns: Vec<_> =
+        [(table.catalog, Text)].iter().chain(table.columns).map(|(name, ty)| Column::new(*name, *ty)).collect();
+    let (schema, rows) = (keyway_dialect::schema(&columns), if filled { (table.rows)(scope) } else { Vec::new() });
+    let arrays = columns.iter().enumerate().map(|(place, column)| {
+        let (ty, null) = (column.ty.to_arrow(), ScalarValue::try_new_null(&column.ty.to_arrow())?);
+        let cell = |row: &Vec<Value>| match place.checked_sub(1).map(|place| &row[place]) {
+            None | Some(Value::Null) => null.clone(),
+            Some(value) => scalar(value),
+        };
+        if rows.is_empty() { Ok(new_empty_array(&ty)) } else { ScalarValue::iter_to_array(rows.iter().map(cell)) }
+    });
+    let provider = arrays
+        .collect::<Result<_, _>>()
+        .and_then(|arrays| MemTable::try_new(schema.clone(), vec![vec![RecordBatch::try_new(schema, arrays)?]]));
+    let provider = Arc::new(provider.map_err(error)?);
+    Ok(Some(Relation::Table { tablespace: NAME.into(), name: name.into(), columns, provider }))
+}
+
+fn manifests(scope: &Scope) -> impl Iterator<Item = &Manifest> {
+    scope.epoch.tablespaces(&scope.user).map(|tablespace| &tablespace.version.manifest)
+}
+
+fn row<const N: usize>(manifest: &Manifest, table: &str, rest: [Value<'static>; N]) -> Vec<Value<'static>> {
+    [manifest.tablespace.clone().into(), table.to_owned().into()].into_iter().chain(rest).collect()
+}
+
+fn schemata(scope: &Scope) -> Rows {
+    let versions = scope.epoch.tablespaces(&scope.user).map(|tablespace| &tablespace.version);
+    versions
+        .map(|v| vec![v.manifest.tablespace.clone().into(), (v.number as i64).into(), v.manifest.public.into()])
+        .collect()
+}
+
+fn tables(scope: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for manifest in manifests(scope) {
+        for table in &manifest.tables {
+            let (count, partitions) = (table.rows() as i64, table.partitions.len() as i32);
+            rows.push(row(manifest, &table.name, ["BASE TABLE".into(), count.into(), partitions.into()]));
+        }
+        rows.extend(
+            manifest.views.iter().map(|view| row(manifest, &view.name, ["VIEW".into(), Value::Null, Value::Null])),
+        );
+    }
+    rows
+}
+
+fn views(scope: &Scope) -> Rows {
+    let views = manifests(scope).flat_map(|manifest| manifest.views.iter().map(move |view| (manifest, view)));
+    views.map(|(manifest, view)| row(manifest, &view.name, [view.sql.clone().into()])).collect()
+}
+
+fn columns(scope: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for manifest in manifests(scope) {
+        let inside = Scope { tablespace: Some(manifest.tablespace.clone()), ..scope.clone() };
+        let tables = manifest.tables.iter().map(|table| (&table.name, table.columns.clone()));
+        // A view over a tablespace that is closed to the reader shows no columns.
+        let views = manifest.views.iter().map(|view| (&view.name, inside.view_columns(&view.sql).unwrap_or_default()));
+        for (table, columns) in tables.chain(views) {
+            rows.extend(
+                columns.into_iter().zip(1..).map(|(column, place)| row(manifest, table, describe(column, place))),
+            );
+        }
+    }
+    rows
+}
+
+/// As in PostgreSQL, the precision of an integer or a float counts bits.
+fn describe(column: Column, place: i32) -> [Value<'static>; 8] {
+    let (precision, scale) = match column.ty {
+        Type::Decimal { precision, scale } => (Some(i32::from(precision)), Some(i32::from(scale))),
+        Type::Real => (Some(24), None),
+        Type::Double => (Some(53), None),
+        ty if ty.is_integer() => (ty.size().map(|bytes| 8 * bytes as i32), Some(0)),
+        _ => (None, None),
+    };
+    let fraction = match column.ty {
+        Type::Date => Some(0),
+        Type::Time | Type::Timestamp | Type::TimestampTz | Type::Interval => Some(6),
+        _ => None,
+    };
+    [
+        column.name.into(),
+        place.into(),
+        (if column.nullable { "YES" } else { "NO" }).into(),
+        column.ty.name().into(),
+        column.width.map(|width| width as i32).into(),
+        precision.into(),
+        scale.into(),
+        fraction.into(),
+    ]
+}
+
+fn indexes(scope: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for manifest in manifests(scope) {
+        for table in &manifest.tables {
+            let key: Vec<_> = table.key_columns().map(|column| column.name.as_str()).collect();
+            let others = table.indexes.iter().map(|index| {
+                let columns: Vec<_> = index.columns.iter().map(|column| table.columns[*column].name.as_str()).collect();
+                (format!("{}_{}_index", table.name, columns.join("_")), false, columns)
+            });
+            for (name, is_key, columns) in [(format!("{}_key", table.name), true, key)].into_iter().chain(others) {
+                for (column, place) in columns.into_iter().zip(1..) {
+                    let cells = [name.clone().into(), is_key.into(), Value::Int(place), column.to_owned().into()];
+                    rows.push(row(manifest, &table.name, cells));
+                }
+            }
+        }
+    }
+    rows
+}
+
+fn routines(scope: &Scope) -> Rows {
+    let state = scope.planner.state();
+    let scalars = state.scalar_functions().keys().map(|name| (name, "FUNCTION"));
+    let aggregates = state.aggregate_functions().keys().map(|name| (name, "AGGREGATE"));
+    let mut all: Vec<_> =
+        scalars.chain(aggregates).chain(state.window_functions().keys().map(|name| (name, "WINDOW"))).collect();
+    all.sort_unstable();
+    all.into_iter().map(|(name, kind)| vec![name.clone().into(), kind.into()]).collect()
+}

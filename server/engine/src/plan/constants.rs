@@ -1,0 +1,105 @@
+//! The expressions of a reusable plan that depend on its values alone. Each is worked out once per execution,
+//! as it would be folded in a plan made for those values, and so raises the same errors.
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{DFSchema, Result, ScalarValue, internal_datafusion_err};
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, LogicalPlan};
+use datafusion::physical_plan::PhysicalExpr;
+
+use super::Planner;
+use crate::scan::{Bindings, BoundValue};
+
+enum Constant {
+    /// An `INT` compared with a `BIGINT` key is so common that it skips the cast's arrays.
+    Widened(usize),
+    Computed(Arc<dyn PhysicalExpr>),
+}
+
+/// Their values follow those of the statement's slots in the bindings.
+#[derive(Default)]
+pub(super) struct Constants(Vec<Constant>);
+
+impl Constants {
+    /// Replaces the placeholders of a plan, and the constant expressions around them, by bound values.
+    pub fn extract(
+        plan: LogicalPlan,
+        slots: usize,
+        bindings: &Arc<Bindings>,
+        planner: &Planner,
+    ) -> Result<(LogicalPlan, Constants)> {
+        let bound = |index: usize, expr: &Expr| -> Result<Expr> {
+            Ok(BoundValue::expr(index, expr.to_field(&DFSchema::empty())?.1, bindings))
+        };
+        let slot = |expr: &Expr| match expr {
+            Expr::Placeholder(placeholder) => placeholder.id[1..].parse::<usize>().ok()?.checked_sub(1),
+            _ => None,
+        };
+        let bind_slot = |expr: Expr| match slot(&expr) {
+            Some(slot) => bound(slot, &expr).map(Transformed::yes),
+            None => Ok(Transformed::no(expr)),
+        };
+        let mut constants = Vec::new();
+        let mut replace = |expr: Expr| {
+            if slot(&expr).is_some() || !is_constant(&expr)? || !expr.exists(|inner| Ok(slot(inner).is_some()))? {
+                return bind_slot(expr);
+            }
+            let value = bound(slots + constants.len(), &expr)?;
+            let widened = match &expr {
+                Expr::Cast(cast) if *cast.field.data_type() == DataType::Int64 => slot(&cast.expr)
+                    .filter(|_| cast.expr.get_type(&DFSchema::empty()).is_ok_and(|ty| ty == DataType::Int32)),
+                _ => None,
+            };
+            constants.push(match widened {
+                Some(slot) => Constant::Widened(slot),
+                None => Constant::Computed(planner.constant(expr.transform_up(bind_slot)?.data)?),
+            });
+            Ok(Transformed::new(value, true, TreeNodeRecursion::Jump))
+        };
+        let plan = plan.transform_up_with_subqueries(|node| {
+            let names = NamePreserver::new(&node);
+            node.map_expressions(|expr| {
+                let name = names.save(&expr);
+                Ok(expr.transform_down(&mut replace)?.update_data(|expr| name.restore(expr)))
+            })
+        })?;
+        Ok((plan.data, Constants(constants)))
+    }
+
+    pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
+        static ONE_ROW: LazyLock<RecordBatch> = LazyLock::new(|| {
+            let options = RecordBatchOptions::new().with_row_count(Some(1));
+            RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &options).expect("it has no columns")
+        });
+        for constant in &self.0 {
+            bindings.push(match constant {
+                Constant::Widened(slot) => match bindings.value(*slot) {
+                    Some(ScalarValue::Int32(n)) => ScalarValue::Int64(n.map(i64::from)),
+                    _ => return Err(internal_datafusion_err!("slot {slot} holds no integer")),
+                },
+                Constant::Computed(expr) => match expr.evaluate(&ONE_ROW)? {
+                    ColumnarValue::Scalar(value) => value,
+                    ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
+                },
+            });
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn is_constant(expr: &Expr) -> Result<bool> {
+    use Expr::*;
+    let varies = |expr: &Expr| {
+        Ok(match expr {
+            Literal(..) | Placeholder(_) | Cast(_) | TryCast(_) | BinaryExpr(_) | Negative(_) | Case(_) => false,
+            Not(_) | IsNull(_) | IsNotNull(_) | Like(_) | InList(_) => false,
+            ScalarFunction(_) => expr.is_volatile_node(),
+            _ => true,
+        })
+    };
+    Ok(!expr.exists(varies)?)
+}

@@ -1,0 +1,48 @@
+//! Finds the tables and views that a statement names.
+
+use std::sync::Arc;
+
+use keyway_dialect::{Names, Relation};
+use keyway_protocol::{Result, fold};
+
+use super::Scope;
+use crate::information_schema;
+use crate::scan::{Bindings, Provider, Restriction};
+
+pub(super) struct Resolver<'a> {
+    pub scope: &'a Scope,
+    /// None for a statement that is only described.
+    pub bindings: Option<&'a Arc<Bindings>>,
+}
+
+impl Names for Resolver<'_> {
+    fn default_tablespace(&self) -> Option<&str> {
+        self.scope.tablespace.as_deref()
+    }
+
+    fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>> {
+        if fold(tablespace) == information_schema::NAME {
+            return information_schema::relation(&fold(name), self.scope, self.bindings.is_some());
+        }
+        let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
+        let tablespace = found.name().to_owned();
+        if let Some(table) = found.table(name) {
+            let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
+            let bindings = self.bindings.cloned().unwrap_or_else(|| Bindings::new(Restriction::None));
+            let provider = Arc::new(Provider::new(table.clone(), bindings));
+            return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
+        }
+        let view = found.version.manifest.views.iter().find(|view| fold(&view.name) == fold(name));
+        Ok(view.map(|view| Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }))
+    }
+
+    fn relation_names(&self, tablespace: &str) -> Vec<String> {
+        if fold(tablespace) == information_schema::NAME {
+            return information_schema::names();
+        }
+        let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
+        let manifest = &found.version.manifest;
+        let tables = manifest.tables.iter().map(|table| &table.name);
+        tables.chain(manifest.views.iter().map(|view| &view.name)).cloned().collect()
+    }
+}

@@ -1,0 +1,93 @@
+//! DataFusion, set up for one zone, user and dialect.
+
+use std::sync::Arc;
+
+use datafusion::common::{DFSchema, Result};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::execution::{SessionState, TaskContext};
+use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use datafusion::sql::sqlparser::ast::Query;
+use keyway_dialect::{Names, Parameter, Planned, Settings};
+
+use super::carry::carry_keys;
+
+#[derive(Clone, Copy)]
+pub(super) enum Style {
+    /// One partition, on the thread that polls it.
+    Serial,
+    Parallel,
+    /// Parallel, with merge joins for hash joins.
+    Frugal,
+}
+
+pub(crate) struct Planner {
+    settings: Settings,
+    /// For each style.
+    states: [(SessionState, Arc<TaskContext>); 3],
+}
+
+impl Planner {
+    pub fn new(settings: Settings, runtime: &Arc<RuntimeEnv>) -> keyway_protocol::Result<Planner> {
+        let base = keyway_dialect::builder(&settings)?.with_runtime_env(runtime.clone()).build();
+        let states = [Style::Serial, Style::Parallel, Style::Frugal].map(|style| {
+            let mut state = base.clone();
+            let options = state.config_mut().options_mut();
+            // No scan uses dynamic filters, and a plan that holds them cannot be run again.
+            options.optimizer.enable_dynamic_filter_pushdown = false;
+            options.optimizer.enable_topk_dynamic_filter_pushdown = false;
+            options.optimizer.enable_join_dynamic_filter_pushdown = false;
+            options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+            match style {
+                Style::Serial => options.execution.target_partitions = 1,
+                Style::Parallel => {}
+                Style::Frugal => {
+                    options.optimizer.prefer_hash_join = false;
+                    // DataFusion plans a merge join only for several partitions.
+                    options.execution.target_partitions = 2;
+                }
+            }
+            let context = state.task_ctx();
+            (state, context)
+        });
+        Ok(Planner { settings, states })
+    }
+
+    pub fn state(&self) -> &SessionState {
+        &self.states[Style::Serial as usize].0
+    }
+
+    pub(super) fn resolve(
+        &self,
+        query: Query,
+        names: &dyn Names,
+        parameters: &[Parameter],
+    ) -> keyway_protocol::Result<Planned> {
+        keyway_dialect::plan(self.state(), query, names, parameters, &self.settings)
+    }
+
+    pub(super) fn optimize(&self, plan: LogicalPlan, repeatable: bool) -> Result<LogicalPlan> {
+        let timed = (!repeatable).then(|| {
+            let mut state = self.state().clone();
+            state.mark_start_execution();
+            state
+        });
+        let state = timed.as_ref().unwrap_or(self.state());
+        carry_keys(state.optimizer().optimize(plan, state, |_, _| ())?)
+    }
+
+    pub(super) fn physical(
+        &self,
+        plan: &LogicalPlan,
+        style: Style,
+    ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
+        let (state, context) = &self.states[style as usize];
+        // Planning is asynchronous only for providers that do I/O, and ours do none.
+        let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, state));
+        Ok((futures::executor::block_on(planning)?, context.clone()))
+    }
+
+    pub(super) fn constant(&self, expr: Expr) -> Result<Arc<dyn PhysicalExpr>> {
+        self.state().create_physical_expr(expr, &DFSchema::empty())
+    }
+}

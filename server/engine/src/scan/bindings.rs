@@ -1,0 +1,140 @@
+//! The values of a plan's present execution. DataFusion has no placeholders in physical plans, so a function
+//! without arguments stands for each value and reads it from here.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use datafusion::arrow::array::new_empty_array;
+use datafusion::arrow::datatypes::{DataType, FieldRef};
+use datafusion::common::{Result, ScalarValue, internal_err};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use keyway_protocol::Value;
+use parking_lot::Mutex;
+
+/// What a statement's prefix lets it see of every keyed table.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Restriction {
+    #[default]
+    None,
+    Key(Vec<Value<'static>>),
+    Partition(u32),
+}
+
+pub(crate) struct Bindings(Mutex<Bound>);
+
+struct Bound {
+    values: Vec<ScalarValue>,
+    restriction: Restriction,
+    /// Those of keyed tables that have been read.
+    partitions: Vec<u32>,
+}
+
+impl Bindings {
+    pub fn new(restriction: Restriction) -> Arc<Bindings> {
+        Arc::new(Bindings(Mutex::new(Bound { values: Vec::new(), restriction, partitions: Vec::new() })))
+    }
+
+    /// Begins an execution.
+    pub fn set(&self, values: impl Iterator<Item = ScalarValue>, restriction: Restriction) {
+        let bound = &mut *self.0.lock();
+        bound.values.clear();
+        bound.values.extend(values);
+        bound.restriction = restriction;
+        bound.partitions.clear();
+    }
+
+    pub fn push(&self, value: ScalarValue) {
+        self.0.lock().values.push(value);
+    }
+
+    pub fn value(&self, index: usize) -> Option<ScalarValue> {
+        self.0.lock().values.get(index).cloned()
+    }
+
+    pub fn with<R>(&self, read: impl FnOnce(&[ScalarValue], &Restriction) -> R) -> R {
+        let bound = self.0.lock();
+        read(&bound.values, &bound.restriction)
+    }
+
+    pub fn note_read(&self, partition: u32) {
+        let partitions = &mut self.0.lock().partitions;
+        if let Err(place) = partitions.binary_search(&partition) {
+            partitions.insert(place, partition);
+        }
+    }
+
+    pub fn partitions_read(&self) -> Vec<u32> {
+        self.0.lock().partitions.clone()
+    }
+}
+
+pub(crate) struct BoundValue {
+    index: usize,
+    name: String,
+    field: FieldRef,
+    signature: Signature,
+    bindings: Arc<Bindings>,
+}
+
+impl BoundValue {
+    pub fn expr(index: usize, field: FieldRef, bindings: &Arc<Bindings>) -> Expr {
+        let (name, signature) = (format!("${}", index + 1), Signature::nullary(Volatility::Stable));
+        ScalarUDF::from(BoundValue { index, name, field, signature, bindings: bindings.clone() }).call(Vec::new())
+    }
+
+    /// The place among the bound values, if the expression is one.
+    pub fn index(expr: &Expr) -> Option<usize> {
+        let Expr::ScalarFunction(call) = expr else { return None };
+        call.func.inner().downcast_ref::<BoundValue>().map(|value| value.index)
+    }
+}
+
+impl ScalarUDFImpl for BoundValue {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.field.data_type().clone())
+    }
+
+    fn return_field_from_args(&self, _: ReturnFieldArgs) -> Result<FieldRef> {
+        Ok(self.field.clone())
+    }
+
+    fn invoke_with_args(&self, arguments: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        match self.bindings.value(self.index) {
+            Some(value) => Ok(value.into()),
+            // While planning, `IN` tries its list on no rows, and keeps for good whatever is a scalar.
+            None if arguments.number_rows == 0 => Ok(new_empty_array(self.field.data_type()).into()),
+            None => internal_err!("{} has no value yet", self.name),
+        }
+    }
+}
+
+impl fmt::Debug for BoundValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl PartialEq for BoundValue {
+    fn eq(&self, other: &Self) -> bool {
+        self.index == other.index
+    }
+}
+
+impl Eq for BoundValue {}
+
+impl Hash for BoundValue {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.index.hash(state);
+    }
+}

@@ -1,0 +1,90 @@
+//! Walks the runs of rows that a selection names, a partition at a time.
+
+use std::ops::Range;
+
+use keyway_protocol::Result;
+use keyway_protocol::key::KeySet;
+use keyway_store::Run;
+
+use super::Scan;
+use super::prune::Selection;
+
+/// An index that finds more runs than this in a partition is slower than reading it.
+const MAX_INDEXED_RUNS: usize = 16_384;
+
+pub(crate) struct Cursor {
+    pub selection: Selection,
+    /// This stream's number, and how many share the rows.
+    share: (u32, u32),
+    /// The next range of keys, and the partitions that are left for the one before it.
+    next_range: usize,
+    partitions: Range<u32>,
+    runs: Vec<Run>,
+    taken: usize,
+}
+
+impl Cursor {
+    pub(super) fn new(selection: Selection, share: (u32, u32)) -> Cursor {
+        Cursor { selection, share, next_range: 0, partitions: 0..0, runs: Vec::new(), taken: 0 }
+    }
+
+    /// Whether the runs hold only rows whose keys meet the scan's condition.
+    pub fn is_exact(&self) -> bool {
+        self.selection.index.is_none() && self.selection.keys.is_exact()
+    }
+
+    /// The next runs: one, or as many as have at most `rows` rows together. None at the end.
+    pub fn take(&mut self, scan: &Scan, rows: usize) -> Result<&[Run]> {
+        let (mut count, mut total) = (0, 0);
+        loop {
+            match self.runs.get(self.taken + count).map(|run| run.rows.len()) {
+                Some(length) if count == 0 || total + length <= rows => (count, total) = (count + 1, total + length),
+                None if total < rows && self.find_more(scan)? => {}
+                _ => break,
+            }
+        }
+        self.taken += count;
+        Ok(&self.runs[self.taken - count..self.taken])
+    }
+
+    /// Looks in one more partition. False if none is left.
+    fn find_more(&mut self, scan: &Scan) -> Result<bool> {
+        let Some(partition) = self.next_partition(scan) else { return Ok(false) };
+        self.runs.drain(..std::mem::take(&mut self.taken));
+        let (store, known) = (&scan.table.store, self.runs.len());
+        match &self.selection.index {
+            None => store.find(partition, &self.selection.keys.ranges()[self.next_range - 1], &mut self.runs)?,
+            Some((index, values)) => {
+                for range in values.ranges() {
+                    if !store.find_indexed(partition, *index, range, known + MAX_INDEXED_RUNS, &mut self.runs)? {
+                        self.runs.truncate(known);
+                        store.find(partition, &KeySet::all().ranges()[0], &mut self.runs)?;
+                        break;
+                    }
+                }
+            }
+        }
+        if let (own, streams @ 2..) = self.share {
+            let found = self.runs.split_off(known);
+            self.runs.extend(found.into_iter().filter(|run| (run.partition + run.batch) % streams == own));
+        }
+        if !scan.table.key_types.is_empty() {
+            scan.bindings.note_read(partition);
+        }
+        Ok(true)
+    }
+
+    fn next_partition(&mut self, scan: &Scan) -> Option<u32> {
+        loop {
+            if let Some(partition) = self.partitions.next() {
+                return Some(partition);
+            }
+            let span = scan.table.manifest().scheme.span(self.selection.keys.ranges().get(self.next_range)?);
+            self.next_range += 1;
+            self.partitions = match self.selection.partition {
+                Some(only) => only.max(span.start)..(only + 1).min(span.end),
+                None => span,
+            };
+        }
+    }
+}

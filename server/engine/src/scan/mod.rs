@@ -1,0 +1,128 @@
+//! Reading a table: which fragments, which of their rows, and the operator that does it.
+
+mod bindings;
+mod cursor;
+mod exec;
+mod prune;
+mod spec;
+mod table;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::compute::{and, concat, filter_record_batch, prep_null_mask_filter};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::Session;
+use datafusion::common::{DFSchema, Result};
+use datafusion::logical_expr::Expr;
+use datafusion::physical_plan::PhysicalExpr;
+use keyway_dialect::external;
+use keyway_store::Run;
+
+pub use self::bindings::Restriction;
+pub(crate) use self::bindings::{Bindings, BoundValue};
+pub(crate) use self::cursor::Cursor;
+pub(crate) use self::exec::ScanExec;
+use self::prune::Pruner;
+pub use self::spec::ScanSpec;
+pub(crate) use self::table::{Provider, StoredTable};
+
+/// A planned read of one table. It chooses its fragments at each execution, from the values bound then.
+pub(crate) struct Scan {
+    pub spec: ScanSpec,
+    pub table: Arc<StoredTable>,
+    bindings: Arc<Bindings>,
+    pruner: Pruner,
+    /// The table's columns that are read: those of the result, then those that only filters need.
+    columns: Vec<usize>,
+    read_schema: SchemaRef,
+    schema: SchemaRef,
+    /// Over the columns that are read, each with whether an exact set of keys makes it needless.
+    filters: Vec<(Arc<dyn PhysicalExpr>, bool)>,
+}
+
+impl Scan {
+    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>, state: &dyn Session) -> Result<Scan> {
+        let mut columns = spec.columns.clone();
+        for column in spec.filters.iter().flat_map(Expr::column_refs) {
+            let index = table.schema.index_of(&column.name)?;
+            columns.extend((!columns.contains(&index)).then_some(index));
+        }
+        let read_schema = Arc::new(table.schema.project(&columns)?);
+        let names = DFSchema::try_from(read_schema.clone())?;
+        let (pruner, covered) = Pruner::new(&table, &spec.filters);
+        let filters = spec.filters.iter().map(|filter| state.create_physical_expr(filter.clone(), &names));
+        let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
+        let schema = Arc::new(table.schema.project(&spec.columns)?);
+        Ok(Scan { spec, table, bindings, pruner, columns, read_schema, schema, filters })
+    }
+
+    /// Starts to read, as stream `share.0` of `share.1` that divide the rows among them.
+    pub fn open(&self, share: (u32, u32)) -> keyway_protocol::Result<Cursor> {
+        let selection =
+            self.bindings.with(|values, restriction| self.pruner.select(&self.table, values, restriction))?;
+        Ok(Cursor::new(selection, share))
+    }
+
+    /// Whether every row that the cursor finds passes the filters.
+    pub fn passes_all(&self, cursor: &Cursor) -> bool {
+        self.filters.iter().all(|(_, covered)| *covered && cursor.is_exact())
+    }
+
+    /// The rows of some runs that pass the filters.
+    pub fn read(&self, runs: &[Run], exact: bool) -> Result<RecordBatch> {
+        let filters = || self.filters.iter().filter(|(_, covered)| !(*covered && exact)).map(|(filter, _)| filter);
+        if filters().next().is_none() {
+            return self.gather(runs, &self.schema);
+        }
+        let batch = self.gather(runs, &self.read_schema)?;
+        let mut passed: Option<BooleanArray> = None;
+        for filter in filters() {
+            // A filter may fail on a row that an earlier one rejects, as in `n <> 0 AND 10 / n > 1`.
+            let value = filter.evaluate(&batch).or_else(|error| match &passed {
+                Some(passed) => filter.evaluate_selection(&batch, passed),
+                None => Err(error),
+            })?;
+            let value = value.into_array(batch.num_rows())?;
+            let mask = match value.as_boolean_opt() {
+                Some(mask) if value.null_count() > 0 => prep_null_mask_filter(mask),
+                Some(mask) => mask.clone(),
+                None => BooleanArray::from(vec![false; batch.num_rows()]),
+            };
+            let mask = passed.map_or(Ok(mask.clone()), |passed| and(&passed, &mask))?;
+            if mask.true_count() == 0 {
+                return Ok(RecordBatch::new_empty(self.schema.clone()));
+            }
+            passed = Some(mask);
+        }
+        let wanted = batch_of(&self.schema, batch.columns()[..self.spec.columns.len()].to_vec(), batch.num_rows())?;
+        Ok(passed.map_or(Ok(wanted.clone()), |passed| filter_record_batch(&wanted, &passed))?)
+    }
+
+    /// The first of the columns that are read, as many as `schema` has. One run is not copied.
+    fn gather(&self, runs: &[Run], schema: &SchemaRef) -> Result<RecordBatch> {
+        let slice = |run: &Run, column: usize| -> Result<ArrayRef> {
+            let batch = self.table.store.batch(run.partition, run.batch).map_err(external)?;
+            Ok(batch.column(column).slice(run.rows.start as usize, run.rows.len()))
+        };
+        let rows = runs.iter().map(|run| run.rows.len()).sum();
+        let arrays = self.columns[..schema.fields().len()].iter().map(|&column| match runs {
+            [] => Ok(datafusion::arrow::array::new_empty_array(self.table.schema.field(column).data_type())),
+            [run] => slice(run, column),
+            _ => {
+                let slices = runs.iter().map(|run| slice(run, column)).collect::<Result<Vec<_>>>()?;
+                Ok(concat(&slices.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+            }
+        });
+        batch_of(schema, arrays.collect::<Result<_>>()?, rows)
+    }
+}
+
+/// A batch that may have no columns.
+pub(crate) fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_new_with_options(
+        schema.clone(),
+        arrays,
+        &RecordBatchOptions::new().with_row_count(Some(rows)),
+    )?)
+}

@@ -1,0 +1,117 @@
+//! Decides which of a table's rows a scan must look at.
+
+mod condition;
+mod derived;
+
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
+use keyway_catalog::manifest::KeyPart;
+use keyway_protocol::key::{Condition, KeyRange, KeySet};
+use keyway_protocol::{Result, SqlState, Type};
+
+use self::condition::{Operand, condition, is_complete};
+use self::derived::DerivedPart;
+use super::{Restriction, StoredTable};
+
+/// What a scan's filters say of its table's key and indexes, with the values left open.
+pub(super) struct Pruner {
+    key: Condition<Operand>,
+    key_parts: usize,
+    derived: Vec<DerivedPart>,
+    /// Each secondary index that the filters bear on, with its columns' types.
+    indexes: Vec<(usize, Vec<Type>, Condition<Operand>)>,
+}
+
+/// The rows to look at in one execution: all that pass the filters, and perhaps more.
+pub(crate) struct Selection {
+    pub keys: KeySet,
+    /// A secondary index and the values to find in it. With one, `keys` is every key.
+    pub index: Option<(usize, KeySet)>,
+    /// From a `partition=N;` prefix.
+    pub partition: Option<u32>,
+    /// Whether `keys` is from a `key=…;` prefix.
+    pub prefixed: bool,
+}
+
+impl Pruner {
+    /// Also tells, for each filter, whether the key's condition says all that it does.
+    pub fn new(table: &StoredTable, filters: &[Expr]) -> (Pruner, Vec<bool>) {
+        let manifest = table.manifest();
+        let on = |columns: &[Option<usize>]| -> Vec<_> {
+            filters.iter().map(|filter| condition(filter, columns, table)).collect()
+        };
+        let known = |terms: Vec<Condition<Operand>>| {
+            let mut terms: Vec<_> = terms.into_iter().filter(|term| !matches!(term, Condition::Unknown)).collect();
+            // In the key's order, equalities take the quick way to their key.
+            terms.sort_by_key(|term| if let Condition::Compare { column, .. } = term { *column } else { usize::MAX });
+            terms
+        };
+        let column = |part: &KeyPart| if let KeyPart::Column(column) = part { Some(*column) } else { None };
+        let terms = on(&manifest.key.iter().map(column).collect::<Vec<_>>());
+        let covered = terms.iter().map(is_complete).collect();
+
+        let expressions = table.key_expressions().iter().enumerate();
+        let derived = expressions.filter_map(|(part, expression)| {
+            DerivedPart::new(part, expression.as_ref()?, table, |column| Condition::And(on(&[Some(column)])))
+        });
+        let indexes = manifest.indexes.iter().enumerate().filter_map(|(number, index)| {
+            let terms = known(on(&index.columns.iter().copied().map(Some).collect::<Vec<_>>()));
+            let types = index.columns.iter().map(|column| manifest.columns[*column].ty).collect();
+            (!terms.is_empty()).then_some((number, types, Condition::And(terms)))
+        });
+        let (key, key_parts) = (Condition::And(known(terms)), manifest.key.len());
+        (Pruner { key, key_parts, derived: derived.collect(), indexes: indexes.collect() }, covered)
+    }
+
+    /// Whether the filters list whole keys, or values of an index.
+    pub fn is_lookup(&self) -> bool {
+        let listed = |part| self.key.lists(part) || self.derived.iter().any(|derived| derived.part == part);
+        (self.key_parts > 0 && (0..self.key_parts).all(listed)) || self.indexes.iter().any(|(.., on)| on.lists(0))
+    }
+
+    pub fn select(&self, table: &StoredTable, values: &[ScalarValue], restriction: &Restriction) -> Result<Selection> {
+        let keys = match self.derived.as_slice() {
+            _ if self.key_parts == 0 => KeySet::all(),
+            [] => self.key.keys(&table.key_types, |operand| operand.value(values)),
+            derived => {
+                let terms = derived.iter().map(|derived| derived.condition(table, values)).chain([self.key.clone()]);
+                Condition::And(terms.collect()).keys(&table.key_types, |operand| operand.value(values))
+            }
+        };
+        let mut selection = Selection { keys, index: None, partition: None, prefixed: false };
+        let manifest = table.manifest();
+        match restriction {
+            Restriction::Key(key) if self.key_parts > 0 => {
+                let key = KeySet::one(key, &table.key_types).map_err(|error| {
+                    let columns: Vec<_> = manifest.key_columns().map(|column| column.name.as_str()).collect();
+                    error.context(format_args!(
+                        "the prefix does not fit the key of {} ({})",
+                        manifest.name,
+                        columns.join(", ")
+                    ))
+                })?;
+                return Ok(Selection { keys: key.intersect(&selection.keys), prefixed: true, ..selection });
+            }
+            Restriction::Partition(partition) if self.key_parts > 0 => {
+                let count = manifest.scheme.partitions();
+                if *partition >= count {
+                    let message = format!("{} has partitions 0 to {}, and no {partition}", manifest.name, count - 1);
+                    return Err(SqlState::INVALID_PARAMETER.error(message));
+                }
+                selection.partition = Some(*partition);
+            }
+            _ => {}
+        }
+        // Listed keys come first, then listed values of an index, then a range of keys, then one of an index.
+        let are_listed = |keys: &KeySet| keys.ranges().iter().all(KeyRange::is_one_key);
+        if !self.indexes.is_empty() && !are_listed(&selection.keys) {
+            let usable = self.indexes.iter().filter(|(.., on)| on.lists(0) || selection.keys.is_all());
+            let sets = usable.map(|(index, types, on)| (*index, on.keys(types, |operand| operand.value(values))));
+            selection.index = sets.filter(|(_, set)| !set.is_all()).min_by_key(|(_, set)| !are_listed(set));
+            if selection.index.is_some() {
+                selection.keys = KeySet::all();
+            }
+        }
+        Ok(selection)
+    }
+}

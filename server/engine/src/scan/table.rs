@@ -1,0 +1,140 @@
+//! A deployed table, and how DataFusion sees it.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use keyway_catalog::Version;
+use keyway_catalog::manifest::{self, KeyPart};
+use keyway_protocol::Type;
+
+use super::prune::Pruner;
+use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec};
+
+/// Up to this many rows, reading a whole table costs less than planning.
+const SMALL_TABLE: u64 = 20_000;
+
+pub(crate) struct StoredTable {
+    pub store: keyway_store::Table,
+    pub version: Arc<Version>,
+    pub schema: SchemaRef,
+    pub key_types: Vec<Type>,
+    key_expressions: OnceLock<Vec<Option<Arc<dyn PhysicalExpr>>>>,
+}
+
+impl StoredTable {
+    pub fn new(version: Arc<Version>, index: usize) -> StoredTable {
+        let manifest = &version.manifest.tables[index];
+        StoredTable {
+            schema: keyway_dialect::schema(&manifest.columns),
+            key_types: manifest.key_columns().map(|column| column.ty).collect(),
+            key_expressions: OnceLock::new(),
+            store: keyway_store::Table::new(version.clone(), index),
+            version,
+        }
+    }
+
+    pub fn manifest(&self) -> &manifest::Table {
+        self.store.manifest()
+    }
+
+    /// For each part of the key that is an expression, that expression over the table's columns.
+    pub fn key_expressions(&self) -> &[Option<Arc<dyn PhysicalExpr>>] {
+        let compile = |part: &KeyPart| match part {
+            KeyPart::Column(_) => None,
+            KeyPart::Expression { value } => {
+                let (expression, ty) = keyway_dialect::expression(&value.name, &self.manifest().columns).ok()?;
+                (ty == value.ty).then_some(expression)
+            }
+        };
+        self.key_expressions.get_or_init(|| self.manifest().key.iter().map(compile).collect())
+    }
+}
+
+/// A table as one plan sees it.
+pub(crate) struct Provider {
+    table: Arc<StoredTable>,
+    bindings: Arc<Bindings>,
+}
+
+impl Provider {
+    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>) -> Provider {
+        Provider { table, bindings }
+    }
+
+    /// Whether a scan with these filters is likely to read few rows.
+    pub fn is_narrow(&self, filters: &[Expr]) -> bool {
+        self.table.manifest().rows() <= SMALL_TABLE || self.is_lookup(filters)
+    }
+
+    fn is_lookup(&self, filters: &[Expr]) -> bool {
+        let has_key = self.bindings.with(|_, restriction| matches!(restriction, Restriction::Key(_)));
+        (has_key && !self.table.key_types.is_empty()) || Pruner::new(&self.table, filters).0.is_lookup()
+    }
+}
+
+#[async_trait]
+impl TableProvider for Provider {
+    fn schema(&self) -> SchemaRef {
+        self.table.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    /// The scan applies its filters itself, before it copies any column.
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        use Expr::{Exists, InSubquery, OuterReferenceColumn, ScalarSubquery, SetComparison};
+        let reaches_out = |expr: &Expr| {
+            Ok(matches!(
+                expr,
+                Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_) | OuterReferenceColumn(..)
+            ))
+        };
+        let support = |filter: &&Expr| match filter.exists(reaches_out)? {
+            true => Ok(TableProviderFilterPushDown::Unsupported),
+            false => Ok(TableProviderFilterPushDown::Exact),
+        };
+        filters.iter().map(support).collect()
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        _limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let manifest = self.table.manifest();
+        let spec = ScanSpec {
+            tablespace: self.table.version.manifest.tablespace.clone(),
+            version: self.table.version.number,
+            table: manifest.name.clone(),
+            columns: projection.cloned().unwrap_or_else(|| (0..manifest.columns.len()).collect()),
+            filters: filters.to_vec(),
+        };
+        // Only the order of these guesses matters: it picks the side of a join that is held in memory.
+        let (rows, streams) = match manifest.rows() {
+            rows if self.is_lookup(filters) => (rows.isqrt().isqrt(), 1),
+            rows => (
+                if filters.is_empty() { rows } else { rows.div_ceil(5) },
+                if rows <= SMALL_TABLE { 1 } else { state.config().target_partitions() },
+            ),
+        };
+        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), state)?;
+        Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
+    }
+}
+
+impl fmt::Debug for Provider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.table.manifest().name)
+    }
+}

@@ -1,0 +1,220 @@
+//! One client's statements, from text to answer.
+
+use std::sync::Arc;
+
+use keyway_dialect::{Parameter, Settings};
+use keyway_protocol::frame::Query;
+use keyway_protocol::key::TablespaceMap;
+use keyway_protocol::wire::Writer;
+use keyway_protocol::{Result, SqlState, Type, Value, fold};
+use keyway_routing::{Command, Prefix, Slot, Statement};
+
+use crate::access::User;
+use crate::answer::{Answer, Heading};
+use crate::engine::Engine;
+use crate::epoch::Epoch;
+use crate::explain;
+use crate::plan::{Planner, Pool, Scope};
+use crate::scan::Restriction;
+
+#[derive(Clone, Debug, Default)]
+pub struct SessionOptions {
+    pub user: User,
+    pub tablespace: Option<String>,
+    pub zone: Option<String>,
+    /// Whether a double-quoted word that names no column is a string.
+    pub quoted_strings: bool,
+    /// Columns that must be keys of the tablespace.
+    pub keys: Vec<String>,
+}
+
+/// What a statement takes and gives.
+pub struct Description {
+    pub parameters: Vec<Option<Type>>,
+    pub heading: Option<Arc<Heading>>,
+}
+
+/// Planning happens on the caller's thread, which needs a deep stack and a tokio runtime's context.
+pub struct Session {
+    engine: Arc<Engine>,
+    planner: Arc<Planner>,
+    user: User,
+    /// As deployed, and folded.
+    tablespace: Option<(String, String)>,
+    transaction: Option<Arc<Epoch>>,
+    /// The plan cache's key. Its first `own_key` bytes stand for this session's settings.
+    key: Vec<u8>,
+    own_key: usize,
+}
+
+impl Session {
+    /// The stack that a thread needs to plan or run the deepest statement that is allowed.
+    pub const STACK: usize = 64 << 20;
+
+    pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
+        let SessionOptions { user, tablespace, zone, quoted_strings, keys } = options;
+        let epoch = engine.epoch();
+        let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
+        if tablespace.is_none() && user == User::Anonymous {
+            return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
+        }
+        let tables = || tablespace.iter().flat_map(|tablespace| &tablespace.version.manifest.tables);
+        let key_columns = || tables().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
+        if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| fold(column) != fold(key))) {
+            let known = key_columns().collect::<std::collections::BTreeSet<_>>();
+            let message = format!("the option key={stranger:?} names no key column; the tablespace has {known:?}");
+            return Err(SqlState::CANNOT_CONNECT.error(message));
+        }
+
+        let defaults = Settings::default();
+        let settings = Settings { zone: zone.unwrap_or(defaults.zone), user: user.name().into(), quoted_strings };
+        let mut key = vec![quoted_strings.into()];
+        [&settings.zone, &settings.user].iter().for_each(|setting| key.text(setting));
+        let planner = engine.planner(&key, settings)?;
+        let tablespace = tablespace.map(|tablespace| (tablespace.name().to_owned(), fold(tablespace.name())));
+        key.text(tablespace.as_ref().map_or("", |(_, folded)| folded));
+        Ok(Session { engine: engine.clone(), planner, user, tablespace, transaction: None, own_key: key.len(), key })
+    }
+
+    pub fn user(&self) -> &User {
+        &self.user
+    }
+
+    /// As it was deployed.
+    pub fn tablespace(&self) -> Option<&str> {
+        self.tablespace.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    pub fn map(&self) -> Result<TablespaceMap> {
+        let name =
+            self.tablespace().ok_or_else(|| SqlState::UNKNOWN_TABLESPACE.error("the URL names no tablespace"))?;
+        Ok(self.epoch().tablespace(&self.user, name)?.map())
+    }
+
+    pub fn execute(&mut self, query: &Query) -> Result<Answer> {
+        let statement = self.engine.scan(query.sql, !query.parameters.is_empty())?;
+        statement.check_parameters(query.parameters.len())?;
+        let epoch = self.epoch();
+        if query.transactional {
+            self.transaction.get_or_insert_with(|| epoch.clone());
+        }
+        let mut answer = self.answer(&statement, query, &epoch)?;
+        answer.version = self.tablespace.as_ref().map_or(0, |(_, folded)| epoch.version(folded));
+        answer.limit(query.max_rows);
+        Ok(answer)
+    }
+
+    pub fn describe(&self, sql: &str) -> Result<Description> {
+        let statement = Statement::scan(sql)?;
+        let mut parameters = vec![None; statement.parameters()];
+        let (query, heading) = match statement.parse()?.command {
+            Command::Query(query) => (query, None),
+            Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
+            Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
+            Command::Begin | Command::Commit | Command::Rollback => {
+                return Ok(Description { parameters, heading: None });
+            }
+        };
+        let slots = statement.slots().iter().map(|slot| match slot {
+            Slot::Literal(value) => Parameter::Known(value.clone()),
+            Slot::Parameter(_) => Parameter::Open(None),
+        });
+        let planned = self.scope(&self.epoch()).describe(*query, &slots.collect::<Vec<_>>())?;
+        for (slot, ty) in statement.slots().iter().zip(planned.parameters) {
+            if let Slot::Parameter(index) = slot {
+                parameters[*index] = parameters[*index].or(ty);
+            }
+        }
+        Ok(Description { parameters, heading: heading.or_else(|| Some(Heading::new(planned.columns))) })
+    }
+
+    fn epoch(&self) -> Arc<Epoch> {
+        self.transaction.clone().unwrap_or_else(|| self.engine.epoch())
+    }
+
+    fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
+        Scope {
+            epoch: epoch.clone(),
+            planner: self.planner.clone(),
+            user: self.user.clone(),
+            tablespace: self.tablespace().map(str::to_owned),
+        }
+    }
+
+    fn answer(&mut self, statement: &Statement, query: &Query, epoch: &Arc<Epoch>) -> Result<Answer> {
+        let values = || statement.slots().iter().map(|slot| slot.value(&query.parameters));
+        let restriction = || restriction(statement.prefix(), query);
+        let mut pool = None;
+        if let Some(lifted) = self.engine.shapes.get(statement.shape()) {
+            self.write_key(statement, query, &lifted);
+            pool = epoch.plans.get(&self.key);
+            if let Some(mut plan) = pool.as_ref().and_then(Pool::take)
+                && plan.bind(values(), restriction()?)
+            {
+                return Answer::run(plan);
+            }
+        }
+
+        let parsed = statement.parse()?;
+        let scope = self.scope(epoch);
+        let known = || values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
+        let tree = match parsed.command {
+            Command::Query(tree) => tree,
+            Command::Explain { query, analyze } => {
+                return Ok(explain::plan(scope.plan(*query, known(), restriction()?)?, analyze));
+            }
+            Command::ExplainRoute(query) => {
+                let plan = scope.plan(*query, known(), restriction()?)?;
+                return explain::route(plan, self.tablespace(), &self.engine.options.node);
+            }
+            control => {
+                self.transaction = matches!(control, Command::Begin).then(|| epoch.clone());
+                return Ok(Answer::none());
+            }
+        };
+
+        self.write_key(statement, query, &parsed.lifted);
+        if epoch.plans.admits(&self.key) && pool.as_ref().is_none_or(|pool| pool.is_reusable()) {
+            let slots = values().zip(&parsed.lifted).map(|(value, lifted)| match value.ty() {
+                Some(ty) if *lifted => Parameter::Open(Some(ty)),
+                _ => Parameter::Known(value.clone().into_owned()),
+            });
+            let plan = scope.plan_for_reuse((*tree).clone(), slots.collect(), restriction()?);
+            let pool = pool.unwrap_or_else(|| Pool::new(plan.is_some()));
+            epoch.plans.insert(&self.key, &pool);
+            self.engine.shapes.insert(statement.shape(), &parsed.lifted.into());
+            if let Some(mut plan) = plan.map(|plan| pool.adopt(plan))
+                && plan.bind(values(), restriction()?)
+            {
+                return Answer::run(plan);
+            }
+        }
+        // Errors are all reported from here, so they do not depend on what was cached.
+        Answer::run_afresh(scope, *tree, known(), restriction()?)
+    }
+
+    /// Adds to the session's settings the shape, the types of its lifted values, and the values of the others.
+    fn write_key(&mut self, statement: &Statement, query: &Query, lifted: &[bool]) {
+        self.key.truncate(self.own_key);
+        self.key.shrink_to(1 << 16);
+        self.key.u8((matches!(statement.prefix(), Prefix::Key(_)) || !query.key.is_empty()).into());
+        self.key.bytes(statement.shape());
+        for (slot, lifted) in statement.slots().iter().zip(lifted) {
+            let value = slot.value(&query.parameters);
+            if *lifted { self.key.ty(value.ty()) } else { self.key.value(value) }
+        }
+    }
+}
+
+fn restriction(prefix: &Prefix, query: &Query) -> Result<Restriction> {
+    let owned = |value: &Value| value.clone().into_owned();
+    Ok(match (prefix, query.key.is_empty()) {
+        (Prefix::None, true) => Restriction::None,
+        (Prefix::None, false) => Restriction::Key(query.key.iter().map(owned).collect()),
+        (Prefix::Key(slots), true) => {
+            Restriction::Key(slots.iter().map(|slot| owned(slot.value(&query.parameters))).collect())
+        }
+        (Prefix::Partition(partition), true) => Restriction::Partition(*partition),
+        (_, false) => return Err(SqlState::SYNTAX.error("a statement whose key is set takes no prefix")),
+    })
+}

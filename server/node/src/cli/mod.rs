@@ -1,0 +1,51 @@
+//! The command line.
+
+mod admin;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use keyway::Config;
+use keyway_catalog::Users;
+use keyway_protocol::Result;
+
+/// One SQL connection to data that is split by a key
+#[derive(Parser, Debug)]
+#[command(name = "keyway", version)]
+enum Command {
+    Serve(serve::Serve),
+    Deploy(admin::Deploy),
+    Versions(admin::Versions),
+    Rollback(admin::Rollback),
+    Status(admin::Status),
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    // A deploy plans its views, which takes as deep a stack as on the server.
+    let thread = std::thread::Builder::new().stack_size(keyway_engine::Session::STACK).spawn(|| match command {
+        Command::Serve(command) => command.run(),
+        Command::Deploy(command) => command.run(),
+        Command::Versions(command) => command.run(),
+        Command::Rollback(command) => command.run(),
+        Command::Status(command) => command.run(),
+    });
+    match thread.map(|thread| thread.join()) {
+        Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) => eprintln!("error {}: {error}", error.state()),
+        Ok(Err(_panic)) => {}
+        Err(cause) => eprintln!("error: cannot start a thread: {cause}"),
+    }
+    ExitCode::FAILURE
+}
+
+/// A URL, with the environment's user and password where it has none. A password alone is the administrator's.
+fn config(url: &str) -> Result<Config> {
+    let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+    let mut config = Config::parse(url)?;
+    config.password = config.password.or_else(|| variable("KEYWAY_PASSWORD"));
+    config.user = config.user.or_else(|| variable("KEYWAY_USER"));
+    config.user = config.user.or_else(|| config.password.as_ref().map(|_| Users::ADMIN.into()));
+    Ok(config)
+}

@@ -1,0 +1,40 @@
+//! Arrow's streaming format.
+
+use arrow::array::RecordBatch;
+use arrow::error::ArrowError;
+use arrow::ipc::writer::StreamWriter;
+use keyway_protocol::{Column, Error, Result, SqlState, schema};
+
+use super::{Writer, error_json};
+
+pub struct Arrow(StreamWriter<Vec<u8>>);
+
+fn unwritable(error: ArrowError) -> Error {
+    SqlState::INTERNAL.error(format!("the result cannot be written as Arrow: {error}"))
+}
+
+impl Arrow {
+    pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> Result<Arrow> {
+        let mut stream = StreamWriter::try_new(Vec::new(), &schema(columns)).map_err(unwritable)?;
+        out.append(stream.get_mut());
+        Ok(Arrow(stream))
+    }
+}
+
+impl Writer for Arrow {
+    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        self.0.write(batch).map(|()| out.append(self.0.get_mut())).map_err(unwritable)
+    }
+
+    fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        self.0.finish().map(|()| out.append(self.0.get_mut())).map_err(unwritable)
+    }
+
+    /// Readers take a stream that stops between messages as whole, so this one stops inside a message.
+    fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
+        let cause = error_json(error).to_string();
+        let promised = (cause.len() as u32 + 1).next_multiple_of(8);
+        out.extend([u32::MAX.to_le_bytes(), promised.to_le_bytes()].as_flattened());
+        out.extend_from_slice(cause.as_bytes());
+    }
+}

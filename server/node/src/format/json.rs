@@ -1,0 +1,126 @@
+//! JSON that loses nothing, even in a reader whose only number is a double.
+
+use std::collections::{HashMap, HashSet};
+
+use arrow::array::RecordBatch;
+use keyway_protocol::{Column, Error, Result, Type, Value};
+use serde_json::json;
+
+use super::{Writer, cell, print};
+
+/// The largest integer that no other shares a double with.
+const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
+
+/// `{"columns": […], "rows": [[…], …]}`.
+pub struct TypedJson(Lines);
+
+/// `[{"label": value, …}, …]`.
+pub struct JsonObjects(Lines);
+
+/// The items of a list, one row on each line.
+struct Lines {
+    brackets: [u8; 2],
+    /// What goes before each column's value.
+    leads: Vec<String>,
+    begun: bool,
+}
+
+impl TypedJson {
+    pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> TypedJson {
+        let described = columns.iter().map(|column| {
+            let mut described = json!({ "name": column.name, "type": column.ty.name(), "nullable": column.nullable });
+            if let Type::Decimal { precision, scale } = column.ty {
+                (described["precision"], described["scale"]) = (precision.into(), scale.into());
+            }
+            described
+        });
+        print(format_args!("{{\"columns\":{},\"rows\":[", serde_json::Value::from_iter(described)), out);
+        TypedJson(Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false })
+    }
+}
+
+impl Writer for TypedJson {
+    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        self.0.write(batch, out)
+    }
+
+    fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(b"\n]}\n");
+        Ok(())
+    }
+
+    /// Leaves the document open, with the error alone on the last line.
+    fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
+        print(format_args!("\n{}\n", error_json(error)), out);
+    }
+}
+
+impl JsonObjects {
+    /// A label that repeats gets a number, since a reader keeps only one value for a key.
+    pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> JsonObjects {
+        let labels = HashSet::<&str>::from_iter(columns.iter().map(|column| column.name.as_str()));
+        let mut counts = HashMap::new();
+        let leads = columns.iter().map(|Column { name, .. }| {
+            let count = counts.entry(name).or_insert(0);
+            loop {
+                *count += 1;
+                let key = if *count == 1 { name.clone() } else { format!("{name}_{count}") };
+                if *count == 1 || !labels.contains(key.as_str()) {
+                    return format!("{}:", json!(key));
+                }
+            }
+        });
+        out.push(b'[');
+        JsonObjects(Lines { brackets: *b"{}", leads: leads.collect(), begun: false })
+    }
+}
+
+impl Writer for JsonObjects {
+    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        self.0.write(batch, out)
+    }
+
+    fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
+        out.extend_from_slice(b"\n]\n");
+        Ok(())
+    }
+}
+
+impl Lines {
+    fn write(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        for row in 0..batch.num_rows() {
+            out.extend(std::mem::replace(&mut self.begun, true).then_some(b','));
+            out.extend([b'\n', self.brackets[0]]);
+            for (place, (array, lead)) in batch.columns().iter().zip(&self.leads).enumerate() {
+                out.extend((place > 0).then_some(b','));
+                out.extend_from_slice(lead.as_bytes());
+                write_value(cell(array, row)?, out);
+            }
+            out.push(self.brackets[1]);
+        }
+        Ok(())
+    }
+}
+
+fn write_value(value: Value, out: &mut Vec<u8>) {
+    let bare = match &value {
+        Value::Null => return out.extend_from_slice(b"null"),
+        Value::Text(text) => return serde_json::to_writer(out, text).expect("memory takes any text"),
+        // Its backslash is the only character of any other value that needs an escape.
+        Value::Binary(_) => return print(format_args!("\"\\{value}\""), out),
+        Value::Boolean(_) | Value::Int(_) => true,
+        Value::BigInt(integer) => integer.unsigned_abs() <= MAX_SAFE_INTEGER,
+        Value::Real(real) => real.is_finite(),
+        Value::Double(double) => double.is_finite(),
+        _ => false,
+    };
+    if bare { print(value, out) } else { print(format_args!("\"{value}\""), out) }
+}
+
+pub fn error_json(error: &Error) -> serde_json::Value {
+    let mut details = json!({ "sqlstate": error.state().as_str(), "message": error.message() });
+    if let Some(position) = error.position() {
+        (details["line"], details["column"]) = (position.line.into(), position.column.into());
+    }
+    json!({ "error": details })
+}

@@ -1,0 +1,31 @@
+//! Writes a result as CSV, JSON or Arrow, for the shell and for HTTP.
+
+mod arrow;
+mod csv;
+mod json;
+
+use ::arrow::array::{ArrayRef, RecordBatch};
+use keyway_protocol::{Error, Result, SqlState, Value};
+
+pub use self::arrow::Arrow;
+pub use csv::Csv;
+pub use json::{JsonObjects, TypedJson, error_json};
+
+/// A writer is made with a result's columns. It then takes any number of batches, and `end` or `fail`.
+pub trait Writer: Send {
+    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+
+    fn end(&mut self, out: &mut Vec<u8>) -> Result<()>;
+
+    /// Ends the output with the cause, in a way that the format's readers refuse.
+    fn fail(&mut self, _error: &Error, _out: &mut Vec<u8>) {}
+}
+
+pub fn cell(array: &ArrayRef, row: usize) -> Result<Value<'_>> {
+    let unknown = || SqlState::INTERNAL.error(format!("a result has a column of type {}", array.data_type()));
+    Value::from_arrow(array.as_ref(), row).ok_or_else(unknown)
+}
+
+fn print(value: impl std::fmt::Display, out: &mut Vec<u8>) {
+    std::io::Write::write_fmt(out, format_args!("{value}")).expect("memory takes any text");
+}

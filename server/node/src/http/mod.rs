@@ -1,0 +1,80 @@
+//! The node's HTTP paths.
+
+mod admin;
+mod query;
+mod sign_in;
+mod upgrade;
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use keyway_catalog::Catalog;
+use keyway_protocol::frame::{CANCEL_PATH, SESSION_PATH};
+use keyway_protocol::{Error, SqlState};
+use serde_json::json;
+
+use crate::node::Node;
+
+pub(crate) fn routes(node: &Arc<Node>, catalog: &Arc<Catalog>) -> Router {
+    let admin =
+        admin::routes(catalog.clone(), node.name.clone()).route_layer(from_fn_with_state(node.clone(), as_admin));
+    Router::new()
+        .route("/health", get(async || "ok\n"))
+        .route(SESSION_PATH, get(upgrade::session))
+        .route(CANCEL_PATH, post(upgrade::cancel))
+        .merge(query::routes())
+        .with_state(node.clone())
+        .merge(admin)
+}
+
+async fn as_admin(State(node): State<Arc<Node>>, request: Request, next: Next) -> Result<Response, Failure> {
+    if sign_in::user(&node, request.headers()).await?.name() != keyway_catalog::Users::ADMIN {
+        return Err(SqlState::NOT_AUTHENTICATED.error("this takes the administrator's user name and password").into());
+    }
+    let response = next.run(request).await;
+    node.engine.refresh();
+    Ok(response)
+}
+
+/// An error as a reply.
+pub(crate) struct Failure(pub Error);
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Failure(error)
+    }
+}
+
+impl Failure {
+    /// What stands under `"error"` in a reply.
+    pub fn json(&self) -> serde_json::Value {
+        let mut error = json!({ "sqlstate": self.0.state().as_str(), "message": self.0.message() });
+        if let Some(position) = self.0.position() {
+            error["position"] = json!({ "line": position.line, "column": position.column });
+        }
+        error
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let status = match self.0.state() {
+            SqlState::NOT_AUTHENTICATED | SqlState::WRONG_PASSWORD => StatusCode::UNAUTHORIZED,
+            SqlState::NOT_ALLOWED => StatusCode::FORBIDDEN,
+            SqlState::UNKNOWN_TABLESPACE => StatusCode::NOT_FOUND,
+            SqlState::WRONG_STATE => StatusCode::CONFLICT,
+            SqlState::LIMIT_EXCEEDED => StatusCode::PAYLOAD_TOO_LARGE,
+            SqlState::DISK_FULL => StatusCode::INSUFFICIENT_STORAGE,
+            SqlState::OUT_OF_MEMORY | SqlState::SHUTTING_DOWN => StatusCode::SERVICE_UNAVAILABLE,
+            SqlState::TIMEOUT => StatusCode::GATEWAY_TIMEOUT,
+            SqlState::IO | SqlState::INTERNAL | SqlState::DAMAGED => StatusCode::INTERNAL_SERVER_ERROR,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        (status, Json(json!({ "error": self.json() }))).into_response()
+    }
+}

@@ -1,0 +1,60 @@
+//! The two requests of a driver: to open a session, and to cancel a query in it.
+
+use std::sync::Arc;
+
+use axum::extract::{Query, Request, State};
+use axum::http::header::{CONNECTION, UPGRADE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use hyper_util::rt::TokioIo;
+use hyper_util::server::conn::auto::upgrade::downcast;
+use keyway_engine::{Session, SessionOptions};
+use keyway_protocol::{Result, SqlState, frame};
+use tokio::net::TcpStream;
+
+use super::{Failure, sign_in};
+use crate::node::Node;
+
+/// A session that is refused is upgraded too, so that drivers read every error from a frame.
+pub(super) async fn session(
+    State(node): State<Arc<Node>>,
+    Query(options): Query<Vec<(String, String)>>,
+    mut request: Request,
+) -> Result<Response, Failure> {
+    if request.headers().get(UPGRADE).is_none_or(|protocol| protocol != frame::UPGRADE) {
+        return Err(SqlState::PROTOCOL_VIOLATION.error("this path is for drivers; send SQL to /v1/query").into());
+    }
+    let upgrade = hyper::upgrade::on(&mut request);
+    let session = open(&node, options, request.headers()).await;
+    node.clone().tasks.spawn(async move {
+        if let Ok(Ok(parts)) = upgrade.await.map(downcast::<TokioIo<TcpStream>>) {
+            crate::session::serve(node, session, parts.io.into_inner(), &parts.read_buf).await;
+        }
+    });
+    Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, frame::UPGRADE)]).into_response())
+}
+
+async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMap) -> Result<Session> {
+    let mut options = SessionOptions { user: sign_in::user(node, headers).await?, ..SessionOptions::default() };
+    for (name, value) in pairs {
+        match name.as_str() {
+            "tablespace" => options.tablespace = Some(value),
+            "zone" => options.zone = Some(value),
+            "key" => options.keys.push(value),
+            "dialect" => options.quoted_strings = value == "splout",
+            _ => return Err(SqlState::CANNOT_CONNECT.error(format!("this server has no option {name:?}"))),
+        }
+    }
+    Session::open(&node.engine, options)
+}
+
+/// The body is a session's token and a request's id. The reply does not tell whether there is such a session.
+pub(super) async fn cancel(State(node): State<Arc<Node>>, body: String) -> StatusCode {
+    match body.split_once(' ').map(|(token, request)| (token, request.parse())) {
+        Some((token, Ok(request))) => {
+            node.cancels.cancel(token, request);
+            StatusCode::NO_CONTENT
+        }
+        _ => StatusCode::BAD_REQUEST,
+    }
+}

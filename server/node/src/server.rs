@@ -1,0 +1,148 @@
+//! A running node: its listener, its upkeep and its shutdown.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
+use keyway_catalog::{Catalog, Users};
+use keyway_engine::{Engine, EngineOptions, Session};
+use keyway_protocol::{Error, Result};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Runtime;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::http;
+use crate::node::{Node, SHUTDOWN_GRACE};
+
+/// A session that is at work has a thread.
+const MAX_THREADS: usize = 10_000;
+const CLEAN_EVERY: Duration = Duration::from_secs(60);
+
+pub struct ServerOptions {
+    pub data_dir: PathBuf,
+    pub listen: String,
+    pub name: String,
+    /// Bytes for all running queries.
+    pub memory: usize,
+    /// How many plans to keep.
+    pub plan_cache: usize,
+    /// Without one, the stored password stays, or the first start generates one.
+    pub admin_password: Option<String>,
+}
+
+/// It has a runtime of its own, so start and stop it outside asynchronous code.
+pub struct Server {
+    runtime: Runtime,
+    node: Arc<Node>,
+    address: SocketAddr,
+}
+
+impl Server {
+    pub fn start(options: ServerOptions) -> Result<Server> {
+        let ServerOptions { data_dir, listen, name, memory, plan_cache, admin_password } = options;
+        let catalog = Arc::new(Catalog::open(&data_dir, &name)?);
+        let users = Users::open(&data_dir, admin_password.as_deref())?;
+        // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
+        let spill_folder = data_dir.join("spill");
+        _ = std::fs::remove_dir_all(&spill_folder);
+        let engine =
+            Engine::new(catalog.clone(), EngineOptions { node: name.clone(), memory, spill_folder, plan_cache })?;
+        let node = Arc::new(Node::new(name, engine, users));
+
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .thread_name("keyway")
+            .thread_stack_size(Session::STACK)
+            .max_blocking_threads(MAX_THREADS)
+            .build()
+            .map_err(|cause| Error::io("cannot start threads", cause))?;
+        let (listener, address) =
+            runtime.block_on(bind(&listen)).map_err(|cause| Error::io(format!("cannot listen on {listen}"), cause))?;
+        node.tasks.spawn_on(accept(listener, http::routes(&node, &catalog), node.clone()), runtime.handle());
+        runtime.spawn(keep_clean(node.clone(), catalog));
+        Ok(Server { runtime, node, address })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `SIGINT` or `SIGTERM`, then stops. `ready` is called once those are caught.
+    pub fn serve_until_signal(self, ready: impl FnOnce()) -> Result<()> {
+        let caught = self.runtime.block_on(async {
+            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+            ready();
+            tokio::select! {
+                _ = interrupt.recv() => Ok(()),
+                _ = terminate.recv() => Ok(()),
+            }
+        });
+        self.stop();
+        caught.map_err(|cause| Error::io("cannot catch signals", cause))
+    }
+
+    /// Takes no new work, gives running queries a few seconds to end, and fails those that remain.
+    pub fn stop(self) {
+        tracing::info!("stopping");
+        self.node.begin_shutdown();
+        let last_words = Duration::from_secs(1);
+        _ = self
+            .runtime
+            .block_on(async { tokio::time::timeout(SHUTDOWN_GRACE + last_words, self.node.tasks.wait()).await });
+        self.runtime.shutdown_timeout(last_words);
+    }
+}
+
+async fn bind(listen: &str) -> std::io::Result<(TcpListener, SocketAddr)> {
+    let address = tokio::net::lookup_host(listen).await?.next().ok_or(std::io::ErrorKind::AddrNotAvailable)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    // Accepted sockets inherit these. Keep-alive ends the sessions of clients whose machine has gone.
+    socket.set_nodelay(true)?;
+    socket.set_keepalive(true)?;
+    socket.bind(address)?;
+    let address = socket.local_addr()?;
+    Ok((socket.listen(4096)?, address))
+}
+
+async fn accept(listener: TcpListener, routes: Router, node: Arc<Node>) {
+    while let Some(accepted) = node.shutdown.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, _)) => drop(node.tasks.spawn(converse(stream, routes.clone(), node.clone()))),
+            Err(cause) => {
+                // Most likely descriptors have run out, and trying again at once would spin.
+                tracing::warn!("cannot accept a connection: {cause}");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Speaks HTTP/1 or HTTP/2 on a connection, until it ends or becomes a session.
+async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) {
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new());
+    let connection = http.serve_connection_with_upgrades(TokioIo::new(stream), TowerToHyperService::new(routes));
+    let mut connection = std::pin::pin!(connection);
+    if node.shutdown.run_until_cancelled(&mut connection).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        _ = connection.await;
+    }
+}
+
+/// Removes the files of versions that were retired while a query still read them.
+async fn keep_clean(node: Arc<Node>, catalog: Arc<Catalog>) {
+    loop {
+        tokio::time::sleep(CLEAN_EVERY).await;
+        let (node, catalog) = (node.clone(), catalog.clone());
+        tokio::task::spawn_blocking(move || {
+            node.engine.refresh();
+            catalog.clean().unwrap_or_else(|error| tracing::warn!("cannot clean up: {error}"));
+        });
+    }
+}

@@ -1,0 +1,144 @@
+//! The open results of a session. They take turns, each as far as its client's credit allows.
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use keyway_engine::{Answer, Session};
+use keyway_protocol::frame::{Query, Reply};
+use keyway_protocol::{Result, SqlState};
+use tokio::runtime::Handle;
+
+use super::guarded;
+use super::link::Output;
+use crate::cancels::Inbox;
+
+/// How long results that have nothing to send keep the session from its socket.
+const TURN: Duration = Duration::from_millis(10);
+const MAX_OPEN: usize = 10_000;
+
+pub(super) struct Results {
+    open: VecDeque<Open>,
+    cancels: Arc<Inbox>,
+    runtime: Handle,
+}
+
+struct Open {
+    id: u32,
+    answer: Answer,
+    /// Bytes that may yet be sent. The last batch may overdraw it.
+    credit: i64,
+    timeout: Option<Timeout>,
+}
+
+/// Counts the time that the server works on a query, not the time that it waits for the client to read.
+struct Timeout {
+    limit: Duration,
+    used: Duration,
+}
+
+impl Results {
+    pub fn new(cancels: Arc<Inbox>) -> Results {
+        Results { open: VecDeque::new(), cancels, runtime: Handle::current() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn start(&mut self, id: u32, query: &Query, credit: u32, session: &mut Session, output: &mut Output) {
+        let began = (query.timeout_millis > 0).then(Instant::now);
+        let answer = match self.open.len() {
+            MAX_OPEN.. => Err(SqlState::LIMIT_EXCEEDED.error(format!("a session has at most {MAX_OPEN} open results"))),
+            _ => guarded(|| session.execute(query)),
+        };
+        let answer = match answer {
+            Ok(answer) => answer,
+            Err(error) => return output.send(id, &Reply::Error(error)),
+        };
+        output.send(id, &answer.heading().map_or(Reply::Count(0), |heading| Reply::Columns(&heading.encoded)));
+        let limit = Duration::from_millis(query.timeout_millis.into());
+        let timeout = began.map(|began| Timeout { limit, used: began.elapsed() });
+        let mut result = Open { id, answer, credit: credit.into(), timeout };
+        // Most results end in their first step and never join the queue, so a pipeline of them needs one plan.
+        let first_step = poll_fn(|cx| Poll::Ready(result.step(cx, &self.cancels, output)));
+        if !self.runtime.block_on(first_step) {
+            self.open.push_back(result);
+        }
+    }
+
+    pub fn grant(&mut self, id: u32, bytes: u32) {
+        if let Some(result) = self.open.iter_mut().find(|result| result.id == id) {
+            result.credit = result.credit.saturating_add(bytes.into());
+        }
+    }
+
+    pub fn close(&mut self, id: u32) {
+        self.open.retain(|result| result.id != id);
+    }
+
+    /// Works until there is something to send, or for one turn. True if any result has more to do.
+    pub fn advance(&mut self, output: &mut Output) -> bool {
+        if self.open.is_empty() {
+            return false;
+        }
+        let (began, mut turn): (_, Option<Pin<Box<tokio::time::Sleep>>>) = (Instant::now(), None);
+        let written = output.len();
+        self.runtime.clone().block_on(poll_fn(|cx| {
+            for _ in 0..self.open.len() {
+                let Some(mut result) = self.open.pop_front_if(|_| !output.is_full()) else { break };
+                if !result.step(cx, &self.cancels, output) {
+                    self.open.push_back(result);
+                }
+            }
+            // A query that computes on this thread yields often, but leaves the timer no budget.
+            if output.len() > written || output.is_full() || !self.is_busy() || began.elapsed() >= TURN {
+                return Poll::Ready(());
+            }
+            turn.get_or_insert_with(|| Box::pin(tokio::time::sleep(TURN))).as_mut().poll(cx)
+        }));
+        for result in self.open.iter_mut().filter(|result| result.credit > 0) {
+            result.timeout.iter_mut().for_each(|timeout| timeout.used += began.elapsed());
+        }
+        self.is_busy()
+    }
+
+    fn is_busy(&self) -> bool {
+        self.open.iter().any(|result| result.credit > 0)
+    }
+}
+
+impl Open {
+    /// Sends what is ready. True if the result has ended, well or badly.
+    fn step(&mut self, cx: &mut Context<'_>, cancels: &Inbox, output: &mut Output) -> bool {
+        match guarded(|| self.send_rows(cx, cancels, output)) {
+            Ok(false) => return false,
+            Ok(true) => output.send(self.id, &Reply::End(self.answer.summary())),
+            Err(error) => output.send(self.id, &Reply::Error(error)),
+        }
+        true
+    }
+
+    /// True at the end of the rows.
+    fn send_rows(&mut self, cx: &mut Context<'_>, cancels: &Inbox, output: &mut Output) -> Result<bool> {
+        if cancels.is_cancelled(self.id) {
+            return Err(SqlState::CANCELLED.error("the query was cancelled"));
+        }
+        if let Some(timeout) = self.timeout.as_ref().filter(|timeout| timeout.used >= timeout.limit) {
+            return Err(SqlState::TIMEOUT.error(format!("the query passed its timeout of {:?}", timeout.limit)));
+        }
+        while self.credit > 0 {
+            match self.answer.poll_ready(cx)? {
+                Poll::Ready(false) => return Ok(true),
+                Poll::Ready(true) if !output.is_full() => {
+                    self.credit -= output.send_batch(self.id, |out| guarded(|| self.answer.write(out)))? as i64;
+                }
+                _ => break,
+            }
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,138 @@
+//! The real `keyway` program, run as a user would.
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+
+use keyway::blocking::Client;
+use tempfile::TempDir;
+
+pub const PASSWORD: &str = "test-password";
+
+/// The program that `cargo build --bin keyway` left beside the tests.
+pub fn program() -> PathBuf {
+    let test = std::env::current_exe().expect("a test has a path");
+    let found = test.ancestors().map(|folder| folder.join("keyway")).find(|path| path.is_file());
+    found.expect("build the program first: cargo build --workspace --bin keyway")
+}
+
+/// A path in the repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+}
+
+/// A `keyway serve` on a free loopback port, with a folder of its own. Dropping it kills the process.
+pub struct Node {
+    process: Child,
+    /// `host:port`.
+    pub address: String,
+    options: Vec<String>,
+    folder: TempDir,
+}
+
+impl Node {
+    pub fn start() -> Node {
+        Node::start_with(&[])
+    }
+
+    /// With more options of `keyway serve`.
+    pub fn start_with(options: &[&str]) -> Node {
+        let folder = tempfile::tempdir().expect("a temporary folder");
+        let options: Vec<String> = options.iter().map(ToString::to_string).collect();
+        let (process, address) = serve(Command::new(program()), &folder.path().join("data"), &options);
+        Node { process, address, options, folder }
+    }
+
+    /// Kills the process with `SIGKILL`, if it still runs, and starts another on the same data and a new port.
+    pub fn restart(&mut self) {
+        self.restart_as(Command::new(program()));
+    }
+
+    /// Like [`Self::restart`], through a command that runs the program with the arguments that it is given.
+    pub fn restart_as(&mut self, command: Command) {
+        self.kill();
+        (self.process, self.address) = serve(command, &self.data_dir(), &self.options);
+    }
+
+    pub fn kill(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+
+    /// Sends a signal by its name, such as `TERM`.
+    pub fn signal(&self, name: &str) {
+        let sent = Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.pid().to_string()]).status();
+        assert!(sent.expect("sh runs").success());
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
+        self.process.wait().expect("the node was started")
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// Writes a file into a scratch folder that goes with the node.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.folder.path().join("input").join(name);
+        std::fs::create_dir_all(path.parent().expect("it is in a folder")).expect("the folder is ours");
+        std::fs::write(&path, content).expect("the folder is ours");
+        path
+    }
+
+    /// Without credentials.
+    pub fn url(&self, tablespace: &str) -> String {
+        format!("keyway://{}/{tablespace}", self.address)
+    }
+
+    /// With the administrator's credentials.
+    pub fn admin_url(&self, tablespace: &str) -> String {
+        format!("{}?user=admin&password={PASSWORD}", self.url(tablespace))
+    }
+
+    pub fn connect(&self, tablespace: &str) -> Client {
+        Client::connect(&self.admin_url(tablespace)).expect("the node takes sessions")
+    }
+
+    /// The program, with the administrator's credentials in its environment.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(program());
+        command.env("KEYWAY_USER", "admin").env("KEYWAY_PASSWORD", PASSWORD);
+        command
+    }
+
+    /// Runs `keyway ARGUMENTS --url …`.
+    pub fn administer(&self, arguments: &[&str]) -> Output {
+        self.command().args(arguments).args(["--url", &self.url("")]).output().expect("the program runs")
+    }
+
+    /// Deploys a tablespace file, which must succeed.
+    pub fn deploy(&self, file: &Path) {
+        let output = self.administer(&["deploy", &file.to_string_lossy()]);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+fn serve(mut command: Command, data_dir: &Path, options: &[String]) -> (Child, String) {
+    command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir).args(options);
+    command.env("KEYWAY_ADMIN_PASSWORD", PASSWORD).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut process = command.spawn().expect("the program runs");
+    // Through this thread, the log is shown only for a test that fails.
+    let log = BufReader::new(process.stderr.take().expect("it is piped"));
+    std::thread::spawn(|| log.lines().map_while(Result::ok).for_each(|line| eprintln!("node: {line}")));
+    let mut line = String::new();
+    BufReader::new(process.stdout.take().expect("it is piped")).read_line(&mut line).expect("its output is text");
+    let (_, address) = line.trim_end().rsplit_once("listening on ").expect("the node starts");
+    (process, address.into())
+}
