@@ -1,6 +1,5 @@
-//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and three of the dialect's own.
+//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and two of the dialect's own.
 
-mod carry;
 mod guard;
 mod simplify;
 
@@ -23,7 +22,6 @@ pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(library::propagate_empty_relation::PropagateEmptyRelation::new()),
         Arc::new(library::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(library::push_down_limit::PushDownLimit::new()),
-        Arc::new(Rule { name: "carry_keys", rewrite: carry::rewrite }),
         Arc::new(library::push_down_filter::PushDownFilter::new()),
         Arc::new(Rule { name: "guard_failures", rewrite: guard::rewrite }),
         Arc::new(library::single_distinct_to_groupby::SingleDistinctToGroupBy::new()),
