@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use keyway_catalog::definition::nearest;
 use keyway_catalog::{Snapshot, Version};
 use keyway_protocol::key::{TableMap, TablespaceMap};
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, fold};
 
 use crate::access::User;
 use crate::cache::Cache;
@@ -18,6 +18,7 @@ pub(crate) struct Epoch {
     pub number: u64,
     pub plans: Cache<Pool>,
     tablespaces: BTreeMap<String, Arc<Tablespace>>,
+    damaged: BTreeMap<String, Error>,
 }
 
 pub(crate) struct Tablespace {
@@ -37,7 +38,8 @@ impl Epoch {
             (name.clone(), tablespace)
         };
         let tablespaces = snapshot.tablespaces.iter().map(open).collect();
-        Arc::new(Epoch { number: snapshot.epoch, plans: Cache::new(plans), tablespaces })
+        let damaged = snapshot.damaged.clone();
+        Arc::new(Epoch { number: snapshot.epoch, plans: Cache::new(plans), tablespaces, damaged })
     }
 
     pub fn tablespaces<'a>(&'a self, user: &User) -> impl Iterator<Item = &'a Tablespace> {
@@ -55,6 +57,7 @@ impl Epoch {
             User::Anonymous => SqlState::NOT_AUTHENTICATED.error(format!(
                 "there is no public tablespace {name:?}, and any other needs a user and password{hint}"
             )),
+            User::Named(_) if let Some(damage) = self.damaged.get(&fold(name)) => damage.clone(),
             User::Named(_) => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
         })
     }
