@@ -11,6 +11,7 @@ use arc_swap::ArcSwap;
 use keyway_protocol::{Error, Result, SqlState, fold};
 use parking_lot::Mutex;
 
+use crate::definition::nearest;
 use crate::folder::{Folder, at, write_atomically};
 use crate::history::{self, Histories, History};
 use crate::manifest::{Manifest, StoredFile};
@@ -237,8 +238,10 @@ impl Catalog {
 
 impl State {
     fn history(&self, tablespace: &str) -> Result<&History> {
-        self.histories
-            .get(&fold(tablespace))
-            .ok_or_else(|| SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {tablespace:?}")))
+        self.histories.get(&fold(tablespace)).ok_or_else(|| {
+            let near = nearest(tablespace, self.histories.keys().map(String::as_str));
+            let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
+            SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {tablespace:?}{hint}"))
+        })
     }
 }

@@ -1,9 +1,13 @@
 //! Spreads tasks over threads.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 
-use keyway_protocol::Result;
+use keyway_protocol::{Error, Result};
 use parking_lot::Mutex;
+
+/// Enough to evaluate the deepest key expression.
+const STACK: usize = 64 << 20;
 
 /// Runs tasks on one thread for each of `workers`, and gives their results in order. A failure stops new tasks.
 pub(crate) fn spread<W: Send, T, R: Send>(
@@ -20,7 +24,11 @@ pub(crate) fn spread<W: Send, T, R: Send>(
             results.lock().push((number, result));
         }
     };
-    std::thread::scope(|scope| workers.into_iter().for_each(|worker| drop(scope.spawn(|| run(worker)))));
+    let started = thread::scope(|scope| {
+        let start = |worker| thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || run(worker)).map(drop);
+        workers.into_iter().try_for_each(start)
+    });
+    started.map_err(|cause| Error::io("cannot start a thread", cause))?;
     let mut results = results.into_inner();
     results.sort_unstable_by_key(|(number, _)| *number);
     results.into_iter().map(|(_, result)| result).collect()

@@ -63,8 +63,9 @@ impl<'a> Sorted<'a> {
             if runs.len() <= at_once {
                 return Ok(Sorted { room, runs });
             }
+            let group = runs.len().div_ceil(room.threads).min(at_once);
             let tapes = (0..room.threads).map(|_| None);
-            runs = spread(tapes, runs.chunks(at_once), |tape, runs| {
+            runs = spread(tapes, runs.chunks(group), |tape, runs| {
                 let (mut merge, mut merged) = (Merge::new(room, runs, &[])?, RunWriter::on_disk(room, tape)?);
                 while let Some(rows) = merge.next(room.block_bytes(runs[0].columns()), None)? {
                     merged.push(rows)?;

@@ -68,10 +68,10 @@ pub struct Status {
 impl Target {
     fn connect(&self) -> Result<(Node, api::Status)> {
         let config = super::config(&self.url)?;
-        let Some(password) = &config.password else {
+        let (Some(user), Some(password)) = (&config.user, &config.password) else {
             return Err(SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password"));
         };
-        Node::connect(&config.hosts, config.user.as_deref().unwrap_or("admin"), password)
+        Node::connect(&config.hosts, user, password)
     }
 }
 

@@ -3,11 +3,12 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::ErrorKind;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use arrow::array::RecordBatch;
-use arrow::buffer::Buffer;
+use arrow::array::{ArrayRef, RecordBatch, make_array};
+use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer, ScalarBuffer};
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::{FileDecoder, read_footer_length};
 use arrow::ipc::{Block, Footer, root_as_footer};
@@ -22,6 +23,8 @@ use crate::once;
 const END_MARK: usize = 8;
 /// The footer's length and Arrow's magic, which follow it.
 const TRAILER: usize = 10;
+/// A process has only so many mappings, so files up to this length are read instead.
+const SMALL_FILE: u64 = 64 << 10;
 
 /// A file whose batches are each turned into a `T` once.
 pub(crate) struct MappedFile<T> {
@@ -74,8 +77,23 @@ impl<T: TryFrom<RecordBatch, Error: Display>> MappedFile<T> {
         }
         let batch = self.decoder.read_record_batch(block, &self.bytes.slice_with_length(start, length));
         let batch = batch.map_err(|cause| damaged(&cause))?.filter(|batch| batch.num_rows() == *rows as usize);
-        T::try_from(batch.ok_or_else(|| damaged(&"wrong number of rows"))?).map_err(|cause| damaged(&cause))
+        let batch = batch.ok_or_else(|| damaged(&"wrong number of rows"))?;
+        let arrays = batch.columns().iter().map(apart).collect();
+        T::try_from(RecordBatch::try_new(batch.schema(), arrays).map_err(|cause| damaged(&cause))?)
+            .map_err(|cause| damaged(&cause))
     }
+}
+
+/// The same memory, in buffers that are no larger than their content. A memory pool charges a query for the whole of
+/// each buffer that it holds, which would otherwise be the whole file.
+#[allow(unsafe_code)]
+fn apart(array: &ArrayRef) -> ArrayRef {
+    let own = |buffer: &Buffer| Buffer::from(bytes::Bytes::from_owner(ScalarBuffer::<u8>::from(buffer.clone())));
+    let data = array.to_data();
+    let nulls = data.nulls().map(|nulls| BooleanBuffer::new(own(nulls.buffer()), nulls.offset(), nulls.len()).into());
+    let buffers = data.buffers().iter().map(own).collect();
+    // SAFETY: the bytes, and where they lie, are those of an array that has been validated.
+    make_array(unsafe { data.into_builder().buffers(buffers).nulls(nulls).build_unchecked() })
 }
 
 #[allow(unsafe_code)]
@@ -88,6 +106,10 @@ fn map(path: &Path, expected: u64) -> Result<Buffer> {
     let length = file.metadata().map_err(failed)?.len();
     if length != expected {
         return Err(damaged(path, format_args!("it has {length} bytes instead of {expected}")));
+    }
+    if length <= SMALL_FILE {
+        let mut bytes = MutableBuffer::from_len_zeroed(length as usize);
+        return file.read_exact_at(&mut bytes, 0).map(|()| bytes.into()).map_err(failed);
     }
     // SAFETY: the data folder is private and locked, and a stored file is only ever replaced or unlinked, which
     // leaves a mapping as it is.
