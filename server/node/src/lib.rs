@@ -2,6 +2,7 @@
 
 mod cancels;
 pub mod cli;
+mod format;
 mod http;
 mod node;
 mod server;

@@ -2,6 +2,7 @@
 
 mod admin;
 mod serve;
+mod shell;
 
 use std::process::ExitCode;
 
@@ -16,6 +17,7 @@ use keyway_protocol::Result;
 enum Command {
     Serve(serve::Serve),
     Deploy(admin::Deploy),
+    Sql(shell::Sql),
     Versions(admin::Versions),
     Rollback(admin::Rollback),
     Status(admin::Status),
@@ -27,6 +29,7 @@ pub fn main() -> ExitCode {
     let thread = std::thread::Builder::new().stack_size(keyway_engine::Session::STACK).spawn(|| match command {
         Command::Serve(command) => command.run(),
         Command::Deploy(command) => command.run(),
+        Command::Sql(command) => command.run(),
         Command::Versions(command) => command.run(),
         Command::Rollback(command) => command.run(),
         Command::Status(command) => command.run(),

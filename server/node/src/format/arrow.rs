@@ -5,7 +5,7 @@ use arrow::error::ArrowError;
 use arrow::ipc::writer::StreamWriter;
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
 
-use super::{Writer, error_json};
+use super::Writer;
 
 pub struct Arrow(StreamWriter<Vec<u8>>);
 
@@ -31,8 +31,7 @@ impl Writer for Arrow {
     }
 
     /// Readers take a stream that stops between messages as whole, so this one stops inside a message.
-    fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
-        let cause = error_json(error).to_string();
+    fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
         let promised = (cause.len() as u32 + 1).next_multiple_of(8);
         out.extend([u32::MAX.to_le_bytes(), promised.to_le_bytes()].as_flattened());
         out.extend_from_slice(cause.as_bytes());

@@ -1,7 +1,7 @@
 //! CSV with a header, as PostgreSQL writes it: NULL is an empty field, and empty text is `""`.
 
 use arrow::array::RecordBatch;
-use keyway_protocol::{Column, Error, Result, Value};
+use keyway_protocol::{Column, Result, Value};
 
 use super::{Writer, cell, print};
 
@@ -38,8 +38,8 @@ impl Writer for Csv {
     }
 
     /// Leaves a quote open.
-    fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
-        print(format_args!("\"ERROR {}: {}", error.state(), error.message().replace('"', "'")), out);
+    fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
+        print(format_args!("\"{}", cause.replace('"', "\"\"")), out);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use arrow::array::RecordBatch;
-use keyway_protocol::{Column, Error, Result, Type, Value};
+use keyway_protocol::{Column, Result, Type, Value};
 use serde_json::json;
 
 use super::{Writer, cell, print};
@@ -49,9 +49,9 @@ impl Writer for TypedJson {
         Ok(())
     }
 
-    /// Leaves the document open, with the error alone on the last line.
-    fn fail(&mut self, error: &Error, out: &mut Vec<u8>) {
-        print(format_args!("\n{}\n", error_json(error)), out);
+    /// Leaves the document open, with the cause alone on the last line.
+    fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
+        print(format_args!("\n{cause}\n"), out);
     }
 }
 
@@ -115,12 +115,4 @@ fn write_value(value: Value, out: &mut Vec<u8>) {
         _ => false,
     };
     if bare { print(value, out) } else { print(format_args!("\"{value}\""), out) }
-}
-
-pub fn error_json(error: &Error) -> serde_json::Value {
-    let mut details = json!({ "sqlstate": error.state().as_str(), "message": error.message() });
-    if let Some(position) = error.position() {
-        (details["line"], details["column"]) = (position.line.into(), position.column.into());
-    }
-    json!({ "error": details })
 }

@@ -5,11 +5,11 @@ mod csv;
 mod json;
 
 use ::arrow::array::{ArrayRef, RecordBatch};
-use keyway_protocol::{Error, Result, SqlState, Value};
+use keyway_protocol::{Result, SqlState, Value};
 
 pub use self::arrow::Arrow;
 pub use csv::Csv;
-pub use json::{JsonObjects, TypedJson, error_json};
+pub use json::{JsonObjects, TypedJson};
 
 /// A writer is made with a result's columns. It then takes any number of batches, and `end` or `fail`.
 pub trait Writer: Send {
@@ -17,8 +17,8 @@ pub trait Writer: Send {
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()>;
 
-    /// Ends the output with the cause, in a way that the format's readers refuse.
-    fn fail(&mut self, _error: &Error, _out: &mut Vec<u8>) {}
+    /// Ends the output with a line that tells the cause, in a way that the format's readers refuse.
+    fn fail(&mut self, _cause: &str, _out: &mut Vec<u8>) {}
 }
 
 pub fn cell(array: &ArrayRef, row: usize) -> Result<Value<'_>> {

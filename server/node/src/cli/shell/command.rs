@@ -28,7 +28,8 @@ const COLUMNS: &str = "SELECT column_name AS name, CASE \
 pub fn run(shell: &mut Shell, line: &str) -> Result<(), Stop> {
     let line = line.trim_end_matches(';');
     let (word, argument) = line.split_once(char::is_whitespace).map_or((line, ""), |(word, rest)| (word, rest.trim()));
-    let Some([name, _, expected, _]) = COMMANDS.into_iter().find(|[name, short, ..]| [*name, *short].contains(&word)) else {
+    let Some([name, _, expected, _]) = COMMANDS.into_iter().find(|[name, short, ..]| [*name, *short].contains(&word))
+    else {
         let hint = nearest(word, COMMANDS.map(|[name, ..]| name)).unwrap_or("\\help");
         return Err(SqlState::SYNTAX.error(format!("{word} is not a command; try {hint}")).into());
     };
@@ -50,7 +51,8 @@ pub fn run(shell: &mut Shell, line: &str) -> Result<(), Stop> {
 }
 
 fn help() -> String {
-    let line = |[name, short, argument, what]: [&str; 4]| format!("{:24}{short:5}{what}\n", format!("{name} {argument}"));
+    let line =
+        |[name, short, argument, what]: [&str; 4]| format!("{:24}{short:5}{what}\n", format!("{name} {argument}"));
     COMMANDS.map(line).concat() + "A statement ends with a semicolon. Tab completes a name, and Ctrl-C cancels.\n"
 }
 

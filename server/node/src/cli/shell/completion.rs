@@ -55,12 +55,17 @@ impl Names {
     /// The names that may follow `before`, in a statement whose text is `line`.
     fn after(&self, before: &str, line: &str) -> Vec<&String> {
         let qualifier = before.strip_suffix('.').map(|before| fold(before[word_start(before)..].trim_matches('"')));
-        let tables = |keep: &dyn Fn(&TableNames) -> bool| Vec::from_iter(self.tables.iter().filter(|table| keep(table)));
+        let tables =
+            |keep: &dyn Fn(&TableNames) -> bool| Vec::from_iter(self.tables.iter().filter(|table| keep(table)));
         let inside = tables(&|table| Some(fold(&table.tablespace)) == qualifier);
         let wants_table = before.split_whitespace().last().is_some_and(|word| BEFORE_TABLES.contains(&&*fold(word)));
         let near = tables(&|table| self.is_near(table));
         if wants_table {
-            return near.iter().map(|table| &table.name).chain(self.tables.iter().map(|table| &table.tablespace)).collect();
+            return near
+                .iter()
+                .map(|table| &table.name)
+                .chain(self.tables.iter().map(|table| &table.tablespace))
+                .collect();
         }
         let words = Vec::from_iter(line.split(|c| !is_word(c)).map(fold));
         let named = tables(&|table| Some(fold(&table.name)) == qualifier);
@@ -90,7 +95,8 @@ fn word_start(text: &str) -> usize {
 
 /// A name as SQL must spell it.
 fn spelled(name: &str, quoted: bool) -> String {
-    let plain = name.chars().all(is_word) && !name.starts_with(|c: char| c.is_numeric()) && parse_expression(name).is_ok();
+    let plain =
+        name.chars().all(is_word) && !name.starts_with(|c: char| c.is_numeric()) && parse_expression(name).is_ok();
     if plain && !quoted { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")) }
 }
 

@@ -1,12 +1,13 @@
 //! The shell's session: opened again after it is lost, and with Ctrl-C wired to the query that is running.
 
 use std::cell::RefCell;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use keyway::blocking::{Canceller, Client, Rows};
 use keyway::{Config, Query};
 use keyway_protocol::{Error, Result, SqlState, Value};
+use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
 
 /// What a shell reports when an interrupt has ended a program.
@@ -15,17 +16,12 @@ const INTERRUPTED: i32 = 130;
 pub struct Connection {
     config: Config,
     client: RefCell<Option<Client>>,
-    activity: Arc<Shared>,
+    activity: Arc<Mutex<Activity>>,
     /// Empty if the URL names none.
     pub tablespace: String,
 }
 
-#[derive(Default)]
-struct Shared(Mutex<Activity>);
-
-#[derive(Default)]
 enum Activity {
-    #[default]
     Idle,
     Running(Client, Canceller),
     Cancelled(Client),
@@ -41,9 +37,10 @@ struct Watch<'a>(&'a Connection);
 
 impl Connection {
     pub fn open(config: Config, interactive: bool) -> Result<Connection> {
-        let (client, activity) = (Client::connect_with(&config)?, Arc::<Shared>::default());
+        let (client, activity) = (Client::connect_with(&config)?, Arc::new(Mutex::new(Activity::Idle)));
         let shared = activity.clone();
-        on_interrupt(move || shared.interrupt(interactive)).map_err(|cause| Error::io("watching for Ctrl-C", cause))?;
+        on_interrupt(move || shared.lock().interrupt(interactive))
+            .map_err(|cause| Error::io("watching for Ctrl-C", cause))?;
         let tablespace = client.server().tablespace.clone();
         Ok(Connection { config, client: Some(client).into(), activity, tablespace })
     }
@@ -53,7 +50,8 @@ impl Connection {
         self.client.replace(Some(client.clone()));
         let (ticket, watch) = (client.ticket(), Watch(self));
         *self.activity.lock() = Activity::Running(client.clone(), client.canceller(&ticket));
-        let rows = watch.check(client.execute(ticket, Query { sql, parameters: parameters.into(), ..Query::default() }))?;
+        let rows =
+            watch.check(client.execute(ticket, Query { sql, parameters: parameters.into(), ..Query::default() }))?;
         Ok(Running { rows, watch })
     }
 }
@@ -67,7 +65,8 @@ impl Running<'_> {
 impl Watch<'_> {
     /// Rows that had arrived before a cancel are dropped with the rest.
     fn check<T>(&self, outcome: Result<T>) -> Result<T> {
-        let is_lost = |error: &Error| error.state().as_str().starts_with("08") || error.state() == SqlState::SHUTTING_DOWN;
+        let is_lost =
+            |error: &Error| error.state().as_str().starts_with("08") || error.state() == SqlState::SHUTTING_DOWN;
         if outcome.as_ref().is_err_and(is_lost) {
             self.0.client.take();
         }
@@ -84,18 +83,13 @@ impl Drop for Watch<'_> {
     }
 }
 
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Activity> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+impl Activity {
     /// The first Ctrl-C asks the node to cancel. The second gives up on a node that does not answer.
-    fn interrupt(&self, interactive: bool) {
-        let mut activity = self.lock();
-        match &*activity {
+    fn interrupt(&mut self, interactive: bool) {
+        match self {
             Activity::Running(client, canceller) => {
-                let (cancelled, client, canceller) = (Activity::Cancelled(client.clone()), client.clone(), canceller.clone());
-                *activity = cancelled;
+                let (client, canceller) = (client.clone(), canceller.clone());
+                *self = Activity::Cancelled(client.clone());
                 std::thread::spawn(move || canceller.cancel().unwrap_or_else(|_| client.close()));
             }
             _ if !interactive => std::process::exit(INTERRUPTED),

@@ -82,8 +82,13 @@ impl Script {
 }
 
 /// Runs each step as soon as it is complete, so a program can feed statements through a pipe and await each result.
-pub fn read(input: impl Read, source: Option<&str>, mut run: impl FnMut(Steps) -> Result<(), Stop>) -> Result<(), Stop> {
-    let (mut input, mut script, mut bytes) = (BufReader::with_capacity(256 << 10, input), Script::default(), Vec::new());
+pub fn read(
+    input: impl Read,
+    source: Option<&str>,
+    mut run: impl FnMut(Steps) -> Result<(), Stop>,
+) -> Result<(), Stop> {
+    let (mut input, mut script, mut bytes) =
+        (BufReader::with_capacity(256 << 10, input), Script::default(), Vec::new());
     let name = source.unwrap_or("-c");
     for number in 1.. {
         bytes.clear();
@@ -99,7 +104,8 @@ pub fn read(input: impl Read, source: Option<&str>, mut run: impl FnMut(Steps) -
                 return Err(refusal(SqlState::LIMIT_EXCEEDED, cause).into());
             }
         }
-        let line = std::str::from_utf8(&bytes).map_err(|_| refusal(SqlState::BAD_FILE, "the text is not UTF-8".into()))?;
+        let line =
+            std::str::from_utf8(&bytes).map_err(|_| refusal(SqlState::BAD_FILE, "the text is not UTF-8".into()))?;
         let line = line.strip_prefix('\u{feff}').filter(|_| number == 1).unwrap_or(line);
         script.push(line.strip_suffix('\n').unwrap_or(line));
         // Cutting reads an unfinished statement from its start, so it waits until no more lines are at hand.

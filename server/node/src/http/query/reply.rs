@@ -1,0 +1,136 @@
+//! Turns a running statement into the pieces of a reply. Everything here blocks.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use arrow::datatypes::SchemaRef;
+use keyway_engine::{Answer, Session, SessionOptions, User};
+use keyway_protocol::batch::Batch;
+use keyway_protocol::frame::Query;
+use keyway_protocol::{Column, Error, Result, SqlState, schema};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+
+use super::request::{Format, Statement};
+use crate::format::{Arrow, Csv, TypedJson, Writer};
+use crate::node::{Node, SHUTDOWN_GRACE};
+use crate::session::guarded;
+
+/// How long rows wait for others to fill their piece.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How often a query that has no rows yet looks whether it should stop.
+const CHECK_EVERY: Duration = Duration::from_millis(20);
+
+pub enum Piece {
+    More(Vec<u8>),
+    Last(Vec<u8>),
+    /// The rows before a failure, and the failure.
+    Failed(Vec<u8>, Error),
+}
+
+pub struct Reply {
+    node: Arc<Node>,
+    answer: Answer,
+    columns: Vec<Column>,
+    schema: SchemaRef,
+    writer: Box<dyn Writer>,
+    out: Vec<u8>,
+    abandoned: CancellationToken,
+    timeout: Option<Duration>,
+    /// As in a session, waiting for the client does not count towards the timeout.
+    worked: Duration,
+}
+
+impl Reply {
+    pub fn start(node: Arc<Node>, user: User, statement: Statement, abandoned: CancellationToken) -> Result<Reply> {
+        let (Statement { sql, parameters, tablespace, zone, format, timeout }, began) = (statement, Instant::now());
+        let options = SessionOptions { user, tablespace, zone, ..SessionOptions::default() };
+        let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
+        let answer = guarded(|| Session::open(&node.engine, options)?.execute(&query))?;
+        let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
+        let writer: Box<dyn Writer> = match format {
+            Format::Json => Box::new(TypedJson::begin(&columns, &mut out)),
+            Format::Csv => Box::new(Csv::begin(&columns, &mut out)),
+            Format::Arrow => Box::new(Arrow::begin(&columns, &mut out)?),
+        };
+        Ok(Reply {
+            node,
+            answer,
+            schema: schema(&columns),
+            columns,
+            writer,
+            out,
+            abandoned,
+            timeout,
+            worked: began.elapsed(),
+        })
+    }
+
+    /// About `size` bytes, or fewer if rows are slow to come.
+    pub fn next(&mut self, size: usize) -> Piece {
+        self.piece(size, PATIENCE)
+    }
+
+    /// The whole reply, unless it has more than `size` bytes.
+    pub fn whole(&mut self, size: usize) -> Piece {
+        self.piece(size, Duration::MAX)
+    }
+
+    pub fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
+        self.writer.fail(cause, out);
+    }
+
+    fn piece(&mut self, size: usize, patience: Duration) -> Piece {
+        let began = Instant::now();
+        let ended = guarded(|| self.fill(size, patience, began));
+        self.worked += began.elapsed();
+        let bytes = std::mem::take(&mut self.out);
+        match ended {
+            Ok(true) => Piece::Last(bytes),
+            Ok(false) => Piece::More(bytes),
+            Err(error) => Piece::Failed(bytes, error),
+        }
+    }
+
+    /// True if the result has ended.
+    fn fill(&mut self, size: usize, patience: Duration, began: Instant) -> Result<bool> {
+        let (mut first_rows, mut checks) = (None::<Instant>, tokio::time::interval(CHECK_EVERY));
+        Handle::current().block_on(poll_fn(|cx| {
+            loop {
+                self.check(began)?;
+                if first_rows.is_some_and(|since| self.out.len() >= size || since.elapsed() >= patience) {
+                    return Poll::Ready(Ok(false));
+                }
+                match self.answer.poll_ready(cx)? {
+                    Poll::Ready(true) => self.write_batch()?,
+                    Poll::Ready(false) => return Poll::Ready(self.writer.end(&mut self.out).map(|()| true)),
+                    Poll::Pending => {
+                        while checks.poll_tick(cx).is_ready() {}
+                        return Poll::Pending;
+                    }
+                }
+                first_rows.get_or_insert_with(Instant::now);
+            }
+        }))
+    }
+
+    fn write_batch(&mut self) -> Result<()> {
+        let mut bytes = Vec::new();
+        self.answer.write(&mut bytes)?;
+        self.writer.rows(&Batch::new(bytes)?.into_arrow(&self.columns, self.schema.clone())?, &mut self.out)
+    }
+
+    fn check(&self, began: Instant) -> Result<()> {
+        if self.abandoned.is_cancelled() {
+            Err(SqlState::CANCELLED.error("the client has left"))
+        } else if self.node.stopping_for().is_some_and(|time| time >= SHUTDOWN_GRACE) {
+            Err(SqlState::SHUTTING_DOWN.error("the node is shutting down"))
+        } else if let Some(limit) = self.timeout.filter(|limit| self.worked + began.elapsed() >= *limit) {
+            Err(SqlState::TIMEOUT.error(format!("the query passed its timeout of {limit:?}")))
+        } else {
+            Ok(())
+        }
+    }
+}
