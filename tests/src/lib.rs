@@ -2,7 +2,9 @@
 
 pub mod cases;
 mod node;
+pub mod postgres;
 mod rows;
+pub mod tpch;
 
 pub use node::{Node, PASSWORD, program, repository};
 pub use rows::{Table, collect, lines, normalized, query};

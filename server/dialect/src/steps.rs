@@ -124,14 +124,16 @@ impl Slice {
             let sorted = LogicalPlanBuilder::from(sort(input, order.to_vec()));
             return Ok(sorted.limit(self.skip as usize, self.count.map(|count| count as usize))?.build()?);
         }
-        let (mut functions, mut conditions) = (Vec::new(), Vec::new());
-        let mut position = |ties| {
-            let (function, column) = namer.named("position", numbering(ties, partition, order));
+        let (function, position) = namer.named("position", numbering(self.with_ties, partition, order));
+        let mut functions = vec![function];
+        let mut conditions = Vec::from_iter(self.count.map(|count| position.clone().lt_eq(lit(self.skip + count))));
+        if self.skip > 0 && self.with_ties {
+            let (function, position) = namer.named("position", numbering(false, partition, order));
             functions.push(function);
-            column
-        };
-        conditions.extend(self.count.map(|count| position(self.with_ties).lt_eq(lit(self.skip + count))));
-        conditions.extend((self.skip > 0).then(|| position(false).gt(lit(self.skip))));
+            conditions.push(position.gt(lit(self.skip)));
+        } else if self.skip > 0 {
+            conditions.push(position.gt(lit(self.skip)));
+        }
         filter(window(input, functions)?, conditions)
     }
 }

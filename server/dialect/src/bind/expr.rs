@@ -247,7 +247,8 @@ impl Binder<'_> {
                 return self.typing.call("extract", args);
             }
             Sql::Interval(interval) => {
-                let precise = interval.leading_precision.or(interval.fractional_seconds_precision).is_some();
+                let precise = interval.leading_precision.or(interval.fractional_seconds_precision).is_some()
+                    && matches!(interval.leading_field, None | Some(ast::DateTimeField::Second));
                 refuse(&[(
                     precise || interval.last_field.is_some(),
                     "an interval with a precision or a range of fields",

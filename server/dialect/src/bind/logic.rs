@@ -127,7 +127,7 @@ impl Binder<'_> {
         };
         let right = rows.fields.iter().cloned().map(reference).collect::<Result<_>>()?;
         let test = self.typing.compare_rows(self.copies(&left)?, operator, right)?;
-        Ok(self.unique(subquery::any(test, rows.plan)))
+        Ok(self.unique(subquery::any(test, rows.plan)?))
     }
 
     /// `ANY` or `SOME`, of a subquery or of `ARRAY[…]`.

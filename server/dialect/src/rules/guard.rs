@@ -8,6 +8,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::split_binary_owned;
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, ScalarUDFImpl};
+use datafusion::optimizer::OptimizerConfig;
 
 use super::Rewritten;
 use crate::functions::Kernel;
@@ -16,7 +17,7 @@ use crate::steps::{balanced, case};
 /// So many terms on the same columns guard a term, at most.
 const MAX_GUARDS: usize = 8;
 
-pub fn rewrite(plan: LogicalPlan) -> Rewritten {
+pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
     if let LogicalPlan::TableScan(mut scan) = plan {
         let filters = guard(std::mem::take(&mut scan.filters), Operator::And)?;
         return Ok(filters.update_data(|filters| {

@@ -1,6 +1,7 @@
-//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and two of the dialect's own.
+//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and three of the dialect's own.
 
 mod guard;
+mod push;
 mod simplify;
 
 use std::sync::Arc;
@@ -22,7 +23,7 @@ pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(library::propagate_empty_relation::PropagateEmptyRelation::new()),
         Arc::new(library::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(library::push_down_limit::PushDownLimit::new()),
-        Arc::new(library::push_down_filter::PushDownFilter::new()),
+        Arc::new(Rule { name: "push_down_filter", rewrite: push::rewrite }),
         Arc::new(Rule { name: "guard_failures", rewrite: guard::rewrite }),
         Arc::new(library::single_distinct_to_groupby::SingleDistinctToGroupBy::new()),
         Arc::new(library::common_subexpr_eliminate::CommonSubexprEliminate::new()),
@@ -36,7 +37,7 @@ type Rewritten<T = LogicalPlan> = datafusion::common::Result<Transformed<T>>;
 #[derive(Debug)]
 struct Rule {
     name: &'static str,
-    rewrite: fn(LogicalPlan) -> Rewritten,
+    rewrite: fn(LogicalPlan, &dyn OptimizerConfig) -> Rewritten,
 }
 
 impl OptimizerRule for Rule {
@@ -48,7 +49,7 @@ impl OptimizerRule for Rule {
         Some(ApplyOrder::TopDown)
     }
 
-    fn rewrite(&self, plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
-        (self.rewrite)(plan)
+    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
+        (self.rewrite)(plan, config)
     }
 }

@@ -2,14 +2,16 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::utils::normalize_float_zero_scalar;
 use datafusion::logical_expr::utils::{split_binary, split_conjunction, split_conjunction_owned};
 use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, binary_expr, cast, lit};
+use datafusion::optimizer::OptimizerConfig;
 
 use super::Rewritten;
 use crate::functions::{Kernel, evaluate};
 use crate::steps::balanced;
 
-pub fn rewrite(plan: LogicalPlan) -> Rewritten {
+pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
     let simplify = |condition: Expr| condition.transform_up(term)?.transform_data(factor);
     match plan {
         LogicalPlan::Filter(_) => plan.map_expressions(simplify),
@@ -42,8 +44,27 @@ fn term(expr: Expr) -> Rewritten<Expr> {
             let (known, other) = if truth(&left).is_some() { (left, right) } else { (right, left) };
             if truth(&known) == Some(op == Operator::And) { *other } else { *known }
         }
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_bound(op) && left.as_literal().is_some() => {
+            return bound(*right, op.swap().unwrap_or(op), *left).map(|bound| Transformed::yes(bound.data));
+        }
+        Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_bound(op) => return bound(*left, op, *right),
         other => return Ok(Transformed::no(other)),
     }))
+}
+
+fn is_bound(operator: Operator) -> bool {
+    matches!(operator, Operator::Eq | Operator::Lt | Operator::LtEq | Operator::Gt | Operator::GtEq)
+}
+
+/// A comparison whose literal, if it has one, is on the right and is neither NULL nor a zero with a sign.
+fn bound(value: Expr, operator: Operator, limit: Expr) -> Rewritten<Expr> {
+    Ok(match limit {
+        Expr::Literal(null, _) if null.is_null() => Transformed::yes(lit(ScalarValue::Boolean(None))),
+        Expr::Literal(limit, _) => {
+            Transformed::no(binary_expr(value, operator, lit(normalize_float_zero_scalar(limit))))
+        }
+        limit => Transformed::no(binary_expr(value, operator, limit)),
+    })
 }
 
 /// The value of an operation on literals. One that fails is left to fail only if it is reached.

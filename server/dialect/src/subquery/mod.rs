@@ -46,8 +46,15 @@ pub fn scalar(plan: LogicalPlan) -> Expr {
 
 /// Whether `test` holds for any row of the plan, or NULL if that is unknown. It names the plan's columns as
 /// [`outer`] references, so that they are not taken for the enclosing query's.
-pub fn any(test: Expr, plan: LogicalPlan) -> Expr {
-    Expr::InSubquery(InSubquery::new(Box::new(test), subquery(plan), false))
+pub fn any(test: Expr, plan: LogicalPlan) -> Result<Expr> {
+    // DataFusion's planner insists on one column.
+    let cover = steps::project(plan, vec![lit(ScalarValue::Boolean(None))])?;
+    Ok(Expr::InSubquery(InSubquery::new(Box::new(test), subquery(cover), false)))
+}
+
+/// The plan that was given to [`any`].
+fn candidates(any: &InSubquery) -> LogicalPlan {
+    any.subquery.subquery.inputs()[0].clone()
 }
 
 /// Turns the columns of `schema` in an expression into references from a subquery.
@@ -215,11 +222,11 @@ impl<'a> Joined<'a> {
                 return self.join(self.lift(Arc::unwrap_or_clone(query.subquery.subquery))?, kind, None);
             }
             Expr::InSubquery(any) => {
-                let (test, rows) = (self.replace(*any.expr)?, Arc::unwrap_or_clone(any.subquery.subquery));
+                let (rows, test) = (candidates(&any), self.replace(*any.expr)?);
                 self.join(self.lift(self.passing(test.clone(), rows.clone())?)?, kind, None)?;
                 if wanted { None } else { self.unknown(test, rows)?.map(|unknown| !unknown) }
             }
-            other => Some(self.replace(if wanted { other } else { !other })?),
+            other => Some(self.replace(other)?).map(|value| if wanted { value } else { !value }),
         };
         self.plan = steps::filter(std::mem::take(&mut self.plan), Vec::from_iter(rest))?;
         Ok(())
@@ -232,7 +239,7 @@ impl<'a> Joined<'a> {
                 Expr::ScalarSubquery(query) => self.scalar(Arc::unwrap_or_clone(query.subquery))?,
                 Expr::Exists(query) => self.exists(Arc::unwrap_or_clone(query.subquery.subquery))?,
                 Expr::InSubquery(any) => {
-                    let rows = Arc::unwrap_or_clone(any.subquery.subquery);
+                    let rows = candidates(&any);
                     let found = self.exists(self.passing(*any.expr.clone(), rows.clone())?)?;
                     match self.unknown(*any.expr, rows)? {
                         Some(unknown) => found.or(unknown.and(lit(ScalarValue::Boolean(None)))),

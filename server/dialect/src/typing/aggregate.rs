@@ -9,7 +9,7 @@ use datafusion::logical_expr::{AggregateUDF, Expr, cast, lit};
 use keyway_protocol::{MAX_PRECISION, Type};
 
 use super::call::undefined;
-use super::{Target, Typed, Typing, Window, exprs, groupable, sortable};
+use super::{Target, Typed, Typing, Window, exprs, groupable, sortable, well_named};
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
 use crate::functions::convert::{decimal, digits};
@@ -64,10 +64,11 @@ impl Aggregation {
     }
 
     fn in_order(&self, function: Arc<AggregateUDF>, args: Vec<Expr>, order: Vec<Sort>) -> Expr {
-        let filter = self.filter.clone().map(Box::new);
+        let filter = self.filter.clone().map(well_named).map(Box::new);
         match &self.window {
             Some(window) => window.apply(function.into(), args, filter),
             None => {
+                let args = args.into_iter().map(well_named).collect();
                 Expr::AggregateFunction(AggregateFunction::new_udf(function, args, self.distinct, filter, order, None))
             }
         }
@@ -159,7 +160,7 @@ impl Typing {
                 listed(vec![over.list_without_nulls(value.expr), fraction], value.ty, function)
             }
             ("grouping", [_, ..]) if over.window.is_none() && types.len() < 32 => {
-                Ok(Typed::new(over.apply(library::grouping::grouping_udaf(), exprs(args)), Int))
+                Ok(Typed::new(library::grouping::grouping_udaf().call(exprs(args)), Int))
             }
             _ => self.statistic(name, args, over),
         }

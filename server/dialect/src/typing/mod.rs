@@ -11,6 +11,7 @@ mod operator;
 mod window;
 
 use std::cell::{Cell, RefCell};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Field;
@@ -158,6 +159,18 @@ impl Typing {
 
     fn kernel(&self, name: impl Into<String>, args: Vec<Expr>, returns: Type, body: Body) -> Typed {
         Typed::new(Kernel::new(name, returns, body).in_zone(self.zone).call(args), returns)
+    }
+}
+
+/// DataFusion names an aggregate's result after its arguments, but without their casts and parentheses, and two
+/// results cannot have one name.
+fn well_named(argument: Expr) -> Expr {
+    match argument {
+        Expr::Column(_) | Expr::Literal(..) => argument,
+        _ => {
+            let name = format!("value#{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&argument));
+            argument.alias(name)
+        }
     }
 }
 

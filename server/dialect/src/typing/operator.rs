@@ -40,6 +40,15 @@ impl Typing {
         } else if digits(value.ty).is_none() {
             return self.call("-", vec![value]);
         }
+        // A sign is part of a literal, and the least integers fit a narrower type than their digits do.
+        let may_narrow = matches!(value.ty, Type::BigInt | Type::Decimal { precision: 19, scale: 0 });
+        if may_narrow && matches!(value.expr, Expr::Literal(..) | Expr::Placeholder(_)) {
+            match self.constant(&value, "a large negative number")?.exact_number().map(|number| -number.unscaled) {
+                Some(least) if least == i32::MIN.into() => return Ok(Typed::literal(&i32::MIN.into())),
+                Some(least) if least == i64::MIN.into() => return Ok(Typed::literal(&i64::MIN.into())),
+                _ => {}
+            }
+        }
         let zero = lit(ScalarValue::new_zero(&value.ty.to_arrow())?);
         Ok(self.kernel("negate", vec![zero, value.expr], value.ty, Arithmetic::Subtract.body()))
     }

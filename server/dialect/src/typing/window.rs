@@ -8,7 +8,7 @@ use datafusion::logical_expr::{Expr, WindowFrame, WindowFunctionDefinition, cast
 use keyway_protocol::{Type, Value};
 
 use super::call::undefined;
-use super::{Typed, Typing, common};
+use super::{Typed, Typing, common, well_named};
 use crate::error::{Result, fail};
 use crate::functions::convert::{decimal, digits};
 use crate::functions::interval;
@@ -38,7 +38,7 @@ pub struct Window {
 
 impl Window {
     pub(super) fn apply(&self, function: WindowFunctionDefinition, args: Vec<Expr>, filter: Option<Box<Expr>>) -> Expr {
-        let mut call = WindowFunction::new(function, args);
+        let mut call = WindowFunction::new(function, args.into_iter().map(well_named).collect());
         call.params.partition_by = self.partition.clone();
         call.params.order_by = self.order.clone();
         call.params.window_frame = self.frame.clone();

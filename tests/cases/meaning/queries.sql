@@ -1,0 +1,240 @@
+-- Names and labels
+SELECT A.ID, a.k, (v), w AS label, k + 1, -k, k::text, 1::int, 'a'::varchar, CASE WHEN true THEN 1 END, CASE WHEN true THEN 1 ELSE k END, coalesce(k, 1), true, DATE '2024-01-01', (SELECT max(k) FROM b), EXISTS (SELECT 1), trim(w) FROM a
+SELECT k, k, *, a.* FROM a
+SELECT * FROM a AS z(p, q)
+SELECT * FROM a AS z(p, q, r, s, t)
+SELECT a.k FROM a z
+SELECT nope FROM a
+SELECT a.nope FROM a
+SELECT * FROM nope
+SELECT k FROM a, b
+SELECT * FROM a, a
+SELECT k FROM (SELECT k, v AS k FROM a) z
+SELECT * FROM (SELECT k, v AS k, k FROM a) z
+SELECT k AS n FROM a WHERE n > 1
+SELECT *
+SELECT * FROM (SELECT 1, 'a', NULL) z WHERE 1 = 0
+SELECT p + 1 FROM (SELECT '1' AS p) z
+SELECT a.id, z.* FROM a LEFT JOIN (SELECT k, 'found' AS tag, 1 AS one, coalesce(v, 0) AS v FROM b) z ON z.k = a.k
+-- Order and limits
+SELECT k, v FROM a ORDER BY k DESC, v NULLS FIRST, id
+SELECT w FROM a ORDER BY k NULLS FIRST, v DESC NULLS LAST, id
+SELECT id AS k, k AS id FROM a ORDER BY k DESC
+SELECT id AS k FROM a ORDER BY k + 0, a.id
+SELECT k, id FROM a ORDER BY 1, (2) DESC, 1 DESC
+SELECT k AS z, v AS z FROM a ORDER BY z
+SELECT k FROM a ORDER BY 2
+SELECT k FROM a ORDER BY 'k'
+SELECT id FROM a ORDER BY (SELECT count(*) FROM b WHERE b.k = a.k), id
+SELECT id FROM a ORDER BY id LIMIT 3 OFFSET 2
+SELECT id FROM a ORDER BY id OFFSET 6 ROWS FETCH NEXT 5 ROWS ONLY
+SELECT id FROM a ORDER BY id FETCH FIRST ROW ONLY
+SELECT id FROM a ORDER BY id LIMIT NULL OFFSET NULL
+SELECT id FROM a ORDER BY id LIMIT ALL
+SELECT id FROM a ORDER BY id LIMIT '2' OFFSET 1 + 1
+SELECT id FROM a ORDER BY id LIMIT 1.5
+SELECT id FROM a ORDER BY id LIMIT 9223372036854775807 OFFSET 1
+SELECT id FROM a LIMIT 0
+SELECT id FROM a LIMIT -1
+SELECT id FROM a OFFSET -1
+SELECT k FROM a ORDER BY k FETCH FIRST 4 ROWS WITH TIES
+SELECT k FROM a ORDER BY k OFFSET 1 FETCH FIRST 3 ROWS WITH TIES
+SELECT id FROM (SELECT * FROM a ORDER BY id DESC) z LIMIT 3
+SELECT id FROM (SELECT id FROM a ORDER BY v, id DESC) z WHERE id > 1 LIMIT 3 OFFSET 1
+SELECT id FROM (SELECT id FROM a ORDER BY id LIMIT 5 OFFSET 1) z WHERE id > 3 LIMIT 2 OFFSET 1
+SELECT string_agg(w, ''), json_agg(id) FROM (SELECT * FROM a ORDER BY id DESC) z
+SELECT id, row_number() OVER (), lag(id) OVER () FROM (SELECT * FROM a ORDER BY v, id DESC) z
+-- DISTINCT
+SELECT DISTINCT k, w FROM a
+SELECT DISTINCT k, k, 'x', NULL FROM a
+SELECT DISTINCT k + 1 FROM a ORDER BY k + 1 DESC LIMIT 3
+SELECT DISTINCT k FROM a ORDER BY k NULLS FIRST LIMIT 2
+SELECT DISTINCT k FROM a ORDER BY v
+SELECT DISTINCT ON (k) k, v, id FROM a ORDER BY k, v DESC, id
+SELECT DISTINCT ON (w, k > 1) id FROM a ORDER BY k > 1, w, id DESC
+SELECT DISTINCT ON (1) w, sum(v) FROM a GROUP BY w, k ORDER BY 1, 2 DESC LIMIT 3
+SELECT DISTINCT ON (k) k FROM a ORDER BY v
+-- Joins
+SELECT * FROM a JOIN b USING (k)
+SELECT * FROM a LEFT JOIN b USING (k, w) WHERE k > 1
+SELECT k, a.k, b.k FROM a RIGHT JOIN b USING (k)
+SELECT k, count(*) FROM a FULL JOIN b USING (k) GROUP BY k
+SELECT * FROM a FULL JOIN b USING (k) FULL JOIN c USING (k) WHERE k IS NOT NULL
+SELECT k, (SELECT count(*) FROM (SELECT v AS p FROM c) z WHERE p > k) FROM a FULL JOIN b USING (k)
+SELECT * FROM a NATURAL JOIN b
+SELECT * FROM a NATURAL FULL JOIN (SELECT k, v AS p FROM b) z
+SELECT * FROM c NATURAL LEFT JOIN (SELECT 1 AS p WHERE false) z
+SELECT z.k, z.p FROM (a JOIN (SELECT k, v AS p FROM b) y USING (k)) z
+SELECT * FROM a JOIN b USING (nope)
+SELECT a.id, b.id, c.id FROM a LEFT JOIN (b JOIN c ON b.k = c.k) ON a.k = b.k
+SELECT a.id, b.id FROM a, c JOIN b ON a.k = b.k
+SELECT a.id, b.id FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k WHERE a.v = b.v
+SELECT a.id, b.id, c.id FROM a JOIN b ON a.k IS NOT DISTINCT FROM b.k JOIN c ON a.v = c.v
+SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k WHERE a.v IS NOT DISTINCT FROM b.v
+SELECT a.id, b.id FROM a, b WHERE (a.k = b.k AND a.v > 5) OR (a.k = b.k AND b.w = 'y')
+SELECT a.id, b.id FROM a LEFT JOIN b ON false
+SELECT a.id, b.id FROM a FULL JOIN b ON true
+SELECT a.id, e.id FROM a FULL JOIN e ON a.k = e.k
+SELECT a.id, b.id FROM a RIGHT JOIN b ON a.k < b.k AND b.v > 2
+SELECT l.id, r.id FROM t l JOIN t r ON l.n = r.b OR l.f = r.n
+SELECT l.id, r.id FROM t l JOIN t r ON l.u = r.u AND l.d <= r.ts
+SELECT a.id, b.id FROM a LEFT JOIN b ON a.k = b.k AND EXISTS (SELECT 1 FROM c WHERE c.v = b.v)
+SELECT a.id, b.id FROM a LEFT JOIN b ON b.id = (SELECT max(id) FROM b y WHERE y.k = a.k)
+SELECT a.id, b.id FROM a JOIN b ON a.v IN (SELECT c.v FROM c WHERE c.k <> b.k)
+SELECT a.id, z.* FROM a, LATERAL (SELECT b.id, b.v + a.v FROM b WHERE b.k = a.k) z
+SELECT a.id, z.* FROM a LEFT JOIN LATERAL (SELECT id FROM b WHERE b.k >= a.k ORDER BY v DESC, id LIMIT 2) z ON z.id > 1
+SELECT a.id, z.* FROM a CROSS JOIN LATERAL (SELECT count(*), max(v) FROM b WHERE b.k = a.k) z
+SELECT a.id, z.* FROM a, LATERAL (SELECT a.k * 2 AS p) y, LATERAL (VALUES (p), (a.v)) z(q)
+SELECT a.id, b.id, z.* FROM a, b LEFT JOIN LATERAL (SELECT c.id FROM c WHERE c.k = a.k AND c.v = b.v) z ON true
+SELECT * FROM a, (SELECT a.k) z
+-- Aggregates
+SELECT count(*), count(i), sum(s), sum(i), sum(b), sum(n), sum(m), sum(r), sum(f), avg(s), avg(i), avg(b), avg(n), avg(m), avg(r), avg(f) FROM t
+SELECT o, min(i), max(b), min(n), max(r), min(f), min(x), max(x), min(d), max(ts), min(tz), max(tm), avg(n)::numeric(38,20)::text FROM t GROUP BY o
+SELECT count(*), count(k), sum(k), avg(k), min(w), bool_and(k > 0), string_agg(w, ','), json_agg(k), stddev(k), sum(k * 1.5), avg(k::float8), max(k::float8) FROM e
+SELECT sum(v), avg(v) FROM (VALUES (9223372036854775807), (9223372036854775807), (1)) z(v)
+SELECT sum(v), avg(v) FROM (VALUES (2147483647), (2147483647)) z(v)
+SELECT sum(v), sum(DISTINCT v) FROM (VALUES (40000000000000000000000000000000000000), (40000000000000000000000000000000000000), (-1)) z(v)
+SELECT sum(n * m * n), avg(n * m) FROM t
+SELECT w, count(DISTINCT k), sum(DISTINCT v), avg(DISTINCT v), count(*) FILTER (WHERE v > 5), sum(v) FILTER (WHERE k = 1), avg(v) FILTER (WHERE k = 9), max(DISTINCT k) FROM a GROUP BY w
+SELECT count(DISTINCT k), count(*), sum(v) FROM a
+SELECT count(DISTINCT k), sum(v), min(w) FROM e
+SELECT w, count(DISTINCT k), sum(v), max(id) FROM a GROUP BY w
+SELECT count(DISTINCT n), sum(n), avg(DISTINCT n) FROM t
+SELECT count(DISTINCT k) FILTER (WHERE v > 5) FROM a
+SELECT k, bool_and(v > 5), bool_or(v > 5), every(w = 'x'), bit_and(v), bit_or(v), bit_xor(id) FROM a GROUP BY k
+SELECT k, string_agg(w, ',' ORDER BY id DESC), string_agg(DISTINCT w, NULL), json_agg(v ORDER BY id), to_json(array_agg(DISTINCT v ORDER BY v DESC)), json_agg(w ORDER BY v, id) FILTER (WHERE id > 2) FROM a GROUP BY k
+SELECT json_agg(d ORDER BY id), json_agg(tz ORDER BY id), json_agg(f ORDER BY f), json_agg(o ORDER BY id), json_agg(u ORDER BY id) FROM t
+SELECT k, stddev(v), stddev_pop(v), variance(v), var_pop(v), var_samp(v::float8), corr(v, id), covar_pop(v, id), covar_samp(v, id) FROM a GROUP BY k
+SELECT corr(v, id), corr(1, id), round(stddev_samp(v), 6) FROM a
+SELECT w, percentile_cont(0.5) WITHIN GROUP (ORDER BY v), percentile_cont(0.3) WITHIN GROUP (ORDER BY id DESC), percentile_disc(0.5) WITHIN GROUP (ORDER BY v), percentile_disc(0) WITHIN GROUP (ORDER BY w), mode() WITHIN GROUP (ORDER BY k) FROM a GROUP BY w
+SELECT sum(CASE WHEN k = 1 AND (v = 10 OR w = 'z') THEN 1 END), sum(CASE WHEN (k = 1 AND v = 10) OR w = 'z' THEN 1 END) FROM a
+SELECT count((NOT k > 1) IS NULL), count(NOT (k > 1 IS NULL)), bool_and(NOT (k > 1 AND v > 1)), bool_and(NOT k > 1 AND v > 1) FROM a
+SELECT sum(k - (v - id)), sum(k - v - id), count(1), count('a'), count(NULL) FROM a
+SELECT sum(w) FROM a
+SELECT sum(sum(v)) FROM a
+SELECT k FROM a WHERE sum(v) > 1
+SELECT length(DISTINCT w) FROM a
+-- Groups
+SELECT k + 1, (k + 1) * 2, count(*) FROM a GROUP BY k + 1
+SELECT k % 2 AS odd, sum(v) FROM a GROUP BY odd ORDER BY sum(v), odd
+SELECT v AS k, count(*) FROM a GROUP BY k
+SELECT w, 'x', 5000000000, count(*) FROM a GROUP BY 1, 2, 3, w
+SELECT 'x', count(*) FROM e GROUP BY 1
+SELECT w FROM a GROUP BY w HAVING count(*) > 1 AND min(k) < 3 ORDER BY max(id)
+SELECT 1 FROM a HAVING true
+SELECT 1 FROM e GROUP BY ()
+SELECT count(*) FROM a HAVING false
+SELECT count(*) FROM a WHERE false HAVING count(*) = 0
+SELECT * FROM (SELECT count(*) AS n FROM a) z WHERE 1 = 0
+SELECT k, v FROM a GROUP BY k
+SELECT k FROM a HAVING k > 1
+SELECT k FROM a GROUP BY k ORDER BY v
+SELECT count(*) FROM a GROUP BY 1
+SELECT * FROM (SELECT count(*) AS n, 1 AS one FROM a) z WHERE one = 2
+SELECT * FROM (SELECT k, count(*), 1 AS one FROM a GROUP BY ROLLUP (k)) z WHERE one = 2
+SELECT count(*) FROM (SELECT k, count(*) AS n FROM a GROUP BY k HAVING random() < 0.5) z WHERE k IN (1, 3) AND n <> 2
+SELECT z.k, count(*), sum(n) FROM c LEFT JOIN (SELECT k, count(*) AS n FROM a GROUP BY k) z ON z.k = c.k OR (z.k IS NULL AND c.id = 1) GROUP BY z.k
+SELECT z.k, count(*) FROM c LEFT JOIN (SELECT k, count(*) AS n FROM a GROUP BY k) z ON z.k = c.k OR (z.k IS NULL AND c.id = 1) GROUP BY z.k, n
+SELECT k, (SELECT count(*) FROM b WHERE b.v = a.v) FROM a GROUP BY k
+SELECT k, (SELECT count(*) FROM b WHERE b.k = a.k), sum((SELECT max(v) FROM c WHERE c.v <= a.v)) FROM a GROUP BY k HAVING sum(v) IN (SELECT v FROM c) OR k IN (SELECT k FROM b)
+SELECT (SELECT max(v) FROM b WHERE b.k = a.k), count(*) FROM a GROUP BY (SELECT max(v) FROM b WHERE b.k = a.k)
+SELECT k, w, sum(v), grouping(k), grouping(w, k) FROM a GROUP BY ROLLUP (k, w)
+SELECT k, w, count(*), count(DISTINCT v) FROM a GROUP BY CUBE (k, w) HAVING grouping(k) = 1 OR k > 1
+SELECT k, w, v, count(*) FROM a GROUP BY v, GROUPING SETS ((k, w), (k), (), (k))
+SELECT k, w, count(*) FROM a GROUP BY ROLLUP ((k, w)) ORDER BY grouping(k), k, w
+SELECT k, count(*), sum(v) FROM e GROUP BY ROLLUP (k)
+SELECT k, count(*) FROM a WHERE false GROUP BY ROLLUP (k)
+SELECT * FROM (SELECT k, w, count(*) FROM a GROUP BY CUBE (k, w)) z WHERE k IS NULL
+SELECT * FROM (SELECT k, count(*) FROM a GROUP BY ROLLUP (k)) z WHERE k = 1 OR k IS NULL
+SELECT k, count(*) FROM (SELECT k, w, count(*) AS n FROM a GROUP BY ROLLUP (k, w)) z GROUP BY k, w
+SELECT DISTINCT k, n FROM (SELECT k, count(*) AS n FROM a GROUP BY ROLLUP (k)) z
+SELECT k % 2, coalesce(w, 'all'), sum(k) FROM a GROUP BY ROLLUP (k % 2, w)
+SELECT k FROM a GROUP BY ROLLUP (k, k)
+SELECT k, grouping(k) FROM a GROUP BY k
+SELECT grouping(v) FROM a GROUP BY k
+-- Set operations
+SELECT k FROM a UNION SELECT k FROM b
+SELECT k, w FROM a UNION ALL SELECT 1.5, NULL UNION ALL SELECT '2', 'q'
+SELECT NULL, '2024-01-01' UNION SELECT 1, DATE '2024-01-01'
+SELECT k, v FROM a INTERSECT SELECT k, v FROM b
+SELECT k FROM a INTERSECT ALL SELECT k FROM b
+SELECT k FROM a EXCEPT SELECT k FROM c
+SELECT k, w FROM a EXCEPT ALL SELECT k, w FROM b
+SELECT k FROM a EXCEPT ALL SELECT k FROM e
+SELECT k FROM a UNION SELECT k FROM b INTERSECT SELECT k FROM c EXCEPT SELECT 1
+SELECT k, k FROM a UNION SELECT v, k FROM b ORDER BY 2 DESC, 1 LIMIT 5
+(SELECT id FROM a ORDER BY id DESC LIMIT 2) UNION ALL (SELECT id FROM b ORDER BY id LIMIT 1) ORDER BY id
+SELECT count(*) FROM (SELECT k FROM a UNION ALL SELECT k FROM b UNION SELECT k FROM c UNION ALL SELECT k FROM c) z
+SELECT k FROM a UNION SELECT k, v FROM b
+SELECT k FROM a UNION SELECT w FROM b
+VALUES (1, 'a', NULL), (2.5, NULL, NULL), (NULL, 'c', NULL)
+VALUES (2), (1), (3) ORDER BY column1 DESC LIMIT 2
+SELECT * FROM (VALUES (1 + 1, (SELECT max(k) FROM a)), (CASE WHEN true THEN 3 END, 4)) z
+VALUES (1), (1, 2)
+VALUES (1), (true)
+-- WITH
+WITH z AS (SELECT k, sum(v) AS s FROM a GROUP BY k) SELECT * FROM z l JOIN z r ON l.s < r.s
+WITH a AS (SELECT k + 100 AS k FROM a), y(p) AS MATERIALIZED (SELECT * FROM a) SELECT * FROM y, (WITH y AS (SELECT 1 AS q) SELECT * FROM y) x
+WITH z AS (SELECT 1), z AS (SELECT 2) SELECT * FROM z
+SELECT id, (WITH z AS (SELECT v FROM b WHERE b.k = a.k) SELECT count(*) FROM z l, z r) FROM a
+WITH RECURSIVE z(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM z WHERE n < 10) SELECT n FROM z
+WITH RECURSIVE z(n) AS (VALUES (0) UNION SELECT (n + 3) % 7 FROM z) SELECT count(*), sum(n) FROM z
+WITH RECURSIVE z(p, q) AS (SELECT 0, 1 UNION SELECT (p + 1) % 2, (q + 1) % 3 FROM z) SELECT p FROM z
+WITH RECURSIVE z(n, p, q) AS (SELECT 1, 0::bigint, 1::bigint UNION ALL SELECT n + 1, q, p + q FROM z WHERE n < 50) SELECT p FROM z WHERE n > 45
+WITH RECURSIVE z AS (SELECT id, k, w::text AS path, 1 AS depth FROM a WHERE id = 8 UNION ALL SELECT a.id, a.k, path || '/' || a.w, depth + 1 FROM z JOIN a ON a.id = z.k WHERE depth < 6) SELECT * FROM z
+WITH RECURSIVE z(n, s) AS (SELECT 1, NULL::int UNION ALL SELECT n + 1, (SELECT max(v) FROM a WHERE a.k = z.n) FROM z WHERE n < 4) SELECT * FROM z l JOIN z r USING (n)
+WITH RECURSIVE z(n, v) AS (SELECT 1, 100.0 UNION ALL SELECT n + 1, v * 1.05 FROM z WHERE n < 6) SELECT * FROM z
+WITH RECURSIVE z(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM z) SELECT n FROM z LIMIT 5
+WITH RECURSIVE y AS (SELECT k FROM a UNION SELECT k FROM c), z(n) AS (SELECT min(k) FROM y UNION ALL SELECT n + 1 FROM z WHERE n IN (SELECT k FROM y)) SELECT * FROM z
+WITH RECURSIVE z(n) AS (SELECT 1 UNION ALL SELECT max(n) + 1 FROM z) SELECT * FROM z
+WITH RECURSIVE z(n) AS (SELECT 1 UNION ALL SELECT l.n FROM z l, z r) SELECT * FROM z
+WITH RECURSIVE z(n) AS (SELECT 1 UNION ALL SELECT n + 0.5 FROM z WHERE n < 3) SELECT * FROM z
+-- Subqueries
+SELECT id, k IN (SELECT k FROM b), k NOT IN (SELECT k FROM b), k IN (SELECT k FROM c), k NOT IN (SELECT k FROM c), k IN (SELECT k FROM e), k NOT IN (SELECT k FROM e), 1 IN ((SELECT k FROM b)) FROM a
+SELECT id, k > ANY (SELECT k FROM b), k >= ALL (SELECT k FROM c WHERE k < 5), k <> ALL (SELECT k FROM b), k = ALL (SELECT k FROM e), v < ALL (SELECT v FROM b WHERE b.k = a.k) FROM a
+SELECT id, (k, v) IN (SELECT k, v FROM b), (k, w) NOT IN (SELECT k, w FROM c), (k, v) < ANY (SELECT k, v FROM c) FROM a
+SELECT id FROM a WHERE (k, v) NOT IN (SELECT k, v FROM b WHERE id <> 4)
+SELECT id FROM a WHERE k NOT IN (SELECT k FROM c)
+SELECT id FROM a WHERE v NOT IN (SELECT v FROM b WHERE b.k = a.k)
+SELECT id FROM a WHERE '1' IN (SELECT k FROM b) AND w IN (SELECT 'x')
+SELECT id FROM a WHERE k IN (SELECT k, v FROM b)
+SELECT id FROM a WHERE k IN (SELECT w FROM b)
+SELECT (SELECT k FROM a)
+SELECT (SELECT k, v FROM a)
+SELECT (SELECT k FROM e), (SELECT w FROM a WHERE id = 1), (SELECT u FROM t WHERE id = 1), (SELECT f FROM t WHERE id = 1), (SELECT NULL), EXISTS (SELECT 1 FROM e), NOT EXISTS (SELECT max(k) FROM e)
+SELECT id, (SELECT v FROM b WHERE b.k = a.k) FROM a
+SELECT id, (SELECT v FROM b WHERE b.k = a.k) FROM a WHERE k > 2
+SELECT id, CASE WHEN k > 2 THEN (SELECT v FROM b WHERE b.k = a.k) END FROM a
+SELECT id, (SELECT count(*) FROM b WHERE b.k = a.k), (SELECT count(*) + a.v FROM b WHERE b.k < a.k), (SELECT coalesce(sum(v), -1) FROM b WHERE b.k = a.k), (SELECT avg(v) FROM b WHERE b.w = a.w AND b.id <> a.id), (SELECT a.k), (SELECT sum(b.v * a.k) FROM b) FROM a
+SELECT id, (SELECT count(*) FROM b WHERE b.k = a.k HAVING count(*) < 2), (SELECT count(*) FROM b WHERE b.k = a.k GROUP BY b.k), (SELECT DISTINCT w FROM b WHERE b.k = a.k AND w IS NOT NULL), (SELECT count(*) FROM b WHERE a.k IS NULL) FROM a
+SELECT id, (SELECT id FROM b WHERE b.k <= a.k ORDER BY abs(b.v - a.v), id LIMIT 1 OFFSET 1), (SELECT max(n) FROM (SELECT row_number() OVER (ORDER BY id) AS n FROM b WHERE b.k = a.k) z) FROM a
+SELECT id, (SELECT count(*) FROM (SELECT v FROM b WHERE b.k = a.k UNION SELECT v FROM c WHERE c.k > a.k UNION ALL SELECT a.v) z), (SELECT count(*) FROM (SELECT v FROM b EXCEPT SELECT a.v) z) FROM a
+SELECT id, (SELECT count(c.id) FROM b LEFT JOIN c ON c.k = b.k AND c.v < a.v), (SELECT count(*) FROM (SELECT * FROM b WHERE b.k = a.k) y RIGHT JOIN c ON y.v = c.v) FROM a
+SELECT id FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND NOT EXISTS (SELECT 1 FROM c WHERE c.k = b.k AND c.v = a.v))
+SELECT id FROM a WHERE EXISTS (SELECT 1 FROM b WHERE b.k = a.k OFFSET 1) OR EXISTS (SELECT 1 FROM c WHERE c.k = a.k LIMIT 0)
+SELECT id FROM a WHERE EXISTS (SELECT count(*) FROM b WHERE b.k = a.k)
+SELECT id FROM a WHERE v > (SELECT avg(v) FROM a y WHERE y.w = a.w) OR (SELECT min(k) FROM c) = k
+SELECT id, (SELECT (SELECT (SELECT a.k + b.k) FROM c WHERE c.id = 1) FROM b WHERE b.id = a.id) FROM a
+SELECT id, (SELECT count(*) FROM b WHERE b.k > z.k) FROM (SELECT * FROM a ORDER BY id LIMIT 3) z
+-- Windows
+SELECT id, row_number() OVER (ORDER BY k, id), rank() OVER (ORDER BY k), dense_rank() OVER (ORDER BY k DESC), percent_rank() OVER (ORDER BY k), cume_dist() OVER (PARTITION BY w ORDER BY v), ntile(3) OVER (ORDER BY id), ntile(5) OVER (ORDER BY id), ntile(20) OVER (ORDER BY id), rank() OVER () FROM a
+SELECT id, lag(v) OVER w, lead(v, 2) OVER w, lag(v, -1) OVER w, lag(v, 0) OVER w, lag(v, 1, k) OVER w, lead(v, 1, 0.5) OVER w, lag(w, 1, 'none') OVER w, lag(id, NULL) OVER w, lag(1) OVER w FROM a WINDOW w AS (ORDER BY id)
+SELECT id, first_value(v) OVER w, last_value(v) OVER w, nth_value(v, 2) OVER w, last_value(id) OVER (w ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING), first_value(1) OVER (w ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING), nth_value(id, 2) OVER (w ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) FROM a WINDOW p AS (PARTITION BY w), w AS (p ORDER BY id)
+SELECT id, sum(v) OVER (), sum(v) OVER (ORDER BY k), count(*) OVER (PARTITION BY k), avg(v) OVER (ORDER BY id ROWS 1 PRECEDING), min(w) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING), max(v) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND 1 FOLLOWING), count(v) FILTER (WHERE k > 1) OVER (ORDER BY id), bool_or(v > 5) OVER (ORDER BY id ROWS 1 PRECEDING) FROM a
+SELECT id, sum(v) OVER (ORDER BY k RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING), count(*) OVER (ORDER BY k DESC RANGE 1 PRECEDING), sum(id) OVER (ORDER BY k GROUPS BETWEEN 1 PRECEDING AND CURRENT ROW), sum(id) OVER (ORDER BY k, w RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING), sum(id) OVER (RANGE CURRENT ROW), count(*) OVER (ORDER BY k NULLS FIRST RANGE BETWEEN 1 FOLLOWING AND 2 FOLLOWING), count(*) OVER (ORDER BY k GROUPS BETWEEN 2 FOLLOWING AND 3 FOLLOWING) FROM a
+SELECT id, count(*) OVER (ORDER BY d RANGE INTERVAL '1 month' PRECEDING), count(*) OVER (ORDER BY ts RANGE BETWEEN '29 days 13 hours' PRECEDING AND CURRENT ROW), count(*) OVER (ORDER BY n RANGE 1.455 PRECEDING), count(*) OVER (ORDER BY f RANGE BETWEEN 1 PRECEDING AND 1 FOLLOWING), count(*) OVER (ORDER BY b RANGE 9223372036854775807 PRECEDING) FROM t
+SELECT id, sum(f) OVER w, avg(f) OVER w, max(f) OVER w, sum(n) OVER w, avg(b) OVER w, sum(n * m * n) OVER w, json_agg(i) OVER w, string_agg(x, '|') OVER w, min(ts - tz::timestamp) OVER w FROM t WINDOW w AS (ORDER BY id ROWS 1 PRECEDING)
+SELECT id, json_agg(id) OVER (ORDER BY id), json_agg(id) OVER (ORDER BY id DESC), stddev(v) OVER (ORDER BY id), stddev(v) OVER (ORDER BY id DESC), nth_value(id, 2) OVER (ORDER BY id DESC), sum(v::float8) OVER (ORDER BY id DESC), first_value(id) OVER (ORDER BY id DESC) FROM a
+SELECT k, sum(v), sum(sum(v)) OVER (ORDER BY k), rank() OVER (ORDER BY count(*) DESC), 100.0 * count(*) / sum(count(*)) OVER () FROM a GROUP BY k
+SELECT * FROM (SELECT id, k, row_number() OVER (PARTITION BY k ORDER BY id DESC) AS n FROM a) z WHERE n = 1 AND id > 2
+SELECT id, lead(id, 2) OVER (ORDER BY id), count(*) OVER (), sum(id) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND 3 FOLLOWING) FROM a ORDER BY id LIMIT 2
+SELECT id, lead(id, 2) OVER (ORDER BY id), ntile(4) OVER (ORDER BY id) FROM a ORDER BY id LIMIT 3
+SELECT id FROM a ORDER BY row_number() OVER (ORDER BY v, id) DESC
+SELECT id, sum((SELECT count(*) FROM b WHERE b.k = a.k)) OVER (ORDER BY id), row_number() OVER (ORDER BY id) - 5 FROM a
+SELECT DISTINCT w, count(*) OVER (PARTITION BY w) FROM a
+SELECT id FROM a WHERE row_number() OVER () = 1
+SELECT row_number() FROM a
+SELECT sum(v) OVER nope FROM a
+SELECT sum(v) OVER (ORDER BY id ROWS -1 PRECEDING) FROM a
+SELECT sum(v) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND CURRENT ROW) FROM a
+SELECT ntile(0) OVER () FROM a

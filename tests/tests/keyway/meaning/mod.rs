@@ -1,0 +1,111 @@
+//! A statement means what it does in PostgreSQL: the same labels, types, rows and SQLSTATE, or else a refusal.
+
+mod generate;
+
+use keyway::SqlState;
+use keyway::blocking::Client;
+use keyway_tests::postgres::{Answer, Postgres};
+use keyway_tests::{Node, query, repository};
+
+use self::generate::Generator;
+
+/// The same tables in both servers.
+struct Pair {
+    postgres: Postgres,
+    node: Node,
+}
+
+fn read(file: &str) -> String {
+    std::fs::read_to_string(repository(&format!("tests/cases/meaning/{file}.sql"))).unwrap()
+}
+
+fn statements(file: &str) -> Vec<String> {
+    read(file).lines().filter(|line| !line.starts_with("--")).map(String::from).collect()
+}
+
+impl Pair {
+    /// `more` is run after the usual tables are made.
+    fn start(more: &str) -> Pair {
+        let (postgres, node, script) = (Postgres::start(&["-c", "fsync=off"]), Node::start(), read("tables"));
+        postgres.run(&format!("{script}{more}"));
+        let mut tablespace = String::from("name = \"meaning\"\npartitions = 3\n");
+        for definition in script.split("CREATE TABLE ").skip(1) {
+            let (name, columns) = definition.split_once(");").unwrap().0.split_once(" (").unwrap();
+            node.file(&format!("{name}.csv"), postgres.run(&format!("COPY {name} TO STDOUT CSV HEADER")));
+            let key = if name == "t" { "id" } else { "k" };
+            tablespace +=
+                &format!("[tables.{name}]\nkey = [\"{key}\"]\ncolumns = '''{columns}'''\nfrom = \"{name}.csv\"\n");
+        }
+        node.deploy(&node.file("meaning.toml", tablespace));
+        Pair { postgres, node }
+    }
+
+    fn client(&self, zone: &str) -> Client {
+        Client::connect(&format!("{}&zone={zone}", self.node.admin_url("meaning"))).unwrap()
+    }
+
+    /// Each statement is asked twice, so that a cached plan answers too.
+    #[track_caller]
+    fn assert_agree(&self, zone: &str, statements: &[String], excused: impl Fn(&Answer, &str) -> bool) {
+        let (client, answers) = (self.client(zone), self.postgres.answers(zone, statements));
+        let fault = |(sql, answer): (&String, &Answer)| {
+            let difference = (0..2).find_map(|_| answer.difference(&client, sql, &[]))?;
+            (!excused(answer, &difference)).then(|| format!("{sql}\n  gave {difference}"))
+        };
+        let faults: Vec<_> = statements.iter().zip(&answers).filter_map(fault).collect();
+        assert!(faults.is_empty(), "{} of {} differ:\n{}", faults.len(), statements.len(), faults.join("\n"));
+    }
+}
+
+#[test]
+fn written_statements_give_the_answers_of_postgresql() {
+    let all = ["operators", "casts", "functions", "time", "queries"].map(statements).concat();
+    Pair::start("").assert_agree("UTC", &all, |_, _| false);
+}
+
+#[test]
+fn instants_follow_the_zone_of_the_session() {
+    let (pair, all) = (Pair::start(""), ["time", "casts"].map(statements).concat());
+    for zone in ["America/New_York", "Asia/Kolkata"] {
+        pair.assert_agree(zone, &all, |_, _| false);
+    }
+}
+
+#[test]
+fn what_cannot_be_answered_alike_is_refused() {
+    let pair = Pair::start("");
+    let client = pair.client("UTC");
+    for sql in statements("refused") {
+        assert_eq!(query(&client, &sql, &[]).map_err(|error| error.state()), Err(SqlState::NOT_SUPPORTED), "{sql}");
+    }
+}
+
+/// `KEYWAY_SEED` and `KEYWAY_CASES` make a longer hunt.
+fn generated(cases: u64, statement: fn(&mut Generator) -> String) -> Vec<String> {
+    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let mut generator = Generator::new(setting("KEYWAY_SEED", 1));
+    (0..setting("KEYWAY_CASES", cases)).map(|_| statement(&mut generator)).collect()
+}
+
+/// SQL leaves open which parts of a statement are computed, so one that fails on its data in PostgreSQL may fail on
+/// other data first in Keyway, or not at all.
+fn fails_on_data(answer: &Answer, _: &str) -> bool {
+    answer.rows.as_ref().is_err_and(|state| state.starts_with("22") || state.starts_with("21"))
+}
+
+#[test]
+fn generated_expressions_give_the_answers_of_postgresql() {
+    Pair::start("").assert_agree("America/New_York", &generated(400, Generator::expression), fails_on_data);
+}
+
+#[test]
+fn generated_queries_give_the_answers_of_postgresql() {
+    Pair::start("").assert_agree("UTC", &generated(300, Generator::query), fails_on_data);
+}
+
+#[test]
+fn generated_queries_agree_on_tables_that_are_read_in_parallel() {
+    let rows = "INSERT INTO e SELECT n, nullif(n % 5000, 7), nullif(n % 23, 3), chr(120 + n % 3) FROM generate_series(1, 30000) n;";
+    let pair = Pair::start(&format!("{rows} CREATE INDEX ON e (k); ANALYZE;"));
+    pair.assert_agree("UTC", &generated(40, Generator::large_query), fails_on_data);
+}
