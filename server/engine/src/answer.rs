@@ -18,7 +18,7 @@ use keyway_store::Run;
 
 use crate::plan::{Lease, Plan, Scope};
 use crate::scan::{Cursor, Restriction};
-use crate::shortcut::Shortcut;
+use crate::shortcut::{Slices, Step};
 
 /// A batch ends after about this many bytes, so that it stays in the processor's cache on its way out.
 const BATCH_BYTES: usize = 128 << 10;
@@ -92,22 +92,29 @@ impl Answer {
     }
 
     fn start(&mut self, plan: Lease) -> Result<()> {
-        self.source = 'source: {
-            match &plan.shortcut {
-                Some(Shortcut::Stored { scan, .. }) => {
-                    let cursor = scan.open((0, 1))?;
-                    if scan.passes_all(&cursor) {
-                        break 'source Source::Stored(cursor, Vec::new());
-                    }
-                }
-                None => {}
+        let plan = self.plan.insert(plan);
+        if let Some(Slices { scan, .. }) = &plan.slices {
+            let cursor = scan.open((0, 1))?;
+            if scan.passes_all(&cursor) {
+                self.source = Source::Stored(cursor, Vec::new());
+                return Ok(());
             }
-            // A reused plan runs as a copy, which leaves its own operators unused.
-            let root = if plan.is_reused() { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
-            Source::Operators(root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?)
-        };
-        self.plan = Some(plan);
+        }
+        // Steps compute every row, where operators may stop at a limit, so an error is left for those to raise.
+        if let Some(Ok(Some(rows))) = plan.steps.as_ref().map(Step::run) {
+            self.hold(rows);
+            return Ok(());
+        }
+        // A reused plan runs as a copy, which leaves its own operators unused.
+        let root = if plan.is_reused() { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
+        self.source =
+            Source::Operators(root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?);
         Ok(())
+    }
+
+    fn hold(&mut self, rows: RecordBatch) {
+        let all = 0..rows.num_rows();
+        self.pending = (!all.is_empty()).then_some((rows, all));
     }
 
     /// Ends the result after this many rows, unless that is 0.
@@ -132,20 +139,18 @@ impl Answer {
             match &mut self.source {
                 Source::Ended => break,
                 Source::Stored(cursor, runs) => {
-                    let (scan, _) = stored(&self.plan);
+                    let scan = &slices(&self.plan).scan;
                     if runs.is_empty() {
                         runs.extend(cursor.take(scan, LOOKAHEAD_ROWS)?.iter().rev().cloned());
                     }
                     return Poll::Ready(Ok(!runs.is_empty()));
                 }
                 Source::Operators(stream) => match ready!(stream.poll_next_unpin(cx)).transpose().map_err(error) {
-                    Ok(Some(batch)) => {
-                        self.pending = Some((batch.clone(), 0..batch.num_rows())).filter(|(_, rows)| !rows.is_empty())
-                    }
+                    Ok(Some(rows)) => self.hold(rows),
                     Ok(None) => self.source = Source::Ended,
                     Err(error) => match self.replan.take() {
                         Some(replan) if error.state() == SqlState::OUT_OF_MEMORY => {
-                            (self.source, self.plan) = (Source::Ended, None);
+                            self.source = Source::Ended;
                             self.start(replan()?.into())?;
                         }
                         _ => return Poll::Ready(Err(error)),
@@ -166,7 +171,7 @@ impl Answer {
             batch::write(&[slice], &plan.heading.places, out);
             self.pending.take_if(|(_, left)| left.start == left.end);
         } else if let Source::Stored(_, runs) = &mut self.source {
-            let (scan, columns) = stored(&self.plan);
+            let Slices { scan, columns } = slices(&self.plan);
             let mut slices = Vec::new();
             while let Some(run) = runs.last_mut().filter(|_| room.bytes > 0 && *room.rows > 0) {
                 let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
@@ -181,11 +186,8 @@ impl Answer {
     }
 }
 
-fn stored(plan: &Option<Lease>) -> (&crate::scan::Scan, &[usize]) {
-    match plan.as_ref().and_then(|plan| plan.shortcut.as_ref()) {
-        Some(Shortcut::Stored { scan, columns }) => (scan, columns),
-        _ => unreachable!("stored rows come from a plan with that shortcut"),
-    }
+fn slices(plan: &Option<Lease>) -> &Slices {
+    plan.as_ref().and_then(|plan| plan.slices.as_ref()).expect("stored rows come from a plan with slices")
 }
 
 /// What is left of a batch's bytes and of a result's rows.

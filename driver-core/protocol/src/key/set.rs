@@ -88,6 +88,10 @@ impl KeySet {
         KeySet { ranges: vec![KeyRange::between(&[], &[END])], exact: false }
     }
 
+    pub fn none() -> Self {
+        KeySet { ranges: Vec::new(), exact: true }
+    }
+
     /// The one key that a `key=…;` prefix names. A value that its column cannot hold is an error, and an
     /// instant without an offset is in UTC.
     pub fn one(values: &[Value], types: &[Type]) -> Result<Self> {

@@ -91,7 +91,7 @@ impl Constants {
     }
 }
 
-pub(super) fn is_constant(expr: &Expr) -> Result<bool> {
+fn is_constant(expr: &Expr) -> Result<bool> {
     use Expr::*;
     let varies = |expr: &Expr| {
         Ok(match expr {

@@ -1,6 +1,5 @@
 //! From a parsed query to a physical plan, for one execution or for many.
 
-mod carry;
 mod constants;
 mod names;
 mod planner;
@@ -26,7 +25,7 @@ use crate::access::User;
 use crate::answer::Heading;
 use crate::epoch::Epoch;
 use crate::scan::{Bindings, Provider, Restriction, ScanExec};
-use crate::shortcut::Shortcut;
+use crate::shortcut::{Slices, Step};
 
 /// Operators that keep nothing once they are reset, and start no task that could outlive an execution.
 const REUSABLE: [&str; 17] = [
@@ -55,7 +54,9 @@ pub(crate) struct Plan {
     pub root: Arc<dyn ExecutionPlan>,
     pub context: Arc<TaskContext>,
     pub bindings: Arc<Bindings>,
-    pub shortcut: Option<Shortcut>,
+    pub slices: Option<Slices>,
+    /// Only a plan that is reused has them.
+    pub steps: Option<Step>,
     constants: Constants,
 }
 
@@ -93,8 +94,11 @@ impl Scope {
         let keeps_state = |node: &Arc<dyn ExecutionPlan>| {
             Ok(!REUSABLE.contains(&node.name()) || node.output_partitioning().partition_count() != 1)
         };
-        (!root.exists(keeps_state).ok()?)
-            .then(|| Plan { constants, ..Plan::new(planned.columns, root, context, bindings) })
+        (!root.exists(keeps_state).ok()?).then(|| Plan {
+            constants,
+            steps: Step::of(&root),
+            ..Plan::new(planned.columns, root, context, bindings)
+        })
     }
 
     fn plan_with(
@@ -139,8 +143,8 @@ impl Plan {
         context: Arc<TaskContext>,
         bindings: Arc<Bindings>,
     ) -> Plan {
-        let (heading, shortcut) = (Heading::new(columns), Shortcut::of(&root));
-        Plan { heading, root, context, bindings, shortcut, constants: Constants::default() }
+        let (heading, slices) = (Heading::new(columns), Slices::of(&root));
+        Plan { heading, root, context, bindings, slices, steps: None, constants: Constants::default() }
     }
 
     /// Gives the plan its values. False if a constant made from them is an error.

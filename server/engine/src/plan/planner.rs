@@ -10,8 +10,6 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::sql::sqlparser::ast::Query;
 use keyway_dialect::{Names, Parameter, Planned, Settings};
 
-use super::carry::carry_keys;
-
 #[derive(Clone, Copy)]
 pub(super) enum Style {
     /// One partition, on the thread that polls it.
@@ -73,7 +71,7 @@ impl Planner {
             state
         });
         let state = timed.as_ref().unwrap_or(self.state());
-        carry_keys(state.optimizer().optimize(plan, state, |_, _| ())?)
+        state.optimizer().optimize(plan, state, |_, _| ())
     }
 
     pub(super) fn physical(

@@ -1,4 +1,9 @@
-//! Ways to answer a plan without running its operators. Each gives what the operators would.
+//! Ways to answer a plan without starting its operators, which costs more than a keyed query's own work.
+//! Each gives what the operators would.
+
+mod group;
+mod join;
+mod steps;
 
 use std::sync::Arc;
 
@@ -6,25 +11,24 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 
+pub(crate) use self::steps::Step;
 use crate::scan::{Scan, ScanExec};
 
-pub(crate) enum Shortcut {
-    /// The result is these columns of a scan's rows: slices of the stored batches, where no filter is left.
-    Stored { scan: Arc<Scan>, columns: Vec<usize> },
+/// A result that is some columns of a scan's rows. Where no filter is left to check, it is slices of what is stored.
+pub(crate) struct Slices {
+    pub scan: Arc<Scan>,
+    /// By their places among the table's columns.
+    pub columns: Vec<usize>,
 }
 
-impl Shortcut {
-    pub fn of(root: &Arc<dyn ExecutionPlan>) -> Option<Shortcut> {
-        stored_columns(root).map(|(scan, columns)| Shortcut::Stored { scan, columns })
+impl Slices {
+    pub fn of(node: &Arc<dyn ExecutionPlan>) -> Option<Slices> {
+        if let Some(ScanExec { scan, .. }) = node.downcast_ref() {
+            return Some(Slices { scan: scan.clone(), columns: scan.spec.columns.clone() });
+        }
+        let projection = node.downcast_ref::<ProjectionExec>()?;
+        let Slices { scan, columns } = Slices::of(projection.input())?;
+        let picked = projection.expr().iter().map(|item| Some(columns[item.expr.downcast_ref::<Column>()?.index()]));
+        Some(Slices { scan, columns: picked.collect::<Option<_>>()? })
     }
-}
-
-fn stored_columns(node: &Arc<dyn ExecutionPlan>) -> Option<(Arc<Scan>, Vec<usize>)> {
-    if let Some(exec) = node.downcast_ref::<ScanExec>() {
-        return Some((exec.scan.clone(), exec.scan.spec.columns.clone()));
-    }
-    let projection = node.downcast_ref::<ProjectionExec>()?;
-    let (scan, columns) = stored_columns(projection.input())?;
-    let picked = projection.expr().iter().map(|item| Some(columns[item.expr.downcast_ref::<Column>()?.index()]));
-    Some((scan, picked.collect::<Option<_>>()?))
 }

@@ -15,6 +15,10 @@ pub(super) enum Operand {
 }
 
 impl Operand {
+    pub fn of(expr: &Expr) -> Option<Operand> {
+        expr.as_literal().cloned().map(Operand::Literal).or_else(|| BoundValue::index(expr).map(Operand::Bound))
+    }
+
     pub fn scalar<'a>(&'a self, values: &'a [ScalarValue]) -> Option<&'a ScalarValue> {
         match self {
             Operand::Literal(value) => Some(value),
@@ -52,8 +56,7 @@ pub(super) fn condition(filter: &Expr, columns: &[Option<usize>], table: &Stored
         columns.iter().position(|column| *column == Some(place))
     };
     let compare = |left: &Expr, comparison, right: &Expr| {
-        let value = right.as_literal().cloned().map(Operand::Literal).or(BoundValue::index(right).map(Operand::Bound));
-        Some(Condition::Compare { column: column(left)?, comparison, value: value? })
+        Some(Condition::Compare { column: column(left)?, comparison, value: Operand::of(right)? })
     };
     let found = match filter {
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) => {

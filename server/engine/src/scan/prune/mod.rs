@@ -17,6 +17,8 @@ use super::{Restriction, StoredTable};
 pub(super) struct Pruner {
     key: Condition<Operand>,
     key_parts: usize,
+    /// Filters that are constants, such as `1 = 0`.
+    switches: Vec<Operand>,
     derived: Vec<DerivedPart>,
     /// Each secondary index that the filters bear on, with its columns' types.
     indexes: Vec<(usize, Vec<Type>, Condition<Operand>)>,
@@ -60,7 +62,8 @@ impl Pruner {
             (!terms.is_empty()).then_some((number, types, Condition::And(terms)))
         });
         let (key, key_parts) = (Condition::And(known(terms)), manifest.key.len());
-        (Pruner { key, key_parts, derived: derived.collect(), indexes: indexes.collect() }, covered)
+        let switches = filters.iter().filter_map(Operand::of).collect();
+        (Pruner { key, key_parts, switches, derived: derived.collect(), indexes: indexes.collect() }, covered)
     }
 
     /// Whether the filters list whole keys, or values of an index.
@@ -71,6 +74,7 @@ impl Pruner {
 
     pub fn select(&self, table: &StoredTable, values: &[ScalarValue], restriction: &Restriction) -> Result<Selection> {
         let keys = match self.derived.as_slice() {
+            _ if self.switches.iter().any(|switch| switch.value(values) != Some(true.into())) => KeySet::none(),
             _ if self.key_parts == 0 => KeySet::all(),
             [] => self.key.keys(&table.key_types, |operand| operand.value(values)),
             derived => {
