@@ -60,6 +60,7 @@ impl<'a> Document<'a> {
         let root = DeTable::parse(text).map_err(|error| {
             let line = document.line(error.span().map_or(0, |span| span.start));
             let written: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
+            let written = written.replace('\r', "\\r");
             mistake(&format!("{}, line {line}", path.display()), format!("{} in `{written}`", error.message()))
         })?;
         document.root = DeValue::Table(root.into_inner());

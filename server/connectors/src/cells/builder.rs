@@ -117,7 +117,7 @@ impl<'a> Builder<'a> {
     fn invalid(&self, text: &str) -> Error {
         let ty = self.column.ty;
         let advice = match self.notation.lookalike(text.trim_ascii()) {
-            Some(Lookalike::Number) if !ty.is_number() => None,
+            Some(Lookalike::Number | Lookalike::Negative) if !ty.is_number() => None,
             Some(Lookalike::Date) if !is_dated(ty) => None,
             None if is_dated(ty) => Some("write dates as 2024-01-31, or set date_format".into()),
             other => other.map(|lookalike| lookalike.advice(text.trim_ascii())),

@@ -22,7 +22,7 @@ pub struct Guess {
     beyond_double: bool,
     /// `NaN` or an infinity was seen. They are numbers only among numbers.
     non_finite: bool,
-    /// For each kind of [`Lookalike`], the message about the first such cell.
+    /// The messages about the first stray cell, and the first that may be a number or a date in another notation.
     doubts: [Option<String>; 3],
 }
 
@@ -59,15 +59,27 @@ impl Guess {
         };
         match ty {
             Some(ty) => self.widen(ty),
-            None if matches!(cell.form, Form::JsonString | Form::Json) => self.widen(Type::Text),
+            None if matches!(cell.form, Form::JsonString | Form::Json) => match notation.lookalike(text) {
+                Some(Lookalike::Date) => self.doubt(Lookalike::Date, text, place),
+                _ => self.widen(Type::Text),
+            },
             None if text.parse::<f64>().is_ok() && !text.contains(|c: char| c.is_ascii_digit()) => {
                 self.non_finite = true
             }
             None => match notation.lookalike(text) {
-                Some(kind) => drop(self.doubts[kind as usize].get_or_insert_with(|| doubt(kind, text, &place()))),
+                Some(kind) => self.doubt(kind, text, place),
                 None => self.widen(Type::Text),
             },
         }
+    }
+
+    fn doubt(&mut self, kind: Lookalike, text: &str, place: impl FnOnce() -> String) {
+        let (slot, what) = match kind {
+            Lookalike::Null | Lookalike::Total | Lookalike::Negative => (0, "stands among values that are not text"),
+            Lookalike::Number => (1, "may be a number"),
+            Lookalike::Date => (2, "may be a date"),
+        };
+        self.doubts[slot].get_or_insert_with(|| format!("{}: {} {what}; {}", place(), shown(text), kind.advice(text)));
     }
 
     fn number(&mut self, text: &str) -> Option<Type> {
@@ -123,7 +135,7 @@ impl Guess {
             [None, None, None] => return Ok(self.settled()),
             [_, Some(number), None] if self.ty.is_none_or(Type::is_number) => number,
             [_, None, Some(date)] if self.ty.is_none_or(dated) => date,
-            [Some(null), None, None] if self.ty.is_some_and(|ty| ty != Type::Text) => null,
+            [Some(stray), None, None] if self.ty.is_some_and(|ty| ty != Type::Text) => stray,
             _ => return Ok(Type::Text),
         };
         Err(SqlState::BAD_FILE.error(format!("{doubt}, or declare the column VARCHAR to keep it as text")))
@@ -164,13 +176,4 @@ fn worded(text: &str, notation: &Notation) -> Option<Type> {
         _ => return None,
     };
     Value::parse(&text, ty).is_ok().then_some(ty)
-}
-
-fn doubt(kind: Lookalike, text: &str, place: &str) -> String {
-    let what = match kind {
-        Lookalike::Null => "stands among values that are not text",
-        Lookalike::Number => "may be a number",
-        Lookalike::Date => "may be a date",
-    };
-    format!("{place}: {} {what}; {}", shown(text), kind.advice(text))
 }

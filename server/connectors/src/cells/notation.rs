@@ -7,9 +7,10 @@ use chrono::{Datelike, FixedOffset};
 use keyway_catalog::definition::FileOptions;
 use keyway_protocol::Result;
 
-use super::number::{evident_mark, is_grouped};
+use super::number::{evident_mark, is_grouped, is_oddly_negative};
 
 const USUAL_NULLS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "?"];
+const USUAL_TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
 const USUAL_DATES: [&str; 10] = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%d/%m/%y",
     "%m/%d/%y",
@@ -31,6 +32,10 @@ pub struct Notation {
 #[derive(Clone, Copy)]
 pub enum Lookalike {
     Null,
+    /// The label of a row of totals.
+    Total,
+    /// A negative number as typesetters and accountants write it.
+    Negative,
     Number,
     Date,
 }
@@ -109,6 +114,10 @@ impl Notation {
         let spreadsheet_error = text.starts_with('#') && text.ends_with(['!', '?']);
         if spreadsheet_error || USUAL_NULLS.iter().any(|marker| marker.eq_ignore_ascii_case(text)) {
             Some(Lookalike::Null)
+        } else if USUAL_TOTALS.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches(':'))) {
+            Some(Lookalike::Total)
+        } else if is_oddly_negative(text) {
+            Some(Lookalike::Negative)
         } else if evident_mark(text).is_some() || is_grouped(text, ',') || is_grouped(text, '.') {
             (!self.numbers_stated).then_some(Lookalike::Number)
         } else {
@@ -118,10 +127,12 @@ impl Notation {
 }
 
 impl Lookalike {
-    /// The options under which `text` would be read.
+    /// What it takes for `text` to be read.
     pub fn advice(self, text: &str) -> String {
         match self {
             Lookalike::Null => format!("if it stands for no value, set null = {text:?}"),
+            Lookalike::Total => "if this is a row of totals, remove it".into(),
+            Lookalike::Negative => "write a negative number as -1".into(),
             Lookalike::Number => {
                 let only = if text.contains(',') { ',' } else { '.' };
                 match evident_mark(text) {

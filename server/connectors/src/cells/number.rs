@@ -28,6 +28,13 @@ pub fn evident_mark(text: &str) -> Option<char> {
     })
 }
 
+/// `−1` with a typographic minus, `(1)` or `1-`.
+pub fn is_oddly_negative(text: &str) -> bool {
+    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let size = bracketed.or(text.strip_prefix('\u{2212}')).or(text.strip_suffix('-'));
+    size.is_some_and(|size| size.split(['.', ',']).all(all_digits))
+}
+
 /// The digits before and after the point that a number needs.
 pub struct Digits {
     pub whole: u32,

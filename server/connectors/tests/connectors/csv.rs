@@ -203,6 +203,17 @@ proptest! {
     }
 
     #[test]
+    fn semicolons_are_found_among_any_number_of_decimal_commas(
+        rows in (2..6usize).prop_flat_map(|width| prop::collection::vec(prop::collection::vec("[1-9][0-9]{0,2},[0-9]{2}", width), 1..8)),
+        (title, unit) in prop::sample::select(vec![("", ""), ("Prices, by week\n\n", ""), ("", ", EUR")]),
+    ) {
+        let header = Vec::from_iter((0..rows[0].len()).map(|at| format!("c{at}{}", if at == 1 { unit } else { "" })));
+        let text = format!("{title}{}\n{}", header.join(";"), String::from_iter(rows.iter().map(|row| row.join(";") + "\n")));
+        let expected = Vec::from_iter(rows.iter().map(|row| row.join("|").replace(',', ".")));
+        prop_assert_eq!(read("t.csv", &text, "", "").map(|table| table.rows), Ok(expected), "{}", text);
+    }
+
+    #[test]
     fn no_text_makes_a_reader_panic(
         text in "[a1 ,;.\"\\\\\r\né{}:-]{0,40}",
         options in prop::sample::select(vec!["", "header = false", r"escape = '\'", "widths = [1, 3]", "format = 'jsonl'", "skip = 1"]),

@@ -81,3 +81,16 @@ fn other_numbers_settle_the_decimal_mark_between_semicolons() {
     assert_refused(column("1.234|12,5", ';', ""), &["1.234", "thousands"]);
     assert_refused(read("t.csv", "n;v\n1;1.234\n", "", "v DECIMAL(9,3)"), &["1.234", "thousands"]);
 }
+
+#[test]
+fn a_stray_cell_does_not_turn_numbers_into_text() {
+    for (stray, advice) in [("Total:", "row of totals"), ("(1.05)", "as -1"), ("\u{2212}1", "as -1"), ("1-", "as -1")] {
+        assert_refused(column(&format!("5|{stray}"), ',', ""), &["line 3", stray, advice]);
+        assert_column(column(&format!("x|{stray}"), ',', ""), "text", &format!("x|{stray}"));
+    }
+    let units = "length,mass\nm,kg\n1,2\n3,4\n5,6\n";
+    assert_refused(read("t.csv", units, "", ""), &["line 2", "units", "header = false and skip = 2"]);
+    assert_eq!(read("t.csv", units, "header = false, skip = 2", "length INT, mass INT").unwrap().rows[0], "1|2");
+    assert_refused(read("t.csv", units.replace("m,kg", ",kg"), "", ""), &["line 2", "units"]);
+    assert_eq!(read("t.csv", units, "header = true", "").unwrap().rows[0], "m|kg");
+}

@@ -40,6 +40,7 @@ fn a_broken_line_is_named() {
         ("{\"a\": 1} {\"a\": 2}", "line 1: trailing characters"),
         ("{\"a\": 1, \"A\": 2}", "comes twice"),
         ("{\"a\": \"\\ud83d\"}", "surrogate"),
+        ("{\"a\": \"01/02/2024\"}", "date_format"),
         ("", "empty"),
     ];
     for (text, cause) in cases {

@@ -107,6 +107,7 @@ impl Layout {
             (Some(first), _) if !has_header => (top.numbered(&lines[first])?, 0),
             (Some(first), _) => {
                 let header = top.header(&lines)?.unwrap_or(first);
+                top.check_units(&lines[header + 1..])?;
                 (top.names(&lines[header])?, header + 1)
             }
         };
@@ -311,6 +312,31 @@ impl Top<'_> {
             }
         }
         Ok(names)
+    }
+
+    /// Refuses a first row of words above columns of numbers, which would make them text.
+    fn check_units(&self, body: &[Line]) -> Result<()> {
+        let rows = Vec::from_iter(body.iter().filter(|line| line.filled() > 0));
+        let settled = self.declared.is_some() || self.file.options.header.is_some() || self.file.options.null.is_some();
+        let Some((first, rest)) = rows.split_first().filter(|(_, rest)| rest.len() >= 3 && !settled) else {
+            return Ok(());
+        };
+        let is_number = |cell: &Cell| cell.text.trim().replace(',', ".").parse::<f64>().is_ok();
+        let is_unit = |(at, cell): &(usize, &Cell)| {
+            let below = || rest.iter().filter_map(|line| line.cells.get(*at)).filter(|cell| !cell.is_blank());
+            !cell.is_blank() && below().next().is_some() && below().all(is_number)
+        };
+        let has_digit =
+            first.cells.iter().any(|cell| cell.text.contains(|c: char| c.is_ascii_digit()) || is_number(cell));
+        let units = first.cells.iter().enumerate().filter(is_unit).count();
+        let stands_alone = units == first.filled() && units < first.cells.len();
+        if has_digit || (units < 2 && !stands_alone) {
+            return Ok(());
+        }
+        let (line, skip) = (shown(split_line(&self.block.text, first.start).0), self.block.line_at(first.start));
+        let advice =
+            format!("declare the columns and set header = false and skip = {skip}, or header = true if it is a row");
+        Err(self.error(first.start, format!("{line} looks like units or more names; {advice}")))
     }
 
     /// The names of a file without a header.
