@@ -1,5 +1,6 @@
-//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and three of the dialect's own.
+//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and four of the dialect's own.
 
+mod carry;
 mod guard;
 mod push;
 mod simplify;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::ApplyOrder::{BottomUp, TopDown};
 use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, OptimizerRule};
 
 /// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
@@ -15,7 +17,7 @@ use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, Optimi
 pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     vec![
         Arc::new(library::optimize_unions::OptimizeUnions::new()),
-        Arc::new(Rule { name: "simplify_conditions", rewrite: simplify::rewrite }),
+        Arc::new(Rule { name: "simplify_conditions", order: TopDown, rewrite: simplify::rewrite }),
         Arc::new(library::extract_equijoin_predicate::ExtractEquijoinPredicate::new()),
         Arc::new(library::eliminate_filter::EliminateFilter::new()),
         Arc::new(library::eliminate_cross_join::EliminateCrossJoin::new()),
@@ -23,8 +25,9 @@ pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(library::propagate_empty_relation::PropagateEmptyRelation::new()),
         Arc::new(library::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(library::push_down_limit::PushDownLimit::new()),
-        Arc::new(Rule { name: "push_down_filter", rewrite: push::rewrite }),
-        Arc::new(Rule { name: "guard_failures", rewrite: guard::rewrite }),
+        Arc::new(Rule { name: "push_down_filter", order: TopDown, rewrite: push::rewrite }),
+        Arc::new(Rule { name: "carry_keys", order: BottomUp, rewrite: carry::rewrite }),
+        Arc::new(Rule { name: "guard_failures", order: TopDown, rewrite: guard::rewrite }),
         Arc::new(library::single_distinct_to_groupby::SingleDistinctToGroupBy::new()),
         Arc::new(library::common_subexpr_eliminate::CommonSubexprEliminate::new()),
         Arc::new(library::optimize_projections::OptimizeProjections::new()),
@@ -37,6 +40,7 @@ type Rewritten<T = LogicalPlan> = datafusion::common::Result<Transformed<T>>;
 #[derive(Debug)]
 struct Rule {
     name: &'static str,
+    order: ApplyOrder,
     rewrite: fn(LogicalPlan, &dyn OptimizerConfig) -> Rewritten,
 }
 
@@ -46,7 +50,7 @@ impl OptimizerRule for Rule {
     }
 
     fn apply_order(&self) -> Option<ApplyOrder> {
-        Some(ApplyOrder::TopDown)
+        Some(self.order)
     }
 
     fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {

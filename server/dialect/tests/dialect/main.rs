@@ -1,1 +1,10 @@
-//! The dialect on tables in memory.
+//! What the dialect promises the engine, on tables in memory. The black-box tests compare its answers with
+//! PostgreSQL's.
+
+mod columns;
+mod errors;
+mod keys;
+mod limits;
+mod parameters;
+mod shapes;
+mod shop;
