@@ -13,6 +13,7 @@ mod bind;
 mod error;
 mod functions;
 mod rules;
+mod steady;
 mod steps;
 mod subquery;
 mod typing;
@@ -97,7 +98,8 @@ pub fn builder(settings: &Settings) -> Result<SessionStateBuilder> {
     options.sql_parser.enable_subquery_sort_elimination = false;
     // DataFusion's logical and physical plans differ on whether some expressions can be NULL.
     options.execution.skip_physical_aggregate_schema_check = true;
-    Ok(SessionStateBuilder::new().with_config(config).with_analyzer_rules(vec![]).with_optimizer_rules(rules::all()))
+    let builder = SessionStateBuilder::new().with_config(config).with_analyzer_rules(vec![]);
+    Ok(builder.with_optimizer_rules(rules::logical()).with_physical_optimizer_rules(rules::physical()))
 }
 
 /// Plans a query. `parameters` are those of the placeholders `$1`, `$2` and so on.
@@ -116,13 +118,13 @@ pub fn plan(
 
 /// Checks a view's query, whose bare names are in the default tablespace, and gives its columns.
 pub fn view_columns(sql: &str, names: &dyn Names) -> Result<Vec<Column>> {
-    let query = bind::parse(sql, |parser| parser.parse_query())?;
+    let query = keyway_routing::parse_query(sql)?;
     Ok(Binder::new(names, &[], &Settings::default(), &ConfigOptions::new())?.statement(&query)?.columns)
 }
 
 /// A key's expression, to be evaluated on batches of the columns. It gives the same value at any time, in UTC.
 pub fn expression(sql: &str, columns: &[Column]) -> Result<(Arc<dyn PhysicalExpr>, Type)> {
-    let parsed = bind::parse(sql, |parser| parser.parse_expr())?;
+    let parsed = keyway_routing::parse_expression(sql)?;
     let key = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
     let schema = DFSchema::try_from(schema(columns)).map_err(error)?;
     Ok((create_physical_expr(&key.expr, &schema, &ExecutionProps::new(), &Default::default()).map_err(error)?, key.ty))

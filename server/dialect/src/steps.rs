@@ -30,6 +30,12 @@ impl Namer {
     }
 }
 
+/// Changes an expression and keeps the name by which later steps know it.
+pub fn renamed(expr: Expr, change: impl FnOnce(Expr) -> Result<Expr>) -> Result<Expr> {
+    let (relation, name) = expr.qualified_name();
+    Ok(change(expr)?.unalias().alias_qualified(relation, name))
+}
+
 pub fn columns(plan: &LogicalPlan) -> Vec<Expr> {
     plan.schema().columns().into_iter().map(Expr::Column).collect()
 }

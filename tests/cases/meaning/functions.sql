@@ -61,3 +61,7 @@ SELECT * FROM generate_series(TIMESTAMP '2024-01-31', '2024-06-01', '1 month')
 SELECT day, day::date FROM generate_series(DATE '2024-03-08', DATE '2024-03-12', INTERVAL '1 day') day
 SELECT id, (SELECT sum(n) FROM generate_series(1, a.k) n) FROM a
 SELECT json_agg(n) FROM generate_series(3, 1, -1) n
+-- Parts of JSON
+SELECT j -> 'a', j ->> 'a', j -> 'a' -> 0, j -> 'a' ->> -1, j ->> 'b', j ->> 1, j -> 'n', j ->> 'n', j -> 'a' -> 9 FROM (VALUES ('{"a": [1.50, "x\ny"], "b": 1, "b": "é", "n": null}'::json), ('[0, {"k": 2}]'), ('7'), (NULL)) z(j)
+SELECT json_array_length('[1, [2, 3]]'), ('{"a": "7"}'::json ->> 'a')::int + 1, 'AB' ~ '(?i)^ab'
+SELECT json_array_length('{}')

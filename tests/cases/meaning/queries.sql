@@ -238,3 +238,63 @@ SELECT sum(v) OVER nope FROM a
 SELECT sum(v) OVER (ORDER BY id ROWS -1 PRECEDING) FROM a
 SELECT sum(v) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND CURRENT ROW) FROM a
 SELECT ntile(0) OVER () FROM a
+-- Rows that are computed twice
+WITH z AS (SELECT k, w FROM a LIMIT 3) SELECT * FROM z EXCEPT ALL SELECT * FROM z
+WITH z AS (SELECT k, string_agg(w, '' ORDER BY id) AS s, json_agg(DISTINCT v)::text AS j, sum(v::float8) AS f, rank() OVER (ORDER BY min(w) ROWS 1 PRECEDING) AS r, lag(k) OVER (ORDER BY k) AS p, count(*) OVER () AS n FROM a GROUP BY k) SELECT * FROM z UNION ALL SELECT * FROM z
+WITH z AS (SELECT k, count(*) AS n, grouping(k) AS g FROM a GROUP BY ROLLUP (k)) SELECT *, (SELECT count(*) FROM z y WHERE y.n > z.n) FROM z
+SELECT o, sum(f), sum(DISTINCT f), avg(DISTINCT f), sum(f) FILTER (WHERE id > 5), sum(DISTINCT r) FROM t GROUP BY o
+-- Constants and columns that the optimizer confuses
+SELECT k, row_number() OVER (PARTITION BY k, v) FROM (SELECT count(*) AS k FROM a) l JOIN (SELECT max(id) AS v FROM a) r ON k = v
+SELECT k, v, row_number() OVER (PARTITION BY k, v ORDER BY id) FROM a WHERE k = v OR k = 3 ORDER BY k, v, 3
+SELECT id, 1 AS p, 1 AS q, rank() OVER (PARTITION BY 1 ORDER BY 2), count(*) OVER (ORDER BY NULL::int) FROM a ORDER BY 2, 3, id
+SELECT z.one, a.id FROM a LEFT JOIN (SELECT 1 AS one, k FROM c) z ON z.k = a.k ORDER BY z.one, a.id, z.k
+SELECT c.k, a.id FROM a LEFT JOIN c ON c.k = a.k AND c.k = 3 ORDER BY c.k NULLS FIRST, a.id
+SELECT c.k, count(*) FROM (SELECT * FROM c WHERE k = 3 LIMIT 5) c FULL JOIN a ON c.k = a.k GROUP BY c.k ORDER BY 1
+SELECT * FROM (SELECT 1 AS p, id FROM a UNION ALL SELECT 0, id FROM b) z ORDER BY p, id
+SELECT * FROM (SELECT NULL::int AS p, id FROM c UNION ALL SELECT 1, id FROM c) z ORDER BY p NULLS FIRST, id LIMIT 5
+SELECT v FROM (SELECT * FROM (VALUES (9007199254740993, 1), (9007199254740992, 2)) z(b, v) ORDER BY b, v LIMIT 2) z ORDER BY b::float8, v
+SELECT id FROM (SELECT * FROM t ORDER BY ts, id LIMIT 8) z ORDER BY ts::date, id DESC
+SELECT id FROM (SELECT * FROM a ORDER BY v, id LIMIT 8) z ORDER BY v > 5, id
+SELECT id FROM (SELECT * FROM a ORDER BY v, id LIMIT 8) z ORDER BY v < 5, v IS NULL, id
+SELECT p AND q FROM (SELECT k > 1 AS p, v > 1 AS q FROM a ORDER BY 1, 2 LIMIT 8) z ORDER BY 1
+SELECT count(k), count(*), min(k), max(k), count(DISTINCT k), count(*) FILTER (WHERE k > 1), max(k) FILTER (WHERE k < 2) FROM (VALUES (1), (1), (NULL), (3)) z(k)
+SELECT count(*), count(*) FILTER (WHERE n > 1), count(DISTINCT 1), max(5), min(n) FROM generate_series(1, 4) n
+SELECT count(*), max(5), min('a') FROM (SELECT * FROM (VALUES (1), (2)) z OFFSET 2) z
+SELECT count(*) FROM (SELECT 1 FROM a, (VALUES (1), (2)) z LIMIT 11 OFFSET 8) z
+SELECT count(*) FROM (SELECT DISTINCT k FROM a LIMIT 4 OFFSET 2) z
+SELECT k FROM a GROUP BY k ORDER BY max(v) DESC NULLS FIRST, k LIMIT 1
+SELECT max(v) FROM a GROUP BY k ORDER BY 1 DESC LIMIT 1
+SELECT min(w) FROM a GROUP BY v ORDER BY 1 NULLS FIRST LIMIT 2
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE coalesce(b.v, 0) = 0
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE concat(b.w, 'z') = 'z' AND greatest(b.v, 1) = 1
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE NOT (b.v > 0 AND a.v > 5)
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE a.v IN (b.v, 2) OR (b.v > 1) IS NULL
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE (b.v > 0 AND a.v > 5) = false
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE length((b.v > 0 AND a.v > 5)::text) = 5
+SELECT a.id FROM a LEFT JOIN b ON a.k = b.k WHERE 2 IN (b.v, a.v)
+SELECT id, k IN (1, 2, 3, NULL), w NOT IN ('x', 'q', 'r', 's'), k IN (NULL, NULL) FROM a
+SELECT id, u IN ('a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', NULL), o IN (true, NULL), tz IN ('2024-03-10 07:30+00', '2000-01-01'), d IN ('2024-01-31', TIMESTAMP '2024-02-29 01:00'), n IN (1.5, 7, 0.051), tm NOT IN ('00:00', '10:20:30') FROM t
+SELECT u, tm, tz, o, count(*), min(m) FROM t GROUP BY u, tm, tz, o
+SELECT l.id, (SELECT r.u FROM t r WHERE r.id = l.id + 1), (SELECT r.o FROM t r WHERE r.id = l.id), (SELECT r.ts - r.d FROM t r WHERE r.id = l.id), (SELECT to_json(x) FROM t r WHERE r.id = l.id), (SELECT count(*) FROM t r WHERE r.f < l.f AND r.u >= l.u AND r.tz <> l.tz) FROM t l
+SELECT l.id, r.id FROM t l JOIN t r ON l.b = r.n / 1.0
+SELECT l.id, r.id FROM t l JOIN t r ON l.f = -r.f
+SELECT l.id, r.id FROM t l JOIN t r ON l.tm - TIME '00:00' = r.tm::interval
+SELECT id, lag(u) OVER w, lead(tz) OVER w, first_value(o) OVER w, lag(d - ts) OVER w, max(tz) OVER w, lag(to_json(x)) OVER w FROM t WINDOW w AS (ORDER BY id)
+SELECT id, rank() OVER (ORDER BY u), count(*) OVER (ORDER BY o), count(*) OVER (PARTITION BY tm::interval ORDER BY tz), count(*) OVER (ORDER BY tm::interval), count(*) OVER (ORDER BY x) FROM t
+SELECT id, (SELECT count(*) FROM b WHERE b.k = a.k) + (SELECT count(*) FROM b WHERE b.k = a.k) FROM a WHERE (SELECT true) GROUP BY id, k ORDER BY (SELECT a.id)
+SELECT z.one, count(*) FROM a LEFT JOIN (SELECT 1 AS one, k FROM c) z ON z.k = a.k GROUP BY z.one ORDER BY 1
+SELECT a.id, n, rank() OVER (ORDER BY n), count(*) OVER (PARTITION BY n) FROM (SELECT max(k) AS n FROM b WHERE k < 4) z RIGHT JOIN a ON n = a.k
+SELECT a.id FROM a LEFT JOIN (SELECT max(k) AS n FROM b) z ON n > a.id ORDER BY n DESC, a.id
+SELECT a.id FROM a LEFT JOIN (SELECT k, v, coalesce(v, 0) AS p FROM b) z ON z.k = a.k ORDER BY coalesce(z.v, 0), p DESC, a.id
+SELECT one, count(*) FROM (SELECT 1 AS one, k FROM a) z GROUP BY ROLLUP (one, k) ORDER BY one NULLS FIRST, 2
+SELECT k, count(*) FROM (SELECT * FROM a ORDER BY k LIMIT 8) z GROUP BY ROLLUP (k) ORDER BY k NULLS FIRST, 2
+SELECT p, q FROM (SELECT k AS p, k AS q FROM c) z GROUP BY CUBE (p, q) ORDER BY p, q DESC
+SELECT l.id, r.k FROM (SELECT * FROM a ORDER BY id LIMIT 8) l JOIN (SELECT * FROM b ORDER BY k LIMIT 7) r ON l.w = r.w ORDER BY r.k, l.id
+SELECT l.k, r.id FROM (SELECT * FROM a ORDER BY k LIMIT 8) l JOIN (SELECT * FROM b ORDER BY id LIMIT 7) r ON l.w = r.w ORDER BY l.k, r.id
+SELECT id, max(v) OVER (ORDER BY id DESC) AS m FROM a WHERE id < 8 ORDER BY m, id DESC
+SELECT id, min(v) OVER (ORDER BY id DESC) AS m FROM a WHERE id < 8 ORDER BY m DESC NULLS LAST, id DESC
+SELECT id, max(v) OVER (PARTITION BY w ORDER BY id DESC) AS m FROM a ORDER BY w, m, id DESC
+SELECT id, count(v) OVER (ORDER BY id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS n FROM a ORDER BY n, id
+SELECT id, count(*) OVER (PARTITION BY w) AS n FROM a ORDER BY w, n DESC, id
+SELECT id, row_number() OVER (PARTITION BY w ORDER BY id) AS n FROM a ORDER BY n, id
+SELECT n, k FROM (SELECT * FROM c ORDER BY k LIMIT 4) z, generate_series(1, z.k) n ORDER BY k, n DESC

@@ -31,3 +31,6 @@ SELECT make_interval(days => 1)
 SELECT extract(year FROM tm) FROM t
 SELECT k FROM a UNION SELECT k FROM b ORDER BY k + 1
 SELECT sum(v) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 2 PRECEDING) FROM a
+SELECT (1, 2) = (SELECT 1, 2)
+SELECT k > 1 AND (v > 1 OR w = 'x'), (k > 1 AND v > 1) OR w = 'x', count(*) FROM a GROUP BY 1, 2
+SELECT count(*) OVER (PARTITION BY k > 1 AND (v > 1 OR w = 'x')), count(*) OVER (PARTITION BY (k > 1 AND v > 1) OR w = 'x') FROM a

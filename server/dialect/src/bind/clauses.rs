@@ -7,7 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::{self, DFSchema, DataFusionError, ScalarValue, TableReference, internal_datafusion_err};
+use datafusion::common::{
+    self, DFSchema, DataFusionError, ScalarValue, SchemaError, TableReference, internal_datafusion_err,
+};
 use datafusion::logical_expr::planner::{
     ContextProvider, ExprPlanner, PlannedRelation, PlannerResult, RelationPlanner, RelationPlannerContext,
     RelationPlanning,
@@ -33,7 +35,7 @@ impl Clauses {
     /// A plan with one column for each item.
     pub fn plan(self, options: &ConfigOptions) -> Result<LogicalPlan> {
         thread_local! {
-            static OUTLINE: Option<ast::Query> = super::parse("SELECT FROM source", |parser| parser.parse_query()).ok().map(|query| *query);
+            static OUTLINE: Option<ast::Query> = keyway_routing::parse_query("SELECT 1 FROM source").ok().map(|query| *query);
         }
         let mut query =
             OUTLINE.with(Clone::clone).ok_or_else(|| failure!(INTERNAL, "the outline of a SELECT is invalid"))?;
@@ -78,6 +80,11 @@ pub fn span(span: Span) -> common::Span {
 }
 
 fn blame(error: DataFusionError) -> Failure {
+    if let DataFusionError::SchemaError(cause, _) = error.find_root()
+        && matches!(**cause, SchemaError::DuplicateUnqualifiedField { .. })
+    {
+        return failure!(NOT_SUPPORTED, "two keys differ only in their parentheses; compute them in a subquery");
+    }
     let Some((diagnostic, column)) = error.diagnostic().and_then(|diagnostic| {
         Some((diagnostic, diagnostic.message.strip_prefix('\'')?.split_once("' must appear in GROUP BY")?.0))
     }) else {

@@ -112,7 +112,7 @@ impl Binder<'_> {
             StringConcat => return typing.concatenate(left, right),
             PGExp => return typing.call("power", vec![left, right]),
             PGStartsWith => return typing.call("starts_with", vec![left, right]),
-            BitwiseAnd | BitwiseOr | PGBitwiseXor | PGBitwiseShiftLeft | PGBitwiseShiftRight => {
+            BitwiseAnd | BitwiseOr | PGBitwiseXor | PGBitwiseShiftLeft | PGBitwiseShiftRight | Arrow | LongArrow => {
                 return typing.call(&operator.to_string(), vec![left, right]);
             }
             PGRegexMatch | PGRegexNotMatch => typing.call("regexp_like", vec![left, right])?.expr,
@@ -254,7 +254,11 @@ impl Binder<'_> {
                     "an interval with a precision or a range of fields",
                 )])?;
                 let value = self.expr(&interval.value)?;
-                if !value.untyped {
+                use ast::DateTimeField::{Day, Hour, Minute, Month, Second, Year};
+                // PostgreSQL would take any other word for an alias.
+                if !value.untyped
+                    || !matches!(interval.leading_field, None | Some(Year | Month | Day | Hour | Minute | Second))
+                {
                     fail!(SYNTAX, "INTERVAL takes a quoted literal, such as INTERVAL '1 day'");
                 }
                 return self.typing.interval(value, interval.leading_field.as_ref().map(field_name).as_deref());

@@ -223,7 +223,7 @@ impl Binder<'_> {
         views.push((tablespace, name.clone()));
         self.typing.spend(sql.len() / 8)?;
         let around = std::mem::replace(&mut self.around, Surroundings { views, ..Surroundings::default() });
-        let rows = super::parse(sql, |parser| parser.parse_query()).and_then(|query| self.query(&query));
+        let rows = keyway_routing::parse_query(sql).map_err(Failure).and_then(|query| self.query(&query));
         self.around = around;
         // A position in the view's text would mislead: the caller puts the view's own in its place.
         rows.map_err(|failure| match self.around.views.is_empty() {

@@ -102,7 +102,12 @@ impl Binder<'_> {
     }
 
     pub(super) fn compare(&mut self, left: &ast::Expr, operator: Operator, right: &ast::Expr) -> Result<Expr> {
-        let (left, right) = (self.row(left)?, self.row(right)?);
+        let left = self.row(left)?;
+        super::refuse(&[(
+            left.len() > 1 && matches!(right, ast::Expr::Subquery(_)),
+            "comparing a row with a subquery other than by IN",
+        )])?;
+        let right = self.row(right)?;
         self.typing.compare_rows(left, operator, right)
     }
 

@@ -26,14 +26,11 @@ use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use keyway_protocol::Column;
 use sqlparser::ast;
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::Token;
 
 pub use self::call::function_names;
 use self::scope::{Field, Rows, Scope};
 use self::with::Cte;
-use crate::error::{Result, fail, failure};
+use crate::error::{Result, fail};
 use crate::functions::Zone;
 use crate::steps::{self, Namer};
 use crate::typing::{Typed, Typing};
@@ -220,17 +217,4 @@ fn refuse(constructs: &[(bool, &str)]) -> Result<()> {
         Some((_, construct)) => fail!(NOT_SUPPORTED, "{construct} is not supported"),
         None => Ok(()),
     }
-}
-
-/// Parses the whole of a view's or a key's text.
-pub fn parse<T>(sql: &str, part: impl FnOnce(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
-    let parsed = Parser::new(&PostgreSqlDialect {}).try_with_sql(sql).and_then(|mut parser| {
-        let parsed = part(&mut parser)?;
-        while parser.consume_token(&Token::SemiColon) {}
-        parser.expect_token(&Token::EOF).map(|_| parsed)
-    });
-    parsed.map_err(|error| match error {
-        ParserError::RecursionLimitExceeded => failure!(TOO_COMPLEX, "the text is nested too deeply"),
-        ParserError::TokenizerError(message) | ParserError::ParserError(message) => failure!(SYNTAX, "{message}"),
-    })
 }

@@ -31,7 +31,7 @@ pub fn distinct_keys(keys: Vec<Sort>) -> Vec<Sort> {
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<Rows> {
         let ast::Query {
-            with,
+            with: _,
             body,
             order_by,
             limit_clause: _,
@@ -53,7 +53,7 @@ impl Binder<'_> {
         self.typing.spend(RELATION_COST / 10)?;
         let visible = self.around.ctes.len();
         let rows = self.nested(|binder| {
-            with.iter().try_for_each(|with| binder.with(with))?;
+            binder.with(query)?;
             let rows = match body.as_ref() {
                 SetExpr::Select(select) => binder.select(select, order)?,
                 other => binder.body(other).and_then(|rows| binder.ordered(rows, order))?,

@@ -111,9 +111,7 @@ impl Binder<'_> {
         for item in &select.projection {
             let (expr, alias) = match item {
                 SelectItem::UnnamedExpr(expr) => (expr, None),
-                SelectItem::ExprWithAlias { expr, alias } if alias.quote_style != Some('\'') => {
-                    (expr, Some(&alias.value))
-                }
+                SelectItem::ExprWithAlias { expr, alias } if is_alias(alias) => (expr, Some(&alias.value)),
                 SelectItem::Wildcard(_) if select.from.is_empty() => fail!(SYNTAX, "SELECT * needs FROM"),
                 SelectItem::Wildcard(options) if *options == Default::default() => {
                     fields.extend(self.wildcard(&[])?);
@@ -195,6 +193,12 @@ impl Binder<'_> {
         };
         misfit.map_or(Ok(on), |key| Err(failure!(INVALID_REFERENCE, "{rule}").at(start(&key.1.expr))))
     }
+}
+
+/// The parser also takes for an alias the rest of a string after a line break, and PostgreSQL's `x ISNULL`.
+fn is_alias(word: &ast::Ident) -> bool {
+    let is_test = ["isnull", "notnull"].iter().any(|test| word.value.eq_ignore_ascii_case(test));
+    word.quote_style.map_or(!is_test, |quote| quote == '"')
 }
 
 /// The parser takes the clauses of many other databases.

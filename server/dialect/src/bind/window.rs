@@ -9,10 +9,7 @@ use sqlparser::ast::{self, Ident, WindowSpec};
 use super::query::{directed, distinct_keys};
 use super::{Binder, Clause};
 use crate::error::{Result, fail};
-use crate::typing::{Window, sortable};
-
-/// The window functions that count rows and take no notice of peers.
-const POSITIONAL: &[&str] = &["row_number", "ntile", "lag", "lead"];
+use crate::typing::{POSITIONAL_FUNCTIONS, Window, sortable};
 
 impl Binder<'_> {
     pub(super) fn sort_keys(&mut self, items: &[ast::OrderByExpr]) -> Result<Vec<Sort>> {
@@ -34,7 +31,7 @@ impl Binder<'_> {
             Some(frame) => self.frame(frame, &spec.order_by, &mut order)?,
             None => WindowFrame::new((!order.is_empty()).then_some(false)),
         };
-        let by_position = POSITIONAL.contains(&function)
+        let by_position = POSITIONAL_FUNCTIONS.contains(&function)
             || spec.window_frame.is_some_and(|frame| frame.units == ast::WindowFrameUnits::Rows);
         if order.is_empty() && by_position && !self.block.grouped && !self.block.has_aggregates {
             order = self.block.source_order.clone();

@@ -1,5 +1,7 @@
 //! `WITH`. A CTE is planned once, and its plan is copied to each place that names it.
 
+use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Schema;
@@ -17,6 +19,7 @@ use super::{Binder, refuse};
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::FREE_SCALE;
 use crate::functions::convert::{decimal, digits};
+use crate::steady::steady;
 use crate::steps;
 use crate::typing::{Typed, common, groupable};
 
@@ -32,7 +35,15 @@ pub struct Cte {
 }
 
 impl Binder<'_> {
-    pub(super) fn with(&mut self, with: &ast::With) -> Result<()> {
+    /// Defines the CTEs of a query.
+    pub(super) fn with(&mut self, query: &ast::Query) -> Result<()> {
+        let Some(with) = &query.with else { return Ok(()) };
+        let mut mentions = HashMap::<String, usize>::new();
+        _ = ast::visit_relations(query, |name| {
+            *mentions.entry(name.0[0].as_ident().map_or_else(String::new, |name| fold(&name.value))).or_default() += 1;
+            ControlFlow::<()>::Continue(())
+        });
+
         let first = self.around.ctes.len();
         let names: Vec<_> = with.cte_tables.iter().map(|cte| fold(&cte.alias.name.value)).collect();
         self.typing.spend(names.len() * super::RELATION_COST / 2)?;
@@ -47,6 +58,9 @@ impl Binder<'_> {
             let rows = if with.recursive { self.recursive(cte, first + index) } else { self.query(&cte.query) };
             let mut rows = rows.map_err(|failure| failure.at(cte.alias.name.span))?;
             relabel(&mut rows.fields, &cte.alias)?;
+            if mentions.get(&name) > Some(&1) {
+                rows.plan = steady(rows.plan)?;
+            }
             let (cost, random) = (self.typing.spend(0)? - spent, self.random_calls > random_calls);
             let cte = Cte { name, rows: Some(rows), cost, random, uses: 0 };
             match self.around.ctes.get_mut(first + index) {

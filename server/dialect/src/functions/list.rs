@@ -85,6 +85,15 @@ pub fn json_agg(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
     each_list(args, ty, |values, _| bracketed(values))
 }
 
+/// Of doubles.
+pub fn sum(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
+    each_list(args, ty, |values, _| {
+        let doubles =
+            values.iter().filter_map(|value| if let Value::Double(double) = value { Some(*double) } else { None });
+        Ok(doubles.reduce(|a, b| a + b).into())
+    })
+}
+
 fn fraction(call: Call<'_>) -> Result<Option<f64>> {
     if !(0.0..=1.0).contains(&call.float(0)) {
         fail!(OUT_OF_RANGE, "a percentile must be between 0 and 1");

@@ -4,11 +4,13 @@ pub mod arithmetic;
 mod calendar;
 pub mod convert;
 pub mod datetime;
+mod float_sum;
 pub mod interval;
+mod json;
 mod kernel;
 pub mod list;
 mod math;
-mod moving_sum;
+
 pub mod order;
 pub mod pattern;
 mod series;
@@ -18,8 +20,8 @@ mod zone;
 
 use keyway_protocol::{MAX_PRECISION, Type};
 
+pub use float_sum::float_sum;
 pub use kernel::{Body, Call, Kernel, evaluate};
-pub use moving_sum::moving_sum;
 pub use series::series;
 pub use zone::Zone;
 
@@ -61,6 +63,7 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
         datetime::FUNCTIONS,
         interval::FUNCTIONS,
         template::FUNCTIONS,
+        json::FUNCTIONS,
     ]
     .into_iter()
     .flatten()

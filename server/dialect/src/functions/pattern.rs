@@ -95,9 +95,12 @@ fn compiled(pattern: &str, flags: &str) -> Result<Rc<Compiled>> {
         if let Some(flag) = flags.chars().find(|flag| !matches!(flag, 'i' | 'c' | 'g')) {
             fail!(NOT_SUPPORTED, "the regular expression flag {flag:?} is not supported");
         }
-        let (translated, doubtful) = translate(pattern)?;
-        let options =
-            syntax::Config::new().dot_matches_new_line(true).case_insensitive(flags.rfind('i') > flags.rfind('c'));
+        let (body, ignore_case) = match pattern.strip_prefix("(?i)") {
+            Some(rest) => (rest, true),
+            None => (pattern, flags.rfind('i') > flags.rfind('c')),
+        };
+        let (translated, doubtful) = translate(body)?;
+        let options = syntax::Config::new().dot_matches_new_line(true).case_insensitive(ignore_case);
         let build = |kind| {
             let built = Regex::builder().syntax(options).configure(Regex::config().match_kind(kind)).build(&translated);
             built.map_err(|_| failure!(INVALID_REGEX, "{pattern:?} is not a valid regular expression, or is too large"))

@@ -1,5 +1,6 @@
-//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and four of the dialect's own.
+//! The optimizer's rules: those of DataFusion's that keep a plan's meaning, and the dialect's own.
 
+mod barrier;
 mod carry;
 mod guard;
 mod push;
@@ -11,10 +12,12 @@ use datafusion::common::tree_node::Transformed;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::ApplyOrder::{BottomUp, TopDown};
 use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, OptimizerRule};
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 /// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
 /// rewrites confuse NULL with false or undo a `CASE` that guards a division.
-pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
+pub fn logical() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
     vec![
         Arc::new(library::optimize_unions::OptimizeUnions::new()),
         Arc::new(Rule { name: "simplify_conditions", order: TopDown, rewrite: simplify::rewrite }),
@@ -32,6 +35,12 @@ pub fn all() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(library::common_subexpr_eliminate::CommonSubexprEliminate::new()),
         Arc::new(library::optimize_projections::OptimizeProjections::new()),
     ]
+}
+
+pub fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
+    let mut rules = PhysicalOptimizer::new().rules;
+    rules.insert(0, Arc::new(barrier::AddBarriers));
+    rules
 }
 
 type Rewritten<T = LogicalPlan> = datafusion::common::Result<Transformed<T>>;

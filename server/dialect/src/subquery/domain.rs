@@ -1,15 +1,14 @@
 //! The distinct values that an outer query gives to a subquery, as a table that the subquery can join.
 
-use std::sync::Arc;
-
 use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::{Expr, JoinType, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan};
 
-use super::{lift, outer, replace_references};
+use super::{outer, replace_references};
 use crate::error::{Result, fail};
 use crate::functions::order::identity;
-use crate::steps::{self, Namer, Slice};
+use crate::steady::steady;
+use crate::steps::{self, Namer};
 
 pub(super) struct Domain {
     /// Each outer column, with the column of the table that stands for it.
@@ -33,7 +32,7 @@ impl Domain {
             values.push(named_value);
             keys.push(named_key);
         }
-        let table = steps::distinct(steps::project(every_choice(rows.clone(), namer)?, values)?)?;
+        let table = steps::distinct(steps::project(steady(rows.clone())?, values)?)?;
         Ok((steps::extend(table, keys)?, domain))
     }
 
@@ -42,33 +41,5 @@ impl Domain {
         replace_references(expr, |column| {
             self.values.iter().find(|value| value.0 == *column).map(|value| value.1.clone())
         })
-    }
-}
-
-/// The outer query is run a second time for the table, and a `LIMIT` may then choose other rows among equals.
-/// Spare values do no harm, so this keeps every row that it could choose.
-fn every_choice(plan: LogicalPlan, namer: &Namer) -> Result<LogicalPlan> {
-    match &plan {
-        LogicalPlan::Limit(limit) => {
-            let slice = lift::slice(limit)?;
-            let (LogicalPlan::Sort(sort), Some(count)) = (limit.input.as_ref(), slice.count) else {
-                return every_choice(limit.input.as_ref().clone(), namer);
-            };
-            let ties = Slice { with_ties: true, ..Slice::first(slice.skip + count) };
-            steps::project(ties.of(sort.input.as_ref().clone(), &[], &sort.expr, namer)?, steps::columns(&plan))
-        }
-        LogicalPlan::Join(join) if join.join_type != JoinType::Inner => {
-            let mut join = join.clone();
-            if matches!(join.join_type, JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti) {
-                join.left = Arc::new(every_choice(Arc::unwrap_or_clone(join.left), namer)?);
-            }
-            Ok(LogicalPlan::Join(join))
-        }
-        LogicalPlan::Sort(sort) => every_choice(sort.input.as_ref().clone(), namer),
-        LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::Join(_) | LogicalPlan::Union(_) => {
-            let changed = |input| Ok(datafusion::common::tree_node::Transformed::yes(every_choice(input, namer)?));
-            Ok(plan.map_children(changed)?.data)
-        }
-        _ => Ok(plan),
     }
 }

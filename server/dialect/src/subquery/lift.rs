@@ -3,6 +3,7 @@
 //! An equality passes a step that groups or counts rows by becoming one of its keys. Anything else that is in the
 //! way is met by joining in the outer values themselves: see [`super::domain`].
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::common::Column;
@@ -15,7 +16,7 @@ use datafusion::logical_expr::{
 
 use super::domain::Domain;
 use crate::error::{Result, fail};
-use crate::steps::{self, Namer, Slice};
+use crate::steps::{self, Namer, Slice, renamed};
 
 /// A subquery for all outer rows at once. Its rows for one of them are those that meet the conditions.
 #[derive(Default)]
@@ -60,6 +61,8 @@ pub(super) struct Lifter<'a> {
     /// The outer columns that the subquery refers to.
     pub columns: Vec<Column>,
     pub namer: &'a Namer,
+    /// Set once the outer query has been copied into the subquery.
+    pub copied: &'a Cell<bool>,
 }
 
 impl Lifter<'_> {
@@ -102,6 +105,7 @@ impl Lifter<'_> {
 
     /// Joins in the outer values, so that they can be read as columns and the only conditions are keys.
     fn joined(&self, input: Lifted, kind: JoinType) -> Result<(Lifted, Domain)> {
+        self.copied.set(true);
         let (values, domain) = Domain::of(self.outer, &self.columns, self.namer)?;
         let conditions = input.conditions().map(|condition| domain.localise(condition)).collect::<Result<_>>()?;
         let plan = steps::join(values, input.plan, kind, conditions)?;
@@ -240,15 +244,9 @@ impl Lifter<'_> {
     }
 }
 
-pub(super) fn slice(step: &Limit) -> Result<Slice> {
+fn slice(step: &Limit) -> Result<Slice> {
     let (SkipType::Literal(skip), FetchType::Literal(count)) = (step.get_skip_type()?, step.get_fetch_type()?) else {
         fail!(INTERNAL, "a limit is not a number");
     };
     Ok(Slice { skip: skip as u64, count: count.map(|count| count as u64), with_ties: false })
-}
-
-/// Changes an expression and keeps the name by which later steps know it.
-fn renamed(expr: Expr, change: impl FnOnce(Expr) -> Result<Expr>) -> Result<Expr> {
-    let (relation, name) = expr.qualified_name();
-    Ok(change(expr)?.unalias().alias_qualified(relation, name))
 }

@@ -7,6 +7,7 @@
 mod domain;
 mod lift;
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
@@ -21,6 +22,7 @@ use keyway_protocol::Type;
 use self::lift::{Lifted, Lifter, or_zero};
 use crate::error::{Result, fail};
 use crate::functions::{Body, Kernel};
+use crate::steady::steady;
 use crate::steps::{self, Namer, Slice};
 
 pub fn is_subquery(expr: &Expr) -> bool {
@@ -175,12 +177,14 @@ struct Joined<'a> {
     plan: LogicalPlan,
     /// The rows before any of those joins.
     base: LogicalPlan,
+    /// Whether a subquery has taken a copy of the rows' plan, which must then give the same rows as the copy.
+    copied: Cell<bool>,
     namer: &'a Namer,
 }
 
 impl<'a> Joined<'a> {
     fn new(plan: LogicalPlan, namer: &'a Namer) -> Self {
-        Joined { base: plan.clone(), plan, namer }
+        Joined { base: plan.clone(), plan, copied: Cell::new(false), namer }
     }
 
     fn is_read_by(&self, expr: &Expr) -> Result<bool> {
@@ -198,7 +202,12 @@ impl<'a> Joined<'a> {
     fn lifter(&self, plan: &LogicalPlan) -> Result<Lifter<'_>> {
         let columns = references(plan, self.plan.schema())?;
         let in_base = columns.iter().all(|column| self.base.schema().has_column(column));
-        Ok(Lifter { outer: if in_base { &self.base } else { &self.plan }, columns, namer: self.namer })
+        Ok(Lifter {
+            outer: if in_base { &self.base } else { &self.plan },
+            columns,
+            namer: self.namer,
+            copied: &self.copied,
+        })
     }
 
     fn lift(&self, plan: LogicalPlan) -> Result<Lifted> {
@@ -208,7 +217,8 @@ impl<'a> Joined<'a> {
     fn join(&mut self, lifted: Lifted, kind: JoinType, on: Option<Expr>) -> Result<()> {
         let conditions = lifted.conditions().map(|condition| inner(condition, self.plan.schema())).chain(on.map(Ok));
         let conditions = conditions.collect::<Result<_>>()?;
-        self.plan = steps::join(std::mem::take(&mut self.plan), lifted.plan, kind, conditions)?;
+        let rows = std::mem::take(&mut self.plan);
+        self.plan = steps::join(if self.copied.take() { steady(rows)? } else { rows }, lifted.plan, kind, conditions)?;
         Ok(())
     }
 

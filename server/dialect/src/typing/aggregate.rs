@@ -13,7 +13,7 @@ use super::{Target, Typed, Typing, Window, exprs, groupable, sortable, well_name
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
 use crate::functions::convert::{decimal, digits};
-use crate::functions::{Body, NUMERIC, convert, interval, list, moving_sum, order};
+use crate::functions::{Body, NUMERIC, convert, float_sum, interval, list, order};
 
 pub const AGGREGATES: &[&str] = &[
     "count",
@@ -214,12 +214,11 @@ impl Typing {
                 Ok(self.kernel("interval_of", parts, ty, Body::Rows(interval::from_parts)))
             }
             None => {
-                let moves = over.window.as_ref().is_some_and(Window::moves);
-                let function = if moves { moving_sum() } else { library::sum::sum_udaf() };
-                let total = over.apply(function, vec![self.convert(value, Type::Double)?.expr]);
-                // Adding zero gives a NaN the sign that sorts it last.
-                let total =
-                    self.arithmetic(Typed::new(total, Type::Double), Arithmetic::Add, Typed::literal(&0.0.into()))?;
+                let value = self.convert(value, Type::Double)?.expr;
+                let total = match over.distinct {
+                    true => self.kernel("float_sum", vec![over.list(value)], Type::Double, Body::Arrays(list::sum)),
+                    false => Typed::new(over.apply(float_sum(), vec![value]), Type::Double),
+                };
                 self.convert(total, ty)
             }
         }

@@ -46,7 +46,7 @@ fn distance(function: &Function, args: &[Typed], index: usize) -> Option<u32> {
     use Type::*;
     let (arg, parameter, operator) = (&args[index], function.parameters[index], is_operator(function.name));
     Some(match (arg.ty, parameter) {
-        _ if arg.untyped && operator && args.iter().any(|other| other.ty == parameter) => 0,
+        _ if arg.untyped && operator && args.iter().any(|other| !other.untyped && other.ty == parameter) => 0,
         (_, Text) if arg.untyped => 1,
         (_, Double | TimestampTz) if arg.untyped => 2,
         _ if arg.untyped => 3,

@@ -8,7 +8,7 @@ use crate::shop::{order_columns, orders};
 #[test]
 fn a_key_expression_gives_an_array_of_its_type() {
     for (sql, ty, expected) in [
-        ("crc32(STATUS) % 1024", Type::BigInt, ["420", "992", "NULL"]),
+        ("crc32(STATUS) % 1024", Type::BigInt, ["932", "824", "NULL"]),
         ("left(md5(status), 2)", Type::Text, ["7c", "76", "NULL"]),
         ("date_trunc('month', placed)::date", Type::Date, ["2024-01-01", "2024-02-01", "NULL"]),
         ("coalesce(customer, OrderId) / 2", Type::BigInt, ["3", "3", "1"]),

@@ -84,8 +84,12 @@ impl Shop {
     }
 
     pub fn plan(&self, sql: &str, parameters: &[Parameter]) -> Result<Planned> {
-        let mut parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(1000).try_with_sql(sql).unwrap();
-        keyway_dialect::plan(&self.state(), *parser.parse_query().unwrap(), self, parameters, &self.settings)
+        // The drivers' parser bounds its time, but takes its placeholders as `?`.
+        let query = match parameters {
+            [] => keyway_routing::parse_query(sql)?,
+            _ => Parser::new(&PostgreSqlDialect {}).try_with_sql(sql).unwrap().parse_query().unwrap(),
+        };
+        keyway_dialect::plan(&self.state(), *query, self, parameters, &self.settings)
     }
 
     pub fn optimised(&self, sql: &str, parameters: &[Parameter]) -> LogicalPlan {
@@ -98,7 +102,7 @@ impl Shop {
         let plan = state
             .optimize(&planned.plan)
             .and_then(|plan| plan.with_param_values(values.iter().map(scalar).collect::<Vec<_>>()));
-        let batches = futures::executor::block_on(async {
+        let batches = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
             let physical = state.query_planner().create_physical_plan(&plan?, &state).await?;
             datafusion::physical_plan::collect(physical, state.task_ctx()).await
         });

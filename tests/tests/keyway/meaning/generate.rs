@@ -141,7 +141,8 @@ const QUERIES: Grammar = &[
     ),
     (
         "statement",
-        "{query};{query};{query};{query};\
+        "{query};{query};SELECT * FROM ({query}) z ORDER BY {column} {direction}, {column} {direction}, v, w, k, id;\
+         SELECT * FROM ({query}) z ORDER BY v {direction}, k {direction}, w, id;\
          [[SELECT {items} FROM {>source} {l} FULL JOIN {>source} {r} ON {l}.k = {r}.k WHERE {test}]];\
          [SELECT * FROM (SELECT k, w, {aggregate} AS v, 1 AS id FROM {>source} {l} GROUP BY CUBE (k, w)) {l} WHERE {test}]",
         "",
