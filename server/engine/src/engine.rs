@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use keyway_catalog::Catalog;
 use keyway_dialect::Settings;
@@ -14,10 +13,13 @@ use parking_lot::RwLock;
 
 use crate::cache::Cache;
 use crate::epoch::Epoch;
+use crate::memory::Memory;
 use crate::plan::Planner;
 
 /// How many zones, users and dialects keep their DataFusion state.
 const PLANNERS: usize = 64;
+/// How many spilled files a sort merges at once. Unbounded, it takes all the memory that other operators need.
+const MERGED_AT_ONCE: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
@@ -45,9 +47,10 @@ impl Engine {
     pub fn new(catalog: Arc<Catalog>, options: EngineOptions) -> Result<Arc<Engine>> {
         let disk = DiskManagerBuilder::default()
             .with_mode(DiskManagerMode::Directories(vec![options.spill_folder.clone()]))
-            .with_max_temp_directory_size(u64::MAX);
+            .with_max_temp_directory_size(u64::MAX)
+            .with_max_spill_merge_fan_in(MERGED_AT_ONCE);
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(FairSpillPool::new(options.memory)))
+            .with_memory_pool(Arc::new(Memory::new(options.memory)))
             .with_disk_manager_builder(disk)
             .build_arc()
             .map_err(keyway_dialect::error)?;

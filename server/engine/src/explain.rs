@@ -39,7 +39,7 @@ pub(crate) fn plan(plan: Plan, analyze: bool) -> Answer {
         } else {
             displayable(root.as_ref()).indent(false).to_string()
         };
-        Ok(vec![Arc::new(StringArray::from_iter_values(text.lines())) as ArrayRef])
+        Ok(vec![Arc::new(StringArray::from(text.lines().collect::<Vec<_>>())) as ArrayRef])
     };
     answer(plan, plan_heading(), lines)
 }

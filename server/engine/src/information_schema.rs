@@ -1,5 +1,6 @@
 //! The tables of `information_schema`, which show only what their reader may read.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, new_empty_array};
@@ -208,12 +209,7 @@ fn indexes(scope: &Scope) -> Rows {
     rows
 }
 
-fn routines(scope: &Scope) -> Rows {
-    let state = scope.planner.state();
-    let scalars = state.scalar_functions().keys().map(|name| (name, "FUNCTION"));
-    let aggregates = state.aggregate_functions().keys().map(|name| (name, "AGGREGATE"));
-    let mut all: Vec<_> =
-        scalars.chain(aggregates).chain(state.window_functions().keys().map(|name| (name, "WINDOW"))).collect();
-    all.sort_unstable();
-    all.into_iter().map(|(name, kind)| vec![name.clone().into(), kind.into()]).collect()
+fn routines(_: &Scope) -> Rows {
+    let names: BTreeSet<_> = keyway_dialect::function_names().collect();
+    names.into_iter().map(|name| vec![name.into(), "FUNCTION".into()]).collect()
 }

@@ -7,6 +7,7 @@ mod engine;
 mod epoch;
 mod explain;
 mod information_schema;
+mod memory;
 mod plan;
 mod scan;
 mod session;

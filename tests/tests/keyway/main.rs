@@ -3,6 +3,9 @@
 mod deploy;
 mod http;
 mod meaning;
+mod client;
+mod plans;
 mod routing;
+mod sessions;
 mod shell;
 mod tpch;

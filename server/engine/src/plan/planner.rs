@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::{DFSchema, Result};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
@@ -15,9 +16,11 @@ pub(super) enum Style {
     /// One partition, on the thread that polls it.
     Serial,
     Parallel,
-    /// Parallel, with merge joins for hash joins.
+    /// For little memory: merge joins, which can spill, and few and small batches under way.
     Frugal,
 }
+
+const FRUGAL_BATCH_ROWS: usize = 1024;
 
 pub(crate) struct Planner {
     settings: Settings,
@@ -36,6 +39,8 @@ impl Planner {
             options.optimizer.enable_topk_dynamic_filter_pushdown = false;
             options.optimizer.enable_join_dynamic_filter_pushdown = false;
             options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+            // Each sort holds this back for merging, however little it sorts.
+            options.execution.sort_spill_reservation_bytes = 1 << 20;
             match style {
                 Style::Serial => options.execution.target_partitions = 1,
                 Style::Parallel => {}
@@ -43,6 +48,9 @@ impl Planner {
                     options.optimizer.prefer_hash_join = false;
                     // DataFusion plans a merge join only for several partitions.
                     options.execution.target_partitions = 2;
+                    options.optimizer.enable_round_robin_repartition = false;
+                    options.execution.batch_size =
+                        ConfigNonZeroUsize::try_new(FRUGAL_BATCH_ROWS).expect("it is not zero");
                 }
             }
             let context = state.task_ctx();
@@ -51,7 +59,7 @@ impl Planner {
         Ok(Planner { settings, states })
     }
 
-    pub fn state(&self) -> &SessionState {
+    fn state(&self) -> &SessionState {
         &self.states[Style::Serial as usize].0
     }
 

@@ -1,0 +1,64 @@
+# `make dist` builds into dist/; `make demo`, `make test` and `make bench` are described in the README.
+
+# `PROFILE=dev` builds in a few minutes and runs slowly.
+PROFILE ?= release
+TARGET := $(shell cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\)".*/\1/')
+PROGRAMS = $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
+DRIVERS = $(TARGET)/driver
+MAVEN = mvn --batch-mode --no-transfer-progress -f java -Dkeyway.library=$(DRIVERS)/libkeyway_jni.so
+
+.PHONY: dist demo test lint test-rust test-java test-odbc test-demo bench programs drivers tools test-tools clean
+.NOTPARALLEL:
+
+dist: programs drivers
+	$(MAVEN) --quiet package -Dmaven.test.skip
+	install -D $(PROGRAMS)/keyway dist/bin/keyway
+	install -D -m 644 -t dist/lib java/target/keyway-jdbc.jar $(DRIVERS)/libkeyway_odbc.so
+
+# Always the whole workspace, so that every command shares one build of the dependencies.
+programs: tools
+	cargo build --locked --workspace --bins --profile $(PROFILE)
+
+# Apart from the server, so that they take none of its features.
+drivers: tools
+	cargo build --locked --package keyway-jni --package keyway-odbc --profile driver
+
+demo: dist
+	examples/world/demo.sh
+
+test: lint test-rust test-java test-odbc test-demo
+
+test-rust test-java test-odbc test-demo: PROFILE = dev
+
+lint: test-tools
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	shellcheck --external-sources .ci/run $$(git ls-files '*.sh')
+	@test "$$(grep -cx 'name = "arrow-array"' Cargo.lock)" = 1 || { echo 'Cargo.lock holds two Arrows'; exit 1; }
+
+test-rust: test-tools programs
+	cargo test --locked --workspace
+
+test-java: test-tools programs drivers
+	$(MAVEN) verify -Dkeyway.program=$(PROGRAMS)/keyway
+	bench/jdbc/run.sh --compile
+
+test-odbc: test-tools programs drivers
+	tests/odbc/run.sh $(PROGRAMS)/keyway $(DRIVERS)/libkeyway_odbc.so
+
+test-demo: dist
+	tests/demo.sh
+
+# `ONLY=jdbc` or `ONLY=odbc` times one driver.
+bench: dist
+	scripts/need.sh tests/packages.txt bench/packages.txt bench/odbc/packages.txt
+	KEYWAY_PROGRAMS=$(PROGRAMS) bench/run.sh $(ONLY)
+
+tools:
+	@scripts/need.sh
+
+test-tools: tools
+	@scripts/need.sh tests/packages.txt tests/odbc/packages.txt
+
+clean:
+	rm -rf dist java/target

@@ -1,0 +1,134 @@
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+
+/** Times each workload on each system in alternating rounds, and prints the medians beside the goals. */
+public final class Benchmark {
+    private static final int ROUNDS = Integer.getInteger("rounds", 5);
+    private static final int ROUND_MILLIS = 600;
+    private static final int WARM_UP_MILLIS = 2500;
+    /** No goal asks for more than this share of the echo server's rate. */
+    private static final double ECHO_SHARE = 0.75;
+
+    private Benchmark() {}
+
+    /** A worker's process, and its operations per second in each round. */
+    private static final class Runner {
+        final Process process;
+        final BufferedReader output;
+        final PrintWriter input;
+        final String checksum;
+        final List<Double> rates = new ArrayList<>();
+        final Workload workload;
+
+        Runner(Workload workload, String url) throws IOException {
+            this.workload = workload;
+            String java = ProcessHandle.current().info().command().orElseThrow();
+            String heap = workload.call == Workload.Call.STREAMED ? "-Xmx64m" : "-Xmx1g";
+            String classes = System.getProperty("java.class.path");
+            process = new ProcessBuilder(java, heap, "-cp", classes, "Worker", workload.name(), url)
+                    .redirectError(ProcessBuilder.Redirect.INHERIT).start();
+            output = process.inputReader();
+            input = new PrintWriter(process.outputWriter(), true);
+            checksum = answer();
+        }
+
+        /** One thread is judged by its median time, and several by their throughput. */
+        double run(int millis) throws IOException {
+            input.println(millis);
+            String[] figures = answer().split(" ");
+            return workload.threads == 1 ? 1e9 / Long.parseLong(figures[1]) : Double.parseDouble(figures[0]);
+        }
+
+        double rate() {
+            return rates.stream().sorted().toList().get(rates.size() / 2);
+        }
+
+        String figure() {
+            if (workload.threads > 1) {
+                return format("%,.0f/s", rate());
+            }
+            return rate() > 200 ? format("%,.1f µs", 1e6 / rate()) : format("%,.1f ms", 1e3 / rate());
+        }
+
+        void stop() throws InterruptedException {
+            input.close();
+            process.waitFor();
+        }
+
+        private String answer() throws IOException {
+            String line = output.readLine();
+            if (line == null) {
+                throw new IOException("a worker failed");
+            }
+            return line;
+        }
+    }
+
+    public static void main(String[] names) throws IOException, InterruptedException {
+        System.out.println("| Work | Keyway | PostgreSQL | MariaDB | Echo | × PostgreSQL | × MariaDB | Goal | Met |");
+        System.out.println("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- | --- |");
+        for (Workload workload : Workload.values()) {
+            if (names.length == 0 || Arrays.stream(names).anyMatch(workload.name()::equalsIgnoreCase)) {
+                System.out.println(compare(workload));
+            }
+        }
+    }
+
+    private static String compare(Workload workload) throws IOException, InterruptedException {
+        List<Runner> runners = new ArrayList<>();
+        for (Peer peer : Peer.values()) {
+            runners.add(new Runner(workload, peer.url(peer.address, workload)));
+        }
+        if (runners.stream().map(runner -> runner.checksum).distinct().count() != 1) {
+            throw new IllegalStateException("the systems give different answers for " + workload);
+        }
+        if (workload.isKeyed()) {
+            runners.add(new Runner(workload, echoUrl(workload)));
+        }
+        for (Runner runner : runners) {
+            runner.run(WARM_UP_MILLIS);
+        }
+        for (int round = 0; round < ROUNDS; round++) {
+            for (Runner runner : runners) {
+                runner.rates.add(runner.run(ROUND_MILLIS));
+            }
+        }
+        for (Runner runner : runners) {
+            runner.stop();
+        }
+        return line(workload, runners);
+    }
+
+    private static String line(Workload workload, List<Runner> runners) {
+        double keyway = runners.get(0).rate();
+        double postgres = runners.get(1).rate();
+        double mariadb = runners.get(2).rate();
+        double needed = workload.goal * (workload.againstFaster ? Math.max(postgres, mariadb) : postgres);
+        String goal = format("%s× %s", workload.goal, workload.againstFaster ? "the faster" : "PostgreSQL");
+        if (workload.isKeyed() && ECHO_SHARE * runners.get(3).rate() < needed) {
+            needed = ECHO_SHARE * runners.get(3).rate();
+            goal = format("75%% of echo (%.0f%%), below %s", 100 * keyway / runners.get(3).rate(), goal);
+        }
+        return format("| %s | %s | %s | %s | %s | %.2f | %.2f | %s | %s |", workload.title, runners.get(0).figure(),
+                runners.get(1).figure(), runners.get(2).figure(), workload.isKeyed() ? runners.get(3).figure() : "",
+                keyway / postgres, keyway / mariadb, goal.replace(".0×", "×"), keyway >= needed ? "yes" : "**no**");
+    }
+
+    /** The echo server is given as many bytes as Keyway's requests and replies have on average. */
+    private static String echoUrl(Workload workload) throws IOException, InterruptedException {
+        try (Relay relay = new Relay(Peer.KEYWAY.address)) {
+            new Runner(workload, Peer.KEYWAY.url(relay.address(), workload)).stop();
+            return format("echo:%s:%d:%d", System.getenv("ECHO_PORT"), relay.sent.get() / Worker.CHECKED_KEYS,
+                    relay.received.get() / Worker.CHECKED_KEYS);
+        }
+    }
+
+    private static String format(String pattern, Object... values) {
+        return String.format(Locale.ROOT, pattern, values);
+    }
+}

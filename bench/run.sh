@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# The benchmark; `make bench` builds what it needs and calls it.
+#   run.sh [jdbc|odbc]   times one driver, or both, beside its peers
+#   run.sh serve         starts the servers, prints their addresses as variables, and waits
+set -euo pipefail
+cd "$(dirname "$0")/.."
+programs=${KEYWAY_PROGRAMS:?set it to the folder that holds keyway and keyway-bench, or run make bench}
+
+# shellcheck source=bench/servers.sh
+. bench/servers.sh
+echo "Loading TPC-H scale 1 into Keyway, PostgreSQL and MariaDB" >&2
+start_servers "$programs"
+
+if [ "${1:-}" = serve ]; then
+    for name in KEYWAY_ADDRESS KEYWAY_PASSWORD POSTGRES_PORT MARIADB_PORT ECHO_PORT; do
+        echo "export $name=${!name}"
+    done
+    wait
+fi
+[ "${1:-jdbc}" != jdbc ] || bench/jdbc/run.sh dist/lib/keyway-jdbc.jar
+[ "${1:-odbc}" != odbc ] || bench/odbc/run.sh "$PWD/dist/lib/libkeyway_odbc.so"

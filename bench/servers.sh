@@ -1,0 +1,90 @@
+# shellcheck shell=bash
+# Sourced by run.sh: starts Keyway, PostgreSQL, MariaDB and the echo server on loopback, each with the same rows,
+# and exports their addresses. They stop, and their data goes, when the calling script ends.
+
+work=$(mktemp -d /var/tmp/keyway-bench.XXXXXX)
+chmod 755 "$work"
+started=()
+
+stop_servers() {
+    [ -z "${POSTGRES_PORT:-}" ] || tests/postgres.sh stop "$work/postgres"
+    [ ${#started[@]} = 0 ] || kill "${started[@]}" 2>/dev/null || true
+    wait
+    rm -rf "$work"
+}
+trap stop_servers EXIT
+
+# Starts a program in the background, and leaves the first line that it prints in $line.
+start() {
+    mkfifo "$work/first-line"
+    "$@" >"$work/first-line" 2>>"$work/log" &
+    started+=($!)
+    read -r line <"$work/first-line"
+    rm "$work/first-line"
+}
+
+start_keyway() {
+    export KEYWAY_PASSWORD=bench-$RANDOM$RANDOM
+    KEYWAY_ADMIN_PASSWORD=$KEYWAY_PASSWORD start "$1" serve --data-dir "$work/keyway" --listen 127.0.0.1:0
+    export KEYWAY_ADDRESS=${line##* }
+    "$1" deploy "$work/tpch.toml" --url "keyway://$KEYWAY_ADDRESS" >/dev/null
+}
+
+start_postgres() {
+    POSTGRES_PORT=$(tests/postgres.sh start "$work/postgres" -c shared_buffers=2GB -c work_mem=256MB \
+        -c maintenance_work_mem=1GB -c plan_cache_mode=force_generic_plan -c random_page_cost=1 -c jit=off \
+        -c autovacuum=off -c fsync=off -c wal_level=minimal -c max_wal_senders=0)
+    export POSTGRES_PORT
+    psql -q -v ON_ERROR_STOP=1 -h 127.0.0.1 -p "$POSTGRES_PORT" -U postgres >/dev/null <<SQL
+$(<"$work/tables.sql")
+\copy customer FROM '$work/customer.csv' CSV HEADER
+\copy orders FROM '$work/orders.csv' CSV HEADER
+ALTER TABLE customer ADD PRIMARY KEY (c_custkey);
+CREATE INDEX orders_key ON orders (o_custkey);
+CLUSTER customer USING customer_pkey;
+CLUSTER orders USING orders_key;
+VACUUM (FREEZE, ANALYZE);
+CHECKPOINT;
+CREATE EXTENSION pg_prewarm;
+SELECT pg_prewarm(name::regclass) FROM unnest('{customer,orders,customer_pkey,orders_key}'::text[]) name;
+SQL
+}
+
+start_mariadb() {
+    local data=$work/mariadb socket=$work/mariadb.sock
+    MARIADB_PORT=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
+    export MARIADB_PORT
+    mariadb-install-db --no-defaults --datadir="$data" --user="$(id -un)" --skip-test-db >>"$work/log" 2>&1
+    PATH=$PATH:/usr/sbin mariadbd --no-defaults --datadir="$data" --user="$(id -un)" --socket="$socket" \
+        --bind-address=127.0.0.1 --port="$MARIADB_PORT" --skip-name-resolve --character-set-server=utf8mb4 \
+        --collation-server=utf8mb4_bin --innodb-buffer-pool-size=2G --innodb-log-file-size=1G \
+        --innodb-adaptive-hash-index=ON --innodb-flush-log-at-trx-commit=0 --tmp-table-size=256M \
+        --max-heap-table-size=256M >>"$work/log" 2>&1 &
+    started+=($!)
+    mariadb-admin --no-defaults --socket="$socket" --wait=30 ping >>"$work/log" 2>&1
+    # InnoDB stores rows in the order of the primary key, so this one begins with the customer.
+    mariadb --no-defaults --socket="$socket" --local-infile >/dev/null <<SQL
+CREATE DATABASE tpch;
+CREATE USER bench@'127.0.0.1' IDENTIFIED BY 'bench';
+GRANT SELECT ON tpch.* TO bench@'127.0.0.1';
+USE tpch;
+$(<"$work/tables.sql")
+LOAD DATA LOCAL INFILE '$work/customer.csv' INTO TABLE customer FIELDS TERMINATED BY ',' ENCLOSED BY '"' IGNORE 1 LINES;
+LOAD DATA LOCAL INFILE '$work/orders.csv' INTO TABLE orders FIELDS TERMINATED BY ',' ENCLOSED BY '"' IGNORE 1 LINES;
+ALTER TABLE customer ADD PRIMARY KEY (c_custkey);
+ALTER TABLE orders ADD PRIMARY KEY (o_custkey, o_orderkey);
+ANALYZE TABLE customer, orders;
+FLUSH TABLES customer, orders FOR EXPORT;
+UNLOCK TABLES;
+SQL
+}
+
+# Takes the folder that holds `keyway` and `keyway-bench`.
+start_servers() {
+    "$1/keyway-bench" data "$work"
+    start_keyway "$1/keyway"
+    start_postgres
+    start_mariadb
+    start "$1/keyway-bench" echo
+    export ECHO_PORT=$line
+}

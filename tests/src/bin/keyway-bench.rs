@@ -1,0 +1,44 @@
+//! `keyway-bench data DIR` writes TPC-H's `customer` and `orders` at scale 1, with their definitions.
+//! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
+
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+
+use keyway_tests::tpch;
+
+fn main() -> io::Result<()> {
+    match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
+        [command, folder] if command == "data" => data(Path::new(folder)),
+        [command] if command == "echo" => echo(),
+        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo")),
+    }
+}
+
+fn data(folder: &Path) -> io::Result<()> {
+    let tables: Vec<_> = tpch::TABLES.iter().filter(|table| ["customer", "orders"].contains(&table.name)).collect();
+    tpch::write_data(folder, 1.0, &tables)?;
+    tpch::write_tablespace(folder, "tpch", "partitions = 16", &tables)?;
+    let create = tables.iter().map(|table| format!("CREATE TABLE {} ({});\n", table.name, table.columns));
+    std::fs::write(folder.join("tables.sql"), create.collect::<String>())
+}
+
+fn echo() -> io::Result<()> {
+    let listener = TcpListener::bind("127.0.0.1:0")?;
+    println!("{}", listener.local_addr()?.port());
+    listener.incoming().try_for_each(|stream| stream.map(|stream| drop(std::thread::spawn(|| answer(stream)))))
+}
+
+/// A connection begins with the lengths of its requests and of its replies.
+fn answer(mut stream: TcpStream) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut buffer = || {
+        let mut length = [0; 2];
+        stream.read_exact(&mut length).map(|()| vec![0; u16::from_be_bytes(length).into()])
+    };
+    let (mut request, reply) = (buffer()?, buffer()?);
+    loop {
+        stream.read_exact(&mut request)?;
+        stream.write_all(&reply)?;
+    }
+}
