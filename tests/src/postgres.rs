@@ -129,6 +129,9 @@ impl Answer {
         if heading != right_heading {
             return Some(format!("the columns {heading:?}, not {right_heading:?}"));
         }
+        if own.iter().any(|row| row.iter().zip(&columns).any(|(cell, column)| cell.is_none() && !column.nullable)) {
+            return Some("NULL in a column that is said to have none".into());
+        }
         let [own, right] = [&own, right].map(|table| comparable(table, &columns, is_ordered(sql)));
         let same = |a: &Vec<Cell>, b: &Vec<Cell>| a.iter().zip(b).all(|(a, b)| a.matches(b));
         match own.iter().zip(&right).find(|(a, b)| !same(a, b)) {

@@ -151,6 +151,7 @@ impl Binder<'_> {
             .transpose()?;
         let (mut conditions, mut results) = (Vec::new(), Vec::new());
         for branch in branches {
+            let before = self.typing.spend(0)?;
             conditions.push(match &operand {
                 None => self.condition(&branch.condition, Clause { name: "WHEN", ..self.clause })?,
                 Some(operand) => {
@@ -158,6 +159,8 @@ impl Binder<'_> {
                     self.typing.compare(self.typing.copy(operand)?, Operator::Eq, value)?
                 }
             });
+            // DataFusion goes through a condition twice, and so through a CASE within it four times.
+            self.typing.spend(self.typing.spend(0)? - before)?;
             results.push(self.expr(&branch.result)?);
         }
         results.extend(self.exprs(otherwise)?);

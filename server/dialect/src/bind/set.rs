@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes;
 use datafusion::common::DFSchema;
 use datafusion::functions_aggregate::min_max::{max, min};
-use datafusion::logical_expr::{Expr, LogicalPlan, Values, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, Union, Values, lit};
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::scope::{Field, Rows, Scope};
@@ -23,6 +23,20 @@ pub fn keeps_all(quantifier: SetQuantifier) -> Result<bool> {
     }
 }
 
+/// The branches of a union that one more can join, which saves the optimizer a long chain of them. `columns` are
+/// what is wanted of the union.
+fn branches(plan: &LogicalPlan, columns: &[Expr], all: bool) -> Option<Vec<LogicalPlan>> {
+    let union = match plan {
+        LogicalPlan::Aggregate(distinct) if !all && distinct.group_expr == steps::columns(&distinct.input) => {
+            &distinct.input
+        }
+        other => other,
+    };
+    let LogicalPlan::Union(Union { inputs, .. }) = union else { return None };
+    let unchanged = columns.iter().cloned().map(Expr::unalias).eq(steps::columns(union));
+    unchanged.then(|| inputs.iter().map(|input| input.as_ref().clone()).collect())
+}
+
 impl Binder<'_> {
     pub(super) fn set_operation(&mut self, body: &SetExpr) -> Result<Rows> {
         let SetExpr::SetOperation { left, op, set_quantifier, right } = body else { return self.body(body) };
@@ -37,8 +51,15 @@ impl Binder<'_> {
         for (field, (left, right)) in fields.iter_mut().zip(left.fields.into_iter().zip(right.fields)) {
             *field = Field { value: field.value.clone(), weight: left.weight.max(right.weight), ..left };
         }
+        let earlier = if operator == SetOperator::Union { branches(&left.plan, &exprs[0], all) } else { None };
         let sides = [left.plan, right.plan].into_iter().zip(exprs).map(|(plan, exprs)| steps::project(plan, exprs));
-        let sides = sides.collect::<Result<Vec<_>>>()?;
+        let mut sides = sides.collect::<Result<Vec<_>>>()?;
+        if let Some(mut earlier) = earlier {
+            let names = steps::columns(&earlier[0]).into_iter().map(|column| column.qualified_name().1);
+            let renamed = steps::columns(&sides[1]).into_iter().zip(names).map(|(column, name)| column.alias(name));
+            earlier.push(steps::project(sides.remove(1), renamed.collect())?);
+            sides = earlier;
+        }
         if (operator, all) != (SetOperator::Union, true) {
             fields.iter().try_for_each(|field| groupable(&field.value))?;
         }

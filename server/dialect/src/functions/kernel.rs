@@ -1,6 +1,6 @@
 //! The one DataFusion function through which all of the dialect's own code runs.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
@@ -16,6 +16,10 @@ use keyway_protocol::{Decimal, Interval, Type, Value};
 use super::Zone;
 use crate::error::{Result, fail};
 use crate::value::ArrayWriter;
+
+/// DataFusion names every part of an expression whenever it wants its type. Names that spelled out all of a long
+/// chain of operators would take minutes.
+const SPELLED_DEPTH: usize = 4;
 
 pub type RowFunction = for<'a> fn(Call<'a>) -> Result<Value<'a>>;
 
@@ -97,13 +101,17 @@ pub struct Kernel {
     body: Body,
     zone: Zone,
     signature: Signature,
+    /// How many calls deep its arguments went when it was made, itself included.
+    depth: usize,
+    /// For a deep call, a hash of those arguments.
+    fingerprint: Option<u64>,
 }
 
 impl Kernel {
     /// Kernels of the same name must compute the same from the same arguments: DataFusion takes them as equal.
     pub fn new(name: impl Into<String>, returns: Type, body: Body) -> Self {
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, body, zone: Zone::UTC, signature }
+        Kernel { name: name.into(), returns, body, zone: Zone::UTC, signature, depth: 1, fingerprint: None }
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
@@ -111,14 +119,18 @@ impl Kernel {
     }
 
     /// The call, or its value if that can be had now. One that fails is left to fail only if it is reached.
-    pub fn call(self, args: Vec<Expr>) -> Expr {
+    pub fn call(mut self, args: Vec<Expr>) -> Expr {
         let literal = |arg: &Expr| arg.as_literal().cloned().map(ColumnarValue::Scalar);
         if let Body::Library(function) = self.body {
             return datafusion::logical_expr::cast(function().call(args), self.returns.to_arrow());
         }
         match args.iter().map(literal).collect::<Option<Vec<_>>>().map(|constants| self.run(&constants, 1)) {
             Some(Ok(ColumnarValue::Scalar(value))) => lit(value),
-            _ => ScalarUDF::new_from_impl(self).call(args),
+            _ => {
+                self.depth += args.iter().map(depth).max().unwrap_or(0);
+                self.fingerprint = (self.depth > SPELLED_DEPTH).then(|| fingerprint(&args));
+                ScalarUDF::new_from_impl(self).call(args)
+            }
         }
     }
 
@@ -172,6 +184,18 @@ impl Kernel {
     }
 }
 
+fn depth(expr: &Expr) -> usize {
+    match expr {
+        Expr::Cast(cast) => depth(&cast.expr),
+        _ => Kernel::of(expr).map_or(0, |(kernel, _)| kernel.depth),
+    }
+}
+
+/// The same for equal expressions, for use in their names.
+pub fn fingerprint(exprs: &[Expr]) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(exprs)
+}
+
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, self.returns) == (&other.name, other.returns)
@@ -189,6 +213,14 @@ impl Hash for Kernel {
 impl ScalarUDFImpl for Kernel {
     fn name(&self) -> &str {
         &self.name
+    }
+
+    fn schema_name(&self, args: &[Expr]) -> datafusion::common::Result<String> {
+        let args = match self.fingerprint {
+            Some(fingerprint) => format!("#{fingerprint:x}"),
+            None => args.iter().map(|arg| arg.schema_name().to_string()).collect::<Vec<_>>().join(","),
+        };
+        Ok(format!("{}({args})", self.name))
     }
 
     fn signature(&self) -> &Signature {

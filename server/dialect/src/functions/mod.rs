@@ -21,7 +21,7 @@ mod zone;
 use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
-pub use kernel::{Body, Call, Kernel, evaluate};
+pub use kernel::{Body, Call, Kernel, evaluate, fingerprint};
 pub use series::series;
 pub use zone::Zone;
 

@@ -1,7 +1,8 @@
 //! Hides what DataFusion knows of some rows from the steps after which it stops being true.
 //!
-//! DataFusion takes a constant column to stay constant where an outer join or a grouping set puts NULLs in it, and
-//! a join of two sorted inputs to be sorted by both. It then leaves out sorts, and ends groups too early.
+//! DataFusion takes a constant column to stay constant where an outer join or a grouping set puts NULLs in it, a
+//! join of two sorted inputs to be sorted by both, and a running `min` or `max` to be sorted with its NULLs last. It
+//! then leaves out sorts, and ends groups too early.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,10 +12,12 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::{CastExpr, Column};
+use datafusion::physical_expr::window::PlainAggregateWindowExpr;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties, StatisticsArgs,
 };
@@ -37,9 +40,9 @@ impl PhysicalOptimizerRule for AddBarriers {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let guarded = plan.transform_up(|step| {
             let mut needed = needed(&step)?.into_iter();
-            step.map_children(|input| match needed.next() {
-                Some(true) => Ok(Transformed::yes(BarrierExec::over(input))),
-                _ => Ok(Transformed::no(input)),
+            step.map_children(|input| match needed.next() == Some(true) || has_running_extreme(&input) {
+                true => Ok(Transformed::yes(BarrierExec::over(input))),
+                false => Ok(Transformed::no(input)),
             })
         });
         Ok(guarded?.data)
@@ -64,6 +67,16 @@ fn needed(step: &Plan) -> Result<Vec<bool>> {
         both_sorted || !known.constants().is_empty() || (padded && computed())
     };
     Ok(inputs.into_iter().zip(padded).map(misleads).collect())
+}
+
+fn has_running_extreme(step: &Plan) -> bool {
+    let functions = (step.downcast_ref::<BoundedWindowAggExec>().map(BoundedWindowAggExec::window_expr))
+        .or_else(|| step.downcast_ref::<WindowAggExec>().map(WindowAggExec::window_expr));
+    let mut running = functions
+        .into_iter()
+        .flatten()
+        .filter_map(|function| function.as_any().downcast_ref::<PlainAggregateWindowExpr>());
+    running.any(|function| matches!(function.get_aggregate_expr().fun().name(), "min" | "max"))
 }
 
 fn keeps_null(expr: &Arc<dyn PhysicalExpr>) -> bool {

@@ -11,7 +11,7 @@ mod operator;
 mod window;
 
 use std::cell::{Cell, RefCell};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Field;
@@ -28,7 +28,7 @@ pub use compare::{groupable, sortable};
 pub use window::{POSITIONAL_FUNCTIONS, WINDOW_FUNCTIONS, Window};
 
 use crate::error::{Result, fail};
-use crate::functions::{Body, Kernel, Zone, evaluate};
+use crate::functions::{Body, Kernel, Zone, evaluate, fingerprint};
 use crate::value::scalar;
 
 /// The most that a statement may cost to plan, in terms: see [`Typing::spend`].
@@ -168,7 +168,7 @@ fn well_named(argument: Expr) -> Expr {
     match argument {
         Expr::Column(_) | Expr::Literal(..) => argument,
         _ => {
-            let name = format!("value#{:x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(&argument));
+            let name = format!("value#{:x}", fingerprint(std::slice::from_ref(&argument)));
             argument.alias(name)
         }
     }

@@ -28,6 +28,7 @@ fn statements_that_double_at_each_step_are_refused() {
         format!("SELECT {} FROM orders", nest("coalesce(@, 1)", "customer")),
         format!("SELECT {} FROM orders", nest("((@) BETWEEN false AND true)", "customer > 1")),
         nest("SELECT customer FROM orders WHERE customer NOT IN (@)", "SELECT customer FROM orders"),
+        format!("SELECT {} FROM orders", nest("CASE WHEN @ > 1 THEN customer ELSE 0 END", "customer")),
         format!("SELECT 1 FROM orders GROUP BY CUBE ({})", ["customer"; 30].join(", ")),
     ] {
         assert_eq!(state(Shop::default(), sql.clone()), Some(SqlState::TOO_COMPLEX), "{sql}");
@@ -56,6 +57,8 @@ fn long_lists_and_chains_are_answered() {
         format!("SELECT 1 FROM orders WHERE (orderid, status) IN ({})", list("(@, 'a')", ", ", 2000)),
         format!("SELECT * FROM (VALUES {}) z", list("(@, -@.5, DATE '2024-01-01')", ", ", 5000)),
         chain("SELECT n + 1 AS n FROM @"),
+        list("SELECT @", " UNION ", 300),
+        format!("SELECT orderid{} FROM orders", " + customer".repeat(500)),
     ] {
         assert_eq!(state(Shop::default(), sql.clone()), None, "{sql:.80}");
     }
