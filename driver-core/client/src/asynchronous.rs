@@ -6,10 +6,10 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::{Instant, Sleep};
 
-use crate::transport::{Transport, silent};
+use crate::transport::{Transport, no_address, silent, socket_for};
 
 /// A session on tokio. Queries that are awaited together are pipelined on its one connection.
 pub type Client = crate::session::Client<Socket>;
@@ -37,11 +37,22 @@ impl Socket {
     }
 }
 
+async fn connect(host: &str) -> io::Result<TcpStream> {
+    let mut failure = no_address();
+    for address in tokio::net::lookup_host(host).await? {
+        let socket = socket_for(address).and_then(|socket| socket.set_nonblocking(true).map(|()| socket));
+        match async { TcpSocket::from_std_stream(socket?.into()).connect(address).await }.await {
+            Ok(stream) => return Ok(stream),
+            Err(cause) => failure = cause,
+        }
+    }
+    Err(failure)
+}
+
 impl Transport for Socket {
     async fn connect(host: &str, timeout: Option<Duration>) -> io::Result<Self> {
-        let connecting = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), TcpStream::connect(host));
+        let connecting = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), connect(host));
         let stream = connecting.await.map_err(|_| silent())??;
-        stream.set_nodelay(true)?;
         Ok(Socket { stream, timeout, deadline: Box::pin(tokio::time::sleep(Duration::ZERO)), counting: false })
     }
 

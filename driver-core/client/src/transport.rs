@@ -1,8 +1,13 @@
 //! What the client needs of a socket. The client is written once, over this.
 
 use std::io;
+use std::net::SocketAddr;
 use std::task::{Context, Poll};
 use std::time::Duration;
+
+use socket2::{Domain, Socket, Type};
+
+use crate::rows::WINDOW;
 
 /// A blocking transport waits inside these calls and is never pending, so its futures need no runtime.
 pub trait Transport: Sized + Send + 'static {
@@ -14,6 +19,23 @@ pub trait Transport: Sized + Send + 'static {
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>>;
 
     fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>>;
+}
+
+/// A socket whose receive buffer holds all that a server may send ahead, where the system allows one so large.
+/// With less, the rest waits on the server's side, and the reader's own thread does the work of fetching it.
+pub(crate) fn socket_for(address: SocketAddr) -> io::Result<Socket> {
+    let open = || Socket::new(Domain::for_address(address), Type::STREAM, None);
+    let mut socket = open()?;
+    // A size that is set no longer adapts, so a socket that was granted less is of no use.
+    if socket.set_recv_buffer_size(2 * WINDOW as usize).is_err() || socket.recv_buffer_size()? < 2 * WINDOW as usize {
+        socket = open()?;
+    }
+    socket.set_tcp_nodelay(true)?;
+    Ok(socket)
+}
+
+pub(crate) fn no_address() -> io::Error {
+    io::Error::other("the name has no address")
 }
 
 pub(crate) fn silent() -> io::Error {

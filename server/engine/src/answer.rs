@@ -60,7 +60,7 @@ pub struct Answer {
     /// Plans again for less memory. That is possible until the first row is out.
     replan: Option<Replan>,
     rows_left: u64,
-    pub(crate) version: u64,
+    version: u64,
 }
 
 impl Answer {
@@ -117,9 +117,10 @@ impl Answer {
         self.pending = (!all.is_empty()).then_some((rows, all));
     }
 
-    /// Ends the result after this many rows, unless that is 0.
-    pub(crate) fn limit(&mut self, rows: u64) {
-        self.rows_left = if rows == 0 { u64::MAX } else { rows };
+    /// Names the version that is read, and ends the result after `max_rows` rows unless that is 0.
+    pub(crate) fn of_version(mut self, version: u64, max_rows: u64) -> Answer {
+        (self.version, self.rows_left) = (version, if max_rows == 0 { u64::MAX } else { max_rows });
+        self
     }
 
     /// `None` for a statement without a result.
@@ -131,6 +132,11 @@ impl Answer {
     pub fn summary(&self) -> Summary {
         let partitions = self.plan.as_ref().map(|plan| plan.bindings.partitions_read());
         Summary { version: self.version, partitions: partitions.unwrap_or_default() }
+    }
+
+    /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.
+    pub fn computes(&self) -> bool {
+        matches!(self.source, Source::Operators(_))
     }
 
     /// Works until there are rows to write (true) or the result has ended (false).
@@ -175,7 +181,9 @@ impl Answer {
             let mut slices = Vec::new();
             while let Some(run) = runs.last_mut().filter(|_| room.bytes > 0 && *room.rows > 0) {
                 let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
-                let slice = room.fit(Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize }, columns);
+                let slice = Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize };
+                slice.prefetch(columns);
+                let slice = room.fit(slice, columns);
                 run.rows.start = slice.rows.end as u32;
                 runs.pop_if(|run| run.rows.is_empty());
                 slices.push(slice);

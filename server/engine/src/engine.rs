@@ -38,7 +38,8 @@ pub struct Engine {
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
     planners: Cache<Planner>,
-    statements: Cache<Statement>,
+    /// By their text.
+    pub(crate) statements: Cache<Statement>,
     /// For each shape, which of its slots are lifted.
     pub(crate) shapes: Cache<[bool]>,
 }
@@ -72,7 +73,7 @@ impl Engine {
 
     pub(crate) fn epoch(&self) -> Arc<Epoch> {
         let known = self.epoch.read().clone();
-        if known.number == self.catalog.epoch() {
+        if self.is_current(&known) {
             return known;
         }
         let mut epoch = self.epoch.write();
@@ -93,15 +94,7 @@ impl Engine {
         Ok(planner)
     }
 
-    /// Text with parameters comes again, so it is scanned once. Text without seldom does.
-    pub(crate) fn scan(&self, sql: &str, has_parameters: bool) -> Result<Arc<Statement>> {
-        if let Some(statement) = has_parameters.then(|| self.statements.get(sql.as_bytes())).flatten() {
-            return Ok(statement);
-        }
-        let statement = Arc::new(Statement::scan(sql)?);
-        if has_parameters {
-            self.statements.insert(sql.as_bytes(), &statement);
-        }
-        Ok(statement)
+    pub(crate) fn is_current(&self, epoch: &Epoch) -> bool {
+        epoch.number == self.catalog.epoch()
     }
 }

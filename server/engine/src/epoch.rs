@@ -62,9 +62,9 @@ impl Epoch {
         })
     }
 
-    /// The version of a tablespace, by its folded name; 0 if there is none.
+    /// The version of a tablespace; 0 if there is none.
     pub fn version(&self, tablespace: &str) -> u64 {
-        self.tablespaces.get(tablespace).map_or(0, |tablespace| tablespace.version.number)
+        self.tablespaces.get(&fold(tablespace)).map_or(0, |tablespace| tablespace.version.number)
     }
 }
 

@@ -9,6 +9,7 @@ mod explain;
 mod information_schema;
 mod memory;
 mod plan;
+mod recent;
 mod scan;
 mod session;
 mod shortcut;

@@ -15,6 +15,7 @@ use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::explain;
 use crate::plan::{Planner, Pool, Scope};
+use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
 
 #[derive(Clone, Debug, Default)]
@@ -39,12 +40,14 @@ pub struct Session {
     engine: Arc<Engine>,
     planner: Arc<Planner>,
     user: User,
-    /// As deployed, and folded.
-    tablespace: Option<(String, String)>,
+    /// As deployed.
+    tablespace: Option<String>,
+    /// Stands for all of the above in the plan cache's keys.
+    settings: Vec<u8>,
+    statements: Recent<Statement>,
+    /// Of the latest statement's epoch.
+    plans: Option<Plans>,
     transaction: Option<Arc<Epoch>>,
-    /// The plan cache's key. Its first `own_key` bytes stand for this session's settings.
-    key: Vec<u8>,
-    own_key: usize,
 }
 
 impl Session {
@@ -71,9 +74,10 @@ impl Session {
         let mut key = vec![quoted_strings.into()];
         [&settings.zone, &settings.user].iter().for_each(|setting| key.text(setting));
         let planner = engine.planner(&key, settings)?;
-        let tablespace = tablespace.map(|tablespace| (tablespace.name().to_owned(), fold(tablespace.name())));
-        key.text(tablespace.as_ref().map_or("", |(_, folded)| folded));
-        Ok(Session { engine: engine.clone(), planner, user, tablespace, transaction: None, own_key: key.len(), key })
+        let tablespace = tablespace.map(|tablespace| tablespace.name().to_owned());
+        key.text(tablespace.as_deref().unwrap_or_default());
+        let (engine, statements) = (engine.clone(), Recent::default());
+        Ok(Session { engine, planner, user, tablespace, settings: key, statements, plans: None, transaction: None })
     }
 
     pub fn user(&self) -> &User {
@@ -82,7 +86,7 @@ impl Session {
 
     /// As it was deployed.
     pub fn tablespace(&self) -> Option<&str> {
-        self.tablespace.as_ref().map(|(name, _)| name.as_str())
+        self.tablespace.as_deref()
     }
 
     pub fn map(&self) -> Result<TablespaceMap> {
@@ -92,16 +96,36 @@ impl Session {
     }
 
     pub fn execute(&mut self, query: &Query) -> Result<Answer> {
-        let statement = self.engine.scan(query.sql, !query.parameters.is_empty())?;
-        statement.check_parameters(query.parameters.len())?;
-        let epoch = self.epoch();
+        let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.is_current(&plans.epoch);
+        let mut plans = self.plans.take().filter(is_current).unwrap_or_else(|| {
+            let epoch = self.epoch();
+            let version = self.tablespace().map_or(0, |name| epoch.version(name));
+            Plans::new(epoch, version, &self.settings)
+        });
         if query.transactional {
-            self.transaction.get_or_insert_with(|| epoch.clone());
+            self.transaction.get_or_insert_with(|| plans.epoch.clone());
         }
-        let mut answer = self.answer(&statement, query, &epoch)?;
-        answer.version = self.tablespace.as_ref().map_or(0, |(_, folded)| epoch.version(folded));
-        answer.limit(query.max_rows);
-        Ok(answer)
+        let mut statements = std::mem::take(&mut self.statements);
+        // Text with parameters comes again, so it is scanned once. Text without seldom does.
+        let (text, comes_again) = (query.sql.as_bytes(), !query.parameters.is_empty());
+        let answer = match comes_again.then(|| statements.get(text, || self.engine.statements.get(text))).flatten() {
+            Some(statement) => self.answer(statement, query, &mut plans),
+            None => Statement::scan(query.sql).and_then(|statement| {
+                let answer = self.answer(&statement, query, &mut plans);
+                if comes_again {
+                    self.engine.statements.insert(text, &statement.into());
+                }
+                answer
+            }),
+        };
+        let version = plans.version;
+        (self.statements, self.plans) = (statements, Some(plans));
+        answer.map(|answer| answer.of_version(version, query.max_rows))
+    }
+
+    /// For a session that has nothing to do: lets go of its plans, and of a version that no transaction holds.
+    pub fn rest(&mut self) {
+        self.plans = None;
     }
 
     pub fn describe(&self, sql: &str) -> Result<Description> {
@@ -141,22 +165,19 @@ impl Session {
         }
     }
 
-    fn answer(&mut self, statement: &Statement, query: &Query, epoch: &Arc<Epoch>) -> Result<Answer> {
+    fn answer(&mut self, statement: &Statement, query: &Query, plans: &mut Plans) -> Result<Answer> {
+        statement.check_parameters(query.parameters.len())?;
         let values = || statement.slots().iter().map(|slot| slot.value(&query.parameters));
         let restriction = || restriction(statement.prefix(), query);
-        let mut pool = None;
-        if let Some(lifted) = self.engine.shapes.get(statement.shape()) {
-            self.write_key(statement, query, &lifted);
-            pool = epoch.plans.get(&self.key);
-            if let Some(mut plan) = pool.as_ref().and_then(Pool::take)
-                && plan.bind(values(), restriction()?)
-            {
-                return Answer::run(plan);
-            }
+        let pool = plans.pool(&self.engine, statement, query);
+        if let Some(mut plan) = pool.and_then(Pool::take)
+            && plan.bind(values(), restriction()?)
+        {
+            return Answer::run(plan);
         }
 
-        let parsed = statement.parse()?;
-        let scope = self.scope(epoch);
+        let (pool, parsed) = (pool.cloned(), statement.parse()?);
+        let scope = self.scope(&plans.epoch);
         let known = || values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
         let tree = match parsed.command {
             Command::Query(tree) => tree,
@@ -168,21 +189,22 @@ impl Session {
                 return explain::route(plan, self.tablespace(), &self.engine.options.node);
             }
             control => {
-                self.transaction = matches!(control, Command::Begin).then(|| epoch.clone());
+                self.transaction = matches!(control, Command::Begin).then(|| plans.epoch.clone());
                 return Ok(Answer::none());
             }
         };
 
-        self.write_key(statement, query, &parsed.lifted);
-        if epoch.plans.admits(&self.key) && pool.as_ref().is_none_or(|pool| pool.is_reusable()) {
+        if plans.admits(statement, query, &parsed.lifted) && pool.as_ref().is_none_or(|pool| pool.is_reusable()) {
             let slots = values().zip(&parsed.lifted).map(|(value, lifted)| match value.ty() {
                 Some(ty) if *lifted => Parameter::Open(Some(ty)),
                 _ => Parameter::Known(value.clone().into_owned()),
             });
             let plan = scope.plan_for_reuse((*tree).clone(), slots.collect(), restriction()?);
-            let pool = pool.unwrap_or_else(|| Pool::new(plan.is_some()));
-            epoch.plans.insert(&self.key, &pool);
-            self.engine.shapes.insert(statement.shape(), &parsed.lifted.into());
+            let pool = pool.unwrap_or_else(|| {
+                let pool = Pool::new(plan.is_some());
+                plans.insert(&self.engine, statement, &parsed.lifted, &pool);
+                pool
+            });
             if let Some(mut plan) = plan.map(|plan| pool.adopt(plan))
                 && plan.bind(values(), restriction()?)
             {
@@ -191,18 +213,6 @@ impl Session {
         }
         // Errors are all reported from here, so they do not depend on what was cached.
         Answer::run_afresh(scope, *tree, known(), restriction()?)
-    }
-
-    /// Adds to the session's settings the shape, the types of its lifted values, and the values of the others.
-    fn write_key(&mut self, statement: &Statement, query: &Query, lifted: &[bool]) {
-        self.key.truncate(self.own_key);
-        self.key.shrink_to(1 << 16);
-        self.key.u8((matches!(statement.prefix(), Prefix::Key(_)) || !query.key.is_empty()).into());
-        self.key.bytes(statement.shape());
-        for (slot, lifted) in statement.slots().iter().zip(lifted) {
-            let value = slot.value(&query.parameters);
-            if *lifted { self.key.ty(value.ty()) } else { self.key.value(value) }
-        }
     }
 }
 

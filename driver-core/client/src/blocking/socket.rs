@@ -1,12 +1,12 @@
 //! A socket that waits on the caller's thread.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::transport::{Transport, silent};
+use crate::transport::{Transport, no_address, silent, socket_for};
 
 /// Shared, so that another thread can shut it down under a read.
 pub struct Socket(pub(super) Arc<TcpStream>);
@@ -25,16 +25,19 @@ fn waited(mut call: impl FnMut() -> io::Result<usize>) -> Poll<io::Result<usize>
 
 impl Transport for Socket {
     async fn connect(host: &str, timeout: Option<Duration>) -> io::Result<Self> {
-        let mut outcome = Err(io::Error::other("the name has no address"));
+        let connect = |address: SocketAddr| {
+            let socket = socket_for(address)?;
+            match timeout {
+                Some(timeout) => socket.connect_timeout(&address.into(), timeout)?,
+                None => socket.connect(&address.into())?,
+            }
+            Ok(Socket(Arc::new(socket.into())))
+        };
+        let mut outcome = Err(no_address());
         for address in host.to_socket_addrs()? {
-            outcome = outcome.or_else(|_| match timeout {
-                Some(timeout) => TcpStream::connect_timeout(&address, timeout),
-                None => TcpStream::connect(address),
-            });
+            outcome = outcome.or_else(|_| connect(address));
         }
-        let stream = outcome?;
-        stream.set_nodelay(true)?;
-        Ok(Socket(stream.into()))
+        outcome
     }
 
     fn set_timeout(&mut self, timeout: Option<Duration>) -> io::Result<()> {

@@ -18,6 +18,25 @@ pub struct Slice<'a> {
 }
 
 impl Slice<'_> {
+    /// Reads a byte of the first row in each of these columns. A stored row is seldom in the processor's cache, and
+    /// this way it waits for all columns at once rather than for each in turn.
+    pub fn prefetch(&self, columns: &[usize]) {
+        for columns in columns.chunks(16) {
+            let mut places: [(&[u8], Option<&i32>); 16] = Default::default();
+            for (place, column) in places.iter_mut().zip(columns) {
+                let array = self.arrays[*column].as_ref();
+                *place = match (variable(array), array.data_type().primitive_width()) {
+                    (Some((offsets, bytes)), _) => (bytes, offsets.get(self.rows.start)),
+                    (None, Some(size)) => (&values(array)[size * self.rows.start..], None),
+                    (None, None) => continue,
+                };
+            }
+            let byte =
+                |(bytes, offset): &(&[u8], Option<&i32>)| bytes.get(offset.map_or(0, |at| *at as usize)).copied();
+            std::hint::black_box(places.iter().filter_map(byte).fold(0, |sum, byte| sum ^ byte));
+        }
+    }
+
     /// About how many bytes these columns of the slice take in a batch.
     pub fn size(&self, columns: &[usize]) -> usize {
         let size = |array: &ArrayRef| match variable(array) {

@@ -10,8 +10,14 @@ use super::Plan;
 /// Executions that overlap each have a plan of their own. This many are kept.
 const MAX_IDLE: usize = 64;
 
-/// `None` records that statements of this key are planned afresh.
-pub(crate) struct Pool(Option<Mutex<Vec<Box<Plan>>>>);
+pub(crate) struct Pool {
+    /// False records that statements of this key are planned afresh.
+    reusable: bool,
+    #[expect(clippy::vec_box, reason = "a plan is large, and moves at every execution")]
+    idle: Mutex<Vec<Box<Plan>>>,
+    /// The cache's own pool, if this is a session's branch of it.
+    trunk: Option<Arc<Pool>>,
+}
 
 /// A plan in use, which goes back to its pool when dropped.
 pub(crate) struct Lease {
@@ -21,16 +27,27 @@ pub(crate) struct Lease {
 
 impl Pool {
     pub fn new(reusable: bool) -> Arc<Pool> {
-        Arc::new(Pool(reusable.then(Mutex::default)))
+        Arc::new(Pool { reusable, idle: Mutex::default(), trunk: None })
+    }
+
+    /// A pool for one session, which takes plans from this one and gives them back when it is dropped.
+    pub fn branch(self: Arc<Self>) -> Arc<Pool> {
+        Arc::new(Pool { reusable: self.reusable, idle: Mutex::default(), trunk: Some(self) })
     }
 
     pub fn is_reusable(&self) -> bool {
-        self.0.is_some()
+        self.reusable
     }
 
     pub fn take(self: &Arc<Self>) -> Option<Lease> {
-        let plan = self.0.as_ref()?.lock().pop()?;
+        let plan = self.idle.lock().pop().or_else(|| self.trunk.as_ref()?.idle.lock().pop())?;
         Some(Lease { plan: Some(plan), pool: Some(self.clone()) })
+    }
+
+    fn keep(&self, plans: impl IntoIterator<Item = Box<Plan>>) {
+        let mut idle = self.idle.lock();
+        let room = MAX_IDLE - idle.len();
+        idle.extend(plans.into_iter().take(room));
     }
 
     pub fn adopt(self: &Arc<Self>, plan: Plan) -> Lease {
@@ -67,11 +84,16 @@ impl DerefMut for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        if let Some(Pool(Some(idle))) = self.pool.as_deref() {
-            let mut idle = idle.lock();
-            if idle.len() < MAX_IDLE {
-                idle.extend(self.plan.take());
-            }
+        if let Some(pool) = &self.pool {
+            pool.keep(self.plan.take());
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if let Some(trunk) = &self.trunk {
+            trunk.keep(self.idle.get_mut().drain(..));
         }
     }
 }

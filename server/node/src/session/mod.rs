@@ -86,7 +86,10 @@ impl Conversation {
             }
             if self.link.receive(!busy)? || busy {
                 idle_since = None;
-            } else if idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_AFTER {
+                continue;
+            }
+            self.session.rest();
+            if idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_AFTER {
                 return Ok(Some(self));
             }
         }

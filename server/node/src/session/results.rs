@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use keyway_engine::{Answer, Session};
@@ -64,8 +64,11 @@ impl Results {
         let timeout = began.map(|began| Timeout { limit, used: began.elapsed() });
         let mut result = Open { id, answer, credit: credit.into(), timeout };
         // Most results end in their first step and never join the queue, so a pipeline of them needs one plan.
-        let first_step = poll_fn(|cx| Poll::Ready(result.step(cx, &self.cancels, output)));
-        if !self.runtime.block_on(first_step) {
+        let ended = match result.answer.computes() {
+            true => self.runtime.block_on(poll_fn(|cx| Poll::Ready(result.step(cx, &self.cancels, output)))),
+            false => result.step(&mut Context::from_waker(Waker::noop()), &self.cancels, output),
+        };
+        if !ended {
             self.open.push_back(result);
         }
     }
