@@ -96,6 +96,8 @@ pub fn builder(settings: &Settings) -> Result<SessionStateBuilder> {
     let mut config = SessionConfig::new();
     let options = config.options_mut();
     options.sql_parser.enable_subquery_sort_elimination = false;
+    // This limits the input of stacked windows to fewer rows than their frames need.
+    options.optimizer.enable_window_limits = false;
     // DataFusion's logical and physical plans differ on whether some expressions can be NULL.
     options.execution.skip_physical_aggregate_schema_check = true;
     let builder = SessionStateBuilder::new().with_config(config).with_analyzer_rules(vec![]);

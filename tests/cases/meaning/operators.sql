@@ -131,3 +131,18 @@ SELECT E'a\nb' ~ 'a.b', E'a\nb' ~ '^b', E'a\n' ~ 'a$', 'a<b' ~ 'a\<b', 'ab' ~ '(
 SELECT 'a' ~ '('
 SELECT 'abc' ^@ 'ab', 'a' COLLATE "C" < 'B'
 SELECT '\x0102'::bytea || '\x03', 'ab'::bytea < 'b'::bytea, length('\x0102'::bytea), '\x01'::bytea::text
+-- Edges
+SELECT 1e-20::numeric * 1e-15, 0.00000000000000000001 + 1, 1e37 / 1e20, 123456789012345678 / 1.0, 0.00001 / 7, 0 / 5.0, 5 % 0.00003
+SELECT (99999 / 7.0)::numeric(38,20)::text, (0.0007 / 3)::numeric(38,20)::text, (123456789012345 / 7.00)::numeric(38,20)::text, (9999 / 9999.0)::numeric(38,20)::text, (1 / 9999.0)::numeric(38,20)::text
+SELECT avg(i) * 3, avg(n) / avg(i), sum(n) / sum(m), 100.0 * count(i) / count(*), round(100.0 * sum(n) / sum(m), 12), avg(i) = 14287.142857142857, avg(n) * avg(s) FROM t
+SELECT 32767::smallint + 1, 1::smallint + 1::smallint, 5::smallint % 2::smallint, -(5::smallint), 7::smallint / 2.0
+SELECT -((-32768)::smallint)
+SELECT 16777217::real, 16777217 = 16777217::real, 0.1::real + 0.2::real, 0.1::real * 3, 1::real / 3, 1::real / 3::real, coalesce(NULL::real, 0.1), 9007199254740993::float8, 0.1234567890123456789::float8, 123456789012345678901234567890::float8
+SELECT true > false, true = 't', 'a' || true, NULL::boolean || 'a', 1.0 = 1, 1.0::text = '1'
+SELECT 'a' IN ('a', 'b'), '1' IN (1, 2), '1.0' IN (1, 2.5), 1 IN ('1', '2'), '01' BETWEEN 0 AND 2, 'b' BETWEEN 'a' AND 'c', CASE '1' WHEN '01' THEN 1 ELSE 0 END, nullif('1', 1), greatest('2', '10'), greatest('2', 10)
+SELECT id, x IN (y, 'abc'), b IN (9007199254740992::float8, 1), b IN (9007199254740992, f), i IN (r, 7) FROM t
+SELECT 'ß' ILIKE 'SS', 'a_' ILIKE 'A\_', 'K' ILIKE 'k', '%' LIKE '\%', '' LIKE '%', '' LIKE '_'
+SELECT 'a+b' SIMILAR TO 'a\+b', 'ab' SIMILAR TO 'a|ab', 'a$' SIMILAR TO 'a$', 'a' SIMILAR TO '[^b]', 'a]' SIMILAR TO 'a]', '%' SIMILAR TO '[]%]', 'a\' SIMILAR TO 'a\' ESCAPE '', '1' SIMILAR TO '\d'
+SELECT 'a b' ~ '^a b$', 'a#' ~ 'a#', 'a}' ~ 'a}', 'a]' ~ 'a]', '-' ~ '[a\-z]', '^' ~ '[a^]', 'b' ~ '[\w]', '1' ~ '^[\d.]+$', '' ~ '', 'a' ~ '()a|', 'aaa' ~ '^a{1,}$', 'a' ~ '\ma\M', '[' ~ '[[]', 'é' ~ '^.$'
+SELECT regexp_replace('ab', '(a?)(ab)?b?', '\1,\2'), regexp_replace('Mrs Smith', '^(Mrs|Mr|Doctor) (\w+)', '\2, \1'), substring('v1.25' FROM '(\d+)(\.\d+)?')
+SELECT regexp_replace('a.b', '\.', '\0\q'), regexp_replace('abc', '^', '>', 'g'), regexp_replace('abc', '$', '<', 'g'), regexp_replace('a b', '\y', '|', 'g'), regexp_replace('abc', '(x)?b', '[\1\3]'), regexp_count('aaa', 'a*'), regexp_count('', '')

@@ -22,7 +22,9 @@ SELECT (SELECT sum(a.v)) FROM a
 SELECT id FROM a LIMIT (SELECT 1)
 SELECT lag(v, k) OVER (ORDER BY id) FROM a
 SELECT string_agg(w, w) FROM a
-SELECT stddev(v) OVER (ORDER BY id ROWS 1 PRECEDING) FROM a
+SELECT regexp_replace('abcd', '(a|ab)(c|bcd)(d*)', '\1')
+SELECT regexp_replace('aaa', '(a*)+', '\1')
+SELECT stddev(v::float8) OVER (ORDER BY id ROWS 1 PRECEDING) FROM a
 SELECT (SELECT count(*) FROM b FULL JOIN c ON b.k = c.k AND b.v = a.v) FROM a
 SELECT * FROM a LEFT JOIN b ON EXISTS (SELECT 1 FROM c WHERE c.k = a.k AND c.v = b.v)
 WITH z AS (SELECT random() AS r) SELECT l.r = r.r FROM z l, z r

@@ -38,3 +38,12 @@ SELECT v FROM (VALUES (INTERVAL '1 month'), ('31 days'), ('700 hours'), ('-1 day
 SELECT min(v), max(v), sum(v), avg(v), count(DISTINCT v) FROM (VALUES (INTERVAL '1 month'), ('31 days'), ('30 days'), ('700 hours'), (NULL)) z(v)
 SELECT o, sum(ts - TIMESTAMP '2024-01-01'), avg(tm - TIME '01:00'), max(d - ts) FROM t GROUP BY o
 SELECT id, ts > now() - INTERVAL '1000 years', i * INTERVAL '1 minute', d + i * INTERVAL '1 day', (s || ' days')::interval FROM t
+SELECT TIME '24:00' + INTERVAL '0', TIME '24:00' > TIME '23:59', extract(hour FROM TIME '24:00'), TIME '23:59:59.9'::time(0), DATE '2024-01-01' + TIME '24:00'
+SELECT INTERVAL '1 day -1 hour ago', INTERVAL '-1 day 1 hour', INTERVAL '-1 1:00', INTERVAL '-1-1 1 day', INTERVAL '0.5 day 0.5 hour', INTERVAL '1.0000005 sec', INTERVAL '.5 h', INTERVAL '1 w 1 d', INTERVAL '2 c', INTERVAL '1 mon 5'
+SELECT INTERVAL '1:2', INTERVAL '1:2' MINUTE, INTERVAL '1:2' SECOND, INTERVAL '-0:30', INTERVAL '1 year' MONTH, INTERVAL '-1.5' MONTH, INTERVAL '1.9' YEAR
+SELECT to_char(TIMESTAMP '2024-01-05 00:07:09.012', 'HH12 AM pm|Dy DY dy|Month|FMDay|YY|FMYY|FMMS|MM/DD|FMDDD|WW|"xy"'), to_char(DATE '12345-01-01', 'YYYY'), to_char(DATE '0099-01-01', 'YYYY FMYYYY')
+SELECT to_date('24-01-02', 'YYYY-MM-DD'), to_date('2024-1-2', 'YYYY-MM-DD'), to_date('01', 'MM'), to_timestamp('2024-01-02T03:04', 'YYYY-MM-DD"T"HH24:MI')
+SELECT date_bin('1 hour', TIMESTAMP '1999-12-31 23:00', TIMESTAMP '2001-01-01'), date_trunc('week', DATE '2021-01-03'), extract(week FROM DATE '2021-01-03'), date_part('dow', DATE '2024-01-07'), date_part('ms', TIME '1:2:3.5')
+SELECT age(TIMESTAMP '2024-03-31', TIMESTAMP '2024-02-29'), age(TIMESTAMP '2023-03-01', TIMESTAMP '2023-01-31 12:00'), age(TIMESTAMP '2023-01-31', TIMESTAMP '2023-03-01'), age(TIMESTAMPTZ '2024-11-03 06:10+00', TIMESTAMPTZ '2024-11-03 05:50+00')
+SELECT TIMESTAMPTZ '1850-01-01 00:00+00'::text, TIMESTAMPTZ '1850-01-01 00:00', to_json(TIMESTAMPTZ '2024-07-01 00:00+00'), concat(TIMESTAMPTZ '2024-07-01 00:00+00'), TIMESTAMPTZ '2500-03-14 12:00+00'::text, TIMESTAMPTZ '2400-11-05 06:30+00'::text
+SELECT TIMESTAMP '2024-10-06 02:15' AT TIME ZONE 'Australia/Lord_Howe', TIMESTAMP '2011-12-30 12:00' AT TIME ZONE 'Pacific/Apia', TIMESTAMP '2024-10-27 01:30' AT TIME ZONE 'Europe/Dublin', date_trunc('day', TIMESTAMPTZ '2018-11-04 12:00+00', 'America/Sao_Paulo'), DATE '2024-01-01' AT TIME ZONE 'Asia/Tokyo'

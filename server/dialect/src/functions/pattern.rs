@@ -12,6 +12,7 @@ use regex_automata::meta::Regex;
 use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind};
+use regex_syntax::hir::{Hir, HirKind};
 
 use super::{Call, functions, text};
 use crate::error::{Result, fail, failure};
@@ -66,6 +67,7 @@ pub fn similar_pattern(call: Call<'_>) -> Result<Value<'_>> {
             '_' if brackets == 0 => pattern.push('.'),
             '(' if brackets == 0 => pattern.push_str("(?:"),
             '.' | '^' | '$' if brackets == 0 => pattern.extend(['\\', character]),
+            ']' if brackets == 1 && (pattern.ends_with('[') || pattern.ends_with("[^")) => pattern.push(']'),
             _ => {
                 brackets = (brackets + i32::from(character == '[') - i32::from(character == ']')).max(0);
                 pattern.push(character);
@@ -99,23 +101,48 @@ fn compiled(pattern: &str, flags: &str) -> Result<Rc<Compiled>> {
             Some(rest) => (rest, true),
             None => (pattern, flags.rfind('i') > flags.rfind('c')),
         };
-        let (translated, doubtful) = translate(body)?;
+        let translated = translate(body)?;
         let options = syntax::Config::new().dot_matches_new_line(true).case_insensitive(ignore_case);
+        let invalid = || failure!(INVALID_REGEX, "{pattern:?} is not a valid regular expression, or is too large");
+        let tree = syntax::parse_with(&translated, &options).map_err(|_| invalid())?;
         let build = |kind| {
-            let built = Regex::builder().syntax(options).configure(Regex::config().match_kind(kind)).build(&translated);
-            built.map_err(|_| failure!(INVALID_REGEX, "{pattern:?} is not a valid regular expression, or is too large"))
+            Regex::builder().configure(Regex::config().match_kind(kind)).build_from_hir(&tree).map_err(|_| invalid())
         };
         let (first, longest) = (build(MatchKind::LeftmostFirst)?, build(MatchKind::All)?);
+        let doubtful = is_doubtful(&tree, tree.properties().explicit_captures_len() > 0);
         recent.truncate(KEPT - 1);
         recent.insert(0, Rc::new(Compiled { source: (pattern.into(), flags.into()), first, longest, doubtful }));
         Ok(recent[0].clone())
     })
 }
 
-/// The pattern in the library's syntax, and whether it has a lazy quantifier.
-fn translate(pattern: &str) -> Result<(String, bool)> {
+/// PostgreSQL gives each part of a pattern, from the left, as much of the match as it can have.
+fn is_doubtful(tree: &Hir, captures: bool) -> bool {
+    let own = match tree.kind() {
+        HirKind::Repetition(repeated) => {
+            !repeated.greedy || (repeated.max != Some(1) && tree.properties().explicit_captures_len() > 0)
+        }
+        HirKind::Alternation(choices) if captures => {
+            let hides = |earlier: &Hir, later: &Hir| match (earlier.kind(), later.kind()) {
+                (HirKind::Literal(earlier), HirKind::Literal(later)) => later.0.starts_with(&earlier.0),
+                _ => {
+                    later.properties().maximum_len().is_none_or(|most| Some(most) > earlier.properties().minimum_len())
+                }
+            };
+            choices
+                .iter()
+                .enumerate()
+                .any(|(index, later)| choices[..index].iter().any(|earlier| hides(earlier, later)))
+        }
+        _ => false,
+    };
+    own || tree.kind().subs().iter().any(|part| is_doubtful(part, captures))
+}
+
+/// The pattern in the library's syntax.
+fn translate(pattern: &str) -> Result<String> {
     let refuse = |what: &str| fail!(NOT_SUPPORTED, "{what:?} is not supported in a regular expression");
-    let (mut result, mut rest, mut lazy) = (String::new(), pattern, false);
+    let (mut result, mut rest) = (String::new(), pattern);
     // Where the members of the open bracket expression begin.
     let mut members: Option<usize> = None;
     while let Some(next) = rest.chars().next() {
@@ -167,13 +194,10 @@ fn translate(pattern: &str) -> Result<(String, bool)> {
             ('[' | ']' | '&' | '~', Some(_)) => result.push_str(&literal(next)),
             ('(', None) if rest.starts_with('?') && !rest.starts_with("?:") => return refuse("(?"),
             ('{', None) if !rest.starts_with(|c: char| c.is_ascii_digit()) => result.push_str(&literal(next)),
-            _ => {
-                lazy |= members.is_none() && matches!(next, '*' | '+' | '?' | '}') && rest.starts_with('?');
-                result.push(next);
-            }
+            _ => result.push(next),
         }
     }
-    Ok((result, lazy))
+    Ok(result)
 }
 
 fn literal(character: char) -> String {
@@ -192,7 +216,7 @@ impl Compiled {
             if self.doubtful || longest.is_some_and(|longest| longest.offset() != span.end) {
                 fail!(
                     NOT_SUPPORTED,
-                    "the extent of a match of {:?} is ambiguous; put longer alternatives first and use no lazy quantifier",
+                    "the parts of a match of {:?} are ambiguous; put longer alternatives first, and use no lazy quantifier or repeated group",
                     self.source.0
                 );
             }

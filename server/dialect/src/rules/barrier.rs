@@ -2,7 +2,8 @@
 //!
 //! DataFusion takes a constant column to stay constant where an outer join or a grouping set puts NULLs in it, a
 //! join of two sorted inputs to be sorted by both, and a running `min` or `max` to be sorted with its NULLs last. It
-//! then leaves out sorts, and ends groups too early.
+//! then leaves out sorts, and ends groups too early. Given rows in the opposite order, it also gathers a window's
+//! list backwards.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{JoinType, Result, Statistics};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::{CastExpr, Column};
-use datafusion::physical_expr::window::PlainAggregateWindowExpr;
+use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
@@ -23,6 +24,9 @@ use datafusion::physical_plan::{
 };
 
 type Plan = Arc<dyn ExecutionPlan>;
+
+/// The aggregates that are right over a window that is read backwards.
+const REVERSIBLE: [&str; 4] = ["count", "sum", "min", "max"];
 
 /// Must run before any rule that relies on order.
 #[derive(Debug)]
@@ -40,9 +44,11 @@ impl PhysicalOptimizerRule for AddBarriers {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let guarded = plan.transform_up(|step| {
             let mut needed = needed(&step)?.into_iter();
-            step.map_children(|input| match needed.next() == Some(true) || has_running_extreme(&input) {
-                true => Ok(Transformed::yes(BarrierExec::over(input))),
-                false => Ok(Transformed::no(input)),
+            step.map_children(|input| {
+                match needed.next() == Some(true) || has_window_of(&input, |name| matches!(name, "min" | "max")) {
+                    true => Ok(Transformed::yes(BarrierExec::over(input))),
+                    false => Ok(Transformed::no(input)),
+                }
             })
         });
         Ok(guarded?.data)
@@ -58,7 +64,7 @@ fn needed(step: &Plan) -> Result<Vec<bool>> {
     let kind = (step.downcast_ref::<HashJoinExec>().map(|join| *join.join_type()))
         .or_else(|| step.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
         .or_else(|| step.downcast_ref::<SortMergeJoinExec>().map(SortMergeJoinExec::join_type));
-    let Some(kind) = kind else { return Ok(vec![]) };
+    let Some(kind) = kind else { return Ok(vec![has_window_of(step, |name| !REVERSIBLE.contains(&name))]) };
     let both_sorted = may_be_sorted(inputs[0])? && may_be_sorted(inputs[1])?;
     let padded = [JoinType::Right, JoinType::Left].map(|pads| kind == pads || kind == JoinType::Full);
     let misleads = |(input, padded): (&Plan, bool)| {
@@ -69,14 +75,15 @@ fn needed(step: &Plan) -> Result<Vec<bool>> {
     Ok(inputs.into_iter().zip(padded).map(misleads).collect())
 }
 
-fn has_running_extreme(step: &Plan) -> bool {
+/// Whether a step computes any of some aggregates over a window.
+fn has_window_of(step: &Plan, wanted: fn(&str) -> bool) -> bool {
     let functions = (step.downcast_ref::<BoundedWindowAggExec>().map(BoundedWindowAggExec::window_expr))
         .or_else(|| step.downcast_ref::<WindowAggExec>().map(WindowAggExec::window_expr));
-    let mut running = functions
-        .into_iter()
-        .flatten()
-        .filter_map(|function| function.as_any().downcast_ref::<PlainAggregateWindowExpr>());
-    running.any(|function| matches!(function.get_aggregate_expr().fun().name(), "min" | "max"))
+    functions.into_iter().flatten().map(|function| function.as_any()).any(|function| {
+        let aggregate = (function.downcast_ref().map(PlainAggregateWindowExpr::get_aggregate_expr))
+            .or_else(|| function.downcast_ref().map(SlidingAggregateWindowExpr::get_aggregate_expr));
+        aggregate.is_some_and(|aggregate| wanted(aggregate.fun().name()))
+    })
 }
 
 fn keeps_null(expr: &Arc<dyn PhysicalExpr>) -> bool {

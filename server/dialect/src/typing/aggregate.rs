@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::functions_aggregate as library;
+use datafusion::functions_nested::sort::array_sort_udf;
 use datafusion::logical_expr::expr::{AggregateFunction, Sort};
 use datafusion::logical_expr::{AggregateUDF, Expr, cast, lit};
 use keyway_protocol::{MAX_PRECISION, Type};
@@ -14,6 +15,7 @@ use crate::error::{Result, fail};
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
 use crate::functions::convert::{decimal, digits};
 use crate::functions::{Body, NUMERIC, convert, float_sum, interval, list, order};
+use crate::steps::case;
 
 pub const AGGREGATES: &[&str] = &[
     "count",
@@ -79,9 +81,17 @@ impl Aggregation {
     }
 
     fn list(&self, value: Expr) -> Expr {
-        let sorted = self.distinct && self.order.is_empty();
-        let order = if sorted { vec![value.clone().sort(true, false)] } else { self.order.clone() };
-        self.in_order(library::array_agg::array_agg_udaf(), vec![value], order)
+        if !self.distinct {
+            return self.in_order(library::array_agg::array_agg_udaf(), vec![value], self.order.clone());
+        }
+        // DataFusion may give distinct values in the opposite of the order that it is asked for.
+        let (ascending, nulls_first) = self.order.first().map_or((true, false), |key| (key.asc, key.nulls_first));
+        let order = [if ascending { "ASC" } else { "DESC" }, if nulls_first { "NULLS FIRST" } else { "NULLS LAST" }];
+        array_sort_udf().call(vec![
+            self.apply(library::array_agg::array_agg_udaf(), vec![value]),
+            lit(order[0]),
+            lit(order[1]),
+        ])
     }
 
     fn list_without_nulls(&self, value: Expr) -> Expr {
@@ -106,6 +116,9 @@ impl Typing {
                 groupable(first)?;
             }
             first.expr = sortable(first.clone())?;
+            if over.order.iter().any(|key| key.expr != first.expr) {
+                fail!(INVALID_REFERENCE, "an aggregate of distinct values can be ordered only by them");
+            }
         }
         let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
         let summable = |ty: Type| ty.is_number() || ty == Interval;
@@ -179,13 +192,38 @@ impl Typing {
             ("covar_pop", 2) => covariance::covar_pop_udaf(),
             _ => return Err(undefined(name, &args)),
         };
-        if over.distinct || over.window.as_ref().is_some_and(Window::moves) {
-            fail!(NOT_SUPPORTED, "{name} is not supported with DISTINCT, or over a frame whose start moves");
+        if let (false, [value]) = (over.distinct, &args[..])
+            && digits(value.ty).is_some()
+        {
+            return self.exact_spread(name, value, over);
+        } else if over.distinct || over.window.as_ref().is_some_and(Window::moves) {
+            fail!(NOT_SUPPORTED, "{name} is not supported with DISTINCT, or for floats over a frame whose start moves");
         }
-        let exact = args.len() == 1 && !args[0].ty.is_float();
+
         let doubles = args.into_iter().map(|arg| self.convert(arg, Type::Double)).collect::<Result<_>>()?;
-        let result = Typed::new(over.apply(function, exprs(doubles)), Type::Double);
-        if exact { self.cast(result, Target::Numeric) } else { Ok(result) }
+        Ok(Typed::new(over.apply(function, exprs(doubles)), Type::Double))
+    }
+
+    /// The variance or the standard deviation of integers or decimals, from exact sums: as doubles, large values that
+    /// lie close together would lose all their differences.
+    fn exact_spread(&self, name: &str, value: &Typed, over: &Aggregation) -> Result<Typed> {
+        // The sum of the squares of such numbers cannot wrap.
+        const DIGITS: u8 = 32;
+        let (whole, scale) = digits(value.ty).map_or((0, 0), |(whole, scale)| (whole, scale.min(FREE_SCALE + 2)));
+        let narrow = self.convert(self.copy(value)?, decimal(whole.min(DIGITS - scale), scale))?;
+        let wide = |expr, scale: u8| cast(expr, DataType::Decimal256(DIGITS, scale as i8));
+        let (count, value) = (over.count(value.expr.clone()).expr, wide(narrow.expr, scale));
+        let sum = |value| over.apply(library::sum::sum_udaf(), vec![value]);
+        let spread = wide(count.clone(), 0) * sum(value.clone() * value.clone()) - sum(value.clone()) * sum(value);
+        let count = cast(count, DataType::Float64);
+        let others = count.clone() - lit(if name.ends_with("_pop") { 0.0 } else { 1.0 });
+        let variance =
+            case(vec![(others.clone().gt(lit(0.0)), cast(spread, DataType::Float64) / (count * others))], None);
+        let variance = Typed::new(variance, Type::Double);
+        self.cast(
+            if name.starts_with("stddev") { self.call("sqrt", vec![variance])? } else { variance },
+            Target::Numeric,
+        )
     }
 
     /// DataFusion's sum wraps, so it is given a type in which it cannot.

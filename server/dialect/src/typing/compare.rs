@@ -86,24 +86,27 @@ impl Typing {
         })
     }
 
+    /// Several constants take one type with the value, as in PostgreSQL. Other items are compared one by one.
     pub fn in_list(&self, value: Typed, list: Vec<Typed>) -> Result<Expr> {
-        let mut all = [vec![value], list].concat();
+        let (constants, mut others): (Vec<_>, Vec<_>) = list.into_iter().partition(Typed::is_constant);
+        let mut all = [vec![value.clone()], constants].concat();
         let types: Vec<_> = all.iter().filter(|value| !value.untyped).map(|value| value.ty).collect();
-        let alike = all.len() > 2 && types.iter().all(|ty| common(*ty, types[0]).is_some());
-        if alike {
+        let mut terms = Vec::new();
+        if all.len() > 2 && types.iter().all(|ty| common(*ty, types[0]).is_some()) {
             let ty = self.common_type(&mut all, "IN")?;
             // DataFusion's IN compares the bits of floats and the fields of intervals.
             let plain = !ty.is_float() && !matches!(ty, Type::Interval | Type::Json);
             if plain && all.iter().all(|value| too_wide(value.ty, ty).is_none()) {
-                let mut list = exprs(self.unify(all, "IN")?);
-                return Ok(list.remove(0).in_list(list, false));
+                let mut list = exprs(self.unify(std::mem::take(&mut all), "IN")?);
+                terms.push(list.remove(0).in_list(list, false));
             } else if ty.is_float() {
-                let constant = |item: Typed| if item.is_constant() { self.convert(item, ty) } else { Ok(item) };
-                all = all.into_iter().map(constant).collect::<Result<_>>()?;
+                all = self.unify(all, "IN")?;
             }
         }
-        let value = all.remove(0);
-        let each = all.into_iter().map(|item| self.compare(self.copy(&value)?, Operator::Eq, item));
-        Ok(balanced(each.collect::<Result<_>>()?, Operator::Or))
+        others.extend(all.into_iter().skip(1));
+        for item in others {
+            terms.push(self.compare(self.copy(&value)?, Operator::Eq, item)?);
+        }
+        Ok(balanced(terms, Operator::Or))
     }
 }

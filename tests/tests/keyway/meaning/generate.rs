@@ -91,6 +91,23 @@ const QUERIES: Grammar = &[
          RANGE BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING;RANGE BETWEEN 1 FOLLOWING AND 2 FOLLOWING",
         "",
     ),
+    (
+        "counted",
+        "row_number();lag({l}.v);lead({l}.k, 2);first_value({l}.v);last_value({l}.k);nth_value({l}.v, 2);sum({l}.v);\
+         min({l}.v);max({l}.k);count({l}.v);ntile(3)",
+        "",
+    ),
+    (
+        "rows",
+        " ;ROWS 1 PRECEDING;ROWS BETWEEN CURRENT ROW AND 2 FOLLOWING;ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING",
+        "",
+    ),
+    (
+        "total",
+        "{l}.id, {l}.k, {l}.v, {l}.w;{l}.id DESC, {l}.k DESC, {l}.v DESC, {l}.w DESC;{l}.k, {l}.v, {l}.w, {l}.id",
+        "",
+    ),
+    ("partition", " ; ;PARTITION BY {l}.k;PARTITION BY {l}.w", ""),
     ("source", "{table}", "{table};({query});({query})"),
     (
         "value",
@@ -135,6 +152,9 @@ const QUERIES: Grammar = &[
          FROM {>source} {l} WHERE {test}];\
          SELECT * FROM ({query}) z ORDER BY k {direction}, v, w, id LIMIT {digit} OFFSET {digit};\
          SELECT * FROM ({query}) z ORDER BY v {direction}, k, w, id LIMIT 3;\
+         SELECT * FROM ({query}) z ORDER BY id, k, v, w LIMIT {digit};\
+         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM {>source} {l}];\
+         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM ({>query}) {l}];\
          SELECT DISTINCT ON (k) * FROM ({query}) z ORDER BY k, v {direction}, w, id;\
          ({query}) {set} ({query});\
          WITH y AS ({query}) SELECT p.id, p.k, q.v, q.w FROM y p {join} y q ON p.k = q.v",

@@ -48,6 +48,8 @@ impl Pair {
     #[track_caller]
     fn assert_agree(&self, zone: &str, statements: &[String], excused: impl Fn(&Answer, &str) -> bool) {
         let (client, answers) = (self.client(zone), self.postgres.answers(zone, statements));
+        let answered = answers.iter().filter(|answer| answer.rows.as_ref().is_ok_and(|rows| !rows.is_empty())).count();
+        assert!(answered > answers.len() / 3, "only {answered} of {} statements have rows", answers.len());
         let fault = |(sql, answer): (&String, &Answer)| {
             let difference = (0..2).find_map(|_| answer.difference(&client, sql, &[]))?;
             (!excused(answer, &difference)).then(|| format!("{sql}\n  gave {difference}"))
