@@ -67,7 +67,8 @@ impl Postgres {
         let ask = |sql| {
             // psql does not keep the state of an error within COPY.
             format!(
-                "{sql} \\gdesc\n\\echo {MARK}\nCOPY ({sql}) TO STDOUT;\n{sql} \\g /dev/null\n\\echo {MARK} :SQLSTATE {MARK}\n"
+                "{sql} \\gdesc\n\\echo {MARK}\nCOPY ({sql}) TO STDOUT;\n\
+                 {sql} \\g /dev/null\n\\echo {MARK} :SQLSTATE {MARK}\n"
             )
         };
         let asked: String = queries.iter().map(ask).collect();

@@ -347,3 +347,5 @@ SELECT string_agg(DISTINCT w, ',' ORDER BY id) FROM a
 SELECT o, json_agg(DISTINCT u), json_agg(DISTINCT o ORDER BY o DESC), json_agg(DISTINCT n), json_agg(DISTINCT f ORDER BY f NULLS FIRST), json_agg(DISTINCT d) FILTER (WHERE id > 5), json_agg(DISTINCT tz) FROM t GROUP BY o
 SELECT json_agg(DISTINCT k), string_agg(DISTINCT w, ','), sum(DISTINCT v::float8) FROM e
 SELECT json_agg(id ORDER BY id), json_agg(v ORDER BY id DESC), json_agg(k ORDER BY v, id), string_agg(w, '' ORDER BY w DESC) FROM a GROUP BY id % 2
+(SELECT id FROM a ORDER BY id DESC) LIMIT 2
+SELECT "a.k", "x ""y""", count(DISTINCT "alias1"), rank() OVER (PARTITION BY "a.k" ORDER BY "x ""y""") FROM (SELECT k + 1 AS "a.k", w || '' AS "x ""y""", v + 0 AS alias1, k FROM a) "z.z" WHERE "a.k" > 2 AND k > 0 GROUP BY 1, 2 HAVING "a.k" < 6

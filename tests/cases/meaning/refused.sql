@@ -36,3 +36,5 @@ SELECT sum(v) OVER (ORDER BY id ROWS BETWEEN 1 PRECEDING AND 2 PRECEDING) FROM a
 SELECT (1, 2) = (SELECT 1, 2)
 SELECT k > 1 AND (v > 1 OR w = 'x'), (k > 1 AND v > 1) OR w = 'x', count(*) FROM a GROUP BY 1, 2
 SELECT count(*) OVER (PARTITION BY k > 1 AND (v > 1 OR w = 'x')), count(*) OVER (PARTITION BY (k > 1 AND v > 1) OR w = 'x') FROM a
+(SELECT id FROM a ORDER BY id LIMIT 3) OFFSET 1
+(SELECT id FROM a LIMIT 3) ORDER BY id

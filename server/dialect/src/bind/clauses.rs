@@ -35,7 +35,8 @@ impl Clauses {
     /// A plan with one column for each item.
     pub fn plan(self, options: &ConfigOptions) -> Result<LogicalPlan> {
         thread_local! {
-            static OUTLINE: Option<ast::Query> = keyway_routing::parse_query("SELECT 1 FROM source").ok().map(|query| *query);
+            static OUTLINE: Option<ast::Query> =
+                keyway_routing::parse_query("SELECT 1 FROM source").ok().map(|query| *query);
         }
         let mut query =
             OUTLINE.with(Clone::clone).ok_or_else(|| failure!(INTERNAL, "the outline of a SELECT is invalid"))?;

@@ -28,6 +28,14 @@ pub fn distinct_keys(keys: Vec<Sort>) -> Vec<Sort> {
     kept
 }
 
+pub fn is_sliced(query: &ast::Query) -> bool {
+    query.limit_clause.is_some() || query.fetch.is_some()
+}
+
+fn encloses_slice(body: &SetExpr) -> bool {
+    matches!(body, SetExpr::Query(inner) if is_sliced(inner) || encloses_slice(&inner.body))
+}
+
 impl Binder<'_> {
     pub(super) fn query(&mut self, query: &ast::Query) -> Result<Rows> {
         let ast::Query {
@@ -44,7 +52,15 @@ impl Binder<'_> {
         } = query;
         let foreign =
             for_clause.is_some() || settings.is_some() || format_clause.is_some() || !pipe_operators.is_empty();
-        refuse(&[(!locks.is_empty(), "locking rows"), (foreign, "a clause at the query's end")])?;
+        refuse(&[
+            (!locks.is_empty(), "locking rows"),
+            (foreign, "a clause at the query's end"),
+            // PostgreSQL merges the clauses, as if the parentheses were not there.
+            (
+                (order_by.is_some() || is_sliced(query)) && encloses_slice(body),
+                "ORDER BY or LIMIT after a LIMIT in parentheses",
+            ),
+        ])?;
         let order = match order_by {
             None => &[][..],
             Some(ast::OrderBy { kind: ast::OrderByKind::Expressions(items), interpolate: None }) => items,

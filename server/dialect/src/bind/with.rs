@@ -94,8 +94,7 @@ impl Binder<'_> {
     /// A CTE of `WITH RECURSIVE`, which is declared at `index` and need not name itself.
     fn recursive(&mut self, cte: &ast::Cte, index: usize) -> Result<Rows> {
         let query = cte.query.as_ref();
-        let plain =
-            query.with.is_none() && query.order_by.is_none() && query.limit_clause.is_none() && query.fetch.is_none();
+        let plain = query.with.is_none() && query.order_by.is_none() && !super::query::is_sliced(query);
         let (SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right }, true) =
             (query.body.as_ref(), plain)
         else {

@@ -45,14 +45,18 @@ functions! {
     "date_trunc"(Text, TimestampTz) -> TimestampTz = |c| calendar::truncate(c.text(0), &c.args[1], c.zone),
     "date_trunc"(Text, Timestamp) -> Timestamp = |c| calendar::truncate(c.text(0), &c.args[1], c.zone),
     "date_trunc"(Text, SPAN) -> SPAN = |c| calendar::truncate(c.text(0), &c.args[1], c.zone),
-    "date_trunc"(Text, TimestampTz, Text) -> TimestampTz = |c| calendar::truncate(c.text(0), &c.args[1], Zone::named(c.text(2))?),
+    "date_trunc"(Text, TimestampTz, Text) -> TimestampTz = |c| {
+        calendar::truncate(c.text(0), &c.args[1], Zone::named(c.text(2))?)
+    },
     "date_bin"(SPAN, TimestampTz, TimestampTz) -> TimestampTz = date_bin,
     "date_bin"(SPAN, Timestamp, Timestamp) -> Timestamp = date_bin,
     "age"(TimestampTz, TimestampTz) -> SPAN = age,
     "age"(Timestamp, Timestamp) -> SPAN = age,
     "timezone"(Text, TimestampTz) -> Timestamp = |c| Ok(Value::Timestamp(Zone::named(c.text(0))?.local(c.int(1))?)),
     "timezone"(Text, Timestamp) -> TimestampTz = |c| Ok(Value::TimestampTz(Zone::named(c.text(0))?.instant(c.int(1))?)),
-    "make_date"(BigInt, BigInt, BigInt) -> Date = |c| Ok(Value::Date((make_date(c.int(0), c.int(1), c.int(2))? / DAY) as i32)),
+    "make_date"(BigInt, BigInt, BigInt) -> Date = |c| {
+        Ok(Value::Date((make_date(c.int(0), c.int(1), c.int(2))? / DAY) as i32))
+    },
     "make_time"(BigInt, BigInt, Double) -> Time = |c| Ok(Value::Time(make_time(c.int(0), c.int(1), c.float(2))?)),
     "make_timestamp"(BigInt, BigInt, BigInt, BigInt, BigInt, Double) -> Timestamp = |c| {
         Ok(Value::Timestamp(make_date(c.int(0), c.int(1), c.int(2))? + make_time(c.int(3), c.int(4), c.float(5))?))

@@ -18,10 +18,16 @@ use super::{Call, functions, text};
 use crate::error::{Result, fail, failure};
 
 functions! {
-    "regexp_like"(Text, Text, Text; 1) -> Boolean = |c| Ok(compiled(c.text(1), c.text(2))?.first.is_match(c.text(0)).into()),
-    "regexp_count"(Text, Text) -> Int = |c| Ok((compiled(c.text(1), "")?.matches(c.text(0), true)?.len() as i64).into()),
+    "regexp_like"(Text, Text, Text; 1) -> Boolean = |c| {
+        Ok(compiled(c.text(1), c.text(2))?.first.is_match(c.text(0)).into())
+    },
+    "regexp_count"(Text, Text) -> Int = |c| {
+        Ok((compiled(c.text(1), "")?.matches(c.text(0), true)?.len() as i64).into())
+    },
     "regexp_replace"(Text, Text, Text, Text; 1) -> Text = replace,
-    "regexp_replace"(Text, Text, Text, BigInt) -> Text = |_| fail!(NOT_SUPPORTED, "regexp_replace takes no start position"),
+    "regexp_replace"(Text, Text, Text, BigInt) -> Text = |_| {
+        fail!(NOT_SUPPORTED, "regexp_replace takes no start position")
+    },
     "substring"(Text, Text) -> Text = |c| {
         let found = compiled(c.text(1), "")?.matches(c.text(0), false)?.pop();
         let part = found.and_then(|found| found.get_group(usize::from(found.group_len() > 1)));
@@ -216,7 +222,8 @@ impl Compiled {
             if self.doubtful || longest.is_some_and(|longest| longest.offset() != span.end) {
                 fail!(
                     NOT_SUPPORTED,
-                    "the parts of a match of {:?} are ambiguous; put longer alternatives first, and use no lazy quantifier or repeated group",
+                    "the parts of a match of {:?} are ambiguous; \
+                     put longer alternatives first, and use no lazy quantifier or repeated group",
                     self.source.0
                 );
             }

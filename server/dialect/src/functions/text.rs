@@ -13,7 +13,9 @@ use crate::error::{Result, fail, failure};
 const MAX_BYTES: usize = 64 << 20;
 
 functions! {
-    "||"(Text, Text) -> Text = |c| room(c.text(0).len() + c.text(1).len()).map(|()| [c.text(0), c.text(1)].concat().into()),
+    "||"(Text, Text) -> Text = |c| {
+        room(c.text(0).len() + c.text(1).len()).map(|()| [c.text(0), c.text(1)].concat().into())
+    },
     "||"(Binary, Binary) -> Binary = |c| {
         room(c.bytes(0).len() + c.bytes(1).len()).map(|()| [c.bytes(0), c.bytes(1)].concat().into())
     },
@@ -45,7 +47,8 @@ functions! {
     },
     "replace"(Text, Text, Text) -> Text = replace,
     "translate"(Text, Text, Text) -> Text = |c| {
-        let translated = |x| c.text(1).chars().position(|from| from == x).map_or(Some(x), |at| c.text(2).chars().nth(at));
+        let place = |x| c.text(1).chars().position(|from| from == x);
+        let translated = |x| place(x).map_or(Some(x), |at| c.text(2).chars().nth(at));
         Ok(c.text(0).chars().filter_map(translated).collect::<String>().into())
     },
     "reverse"(Text) -> Text = |c| Ok(c.text(0).chars().rev().collect::<String>().into()),

@@ -11,7 +11,8 @@ fn columns(sql: &str) -> Vec<Column> {
 
 #[test]
 fn names_match_in_any_case_and_labels_keep_their_spelling() {
-    let sql = r#"SELECT orderid, "STATUS", O."orderID"::text, amount AS "Total", 1 AS One, COUNT(*) OVER (), 'secret' FROM SHOP."ORDERS" o"#;
+    let sql = r#"SELECT orderid, "STATUS", O."orderID"::text, amount AS "Total", 1 AS One, COUNT(*) OVER (),
+         'secret' FROM SHOP."ORDERS" o"#;
     let labels: Vec<_> = columns(sql).into_iter().map(|column| column.name).collect();
     assert_eq!(labels, ["OrderId", "Status", "OrderId", "Total", "One", "count", "?column?"]);
     assert_eq!(

@@ -70,7 +70,8 @@ fn equalities_are_the_keys_of_joins() {
         "SELECT 1 FROM orders a, orders b WHERE a.orderid = b.customer",
         "SELECT 1 FROM orders a JOIN orders b ON (a.amount, a.status) = (b.customer, b.status)",
         "SELECT 1 FROM orders a JOIN orders b ON a.customer IS NOT DISTINCT FROM b.customer",
-        "SELECT 1 FROM orders a, orders b WHERE (a.customer = b.customer AND a.amount > 1) OR (a.customer = b.customer AND b.amount > 2)",
+        "SELECT 1 FROM orders a, orders b WHERE (a.customer = b.customer AND a.amount > 1) OR (a.customer = \
+         b.customer AND b.amount > 2)",
         "SELECT 1 FROM orders WHERE orderid NOT IN (SELECT orderid FROM orders)",
         "SELECT (SELECT count(*) FROM orders b WHERE b.customer = a.customer AND b.placed < a.placed) FROM orders a",
     ] {

@@ -24,7 +24,8 @@ const EXPRESSIONS: Grammar = &[
         "id;s;i;b;0;1;2;7;(-3);100;5000000000;NULL::int",
         "({int} + {int});({int} - {int});({int} * {int});({int} / nullif({int}, 0));({int} % 5);(-{int});abs({int});\
          length({text});strpos({text}, {text});({date} - {date});{num}::bigint;{bool}::int;coalesce({int}, {int});\
-         greatest({int}, {int});CASE {int} WHEN {int} THEN {int} WHEN 7 THEN {int} END;nullif({int}, {int});{int}::bigint",
+         greatest({int}, {int});CASE {int} WHEN {int} THEN {int} WHEN 7 THEN {int} END;nullif({int}, {int});\
+         {int}::bigint",
     ),
     (
         "num",
@@ -37,7 +38,8 @@ const EXPRESSIONS: Grammar = &[
     (
         "float",
         "f;r::float8;0.5::float8;(-0::float8);'NaN'::float8;'Infinity'::float8",
-        "({float} + {number});({number} - {float});({float} * {exact});({float} / 3);(-{float});abs({float});round({float});\
+        "({float} + {number});({number} - {float});({float} * {exact});({float} / 3);(-{float});abs({float});\
+         round({float});\
          floor({float});{exact}::float8;sqrt(abs({float}));greatest({float}, {number});coalesce({float}, {exact});\
          nullif({float}, {number});date_part('second', {stamp})",
     ),
@@ -47,7 +49,8 @@ const EXPRESSIONS: Grammar = &[
         "({text} || {text});({text} || {int});upper({text});substr({text}, s, 3);left({text}, id - 4);right({text}, 2);\
          replace({text}, {text}, '-');btrim({text}, {text});lpad({text}, id, {text});split_part({text}, {text}, 2);\
          concat({text}, {bool}, {int});{text}::varchar(4);{date}::text;{stamp}::text;{span}::text;{float}::text;\
-         ({stamp}::timestamptz)::text;coalesce({text}, {text});nullif({text}, {text});least({text}, {text});reverse({text})",
+         ({stamp}::timestamptz)::text;coalesce({text}, {text});nullif({text}, {text});least({text}, {text});\
+         reverse({text})",
     ),
     (
         "date",
@@ -118,43 +121,54 @@ const QUERIES: Grammar = &[
         "test",
         "{own}.{column} {cmp} {outer}.{column};{own}.k = {outer}.k;{own}.{column} {cmp} {digit};{own}.{column} IS NULL;\
          {own}.k IN (1, 3);{own}.w = 'x';{own}.k = 1;{own}.w = {outer}.w",
-        "({test} AND {test});({test} AND {test});({test} OR {test});NOT ({test});{value} {cmp} {value};({test}) IS NOT TRUE;\
+        "({test} AND {test});({test} AND {test});({test} OR {test});NOT ({test});{value} {cmp} {value};\
+         ({test}) IS NOT TRUE;\
          ({value} IS NOT DISTINCT FROM {value});EXISTS ({query});NOT EXISTS ({query});{value} IN ({list});\
          {value} NOT IN ({list});{value} {cmp} ALL ({list});{value} {cmp} ANY ({list});\
          ({value}, {own}.w) NOT IN (SELECT k, w FROM ({query}) z)",
     ),
     (
         "on",
-        "{l}.k = {r}.k;{l}.k = {r}.k;{l}.{column} {cmp} {r}.{column};{l}.k = {r}.k AND {own}.v > {digit};{l}.k = {r}.k AND {outer}.v = {r}.v",
+        "{l}.k = {r}.k;{l}.k = {r}.k;{l}.{column} {cmp} {r}.{column};{l}.k = {r}.k AND {own}.v > {digit};\
+         {l}.k = {r}.k AND {outer}.v = {r}.v",
         "",
     ),
     ("list", "[SELECT {value} FROM {>source} {l} WHERE {test}]", "SELECT {column} FROM ({query}) z"),
     (
         "scalar",
-        "[SELECT {aggregate} FROM {>source} {l} WHERE {test}];[SELECT {aggregate} FROM {>source} {l} WHERE {test} HAVING count(*) < 3];\
-         [SELECT {value} FROM {>source} {l} WHERE {test} ORDER BY 1 {direction} LIMIT 1];[SELECT {l}.v FROM c {l} WHERE {l}.id = {outer}.k]",
+        "[SELECT {aggregate} FROM {>source} {l} WHERE {test}];\
+         [SELECT {aggregate} FROM {>source} {l} WHERE {test} HAVING count(*) < 3];\
+         [SELECT {value} FROM {>source} {l} WHERE {test} ORDER BY 1 {direction} LIMIT 1];\
+         [SELECT {l}.v FROM c {l} WHERE {l}.id = {outer}.k]",
         "",
     ),
     ("items", "{own}.id AS id, {own}.k AS k, {value} AS v, {own}.w AS w", ""),
     (
         "query",
         "[SELECT * FROM {>source} {l} WHERE {test}];[SELECT {items} FROM {>source} {l} WHERE {test}]",
-        "[SELECT {items} FROM {>source} {l} WHERE {test}];[SELECT DISTINCT 1 AS id, {l}.k, {value} AS v, {l}.w FROM {>source} {l}];\
+        "[SELECT {items} FROM {>source} {l} WHERE {test}];[SELECT DISTINCT 1 AS id, {l}.k, {value} AS v, {l}.w FROM \
+         {>source} {l}];\
          [[SELECT {items} FROM {>source} {l} {join} {>source} {r} ON {on}]];\
          [[SELECT {items} FROM {>source} {l} {join} {>source} {r} ON {on} WHERE {test}]];\
          [[SELECT {items} FROM {>source} {l}, {>source} {r} WHERE {on} AND {test}]];\
          [[SELECT {own}.id, k, {own}.v, {own}.w FROM {table} {l} {join} {table} {r} USING (k) WHERE k {cmp} {digit}]];\
          [SELECT {l}.id, {l}.k, z.v, z.w FROM {>source} {l} LEFT JOIN LATERAL ({query}) z ON z.v {cmp} {l}.v];\
-         [SELECT {aggregate} AS id, {l}.k, {aggregate} AS v, min({l}.w) AS w FROM {>source} {l} WHERE {test} GROUP BY {l}.k];\
-         [SELECT 1 AS id, {l}.k, {aggregate} AS v, {l}.w FROM {>source} {l} GROUP BY {l}.k, {l}.w HAVING {aggregate} {cmp} {digit}];\
-         [SELECT {aggregate} AS id, {aggregate} AS k, {aggregate} AS v, max({l}.w) AS w FROM {>source} {l} WHERE {test}];\
-         [SELECT rank() OVER (ORDER BY {l}.v {direction}) AS id, {l}.k, (sum({l}.v) OVER (PARTITION BY {l}.w ORDER BY {l}.k {direction} {frame}))::int AS v, {l}.w \
+         [SELECT {aggregate} AS id, {l}.k, {aggregate} AS v, min({l}.w) AS w FROM {>source} {l} WHERE {test} GROUP BY \
+         {l}.k];\
+         [SELECT 1 AS id, {l}.k, {aggregate} AS v, {l}.w FROM {>source} {l} GROUP BY {l}.k, {l}.w HAVING {aggregate} \
+         {cmp} {digit}];\
+         [SELECT {aggregate} AS id, {aggregate} AS k, {aggregate} AS v, max({l}.w) AS w FROM {>source} {l} WHERE \
+         {test}];\
+         [SELECT rank() OVER (ORDER BY {l}.v {direction}) AS id, {l}.k, (sum({l}.v) OVER (PARTITION BY {l}.w ORDER BY \
+         {l}.k {direction} {frame}))::int AS v, {l}.w \
          FROM {>source} {l} WHERE {test}];\
          SELECT * FROM ({query}) z ORDER BY k {direction}, v, w, id LIMIT {digit} OFFSET {digit};\
          SELECT * FROM ({query}) z ORDER BY v {direction}, k, w, id LIMIT 3;\
          SELECT * FROM ({query}) z ORDER BY id, k, v, w LIMIT {digit};\
-         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM {>source} {l}];\
-         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM ({>query}) {l}];\
+         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM \
+         {>source} {l}];\
+         [SELECT {l}.id, {l}.k, ({counted} OVER ({partition} ORDER BY {total} {rows}))::int AS v, {l}.w FROM \
+         ({>query}) {l}];\
          SELECT DISTINCT ON (k) * FROM ({query}) z ORDER BY k, v {direction}, w, id;\
          ({query}) {set} ({query});\
          WITH y AS ({query}) SELECT p.id, p.k, q.v, q.w FROM y p {join} y q ON p.k = q.v",
@@ -164,7 +178,8 @@ const QUERIES: Grammar = &[
         "{query};{query};SELECT * FROM ({query}) z ORDER BY {column} {direction}, {column} {direction}, v, w, k, id;\
          SELECT * FROM ({query}) z ORDER BY v {direction}, k {direction}, w, id;\
          [[SELECT {items} FROM {>source} {l} FULL JOIN {>source} {r} ON {l}.k = {r}.k WHERE {test}]];\
-         [SELECT * FROM (SELECT k, w, {aggregate} AS v, 1 AS id FROM {>source} {l} GROUP BY CUBE (k, w)) {l} WHERE {test}]",
+         [SELECT * FROM (SELECT k, w, {aggregate} AS v, 1 AS id FROM {>source} {l} GROUP BY CUBE (k, w)) {l} WHERE \
+         {test}]",
         "",
     ),
     // The large table is read once at most for each row of a small one.
@@ -173,7 +188,8 @@ const QUERIES: Grammar = &[
         "large",
         "SELECT * FROM e WHERE v {cmp} {digit};SELECT * FROM e WHERE id % 7 = 1",
         "SELECT e.* FROM ({large}) e {join} {small} s ON s.{column} = e.v;({large}) {set} ({large});\
-         SELECT * FROM ({large}) z WHERE k IN (SELECT id FROM ({large}) y);SELECT DISTINCT v AS id, v AS k, v, w FROM ({large}) z;\
+         SELECT * FROM ({large}) z WHERE k IN (SELECT id FROM ({large}) y);\
+         SELECT DISTINCT v AS id, v AS k, v, w FROM ({large}) z;\
          SELECT * FROM ({large}) z WHERE NOT EXISTS (SELECT 1 FROM {small} s WHERE s.v {cmp} z.v);\
          SELECT * FROM ({large}) z WHERE v NOT IN (SELECT {column} FROM {small} s WHERE s.w = z.w);\
          [SELECT {aggregate} AS id, k, {aggregate} AS v, w FROM ({large}) {l} GROUP BY k, w];\

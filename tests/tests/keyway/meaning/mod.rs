@@ -107,7 +107,8 @@ fn generated_queries_give_the_answers_of_postgresql() {
 
 #[test]
 fn generated_queries_agree_on_tables_that_are_read_in_parallel() {
-    let rows = "INSERT INTO e SELECT n, nullif(n % 5000, 7), nullif(n % 23, 3), chr(120 + n % 3) FROM generate_series(1, 30000) n;";
+    let rows = "INSERT INTO e SELECT n, nullif(n % 5000, 7), nullif(n % 23, 3), chr(120 + n % 3) FROM \
+    generate_series(1, 30000) n;";
     let pair = Pair::start(&format!("{rows} CREATE INDEX ON e (k); ANALYZE;"));
     pair.assert_agree("UTC", &generated(40, Generator::large_query), fails_on_data);
 }
