@@ -8,9 +8,9 @@ import java.util.Locale;
 
 /** Times each workload on each system in alternating rounds, and prints the medians beside the goals. */
 public final class Benchmark {
-    private static final int ROUNDS = Integer.getInteger("rounds", 5);
-    private static final int ROUND_MILLIS = 600;
-    private static final int WARM_UP_MILLIS = 2500;
+    private static final int ROUNDS = Integer.getInteger("rounds", 7);
+    private static final int ROUND_MILLIS = 1000;
+    private static final int WARM_UP_MILLIS = 4000;
     /** No goal asks for more than this share of the echo server's rate. */
     private static final double ECHO_SHARE = 0.75;
 

@@ -1,15 +1,4 @@
 //! The Rust client of Keyway: [`Client`] on tokio, and [`blocking::Client`] with no runtime.
-//!
-//! ```no_run
-//! # fn main() -> keyway::Result<()> {
-//! let client = keyway::blocking::Client::connect("keyway://localhost:4412/world")?;
-//! let mut rows = client.query("SELECT name, population FROM city WHERE country_code = ?", &["AFG".into()])?;
-//! while let Some(row) = rows.next_row()? {
-//!     println!("{} {}", row.get::<&str>(0)?, row.get::<i64>("population")?);
-//! }
-//! # Ok(())
-//! # }
-//! ```
 
 #[cfg(feature = "tokio")]
 mod asynchronous;
@@ -34,3 +23,8 @@ pub use keyway_routing as routing;
 pub use keyway_routing::TableRoute;
 pub use row::{ColumnIndex, Columns, FromValue, Row};
 pub use session::{Description, Ticket};
+
+/// Compiles the manual's examples.
+#[cfg(all(doctest, feature = "tokio"))]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Manual;
