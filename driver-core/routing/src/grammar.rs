@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::cell::Cell;
 
-use sqlparser::ast::{BinaryOperator, Expr, UnaryOperator};
+use sqlparser::ast::{BinaryOperator, Expr, TrimWhereField, UnaryOperator};
 use sqlparser::dialect::{Dialect, PostgreSqlDialect, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
@@ -63,6 +63,12 @@ impl Dialect for Grammar {
             return Some(Err(ParserError::RecursionLimitExceeded));
         };
         self.steps.set(left);
+        if let Some(side) = trim_from(parser) {
+            return Some(parser.parse_expr().and_then(|expr| {
+                parser.expect_token(&Token::RParen)?;
+                Ok(Expr::Trim { trim_where: Some(side), trim_what: None, expr: expr.into(), trim_characters: None })
+            }));
+        }
         // A sign binds tighter than `^`: -2 ^ 2 is 4.
         parser.consume_token(&Token::Minus).then(|| {
             let operand = parser.parse_subexpr(self.prec_value(Precedence::AtTz))?;
@@ -93,6 +99,25 @@ impl Dialect for Grammar {
         }
         Some(Ok(balanced(terms, &operator)))
     }
+}
+
+/// Takes the start of `TRIM(BOTH FROM text)`, where the stock parser wants the characters to trim.
+fn trim_from(parser: &mut Parser) -> Option<TrimWhereField> {
+    let keywords = parser.peek_tokens_ref::<4>().map(|next| match &next.token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
+    });
+    let (side, length) = match keywords {
+        [Keyword::TRIM, _, Keyword::FROM, _] => (TrimWhereField::Both, 3),
+        [Keyword::TRIM, _, Keyword::BOTH, Keyword::FROM] => (TrimWhereField::Both, 4),
+        [Keyword::TRIM, _, Keyword::LEADING, Keyword::FROM] => (TrimWhereField::Leading, 4),
+        [Keyword::TRIM, _, Keyword::TRAILING, Keyword::FROM] => (TrimWhereField::Trailing, 4),
+        _ => return None,
+    };
+    (parser.peek_nth_token_ref(1).token == Token::LParen).then(|| {
+        (0..length).for_each(|_| parser.advance_token());
+        side
+    })
 }
 
 /// Joins terms in their order into a shallow tree, so that ten thousand of them overflow no stack.

@@ -6,7 +6,7 @@ SELECT id, substr(x, 2), substr(x, 2, 2), substring(x FROM 0 FOR 3), substring(x
 SELECT substr(x, 1, -1) FROM t
 SELECT id, left(x, 2), left(x, -2), left(x, 0), right(x, 2), right(x, -2), right(x, 0), left(x, s), right(x, s), left(x, -100), right(x, 100) FROM t
 SELECT id, position(y IN x), strpos(x, 'l'), strpos(x, ''), starts_with(x, y), replace(x, y, '<>'), replace(x, '', 'z'), translate(x, 'abcl', 'AB'), overlay(x PLACING '**' FROM 2), overlay(x PLACING '*' FROM 2 FOR 3), overlay(x PLACING '*' FROM 2 FOR -1) FROM t
-SELECT id, trim(x), ltrim(x), rtrim(x), btrim(x, 'ac '), trim(LEADING 'a' FROM x), trim(TRAILING 'dl' FROM x), trim(BOTH y FROM x), ltrim(x, y), trim(E'\ta\t') FROM t
+SELECT id, trim(x), ltrim(x), rtrim(x), btrim(x, 'ac '), trim(LEADING 'a' FROM x), trim(TRAILING 'dl' FROM x), trim(BOTH y FROM x), trim(FROM x), trim(BOTH FROM x), trim(LEADING FROM x), trim(TRAILING FROM x), ltrim(x, y), trim(E'\ta\t') FROM t
 SELECT id, lpad(x, 5), rpad(x, 5), lpad(x, 8, 'xy'), rpad(x, 8, y), lpad(x, 0), rpad(x, -1), lpad(x, 5, '') FROM t
 SELECT id, split_part(x, y, 1), split_part(x, y, 2), split_part(x, y, -1), split_part(x, ' ', 9), split_part(x, ' ', -9), split_part('aaa', 'aa', -1) FROM t
 SELECT split_part('a', ',', 0)
