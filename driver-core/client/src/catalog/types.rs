@@ -8,7 +8,7 @@ use keyway_protocol::{Column, MAX_PRECISION, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
     Jdbc,
-    /// Has other codes for dates and times, and none for UUIDs.
+    /// Has other codes for dates and times, and none for UUIDs or wide text.
     Odbc2,
     Odbc3,
 }
@@ -44,15 +44,16 @@ pub const TYPES: &[TypeInfo] = &[
     row(Type::Real, "real", [7; 3], 7, 15, ""),
     row(Type::Double, "double precision", [8; 3], 15, 24, ""),
     row(Type::Decimal { precision: MAX_PRECISION, scale: 0 }, "numeric", [2; 3], MAX_PRECISION as u32, 41, ""),
-    row(Type::Text, "varchar", [12, -9, -9], UNBOUNDED, UNBOUNDED, "'"),
+    row(Type::Text, "varchar", [12, 12, -9], UNBOUNDED, UNBOUNDED, "'"),
     row(Type::Binary, "bytea", [-3; 3], UNBOUNDED, UNBOUNDED, "'\\x"),
     row(Type::Date, "date", [91, 9, 91], 10, 13, "DATE '"),
     row(Type::Time, "time", [92, 10, 92], 15, 15, "TIME '"),
     row(Type::Timestamp, "timestamp", [93, 11, 93], 26, 29, "TIMESTAMP '"),
-    row(Type::TimestampTz, "timestamptz", [2014, 11, 93], 26, 32, "TIMESTAMPTZ '"),
-    row(Type::Json, "json", [12, -9, -9], UNBOUNDED, UNBOUNDED, "'"),
-    row(Type::Interval, "interval", [1111, -9, -9], 67, 67, "INTERVAL '"),
-    row(Type::Uuid, "uuid", [1111, -9, -11], 36, 36, "'"),
+    // Spark and CachedRowSet cannot read JDBC's own code for a timestamp with a zone.
+    row(Type::TimestampTz, "timestamptz", [93, 11, 93], 26, 32, "TIMESTAMPTZ '"),
+    row(Type::Json, "json", [12, 12, -9], UNBOUNDED, UNBOUNDED, "'"),
+    row(Type::Interval, "interval", [1111, 12, -9], 67, 67, "INTERVAL '"),
+    row(Type::Uuid, "uuid", [1111, 12, -11], 36, 36, "'"),
 ];
 
 impl TypeInfo {

@@ -51,12 +51,12 @@ functions! {
         POWER "power($1, $2)",
         RADIANS "radians($1)",
         RAND "random()",
-        ROUND "round($1)" "round($1, $2)",
+        ROUND "round($1)" "round(CAST($1 AS NUMERIC), $2)",
         SIGN "sign($1)",
         SIN "sin($1)",
         SQRT "sqrt($1)",
         TAN "tan($1)",
-        TRUNCATE "trunc($1, $2)",
+        TRUNCATE "trunc(CAST($1 AS NUMERIC), $2)",
     }
     Text {
         ASCII "ascii($1)",
@@ -177,6 +177,8 @@ fn length(unit: &str) -> Option<Length> {
 
 fn add(unit: &str) -> Option<String> {
     let step = match length(unit)? {
+        // An interval holds more days than it does seconds.
+        Length::Seconds(seconds @ 86_400..) => format!("{} days", seconds / 86_400),
         Length::Seconds(seconds) => format!("{seconds} seconds"),
         Length::Months(months) => format!("{months} months"),
     };

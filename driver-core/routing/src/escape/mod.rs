@@ -136,7 +136,10 @@ pub fn native_sql(sql: &str) -> Result<String> {
     for next in &tokens {
         let touches = previous.is_none_or(|previous| {
             let written_so = previous.span.end == next.span.start && word(previous).and(word(next)).is_none();
-            written_so || previous.token == Token::LParen || matches!(next.token, Token::RParen | Token::Comma)
+            // A translation's own tokens lie at the start of their escape.
+            let call =
+                next.token == Token::LParen && next.span.start <= previous.span.start && word(previous).is_some();
+            written_so || call || previous.token == Token::LParen || matches!(next.token, Token::RParen | Token::Comma)
         });
         text.push_str(if touches { "" } else { " " });
         // sqlparser's own printing does not escape quotes.

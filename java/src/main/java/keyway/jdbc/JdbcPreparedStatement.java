@@ -67,18 +67,18 @@ public final class JdbcPreparedStatement extends BindingStatement {
             if (bound[index] == UNBOUND) {
                 throw Errors.of(Errors.UNBOUND_PARAMETER, "parameter " + (index + 1) + " has no value");
             } else if (bound[index] instanceof Moment moment) {
-                bound[index] = takesInstant(index + 1) ? moment.instant() : moment.local();
+                bound[index] = moment.sentAs(place(index + 1));
             }
         }
         return bound;
     }
 
-    private boolean takesInstant(int index) throws SQLException {
+    private Type place(int index) throws SQLException {
         try {
-            return parameter(index).type() == Type.TIMESTAMPTZ;
+            return parameter(index).type();
         } catch (SQLSyntaxErrorException untyped) {
             // Some statements make sense only once their values' types are known. Any other fails again when run.
-            return false;
+            return Type.UNKNOWN;
         }
     }
 

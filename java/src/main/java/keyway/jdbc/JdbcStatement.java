@@ -15,6 +15,7 @@ import keyway.jdbc.bridge.Execution;
 import keyway.jdbc.bridge.Options;
 import keyway.jdbc.bridge.Session;
 import keyway.jdbc.bridge.Sql;
+import keyway.jdbc.bridge.Type;
 import keyway.jdbc.value.Parameter;
 
 /** A statement. The server keeps nothing for it, so making and closing one costs no round trip. */
@@ -275,7 +276,7 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
         Object[] key = new Object[Errors.given(whileOpen(values), "array of key values").length];
         for (int index = 0; index < key.length; index++) {
             Object value = Parameter.of(values[index], null);
-            key[index] = value instanceof Parameter.Moment moment ? moment.asText() : value;
+            key[index] = value instanceof Parameter.Moment moment ? moment.sentAs(Type.TIMESTAMP) : value;
         }
         options = new Options(options.maxRows(), options.timeoutSeconds(), key);
     }

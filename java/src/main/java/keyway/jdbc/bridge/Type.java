@@ -4,7 +4,6 @@ import java.math.BigDecimal;
 import java.sql.Date;
 import java.sql.Time;
 import java.sql.Timestamp;
-import java.time.OffsetDateTime;
 
 /** Keyway's types, in the order of their tags on the wire. */
 public enum Type {
@@ -23,7 +22,7 @@ public enum Type {
     DATE(Date.class),
     TIME(Time.class),
     TIMESTAMP(Timestamp.class),
-    TIMESTAMPTZ(OffsetDateTime.class),
+    TIMESTAMPTZ(Timestamp.class),
     INTERVAL(String.class),
     UUID(java.util.UUID.class),
     JSON(String.class);

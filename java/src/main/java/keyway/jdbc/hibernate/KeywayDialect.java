@@ -1,5 +1,9 @@
 package keyway.jdbc.hibernate;
 
+import java.sql.DatabaseMetaData;
+import java.sql.SQLException;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
 import org.hibernate.boot.model.FunctionContributions;
 import org.hibernate.boot.model.TypeContributions;
 import org.hibernate.dialect.DatabaseVersion;
@@ -11,14 +15,25 @@ import org.hibernate.dialect.function.CommonFunctionFactory;
 import org.hibernate.dialect.pagination.LimitHandler;
 import org.hibernate.dialect.pagination.OffsetFetchLimitHandler;
 import org.hibernate.engine.jdbc.dialect.spi.DialectResolutionInfo;
+import org.hibernate.engine.jdbc.env.spi.IdentifierCaseStrategy;
+import org.hibernate.engine.jdbc.env.spi.IdentifierHelper;
+import org.hibernate.engine.jdbc.env.spi.IdentifierHelperBuilder;
 import org.hibernate.engine.jdbc.env.spi.NameQualifierSupport;
 import org.hibernate.query.common.FetchClauseType;
 import org.hibernate.query.common.TemporalUnit;
 import org.hibernate.service.ServiceRegistry;
 import org.hibernate.sql.ast.spi.SqlAppender;
+import org.hibernate.type.BasicTypeRegistry;
 import org.hibernate.type.SqlTypes;
+import org.hibernate.type.descriptor.java.LocalDateJavaType;
+import org.hibernate.type.descriptor.java.LocalDateTimeJavaType;
+import org.hibernate.type.descriptor.jdbc.JdbcType;
+import org.hibernate.type.descriptor.jdbc.JdbcTypeIndicators;
+import org.hibernate.type.descriptor.jdbc.LocalDateJdbcType;
+import org.hibernate.type.descriptor.jdbc.LocalDateTimeJdbcType;
 import org.hibernate.type.descriptor.jdbc.UUIDJdbcType;
 import org.hibernate.type.descriptor.sql.internal.DdlTypeImpl;
+import org.hibernate.type.internal.BasicTypeImpl;
 
 /**
  * Keyway's SQL for Hibernate 7. It is not built on PostgreSQL's dialect, which binds arrays and reads PostgreSQL's
@@ -61,6 +76,40 @@ public final class KeywayDialect extends Dialect {
         super.contributeTypes(types, services);
         types.contributeJdbcType(UUIDJdbcType.INSTANCE);
         types.getTypeConfiguration().getDdlTypeRegistry().addDescriptor(new DdlTypeImpl(SqlTypes.UUID, "uuid", this));
+        // Hibernate would pass these through the JVM's zone and the Julian calendar.
+        types.contributeJavaType(new DirectDate());
+        types.contributeJavaType(new DirectDateTime());
+        BasicTypeRegistry basic = types.getTypeConfiguration().getBasicTypeRegistry();
+        basic.register(new BasicTypeImpl<>(new DirectDate(), LocalDateJdbcType.INSTANCE), LocalDate.class.getName());
+        basic.register(new BasicTypeImpl<>(new DirectDateTime(), LocalDateTimeJdbcType.INSTANCE),
+                LocalDateTime.class.getName());
+    }
+
+    private static final class DirectDate extends LocalDateJavaType {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) {
+            return LocalDateJdbcType.INSTANCE;
+        }
+    }
+
+    private static final class DirectDateTime extends LocalDateTimeJavaType {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) {
+            return LocalDateTimeJdbcType.INSTANCE;
+        }
+    }
+
+    /** Names match in any case, but Hibernate checks entities against the catalog by one spelling. */
+    @Override
+    public IdentifierHelper buildIdentifierHelper(IdentifierHelperBuilder builder, DatabaseMetaData metadata)
+            throws SQLException {
+        builder.setUnquotedCaseStrategy(IdentifierCaseStrategy.LOWER);
+        builder.setQuotedCaseStrategy(IdentifierCaseStrategy.MIXED);
+        return super.buildIdentifierHelper(builder, null);
     }
 
     @Override

@@ -23,6 +23,7 @@ import java.time.ZonedDateTime;
 import java.util.Calendar;
 import java.util.UUID;
 import keyway.jdbc.bridge.Errors;
+import keyway.jdbc.bridge.Type;
 import keyway.jdbc.bridge.Value;
 import keyway.jdbc.bridge.Value.Interval;
 
@@ -30,10 +31,19 @@ import keyway.jdbc.bridge.Value.Interval;
 public final class Parameter {
     /** A {@link Timestamp}, which means its instant beside a value with a zone, and its clock's reading elsewhere. */
     public record Moment(LocalDateTime local, Instant instant) {
-        /** Text that the server reads as either, where the type of its place cannot be asked. */
-        public String asText() throws SQLException {
-            long offset = local.toEpochSecond(ZoneOffset.UTC) - instant.getEpochSecond();
-            return Value.print(local) + ZoneOffset.ofTotalSeconds((int) offset);
+        /**
+         * What to send to a place of some type. Either kind of timestamp gets text with an offset, which the server
+         * reads rightly as both, so the answer holds even if a deploy has since changed the one to the other.
+         */
+        public Object sentAs(Type place) throws SQLException {
+            // Java's calendars part ways before 1583, by more than any offset.
+            if ((place == Type.TIMESTAMP || place == Type.TIMESTAMPTZ) && local.getYear() >= 1583) {
+                long offset = local.toEpochSecond(ZoneOffset.UTC) - instant.getEpochSecond();
+                if (Math.abs(offset) <= ZoneOffset.MAX.getTotalSeconds()) {
+                    return Value.print(local) + ZoneOffset.ofTotalSeconds((int) offset);
+                }
+            }
+            return place == Type.TIMESTAMPTZ ? instant : local;
         }
     }
 
