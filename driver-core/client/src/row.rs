@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
@@ -27,8 +27,8 @@ impl Columns {
     }
 
     pub(crate) fn none() -> Arc<Columns> {
-        static NONE: LazyLock<Arc<Columns>> = LazyLock::new(Arc::default);
-        NONE.clone()
+        // Not a shared static, which a driver would leak each time it is unloaded.
+        Arc::default()
     }
 
     /// Results with the same id have the same columns, so a driver can keep what it derives from them.

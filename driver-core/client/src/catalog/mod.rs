@@ -3,9 +3,11 @@
 //! Tablespaces are schemas, and there are no catalogs. A table's key is not unique, so it is listed as a
 //! clustered index and never as a primary key.
 
+mod absent;
 mod select;
 mod types;
 
+pub use absent::Absent;
 use keyway_protocol::frame::Query;
 use keyway_protocol::{Type, Value};
 use select::{Select, cell};
@@ -47,6 +49,8 @@ pub enum Listing<'a> {
     /// Those of the given types, or all.
     Tables(Option<&'a [&'a str]>),
     Columns,
+    /// As `Columns`, with this size for text and binary of unknown width.
+    SizedColumns(u32),
     Indexes {
         unique_only: bool,
     },
@@ -56,6 +60,7 @@ pub enum Listing<'a> {
     Functions,
     /// Those with the given code, or all.
     Types(Option<i16>),
+    Absent(Absent),
 }
 
 /// A query and its parameters. Names reach the server only as parameters.
@@ -79,7 +84,8 @@ impl Listing<'_> {
             Listing::Schemas => schemas(scope, api),
             Listing::TableTypes => table_types(api),
             Listing::Tables(types) => tables(scope, types, api),
-            Listing::Columns => columns(scope, api),
+            Listing::Columns => columns(scope, "largest", api),
+            Listing::SizedColumns(width) => columns(scope, &width.to_string(), api),
             Listing::Indexes { unique_only } => indexes(scope, unique_only, api),
             Listing::TablePrivileges(user) => privileges(of_table("tables", scope), user).order("2, 3"),
             Listing::ColumnPrivileges(user) => {
@@ -88,6 +94,7 @@ impl Listing<'_> {
             }
             Listing::Functions => functions(scope),
             Listing::Types(code) => type_info(code, api),
+            Listing::Absent(what) => what.select(),
         };
         select.matching("''", scope.catalog).finish()
     }
@@ -166,9 +173,8 @@ fn types_as_rows(api: Api) -> String {
     format!("(VALUES {}) AS types ({names})", rows.join(", "))
 }
 
-fn columns(scope: &Scope, api: Api) -> Select {
+fn columns(scope: &Scope, unknown: &str, api: Api) -> Select {
     let jdbc = api == Api::Jdbc;
-    let unknown = if jdbc { "largest" } else { "NULL" };
     let size = format!(
         "CASE WHEN short_name = 'numeric' THEN numeric_precision WHEN NOT is_unbounded THEN largest \
          WHEN character_maximum_length IS NULL THEN {unknown} ELSE greatest(character_maximum_length, 1) END"

@@ -1,0 +1,48 @@
+//! ODBC's listings of what Keyway has none of. They are empty, and have the standard's columns.
+
+use super::select::Select;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Absent {
+    PrimaryKeys,
+    ForeignKeys,
+    /// Columns that identify a row.
+    SpecialColumns,
+    Procedures,
+    ProcedureColumns,
+}
+
+impl Absent {
+    /// `:2` marks a SMALLINT and `:4` an INTEGER; the others are text.
+    fn columns(self) -> &'static str {
+        match self {
+            Absent::PrimaryKeys => "TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME KEY_SEQ:2 PK_NAME",
+            Absent::ForeignKeys => {
+                "PKTABLE_CAT PKTABLE_SCHEM PKTABLE_NAME PKCOLUMN_NAME FKTABLE_CAT FKTABLE_SCHEM FKTABLE_NAME \
+                 FKCOLUMN_NAME KEY_SEQ:2 UPDATE_RULE:2 DELETE_RULE:2 FK_NAME PK_NAME DEFERRABILITY:2"
+            }
+            Absent::SpecialColumns => {
+                "SCOPE:2 COLUMN_NAME DATA_TYPE:2 TYPE_NAME COLUMN_SIZE:4 BUFFER_LENGTH:4 DECIMAL_DIGITS:2 \
+                 PSEUDO_COLUMN:2"
+            }
+            Absent::Procedures => {
+                "PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME NUM_INPUT_PARAMS:4 NUM_OUTPUT_PARAMS:4 \
+                 NUM_RESULT_SETS:4 REMARKS PROCEDURE_TYPE:2"
+            }
+            Absent::ProcedureColumns => {
+                "PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME COLUMN_NAME COLUMN_TYPE:2 DATA_TYPE:2 TYPE_NAME \
+                 COLUMN_SIZE:4 BUFFER_LENGTH:4 DECIMAL_DIGITS:2 NUM_PREC_RADIX:2 NULLABLE:2 REMARKS COLUMN_DEF \
+                 SQL_DATA_TYPE:2 SQL_DATETIME_SUB:2 CHAR_OCTET_LENGTH:4 ORDINAL_POSITION:4 IS_NULLABLE"
+            }
+        }
+    }
+
+    pub(super) fn select(self) -> Select {
+        let nothing = Select::from("(VALUES (1)) AS one (n)").filter("false").order("1");
+        self.columns().split(' ').fold(nothing, |select, column| match column.split_once(':') {
+            Some((label, "2")) => select.small(label, "NULL"),
+            Some((label, _)) => select.int(label, "NULL"),
+            None => select.text(column, "NULL"),
+        })
+    }
+}

@@ -1,0 +1,51 @@
+//! The identifiers of descriptors' fields: `SQL_DESC_…`.
+
+pub const CONCISE_TYPE: i16 = 2;
+pub const DISPLAY_SIZE: i16 = 6;
+pub const UNSIGNED: i16 = 8;
+pub const FIXED_PREC_SCALE: i16 = 9;
+pub const UPDATABLE: i16 = 10;
+pub const AUTO_UNIQUE_VALUE: i16 = 11;
+pub const CASE_SENSITIVE: i16 = 12;
+pub const SEARCHABLE: i16 = 13;
+pub const TYPE_NAME: i16 = 14;
+pub const TABLE_NAME: i16 = 15;
+pub const SCHEMA_NAME: i16 = 16;
+pub const CATALOG_NAME: i16 = 17;
+pub const LABEL: i16 = 18;
+pub const ARRAY_SIZE: i16 = 20;
+pub const ARRAY_STATUS_PTR: i16 = 21;
+pub const BASE_COLUMN_NAME: i16 = 22;
+pub const BASE_TABLE_NAME: i16 = 23;
+pub const BIND_OFFSET_PTR: i16 = 24;
+pub const BIND_TYPE: i16 = 25;
+pub const DATETIME_INTERVAL_PRECISION: i16 = 26;
+pub const LITERAL_PREFIX: i16 = 27;
+pub const LITERAL_SUFFIX: i16 = 28;
+pub const LOCAL_TYPE_NAME: i16 = 29;
+pub const NUM_PREC_RADIX: i16 = 32;
+pub const PARAMETER_TYPE: i16 = 33;
+pub const ROWS_PROCESSED_PTR: i16 = 34;
+pub const ROWVER: i16 = 35;
+pub const COUNT: i16 = 1001;
+pub const TYPE: i16 = 1002;
+pub const LENGTH: i16 = 1003;
+pub const OCTET_LENGTH_PTR: i16 = 1004;
+pub const PRECISION: i16 = 1005;
+pub const SCALE: i16 = 1006;
+pub const DATETIME_INTERVAL_CODE: i16 = 1007;
+pub const NULLABLE: i16 = 1008;
+pub const INDICATOR_PTR: i16 = 1009;
+pub const DATA_PTR: i16 = 1010;
+pub const NAME: i16 = 1011;
+pub const UNNAMED: i16 = 1012;
+pub const OCTET_LENGTH: i16 = 1013;
+pub const ALLOC_TYPE: i16 = 1099;
+
+// ODBC 2's `SQL_COLUMN_…`, where they differ.
+pub const COLUMN_COUNT: i16 = 0;
+pub const COLUMN_NAME: i16 = 1;
+pub const COLUMN_LENGTH: i16 = 3;
+pub const COLUMN_PRECISION: i16 = 4;
+pub const COLUMN_SCALE: i16 = 5;
+pub const COLUMN_NULLABLE: i16 = 7;
