@@ -10,6 +10,7 @@
 //! `rules` then optimises the plan, in the session that [`builder`] makes.
 
 mod bind;
+mod codec;
 mod error;
 mod functions;
 mod rules;
@@ -20,6 +21,7 @@ mod typing;
 mod value;
 
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::DFSchema;
@@ -33,7 +35,9 @@ use keyway_protocol::{Column, Result, Type, Value};
 
 use crate::bind::Binder;
 pub use crate::bind::function_names;
+pub use crate::codec::{read_expression, write_expression};
 pub use crate::error::{error, external};
+pub use crate::rules::BarrierExec;
 pub use crate::value::{scalar, schema};
 
 /// What is known of a placeholder when its statement is planned.
@@ -88,6 +92,8 @@ pub struct Planned {
     pub parameters: Vec<Option<Type>>,
     /// False if the plan holds the time of planning or a random value, and so must not be cached.
     pub repeatable: bool,
+    /// Whether the plan has one more placeholder than the statement has parameters, which stands for [`now`].
+    pub reads_clock: bool,
 }
 
 /// The session in which [`plan`]'s plans are optimised and run. It registers no functions: a plan holds its own.
@@ -130,6 +136,21 @@ pub fn expression(sql: &str, columns: &[Column]) -> Result<(Arc<dyn PhysicalExpr
     let key = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
     let schema = DFSchema::try_from(schema(columns)).map_err(error)?;
     Ok((create_physical_expr(&key.expr, &schema, &ExecutionProps::new(), &Default::default()).map_err(error)?, key.ty))
+}
+
+/// The instant at which a zone's clocks show a time without an offset. Any other value stays as it is.
+pub fn instant<'a>(value: &'a Value, zone: &str) -> Result<Value<'a>> {
+    let local = match value {
+        Value::Text(text) if !Value::names_offset(text) => Value::parse(text, Type::Timestamp)?,
+        other => other.borrowed(),
+    };
+    let Value::Timestamp(micros) = local else { return Ok(local) };
+    Ok(Value::TimestampTz(functions::Zone::of_session(zone)?.instant(micros)?))
+}
+
+/// The present instant.
+pub fn now() -> Value<'static> {
+    Value::TimestampTz(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64)
 }
 
 struct NoNames;

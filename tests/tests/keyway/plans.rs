@@ -210,6 +210,7 @@ fn values_that_decide_a_statements_meaning_are_not_shared_between_plans() {
     }
     let clock = || lines(&client, &format!("SELECT now() {from} LIMIT 1"));
     assert_ne!(clock(), clock());
+    assert_eq!(lines(&client, &format!("SELECT count(*) {from} AND placed < current_date")), ["5"]);
 }
 
 #[test]

@@ -202,8 +202,8 @@ fn statements_past_a_limit_are_refused_and_those_below_it_run() {
         (format!("SELECT {}true", "NOT ".repeat(100_000)), "54001"),
         (format!("SELECT 1{}", "::int".repeat(100_000)), "54001"),
         (format!("SELECT 1{}", " UNION SELECT 1".repeat(100_000)), "54001"),
-        (format!("SELECT 1 FROM region{}", ", region".repeat(100_000)), "54001"),
-        (format!("SELECT 1 FROM region{}", " JOIN region ON true AND true".repeat(100_000)), "54001"),
+        (format!("SELECT 1 FROM region{}", joined(|n| format!(", region r{n}"), "")), "54001"),
+        (format!("SELECT 1 FROM region{}", joined(|n| format!(" JOIN region r{n} ON true AND true"), "")), "54001"),
         (format!("SELECT {}1", "position(".repeat(90)), "54001"),
         (format!("WITH c0 AS (SELECT 1 AS v){doubling} SELECT * FROM c29"), "54001"),
     ] {

@@ -28,7 +28,13 @@ impl<'a> Value<'a> {
     pub fn parse(text: &'a str, ty: Type) -> Result<Value<'a>> {
         let bare = text.trim_ascii();
         let invalid = || SqlState::INVALID_TEXT.error(format!("{text:?} is not a valid {}", ty.name()));
-        let invalid_time = || SqlState::INVALID_DATETIME.error(format!("{text:?} is not a valid {}", ty.name()));
+        let invalid_time = || {
+            // If other digits would do, the form is right and a field is out of range.
+            let ones = bare.replace(|c: char| c.is_ascii_digit(), "1");
+            let well_formed = moment(&ones).is_some() || (ty == Type::Time && clock(&ones).is_some());
+            let state = if well_formed { SqlState::DATETIME_OVERFLOW } else { SqlState::INVALID_DATETIME };
+            state.error(format!("{text:?} is not a valid {}", ty.name()))
+        };
         Ok(match ty {
             Type::Text | Type::Json => Value::Text(Cow::Borrowed(text)),
             Type::Boolean => Value::Boolean(boolean(bare).ok_or_else(invalid)?),

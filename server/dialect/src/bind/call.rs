@@ -1,15 +1,14 @@
 //! Calls of functions, aggregates and window functions.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use datafusion::functions::{math, string};
-use keyway_protocol::{Type, Value, fold};
+use keyway_protocol::{Type, fold};
 use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments, Ident};
 
 use super::query::distinct_keys;
 use super::scope::parts;
 use super::series::SERIES;
 use super::{Binder, Clause, refuse};
+use crate::Parameter;
 use crate::error::{Result, fail, nearest};
 use crate::functions;
 use crate::typing::{
@@ -196,8 +195,12 @@ impl Binder<'_> {
             }
             _ => return text(Some(&self.settings.user)),
         };
-        let clock = || SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64;
-        let now = Typed::literal(&Value::TimestampTz(*self.now.get_or_insert_with(clock)));
+        let open = self.parameters.iter().any(|parameter| matches!(parameter, Parameter::Open(Some(_))));
+        let clock = || match open {
+            true => Typed::placeholder(self.parameters.len() + 1, Some(Type::TimestampTz)),
+            false => Typed::literal(&crate::now()),
+        };
+        let now = self.now.get_or_insert_with(clock).clone();
         let places =
             args.into_iter().next().map(|places| self.typing.count(places, "a precision")).transpose()?.flatten();
         self.typing.cast(now, places.map_or(Target::Plain(ty), |places| Target::Rounded(ty, places.clamp(0, 6) as u8)))

@@ -97,8 +97,8 @@ pub struct Binder<'a> {
     named_depths: Vec<usize>,
     /// The label of the last scalar subquery.
     subquery_label: String,
-    /// The statement's time, once it has asked for it.
-    now: Option<i64>,
+    /// The statement's time, once it has asked for it: open, if any of its parameters is.
+    now: Option<Typed>,
     random_calls: usize,
 }
 
@@ -145,7 +145,9 @@ impl<'a> Binder<'a> {
             width: field.value.width,
         };
         let columns = fields.iter().zip(plan.schema().fields()).map(column).collect();
-        Ok(Planned { plan, columns, parameters: self.typing.parameters(), repeatable: self.is_repeatable() })
+        let reads_clock = self.now.as_ref().is_some_and(|now| now.expr.as_literal().is_none());
+        let repeatable = self.is_repeatable() || (reads_clock && self.random_calls == 0);
+        Ok(Planned { plan, columns, parameters: self.typing.parameters(), repeatable, reads_clock })
     }
 
     /// An expression of one row of some columns, which gives the same value at any time.

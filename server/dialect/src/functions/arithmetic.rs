@@ -19,7 +19,7 @@ pub const FREE_SCALE: u8 = 20;
 /// PostgreSQL gives a quotient at least this many significant digits.
 pub const QUOTIENT_DIGITS: u8 = 16;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub enum Arithmetic {
     Add,
     Subtract,

@@ -13,7 +13,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr::create_physical_expr;
 use keyway_protocol::{Decimal, Interval, Type, Value};
 
-use super::Zone;
+use super::{Routine, Zone};
 use crate::error::{Result, fail};
 use crate::value::ArrayWriter;
 
@@ -98,6 +98,7 @@ impl<'a> Call<'a> {
 pub struct Kernel {
     name: String,
     returns: Type,
+    routine: Routine,
     body: Body,
     zone: Zone,
     signature: Signature,
@@ -109,9 +110,23 @@ pub struct Kernel {
 
 impl Kernel {
     /// Kernels of the same name must compute the same from the same arguments: DataFusion takes them as equal.
-    pub fn new(name: impl Into<String>, returns: Type, body: Body) -> Self {
+    pub fn new(name: impl Into<String>, returns: Type, routine: Routine) -> Self {
+        let body = routine.body(returns).expect("the binder names only routines that exist");
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, body, zone: Zone::UTC, signature, depth: 1, fingerprint: None }
+        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, depth: 1, fingerprint: None }
+    }
+
+    /// All but the name.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let parts = (&self.routine, self.returns, self.zone.name(), self.depth, self.fingerprint);
+        serde_json::to_vec(&parts).expect("the parts are plain data")
+    }
+
+    pub fn from_bytes(name: &str, bytes: &[u8]) -> Option<Self> {
+        let (routine, returns, zone, depth, fingerprint): (Routine, _, String, _, _) =
+            serde_json::from_slice(bytes).ok()?;
+        let zone = routine.body(returns).and(Zone::of_session(&zone).ok())?;
+        Some(Kernel { zone, depth, fingerprint, ..Kernel::new(name, returns, routine) })
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
@@ -198,7 +213,7 @@ pub fn fingerprint(exprs: &[Expr]) -> u64 {
 
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.returns) == (&other.name, other.returns)
+        (&self.name, self.returns) == (&other.name, other.returns) && self.zone.is_utc() == other.zone.is_utc()
     }
 }
 

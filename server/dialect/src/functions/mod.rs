@@ -13,6 +13,7 @@ mod math;
 
 pub mod order;
 pub mod pattern;
+mod routine;
 mod series;
 mod template;
 mod text;
@@ -22,6 +23,7 @@ use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
 pub use kernel::{Body, Call, Kernel, evaluate, fingerprint};
+pub use routine::Routine;
 pub use series::series;
 pub use zone::Zone;
 

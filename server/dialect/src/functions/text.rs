@@ -24,8 +24,8 @@ functions! {
     "octet_length"(Text) -> Int = |c| Ok((c.bytes(0).len() as i64).into()),
     "octet_length"(Binary) -> Int = |c| Ok((c.bytes(0).len() as i64).into()),
     "bit_length"(Text) -> Int = |c| Ok((c.bytes(0).len() as i64 * 8).into()),
-    "lower"(Text) -> Text = |c| Ok(c.text(0).chars().map(lower).collect::<String>().into()),
-    "upper"(Text) -> Text = |c| Ok(c.text(0).chars().map(upper).collect::<String>().into()),
+    "lower"(Text) -> Text = |c| Ok(recased(c.text(0), str::to_ascii_lowercase, lower).into()),
+    "upper"(Text) -> Text = |c| Ok(recased(c.text(0), str::to_ascii_uppercase, upper).into()),
     "initcap"(Text) -> Text = initcap,
     "substring"(Text, BigInt, BigInt; 1) -> Text = substring,
     "left"(Text, BigInt) -> Text = |c| Ok(split(c.text(0), c.int(1)).0.into()),
@@ -64,6 +64,10 @@ functions! {
     "decode"(Text, Text) -> Binary = decode,
     "crc32"(Text) -> BigInt = |c| Ok(crc32fast::hash(c.bytes(0)).into()),
     "crc32"(Binary) -> BigInt = |c| Ok(crc32fast::hash(c.bytes(0)).into()),
+}
+
+fn recased(text: &str, ascii: fn(&str) -> String, any: fn(char) -> char) -> String {
+    if text.is_ascii() { ascii(text) } else { text.chars().map(any).collect() }
 }
 
 pub(super) static DIGESTS: &[Function] = &[

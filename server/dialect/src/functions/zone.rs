@@ -36,6 +36,11 @@ impl Zone {
         Ok(zone)
     }
 
+    /// What [`Self::of_session`] reads back.
+    pub fn name(self) -> String {
+        self.0.map_or(UTC.into(), |zone| zone.to_string())
+    }
+
     pub fn is_utc(self) -> bool {
         self.0.is_none()
     }

@@ -99,12 +99,14 @@ fn may_be_sorted(plan: &Plan) -> Result<bool> {
 
 /// Passes its input on, and says nothing of its order, its constants or its equal columns.
 #[derive(Debug)]
-struct BarrierExec {
+pub struct BarrierExec {
     input: Plan,
     properties: Arc<PlanProperties>,
 }
 
 impl BarrierExec {
+    pub const NAME: &str = "BarrierExec";
+
     fn over(input: Plan) -> Plan {
         let properties =
             input.properties().as_ref().clone().with_eq_properties(EquivalenceProperties::new(input.schema()));
@@ -114,7 +116,7 @@ impl BarrierExec {
 
 impl ExecutionPlan for BarrierExec {
     fn name(&self) -> &str {
-        "BarrierExec"
+        Self::NAME
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {

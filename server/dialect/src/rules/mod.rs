@@ -15,6 +15,8 @@ use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, Optimi
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
+pub use barrier::BarrierExec;
+
 /// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
 /// rewrites confuse NULL with false or undo a `CASE` that guards a division.
 pub fn logical() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {

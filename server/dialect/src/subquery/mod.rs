@@ -21,7 +21,7 @@ use keyway_protocol::Type;
 
 use self::lift::{Lifted, Lifter, or_zero};
 use crate::error::{Result, fail};
-use crate::functions::{Body, Kernel};
+use crate::functions::{Kernel, Routine};
 use crate::steady::steady;
 use crate::steps::{self, Namer, Slice};
 
@@ -333,10 +333,6 @@ impl<'a> Joined<'a> {
             _ => first_last::first_value(column, vec![]),
         };
         let results = self.summary(self.first(2, rows)?, vec![value, count::count(lit(1i64))])?;
-        let only = Body::RowsWithNulls(|call| match call.int(1) {
-            ..=1 => Ok(call.args[0].borrowed()),
-            _ => fail!(TOO_MANY_ROWS, "a subquery that is used as a value returned more than one row"),
-        });
-        Ok(Kernel::new("only_row", Type::from_arrow(&arrow).unwrap_or(Type::Text), only).call(results))
+        Ok(Kernel::new("only_row", Type::from_arrow(&arrow).unwrap_or(Type::Text), Routine::OnlyRow).call(results))
     }
 }

@@ -14,7 +14,7 @@ use super::{Target, Typed, Typing, Window, exprs, groupable, sortable, well_name
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
 use crate::functions::convert::{decimal, digits};
-use crate::functions::{Body, NUMERIC, convert, float_sum, interval, list, order};
+use crate::functions::{NUMERIC, Routine, float_sum, order};
 use crate::steps::case;
 
 pub const AGGREGATES: &[&str] = &[
@@ -122,7 +122,7 @@ impl Typing {
         }
         let types: Vec<_> = args.iter().map(|arg| arg.ty).collect();
         let summable = |ty: Type| ty.is_number() || ty == Interval;
-        let listed = |args, ty, function| Ok(self.kernel(name, args, ty, Body::Arrays(function)));
+        let listed = |args, ty, routine| Ok(self.kernel(name, args, ty, routine));
         match (name, &types[..]) {
             ("count", []) => Ok(over.count(lit(1i64))),
             ("count", [_]) => Ok(over.count(args.remove(0).expr)),
@@ -155,21 +155,21 @@ impl Typing {
             }
             ("string_agg", [Text, Text]) if args[1].is_constant() => {
                 let (separator, value) = (self.convert(args.remove(1), Text)?, args.remove(0));
-                listed(vec![over.list_without_nulls(value.expr), separator.expr], Text, list::string_agg)
+                listed(vec![over.list_without_nulls(value.expr), separator.expr], Text, Routine::StringAgg)
             }
             ("string_agg", [Text, Text]) => fail!(NOT_SUPPORTED, "the separator of string_agg must be a constant"),
             ("array_agg" | "json_agg", [Json | TimestampTz]) => {
-                listed(vec![over.list(self.json(args.remove(0)).expr)], Json, list::json_agg)
+                listed(vec![over.list(self.json(args.remove(0)).expr)], Json, Routine::JsonAgg)
             }
-            ("array_agg" | "json_agg", [_]) => listed(vec![over.list(args.remove(0).expr)], Json, list::array_agg),
+            ("array_agg" | "json_agg", [_]) => listed(vec![over.list(args.remove(0).expr)], Json, Routine::ArrayAgg),
             ("mode", &[ty]) if groupable(&args[0]).is_ok() => {
-                listed(vec![over.list_without_nulls(args.remove(0).expr)], ty, list::mode)
+                listed(vec![over.list_without_nulls(args.remove(0).expr)], ty, Routine::Mode)
             }
             ("percentile_cont" | "percentile_disc", &[ty, _]) if ty.is_number() || name == "percentile_disc" => {
                 let fraction = self.convert(args.remove(1), Double)?.expr;
                 let continuous = name == "percentile_cont";
                 let value = self.convert(args.remove(0), if continuous { Double } else { ty })?;
-                let function = if continuous { list::percentile_cont } else { list::percentile_disc };
+                let function = if continuous { Routine::PercentileCont } else { Routine::PercentileDisc };
                 listed(vec![over.list_without_nulls(value.expr), fraction], value.ty, function)
             }
             ("grouping", [_, ..]) if over.window.is_none() && types.len() < 32 => {
@@ -239,22 +239,20 @@ impl Typing {
             )),
             Some((_, scale)) => {
                 let wide = sum(cast(value.expr, DataType::Decimal256(MAX_PRECISION, scale as i8)));
-                Ok(self.kernel("narrow", vec![wide], decimal(MAX_PRECISION, scale), Body::Arrays(convert::numbers)))
+                Ok(self.kernel("narrow", vec![wide], decimal(MAX_PRECISION, scale), Routine::NarrowSum))
             }
             None if ty == Type::Interval => {
                 let part = |index: i32| {
                     let args = vec![self.copy(&value)?.expr, lit(index)];
-                    Ok(self
-                        .sum(self.kernel("interval_part", args, decimal(19, 0), Body::Rows(interval::part)), over)?
-                        .expr)
+                    Ok(self.sum(self.kernel("interval_part", args, decimal(19, 0), Routine::IntervalPart), over)?.expr)
                 };
                 let parts = (0..3).map(part).collect::<Result<_>>()?;
-                Ok(self.kernel("interval_of", parts, ty, Body::Rows(interval::from_parts)))
+                Ok(self.kernel("interval_of", parts, ty, Routine::IntervalFromParts))
             }
             None => {
                 let value = self.convert(value, Type::Double)?.expr;
                 let total = match over.distinct {
-                    true => self.kernel("float_sum", vec![over.list(value)], Type::Double, Body::Arrays(list::sum)),
+                    true => self.kernel("float_sum", vec![over.list(value)], Type::Double, Routine::FloatSum),
                     false => Typed::new(over.apply(float_sum(), vec![value]), Type::Double),
                 };
                 self.convert(total, ty)
@@ -271,6 +269,6 @@ impl Typing {
         let places = (MAX_PRECISION - whole).clamp(QUOTIENT_DIGITS, FREE_SCALE).max(scale);
         let sum = if sum.ty == Type::BigInt { self.convert(sum, NUMERIC)? } else { sum };
         let args = vec![sum.expr, self.convert(count, NUMERIC)?.expr];
-        Ok(self.kernel("avg", args, decimal(whole, places), Arithmetic::Divide.body()))
+        Ok(self.kernel("avg", args, decimal(whole, places), Routine::Arithmetic(Arithmetic::Divide)))
     }
 }

@@ -8,7 +8,7 @@ use super::{Aggregation, Target, Typed, Typing, exprs, groupable};
 use crate::error::{Failure, Result, failure};
 use crate::functions::arithmetic::Arithmetic;
 use crate::functions::convert::{decimal, digits};
-use crate::functions::{self, Body, Function, NUMERIC, datetime, list};
+use crate::functions::{self, Function, NUMERIC, Routine, datetime};
 use crate::steps::case;
 
 /// The functions that are typed here, and not listed with their parameters.
@@ -87,7 +87,7 @@ impl Typing {
         let args = args.collect::<Result<Vec<_>>>()?;
         let returns =
             if function.returns == NUMERIC { self.decimal_returned(listed, &args)? } else { function.returns };
-        let result = self.kernel(listed, exprs(args), returns, function.body);
+        let result = self.kernel(listed, exprs(args), returns, Routine::listed(function));
         if in_decimals { self.cast(result, Target::Numeric) } else { Ok(result) }
     }
 
@@ -138,7 +138,7 @@ impl Typing {
             ("json_build_array", 0) => Ok(Typed::new(lit("[]"), Type::Json)),
             ("json_build_array", _) => {
                 let items = args.into_iter().map(|arg| self.json(arg).expr).collect();
-                Ok(self.kernel(name, items, Type::Json, Body::RowsWithNulls(list::json_array)))
+                Ok(self.kernel(name, items, Type::Json, Routine::JsonArray))
             }
             _ => self.call(name, args),
         }
@@ -147,7 +147,7 @@ impl Typing {
     pub(super) fn json(&self, value: Typed) -> Typed {
         match value.ty {
             Type::Json => value,
-            _ => self.kernel("to_json", vec![value.expr], Type::Json, Body::Rows(list::to_json)),
+            _ => self.kernel("to_json", vec![value.expr], Type::Json, Routine::ToJson),
         }
     }
 
@@ -169,6 +169,6 @@ impl Typing {
             Ok(self.cast(arg, target)?.expr)
         };
         let texts = args.into_iter().map(text).collect::<Result<_>>()?;
-        Ok(self.kernel("concat_ws", texts, Type::Text, Body::RowsWithNulls(list::concat_ws)))
+        Ok(self.kernel("concat_ws", texts, Type::Text, Routine::ConcatWs))
     }
 }

@@ -8,7 +8,7 @@ use super::{Typed, Typing};
 use crate::error::{Result, fail, failure};
 use crate::functions::arithmetic::FREE_SCALE;
 use crate::functions::convert::{self, decimal, digits};
-use crate::functions::{Body, Kernel, NUMERIC};
+use crate::functions::{Kernel, NUMERIC, Routine};
 
 /// What a cast names.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Typing {
     pub fn cast(&self, value: Typed, target: Target) -> Result<Typed> {
         match target {
             Target::Plain(ty) if value.ty != ty && convert::widens(value.ty, ty, self.zone) => {
-                Ok(self.kernel(format!("as {ty}"), vec![value.expr], ty, Body::Widening))
+                Ok(self.kernel(format!("as {ty}"), vec![value.expr], ty, Routine::Widening))
             }
             Target::Plain(ty) => self.convert(value, ty),
             Target::Numeric if value.untyped => self.adopt(value, NUMERIC),
@@ -54,7 +54,7 @@ impl Typing {
             }
             Target::Rounded(ty, places) => {
                 let args = vec![self.convert(value, ty)?.expr, lit(i32::from(places))];
-                Ok(self.kernel("round_seconds", args, ty, Body::Rows(convert::round_seconds)))
+                Ok(self.kernel("round_seconds", args, ty, Routine::RoundSeconds))
             }
         }
     }
@@ -68,14 +68,14 @@ impl Typing {
             return Ok(Typed { untyped: false, ..value });
         } else if convert::widens(value.ty, ty, self.zone) {
             let widened = match value.expr {
-                Expr::Literal(..) => Kernel::new(format!("as {ty}"), ty, Body::Widening).call(vec![value.expr]),
+                Expr::Literal(..) => Kernel::new(format!("as {ty}"), ty, Routine::Widening).call(vec![value.expr]),
                 other => cast(other, ty.to_arrow()),
             };
             return Ok(Typed::new(widened, ty));
         }
         let impossible = || failure!(CANNOT_CAST, "{} cannot be cast to {}", value.ty.name(), ty.name());
-        let body = convert::body(value.ty, ty).ok_or_else(impossible)?;
-        let converted = self.kernel(format!("as {ty}"), vec![value.expr], ty, body);
+        convert::body(value.ty, ty).ok_or_else(impossible)?;
+        let converted = self.kernel(format!("as {ty}"), vec![value.expr], ty, Routine::CastFrom(value.ty));
         if value.untyped && Kernel::of(&converted.expr).is_some_and(|(_, args)| args[0].as_literal().is_some()) {
             // A literal that is not of its type is an error even where no row reaches it.
             self.constant(&converted, "a literal")?;

@@ -28,7 +28,7 @@ pub use compare::{groupable, sortable};
 pub use window::{POSITIONAL_FUNCTIONS, WINDOW_FUNCTIONS, Window};
 
 use crate::error::{Result, fail};
-use crate::functions::{Body, Kernel, Zone, evaluate, fingerprint};
+use crate::functions::{Kernel, Routine, Zone, evaluate, fingerprint};
 use crate::value::scalar;
 
 /// The most that a statement may cost to plan, in terms: see [`Typing::spend`].
@@ -157,8 +157,8 @@ impl Typing {
         Ok(count.exact_number().map(|count| count.unscaled as i64))
     }
 
-    fn kernel(&self, name: impl Into<String>, args: Vec<Expr>, returns: Type, body: Body) -> Typed {
-        Typed::new(Kernel::new(name, returns, body).in_zone(self.zone).call(args), returns)
+    fn kernel(&self, name: impl Into<String>, args: Vec<Expr>, returns: Type, routine: Routine) -> Typed {
+        Typed::new(Kernel::new(name, returns, routine).in_zone(self.zone).call(args), returns)
     }
 }
 

@@ -6,9 +6,9 @@ use keyway_protocol::{MAX_PRECISION, Type};
 
 use super::{Target, Typed, Typing, common};
 use crate::error::{Result, fail};
+use crate::functions::Routine;
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
 use crate::functions::convert::{decimal, digits};
-use crate::functions::{Body, interval, pattern};
 
 impl Typing {
     pub fn arithmetic(&self, left: Typed, operator: Arithmetic, right: Typed) -> Result<Typed> {
@@ -31,7 +31,7 @@ impl Typing {
             _ => (Type::Double, [Type::Double; 2]),
         };
         let args = vec![self.convert(left, operands[0])?.expr, self.convert(right, operands[1])?.expr];
-        Ok(self.kernel(symbol, args, ty, operator.body()))
+        Ok(self.kernel(symbol, args, ty, Routine::Arithmetic(operator)))
     }
 
     pub fn negate(&self, value: Typed) -> Result<Typed> {
@@ -50,7 +50,7 @@ impl Typing {
             }
         }
         let zero = lit(ScalarValue::new_zero(&value.ty.to_arrow())?);
-        Ok(self.kernel("negate", vec![zero, value.expr], value.ty, Arithmetic::Subtract.body()))
+        Ok(self.kernel("negate", vec![zero, value.expr], value.ty, Routine::Arithmetic(Arithmetic::Subtract)))
     }
 
     /// Text joins with the text of anything.
@@ -75,13 +75,13 @@ impl Typing {
     pub fn like(&self, text: Typed, pattern: Typed, escape: Typed, ignore_case: bool) -> Result<Expr> {
         let mut args = self.texts("LIKE", [text, pattern, escape])?;
         let text = Box::new(args.remove(0));
-        let pattern = self.kernel("like_pattern", args, Type::Text, Body::Rows(pattern::like_pattern));
+        let pattern = self.kernel("like_pattern", args, Type::Text, Routine::LikePattern);
         Ok(Expr::Like(Like::new(false, text, Box::new(pattern.expr), None, ignore_case)))
     }
 
     pub fn similar(&self, text: Typed, pattern: Typed, escape: Typed) -> Result<Expr> {
         let args = self.texts("SIMILAR TO", [pattern, escape])?;
-        let pattern = self.kernel("similar_pattern", args, Type::Text, Body::Rows(pattern::similar_pattern));
+        let pattern = self.kernel("similar_pattern", args, Type::Text, Routine::SimilarPattern);
         Ok(self.call("regexp_like", vec![text, pattern])?.expr)
     }
 
@@ -89,7 +89,7 @@ impl Typing {
     pub fn interval(&self, text: Typed, unit: Option<&str>) -> Result<Typed> {
         let Some(unit) = unit else { return self.cast(text, Target::Plain(Type::Interval)) };
         let args = vec![self.convert(text, Type::Text)?.expr, lit(unit)];
-        Ok(self.kernel("interval", args, Type::Interval, Body::Rows(interval::qualified)))
+        Ok(self.kernel("interval", args, Type::Interval, Routine::QualifiedInterval))
     }
 }
 

@@ -11,10 +11,10 @@ use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_plan::PhysicalExpr;
 
-use super::Planner;
-use crate::scan::{Bindings, BoundValue};
+use crate::scan::{Bindings, BoundValue, compile};
 
 enum Constant {
+    Clock,
     /// An `INT` compared with a `BIGINT` key is so common that it skips the cast's arrays.
     Widened(usize),
     Computed(Arc<dyn PhysicalExpr>),
@@ -29,8 +29,8 @@ impl Constants {
     pub fn extract(
         plan: LogicalPlan,
         slots: usize,
+        reads_clock: bool,
         bindings: &Arc<Bindings>,
-        planner: &Planner,
     ) -> Result<(LogicalPlan, Constants)> {
         let bound = |index: usize, expr: &Expr| -> Result<Expr> {
             Ok(BoundValue::expr(index, expr.to_field(&DFSchema::empty())?.1, bindings))
@@ -43,7 +43,7 @@ impl Constants {
             Some(slot) => bound(slot, &expr).map(Transformed::yes),
             None => Ok(Transformed::no(expr)),
         };
-        let mut constants = Vec::new();
+        let mut constants = Vec::from_iter(reads_clock.then_some(Constant::Clock));
         let mut replace = |expr: Expr| {
             if slot(&expr).is_some() || !is_constant(&expr)? || !expr.exists(|inner| Ok(slot(inner).is_some()))? {
                 return bind_slot(expr);
@@ -56,7 +56,7 @@ impl Constants {
             };
             constants.push(match widened {
                 Some(slot) => Constant::Widened(slot),
-                None => Constant::Computed(planner.constant(expr.transform_up(bind_slot)?.data)?),
+                None => Constant::Computed(compile(&expr.transform_up(bind_slot)?.data, &DFSchema::empty())?),
             });
             Ok(Transformed::new(value, true, TreeNodeRecursion::Jump))
         };
@@ -77,6 +77,7 @@ impl Constants {
         });
         for constant in &self.0 {
             bindings.push(match constant {
+                Constant::Clock => keyway_dialect::scalar(&keyway_dialect::now()),
                 Constant::Widened(slot) => match bindings.value(*slot) {
                     Some(ScalarValue::Int32(n)) => ScalarValue::Int64(n.map(i64::from)),
                     _ => return Err(internal_datafusion_err!("slot {slot} holds no integer")),

@@ -13,7 +13,7 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::sql::sqlparser::ast::Query;
-use keyway_dialect::{Parameter, Planned, error, scalar};
+use keyway_dialect::{BarrierExec, Parameter, Planned, error, scalar};
 use keyway_protocol::{Column, Result, Value};
 
 use self::constants::Constants;
@@ -28,8 +28,9 @@ use crate::scan::{Bindings, Provider, Restriction, ScanExec};
 use crate::shortcut::{Slices, Step};
 
 /// Operators that keep nothing once they are reset, and start no task that could outlive an execution.
-const REUSABLE: [&str; 17] = [
+const REUSABLE: &[&str] = &[
     "AggregateExec",
+    BarrierExec::NAME,
     "BoundedWindowAggExec",
     "CooperativeExec",
     "CrossJoinExec",
@@ -88,8 +89,9 @@ impl Scope {
     pub fn plan_for_reuse(&self, query: Query, parameters: Vec<Parameter>, restriction: Restriction) -> Option<Plan> {
         let bindings = Bindings::new(restriction);
         let planned = self.resolve(query, &parameters, Some(&bindings)).ok().filter(|planned| planned.repeatable)?;
-        let logical = self.planner.optimize(planned.plan, planned.repeatable).ok()?;
-        let (logical, constants) = Constants::extract(logical, parameters.len(), &bindings, &self.planner).ok()?;
+        let logical = self.planner.optimize(planned.plan).ok()?;
+        let (logical, constants) =
+            Constants::extract(logical, parameters.len(), planned.reads_clock, &bindings).ok()?;
         let (root, context) = is_narrow(&logical).then(|| self.planner.physical(&logical, Style::Serial))?.ok()?;
         let keeps_state = |node: &Arc<dyn ExecutionPlan>| {
             Ok(!REUSABLE.contains(&node.name()) || node.output_partitioning().partition_count() != 1)
@@ -110,7 +112,7 @@ impl Scope {
     ) -> Result<Plan> {
         let bindings = Bindings::new(restriction);
         let planned = self.resolve(query, parameters, Some(&bindings))?;
-        let logical = self.planner.optimize(planned.plan, planned.repeatable).map_err(error)?;
+        let logical = self.planner.optimize(planned.plan).map_err(error)?;
         let (root, context) = self.planner.physical(&logical, style(is_narrow(&logical))).map_err(error)?;
         Ok(Plan::new(planned.columns, root, context, bindings))
     }

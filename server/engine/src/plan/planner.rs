@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
+use datafusion::common::Result;
 use datafusion::common::config::ConfigNonZeroUsize;
-use datafusion::common::{DFSchema, Result};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
-use datafusion::logical_expr::{Expr, LogicalPlan};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::Query;
 use keyway_dialect::{Names, Parameter, Planned, Settings};
 
@@ -72,14 +72,8 @@ impl Planner {
         keyway_dialect::plan(self.state(), query, names, parameters, &self.settings)
     }
 
-    pub(super) fn optimize(&self, plan: LogicalPlan, repeatable: bool) -> Result<LogicalPlan> {
-        let timed = (!repeatable).then(|| {
-            let mut state = self.state().clone();
-            state.mark_start_execution();
-            state
-        });
-        let state = timed.as_ref().unwrap_or(self.state());
-        state.optimizer().optimize(plan, state, |_, _| ())
+    pub(super) fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        self.state().optimizer().optimize(plan, self.state(), |_, _| ())
     }
 
     pub(super) fn physical(
@@ -91,9 +85,5 @@ impl Planner {
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, state));
         Ok((futures::executor::block_on(planning)?, context.clone()))
-    }
-
-    pub(super) fn constant(&self, expr: Expr) -> Result<Arc<dyn PhysicalExpr>> {
-        self.state().create_physical_expr(expr, &DFSchema::empty())
     }
 }

@@ -12,10 +12,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion::arrow::compute::{and, concat, filter_record_batch, prep_null_mask_filter};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::catalog::Session;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::Expr;
-use datafusion::physical_plan::PhysicalExpr;
+use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use keyway_dialect::external;
 use keyway_store::Run;
 
@@ -42,7 +41,7 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>, state: &dyn Session) -> Result<Scan> {
+    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>) -> Result<Scan> {
         let mut columns = spec.columns.clone();
         for column in spec.filters.iter().flat_map(Expr::column_refs) {
             let index = table.schema.index_of(&column.name)?;
@@ -51,7 +50,7 @@ impl Scan {
         let read_schema = Arc::new(table.schema.project(&columns)?);
         let names = DFSchema::try_from(read_schema.clone())?;
         let (pruner, covered) = Pruner::new(&table, &spec.filters);
-        let filters = spec.filters.iter().map(|filter| state.create_physical_expr(filter.clone(), &names));
+        let filters = spec.filters.iter().map(|filter| compile(filter, &names));
         let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
         let schema = Arc::new(table.schema.project(&spec.columns)?);
         Ok(Scan { spec, table, bindings, pruner, columns, read_schema, schema, filters })
@@ -116,6 +115,11 @@ impl Scan {
         });
         batch_of(schema, arrays.collect::<Result<_>>()?, rows)
     }
+}
+
+/// The dialect has settled every type, so nothing is coerced.
+pub(crate) fn compile(expr: &Expr, columns: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
+    create_physical_expr(expr, columns, &Default::default(), &Default::default())
 }
 
 /// A batch that may have no columns.

@@ -1,9 +1,7 @@
 //! A scan as plain data, from which any node that has the version can run it.
 
-use datafusion::execution::TaskContext;
 use datafusion::logical_expr::Expr;
-use datafusion_proto::bytes::Serializeable;
-use keyway_dialect::error;
+use keyway_dialect::{read_expression, write_expression};
 use keyway_protocol::Result;
 use keyway_protocol::wire::{Reader, Writer};
 
@@ -20,7 +18,7 @@ pub struct ScanSpec {
 
 impl ScanSpec {
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let filters = self.filters.iter().map(Expr::to_bytes).collect::<Result<Vec<_>, _>>().map_err(error)?;
+        let filters = self.filters.iter().map(write_expression).collect::<Result<Vec<_>>>()?;
         let mut out = Vec::new();
         out.text(&self.tablespace);
         out.u64(self.version);
@@ -30,15 +28,14 @@ impl ScanSpec {
         Ok(out)
     }
 
-    /// `functions` holds the dialect's functions, which filters name.
-    pub fn from_bytes(bytes: &[u8], functions: &TaskContext) -> Result<ScanSpec> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<ScanSpec> {
         let mut reader = Reader(bytes);
         Ok(ScanSpec {
             tablespace: reader.text()?.into(),
             version: reader.u64()?,
             table: reader.text()?.into(),
             columns: reader.list(|reader| Ok(reader.u32()? as usize))?,
-            filters: reader.list(|reader| Expr::from_bytes_with_ctx(reader.bytes()?, functions).map_err(error))?,
+            filters: reader.list(|reader| read_expression(reader.bytes()?))?,
         })
     }
 }

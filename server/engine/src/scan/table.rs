@@ -128,7 +128,7 @@ impl TableProvider for Provider {
                 if rows <= SMALL_TABLE { 1 } else { state.config().target_partitions() },
             ),
         };
-        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), state)?;
+        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone())?;
         Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
     }
 }

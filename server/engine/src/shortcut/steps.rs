@@ -14,7 +14,7 @@ use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::{SortExec, sort_batch};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
-use keyway_dialect::external;
+use keyway_dialect::{BarrierExec, external};
 
 use super::group::Group;
 use super::join::Join;
@@ -62,7 +62,7 @@ impl Step {
         } else if let Some(exec) = node.downcast_ref::<GlobalLimitExec>() {
             skip = exec.skip();
             Action::Pass
-        } else if node.is::<LocalLimitExec>() || node.is::<CooperativeExec>() {
+        } else if node.is::<LocalLimitExec>() || node.is::<CooperativeExec>() || node.is::<BarrierExec>() {
             Action::Pass
         } else if node.is::<PlaceholderRowExec>() && node.schema().fields().is_empty() {
             Action::OneRow
