@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod odbc;
 mod serve;
 mod shell;
 
@@ -21,6 +22,7 @@ enum Command {
     Versions(admin::Versions),
     Rollback(admin::Rollback),
     Status(admin::Status),
+    Odbc(odbc::Odbc),
 }
 
 pub fn main() -> ExitCode {
@@ -33,6 +35,7 @@ pub fn main() -> ExitCode {
         Command::Versions(command) => command.run(),
         Command::Rollback(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Odbc(command) => command.run(),
     });
     match thread.map(|thread| thread.join()) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
