@@ -126,6 +126,8 @@ impl<T: Transport> Rows<T> {
 
     fn accept(&mut self, message: Result<Message>) {
         match message {
+            // A warning may come first.
+            Ok(Message::Columns(columns)) if self.columns.is_empty() => self.columns = columns,
             Ok(Message::Batch(batch)) => self.ahead = Some(batch),
             Ok(Message::Other(Reply::Count(count))) => self.count = Some(count),
             Ok(Message::Other(Reply::Warning(warning))) => self.warnings.push(warning),
