@@ -85,7 +85,7 @@ public final class Errors {
     }
 
     public static SQLException tooLong() {
-        return of(LIMIT_EXCEEDED, "a statement and its parameters take at most " + Request.MAX_LENGTH + " bytes");
+        return of(LIMIT_EXCEEDED, "a statement and its parameters take at most " + Value.MAX_LENGTH + " bytes");
     }
 
     public static SQLException noSuch(String what, int index, int count) {

@@ -6,8 +6,6 @@ import java.util.Arrays;
 
 /** A request to the library, written in the protocol's pieces. A session reuses one. */
 final class Request {
-    /** The protocol's limit on a statement with its parameters. */
-    static final int MAX_LENGTH = 64 << 20;
     private static final int KEPT_LENGTH = 64 << 10;
 
     byte[] array = new byte[128];
@@ -60,7 +58,7 @@ final class Request {
     }
 
     Request bytes(byte[] bytes) throws SQLException {
-        if (bytes.length > MAX_LENGTH - length) {
+        if (bytes.length > Value.MAX_LENGTH - length) {
             throw Errors.tooLong();
         }
         int at = u32(bytes.length).reserve(bytes.length);

@@ -2,6 +2,7 @@ package keyway.jdbc.bridge;
 
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.StandardOpenOption;
@@ -30,7 +31,7 @@ public final class Scrollback {
     }
 
     /** Fetches until there are this many rows or the result ends, and gives how many there are. */
-    public long fetchUpTo(long count) throws SQLException {
+    public synchronized long fetchUpTo(long count) throws SQLException {
         while (rows < count) {
             if (failure != null) {
                 throw failure;
@@ -65,7 +66,7 @@ public final class Scrollback {
     }
 
     /** The page of a row, from 0, that has been fetched. */
-    public Page page(long row) throws SQLException {
+    public synchronized Page page(long row) throws SQLException {
         Map.Entry<Long, Kept> entry = kept.floorEntry(row);
         Kept found = entry.getValue();
         if (found.batch != null) {
@@ -84,6 +85,7 @@ public final class Scrollback {
         return new Page(new Batch(buffer.array(), 0, found.length), entry.getKey());
     }
 
+    /** Does not wait for a fetch on another thread. */
     public void close() throws SQLException {
         try {
             if (file != null) {
@@ -95,6 +97,9 @@ public final class Scrollback {
     }
 
     private static SQLException failed(IOException cause) {
+        if (cause instanceof ClosedChannelException) {
+            return Errors.of(Errors.INVALID_CURSOR_STATE, "the result was closed, or its thread interrupted", cause);
+        }
         return Errors.of(Errors.IO, "cannot use the temporary file of a scrollable result: " + cause, cause);
     }
 }

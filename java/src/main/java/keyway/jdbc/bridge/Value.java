@@ -15,8 +15,11 @@ import java.util.UUID;
  * String, byte[], LocalDate, LocalTime, LocalDateTime, Instant, {@link Interval} and UUID.
  */
 public final class Value {
-    public static final long MICROS_PER_DAY = 86_400_000_000L;
-    public static final int MAX_PRECISION = 38;
+    /** The protocol's limit on a statement with its parameters, and so on one value, in bytes. */
+    public static final int MAX_LENGTH = 64 << 20;
+
+    private static final int MAX_PRECISION = 38;
+    private static final long MICROS_PER_DAY = 86_400_000_000L;
     private static final long MICROS_PER_SECOND = 1_000_000;
 
     public record Interval(int months, int days, long nanos) {}

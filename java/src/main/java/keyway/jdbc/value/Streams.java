@@ -8,12 +8,10 @@ import java.io.InputStreamReader;
 import java.io.Reader;
 import java.sql.SQLException;
 import keyway.jdbc.bridge.Errors;
+import keyway.jdbc.bridge.Value;
 
 /** Reads the streams that are bound as parameters. A null stream is NULL, and a null length is all there is. */
 public final class Streams {
-    /** No request holds more. */
-    private static final int LONGEST = 64 << 20;
-
     private Streams() {}
 
     public static byte[] bytes(InputStream stream, Long length) throws SQLException {
@@ -53,17 +51,17 @@ public final class Streams {
 
     private static int wanted(Long length) throws SQLException {
         if (length == null) {
-            return LONGEST + 1;
+            return Value.MAX_LENGTH + 1;
         }
         Errors.check(length >= 0, "stream's length", length);
-        if (length > LONGEST) {
+        if (length > Value.MAX_LENGTH) {
             throw Errors.tooLong();
         }
         return length.intValue();
     }
 
     private static void checkRead(int read, Long length) throws SQLException {
-        if (read > LONGEST) {
+        if (read > Value.MAX_LENGTH) {
             throw Errors.tooLong();
         } else if (length != null && read < length) {
             throw Errors.of(Errors.INVALID_ARGUMENT, "the stream ends after " + read + " of the stated " + length);

@@ -125,6 +125,21 @@ class StatementsTest extends Connected {
     }
 
     @Test
+    void aServersWarningsBelongToOneExecution() throws IOException, SQLException {
+        try (Relay relay = new Relay();
+                Connection relayed = DriverManager.getConnection(relay.url())) {
+            Statement warned = relayed.createStatement();
+            relay.warn("take care");
+            assertEquals(List.of("1"), lines(warned.executeQuery("SELECT 1")));
+            assertEquals("01000", warned.getWarnings().getSQLState());
+            assertEquals("take care", warned.getWarnings().getMessage());
+            relay.warn(null);
+            warned.execute("SELECT 1");
+            assertNull(warned.getWarnings());
+        }
+    }
+
+    @Test
     void aStatementFollowsADeployThatChangesItsColumns() throws IOException, SQLException {
         node.deployTable("changing", "id INT, a INT", "id,a\n1,2\n");
         PreparedStatement all = connection.prepareStatement("SELECT * FROM changing.t");
