@@ -50,6 +50,8 @@ async fn connect(host: &str) -> io::Result<TcpStream> {
 }
 
 impl Transport for Socket {
+    const BLOCKS: bool = false;
+
     async fn connect(host: &str, timeout: Option<Duration>) -> io::Result<Self> {
         let connecting = tokio::time::timeout(timeout.unwrap_or(Duration::MAX), connect(host));
         let stream = connecting.await.map_err(|_| silent())??;

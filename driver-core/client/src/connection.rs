@@ -5,8 +5,8 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker, ready};
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -15,6 +15,7 @@ use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REPLY, Reply, Request};
 use keyway_protocol::{Error, Result, SqlState};
 
 use crate::row::Columns;
+use crate::session::lock;
 use crate::transport::Transport;
 
 /// Frames that do not fit here are read straight into memory of their own.
@@ -34,6 +35,18 @@ struct Mailbox {
     complete: bool,
 }
 
+/// The tasks that wait for a reply. A socket wakes only its latest reader, which may have lost interest, so it is
+/// given this, which wakes them all.
+#[derive(Default)]
+struct Waiting(Mutex<HashMap<u32, Waker>>);
+
+impl Wake for Waiting {
+    fn wake(self: Arc<Self>) {
+        let all = std::mem::take(&mut *lock(&self.0));
+        all.into_values().for_each(Waker::wake);
+    }
+}
+
 pub(crate) struct Connection<T> {
     host: String,
     /// The socket, or why it is no longer there.
@@ -44,7 +57,7 @@ pub(crate) struct Connection<T> {
     /// A large frame, and how much of its body has arrived.
     large: Option<(Header, Vec<u8>, usize)>,
     mailboxes: HashMap<u32, Mailbox>,
-    waiting: HashMap<u32, Waker>,
+    waiting: Arc<Waiting>,
     columns: HashMap<Box<[u8]>, Arc<Columns>>,
 }
 
@@ -67,10 +80,7 @@ impl<T: Transport> Connection<T> {
     pub fn follow_up(&mut self, id: u32, request: &Request) {
         if self.mailboxes.get(&id).is_some_and(|mailbox| !mailbox.complete) {
             _ = request.write(id, &mut self.unsent);
-            // Writing displaces the waker of anyone who waits to write, so one of them must try again.
-            if self.poll_flush(&mut Context::from_waker(Waker::noop())).is_pending() {
-                self.wake_one();
-            }
+            _ = self.poll_flush(&mut Context::from_waker(&self.waiting.clone().into()));
         }
     }
 
@@ -90,28 +100,21 @@ impl<T: Transport> Connection<T> {
             if let Some(message) = self.mailboxes.get_mut(&id).and_then(|mailbox| mailbox.messages.pop_front()) {
                 return Poll::Ready(Ok(message));
             }
+            // Before the socket is asked, as it may become ready at any time after that.
+            let all = (!T::BLOCKS).then(|| {
+                lock(&self.waiting.0).insert(id, cx.waker().clone());
+                Waker::from(self.waiting.clone())
+            });
+            let cx = &mut Context::from_waker(all.as_ref().unwrap_or(Waker::noop()));
             // Reading goes on while a write is pending, so that neither side waits for the other.
             _ = self.poll_flush(cx);
-            match self.poll_receive(cx) {
-                Poll::Ready(Ok(())) => {}
-                Poll::Ready(Err(error)) if self.peek(id).is_none() => return Poll::Ready(Err(self.fail(error))),
-                Poll::Ready(Err(error)) => _ = self.fail(error),
-                Poll::Pending => {
-                    self.waiting.insert(id, cx.waker().clone());
-                    return Poll::Pending;
+            if let Err(error) = ready!(self.poll_receive(cx)) {
+                let error = self.fail(error);
+                if self.peek(id).is_none() {
+                    return Poll::Ready(Err(error));
                 }
             }
         }
-    }
-
-    /// The socket wakes only its latest reader, so one that stops waiting hands that job on.
-    pub fn stop_waiting(&mut self, id: u32) {
-        self.waiting.remove(&id);
-        self.wake_one();
-    }
-
-    fn wake_one(&self) {
-        self.waiting.values().take(1).for_each(Waker::wake_by_ref);
     }
 
     pub fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
@@ -123,7 +126,7 @@ impl<T: Transport> Connection<T> {
     pub fn fail(&mut self, error: Error) -> Error {
         let error = self.transport.as_ref().err().cloned().unwrap_or(error);
         self.transport = Err(error.clone());
-        self.waiting.drain().for_each(|(_, waker)| waker.wake());
+        self.waiting.clone().wake();
         error
     }
 
@@ -204,7 +207,9 @@ impl<T: Transport> Connection<T> {
         if let Some(mailbox) = self.mailboxes.get_mut(&header.request) {
             mailbox.complete = matches!(message, Message::Other(Reply::End(_) | Reply::Error(_)));
             mailbox.messages.push_back(message);
-            self.waiting.remove(&header.request).into_iter().for_each(Waker::wake);
+            if !T::BLOCKS {
+                lock(&self.waiting.0).remove(&header.request).into_iter().for_each(Waker::wake);
+            }
         }
         Ok(())
     }

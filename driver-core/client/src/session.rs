@@ -56,7 +56,7 @@ impl<T> Clone for Client<T> {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -186,21 +186,7 @@ pub(crate) struct Replies<T: Transport> {
 
 impl<T: Transport> Replies<T> {
     pub async fn next(&mut self) -> Result<Message> {
-        struct Waiting<'a, T: Transport>(&'a Replies<T>, bool);
-        impl<T: Transport> Drop for Waiting<'_, T> {
-            fn drop(&mut self) {
-                if self.1 {
-                    self.0.client.connection().stop_waiting(self.0.id);
-                }
-            }
-        }
-        let mut waiting = Waiting(self, false);
-        let message = poll_fn(|cx| {
-            let poll = waiting.0.client.connection().poll_next(waiting.0.id, cx);
-            waiting.1 |= poll.is_pending();
-            poll
-        });
-        match message.await? {
+        match poll_fn(|cx| self.client.connection().poll_next(self.id, cx)).await? {
             Message::Other(Reply::Error(error)) => Err(error),
             message => Ok(message),
         }

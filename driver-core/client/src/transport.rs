@@ -11,6 +11,8 @@ use crate::rows::WINDOW;
 
 /// A blocking transport waits inside these calls and is never pending, so its futures need no runtime.
 pub trait Transport: Sized + Send + 'static {
+    const BLOCKS: bool;
+
     fn connect(host: &str, timeout: Option<Duration>) -> impl Future<Output = io::Result<Self>> + Send;
 
     /// How long a read or a write may make no progress before it fails with `TimedOut`.

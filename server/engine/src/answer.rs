@@ -6,18 +6,14 @@ use std::task::{Context, Poll, ready};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::execute_stream;
-use datafusion::physical_plan::execution_plan::reset_plan_states;
-use datafusion::sql::sqlparser::ast::Query;
-use futures::StreamExt;
-use keyway_dialect::{Parameter, error};
 use keyway_protocol::batch::{self, Slice};
 use keyway_protocol::frame::{Summary, write_columns};
-use keyway_protocol::{Column, Result, SqlState};
+use keyway_protocol::{Column, Result};
 use keyway_store::Run;
 
-use crate::plan::{Lease, Plan, Scope};
-use crate::scan::{Cursor, Restriction};
+use crate::plan::{Afresh, Lease, Plan};
+use crate::running::Running;
+use crate::scan::Cursor;
 use crate::shortcut::{Slices, Step};
 
 /// A batch ends after about this many bytes, so that it stays in the processor's cache on its way out.
@@ -41,13 +37,11 @@ impl Heading {
     }
 }
 
-type Replan = Box<dyn FnOnce() -> Result<Plan> + Send>;
-
 enum Source {
     Ended,
     /// Stored rows that go out as they are, with the runs that are still to be written, last first.
     Stored(Cursor, Vec<Run>),
-    Operators(SendableRecordBatchStream),
+    Operators(Running),
 }
 
 /// Call [`Self::poll_ready`] and [`Self::write`] in turn. Dropping it stops the query.
@@ -57,8 +51,8 @@ pub struct Answer {
     plan: Option<Lease>,
     /// Computed rows that are still to be written.
     pending: Option<(RecordBatch, Range<usize>)>,
-    /// Plans again for less memory. That is possible until the first row is out.
-    replan: Option<Replan>,
+    /// Kept until the first row is out.
+    afresh: Option<Box<Afresh>>,
     rows_left: u64,
     version: u64,
 }
@@ -66,28 +60,21 @@ pub struct Answer {
 impl Answer {
     /// Of a statement without a result.
     pub(crate) fn none() -> Answer {
-        Answer { source: Source::Ended, plan: None, pending: None, replan: None, rows_left: u64::MAX, version: 0 }
+        Answer { source: Source::Ended, plan: None, pending: None, afresh: None, rows_left: u64::MAX, version: 0 }
     }
 
     /// Rows about a plan, in place of its own.
     pub(crate) fn about(plan: Plan, rows: SendableRecordBatchStream) -> Answer {
-        Answer { source: Source::Operators(rows), plan: Some(plan.into()), ..Answer::none() }
+        Answer { source: Source::Operators(Running::of(&plan, rows)), plan: Some(plan.into()), ..Answer::none() }
     }
 
-    pub(crate) fn run(plan: Lease) -> Result<Answer> {
+    /// `afresh` is called only if operators run, which a keyed query's seldom do.
+    pub(crate) fn run(plan: Lease, afresh: impl FnOnce() -> Result<Afresh>) -> Result<Answer> {
         let mut answer = Answer::none();
         answer.start(plan)?;
-        Ok(answer)
-    }
-
-    pub(crate) fn run_afresh(
-        scope: Scope,
-        query: Query,
-        values: Vec<Parameter>,
-        restriction: Restriction,
-    ) -> Result<Answer> {
-        let mut answer = Answer::run(scope.plan(query.clone(), values.clone(), restriction.clone())?.into())?;
-        answer.replan = Some(Box::new(move || scope.plan_frugally(query, values, restriction)));
+        if answer.computes() {
+            answer.afresh = Some(afresh()?.into());
+        }
         Ok(answer)
     }
 
@@ -105,10 +92,7 @@ impl Answer {
             self.hold(rows);
             return Ok(());
         }
-        // A reused plan runs as a copy, which leaves its own operators unused.
-        let root = if plan.is_reused() { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
-        self.source =
-            Source::Operators(root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?);
+        self.source = Source::Operators(Running::start(plan, plan.is_reused())?);
         Ok(())
     }
 
@@ -151,16 +135,16 @@ impl Answer {
                     }
                     return Poll::Ready(Ok(!runs.is_empty()));
                 }
-                Source::Operators(stream) => match ready!(stream.poll_next_unpin(cx)).transpose().map_err(error) {
+                Source::Operators(running) => match ready!(running.poll_next(cx)) {
                     Ok(Some(rows)) => self.hold(rows),
                     Ok(None) => self.source = Source::Ended,
-                    Err(error) => match self.replan.take() {
-                        Some(replan) if error.state() == SqlState::OUT_OF_MEMORY => {
-                            self.source = Source::Ended;
-                            self.start(replan()?.into())?;
-                        }
-                        _ => return Poll::Ready(Err(error)),
-                    },
+                    Err(failure) => {
+                        let Some(afresh) = self.afresh.take() else { return Poll::Ready(Err(failure)) };
+                        self.source = Source::Ended;
+                        let (plan, afresh) = afresh.after(failure)?;
+                        self.afresh = afresh.map(Box::new);
+                        self.start(plan.into())?;
+                    }
                 },
             }
         }
@@ -169,7 +153,7 @@ impl Answer {
 
     /// Appends one batch, after [`Self::poll_ready`] gave true.
     pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        self.replan = None;
+        self.afresh = None;
         let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };
         if let (Some((rows, left)), Some(plan)) = (&mut self.pending, &self.plan) {
             let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &plan.heading.places);

@@ -15,6 +15,7 @@ use crate::cache::Cache;
 use crate::epoch::Epoch;
 use crate::memory::Memory;
 use crate::plan::Planner;
+use crate::workers::Workers;
 
 /// How many zones, users and dialects keep their DataFusion state.
 const PLANNERS: usize = 64;
@@ -37,6 +38,7 @@ pub struct Engine {
     catalog: Arc<Catalog>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
+    workers: Workers,
     planners: Cache<Planner>,
     /// By their text.
     pub(crate) statements: Cache<Statement>,
@@ -60,6 +62,7 @@ impl Engine {
             planners: Cache::new(PLANNERS),
             statements: Cache::new(options.plan_cache),
             shapes: Cache::new(options.plan_cache),
+            workers: Workers::start()?,
             catalog,
             runtime,
             options,
@@ -89,7 +92,7 @@ impl Engine {
         if let Some(planner) = self.planners.get(key) {
             return Ok(planner);
         }
-        let planner = Arc::new(Planner::new(settings, &self.runtime)?);
+        let planner = Arc::new(Planner::new(settings, &self.runtime, self.workers.handle())?);
         self.planners.insert(key, &planner);
         Ok(planner)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, new_empty_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
-use keyway_catalog::manifest::Manifest;
+use keyway_catalog::manifest::{Manifest, View};
 use keyway_dialect::{Relation, error, scalar};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
 use keyway_protocol::{Column, Result, Type, Value};
@@ -142,18 +142,23 @@ fn tables(scope: &Scope) -> Rows {
     rows
 }
 
+/// A view over a tablespace that is closed to the reader shows neither its definition nor its columns.
+fn view_columns(scope: &Scope, manifest: &Manifest, view: &View) -> Option<Vec<Column>> {
+    Scope { tablespace: Some(manifest.tablespace.clone()), ..scope.clone() }.view_columns(&view.sql).ok()
+}
+
 fn views(scope: &Scope) -> Rows {
     let views = manifests(scope).flat_map(|manifest| manifest.views.iter().map(move |view| (manifest, view)));
-    views.map(|(manifest, view)| row(manifest, &view.name, [view.sql.clone().into()])).collect()
+    let definition = |manifest, view: &View| view_columns(scope, manifest, view).map(|_| view.sql.clone());
+    views.map(|(manifest, view)| row(manifest, &view.name, [definition(manifest, view).into()])).collect()
 }
 
 fn columns(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in manifests(scope) {
-        let inside = Scope { tablespace: Some(manifest.tablespace.clone()), ..scope.clone() };
         let tables = manifest.tables.iter().map(|table| (&table.name, table.columns.clone()));
-        // A view over a tablespace that is closed to the reader shows no columns.
-        let views = manifest.views.iter().map(|view| (&view.name, inside.view_columns(&view.sql).unwrap_or_default()));
+        let views =
+            manifest.views.iter().map(|view| (&view.name, view_columns(scope, manifest, view).unwrap_or_default()));
         for (table, columns) in tables.chain(views) {
             rows.extend(
                 columns.into_iter().zip(1..).map(|(column, place)| row(manifest, table, describe(column, place))),

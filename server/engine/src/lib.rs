@@ -10,9 +10,11 @@ mod information_schema;
 mod memory;
 mod plan;
 mod recent;
+mod running;
 mod scan;
 mod session;
 mod shortcut;
+mod workers;
 
 pub use access::User;
 pub use answer::{Answer, Heading};

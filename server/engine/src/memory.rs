@@ -39,7 +39,7 @@ impl MemoryPool for Memory {
         let limit = if should_spill { self.limit / 2 } else { self.limit };
         match self.used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| *sum <= limit)) {
             Ok(_) => Ok(()),
-            Err(_) => resources_err!("{} needs more than is left of {self}", reservation.consumer().name()),
+            Err(_) => resources_err!("{} needs more than is left of {self}", work(reservation.consumer().name())),
         }
     }
 
@@ -50,6 +50,18 @@ impl MemoryPool for Memory {
     fn memory_limit(&self) -> MemoryLimit {
         MemoryLimit::Finite(self.limit)
     }
+}
+
+/// What an operator's name means to a user.
+fn work(operator: &str) -> &str {
+    let kinds = [
+        ("Join", "a join"),
+        ("Sort", "a sort"),
+        ("TopK", "a sort"),
+        ("Aggregate", "a grouping"),
+        ("Window", "a window"),
+    ];
+    kinds.into_iter().find(|(part, _)| operator.contains(part)).map_or("the query", |(_, work)| work)
 }
 
 impl fmt::Display for Memory {

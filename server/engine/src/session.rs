@@ -14,7 +14,7 @@ use crate::answer::{Answer, Heading};
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::explain;
-use crate::plan::{Planner, Pool, Scope};
+use crate::plan::{Afresh, Planner, Pool, Scope};
 use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
 
@@ -35,7 +35,7 @@ pub struct Description {
     pub heading: Option<Arc<Heading>>,
 }
 
-/// Planning happens on the caller's thread, which needs a deep stack and a tokio runtime's context.
+/// Planning happens on the caller's thread, which needs a deep stack.
 pub struct Session {
     engine: Arc<Engine>,
     planner: Arc<Planner>,
@@ -110,10 +110,10 @@ impl Session {
         let (text, comes_again) = (query.sql.as_bytes(), !query.parameters.is_empty());
         let answer = match comes_again.then(|| statements.get(text, || self.engine.statements.get(text))).flatten() {
             Some(statement) => self.answer(statement, query, &mut plans),
-            None => Statement::scan(query.sql).and_then(|statement| {
+            None => Statement::scan(query.sql).map(Arc::new).and_then(|statement| {
                 let answer = self.answer(&statement, query, &mut plans);
                 if comes_again {
-                    self.engine.statements.insert(text, &statement.into());
+                    self.engine.statements.insert(text, &statement);
                 }
                 answer
             }),
@@ -165,28 +165,34 @@ impl Session {
         }
     }
 
-    fn answer(&mut self, statement: &Statement, query: &Query, plans: &mut Plans) -> Result<Answer> {
+    fn answer(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
         statement.check_parameters(query.parameters.len())?;
         let values = || statement.slots().iter().map(|slot| slot.value(&query.parameters));
         let restriction = || restriction(statement.prefix(), query);
+        let afresh = |epoch: &Arc<Epoch>, reused| {
+            let values = values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
+            Ok(Afresh {
+                scope: self.scope(epoch),
+                statement: statement.clone(),
+                values,
+                restriction: restriction()?,
+                reused,
+            })
+        };
         let pool = plans.pool(&self.engine, statement, query);
         if let Some(mut plan) = pool.and_then(Pool::take)
             && plan.bind(values(), restriction()?)
         {
-            return Answer::run(plan);
+            return Answer::run(plan, || afresh(&plans.epoch, true));
         }
 
-        let (pool, parsed) = (pool.cloned(), statement.parse()?);
-        let scope = self.scope(&plans.epoch);
-        let known = || values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
+        let (pool, parsed, once) = (pool.cloned(), statement.parse()?, afresh(&plans.epoch, false)?);
+        let plan_once = |tree: Box<_>| once.scope.plan(*tree, &once.values, restriction()?);
         let tree = match parsed.command {
             Command::Query(tree) => tree,
-            Command::Explain { query, analyze } => {
-                return Ok(explain::plan(scope.plan(*query, known(), restriction()?)?, analyze));
-            }
+            Command::Explain { query, analyze } => return Ok(explain::plan(plan_once(query)?, analyze)),
             Command::ExplainRoute(query) => {
-                let plan = scope.plan(*query, known(), restriction()?)?;
-                return explain::route(plan, self.tablespace(), &self.engine.options.node);
+                return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }
             control => {
                 self.transaction = matches!(control, Command::Begin).then(|| plans.epoch.clone());
@@ -199,7 +205,7 @@ impl Session {
                 Some(ty) if *lifted => Parameter::Open(Some(ty)),
                 _ => Parameter::Known(value.clone().into_owned()),
             });
-            let plan = scope.plan_for_reuse((*tree).clone(), slots.collect(), restriction()?);
+            let plan = once.scope.plan_for_reuse((*tree).clone(), &slots.collect::<Vec<_>>(), restriction()?);
             let pool = pool.unwrap_or_else(|| {
                 let pool = Pool::new(plan.is_some());
                 plans.insert(&self.engine, statement, &parsed.lifted, &pool);
@@ -208,11 +214,11 @@ impl Session {
             if let Some(mut plan) = plan.map(|plan| pool.adopt(plan))
                 && plan.bind(values(), restriction()?)
             {
-                return Answer::run(plan);
+                return Answer::run(plan, || Ok(Afresh { reused: true, ..once }));
             }
         }
-        // Errors are all reported from here, so they do not depend on what was cached.
-        Answer::run_afresh(scope, *tree, known(), restriction()?)
+        // Errors of planning are all reported from here, so they do not depend on what was cached.
+        Answer::run(plan_once(tree)?.into(), || Ok(once))
     }
 }
 

@@ -132,7 +132,10 @@ async fn tasks_share_one_connection_and_a_slow_query_holds_up_none_of_them() {
     let canceller = client.canceller(&ticket);
     let cancelled =
         tokio::spawn(async move { other.execute(ticket, Query { sql: slow, ..Query::default() }).await.err() });
-    drop(abandoned);
+
+    // It is the socket's latest reader, and is not polled again.
+    tokio::task::yield_now().await;
+    assert!(poll_immediate(&mut abandoned).await.is_none());
 
     let mut cities = Vec::new();
     let mut rows = client.query("SELECT id, name FROM city LIMIT 600", &[]).await.unwrap();
@@ -152,6 +155,7 @@ async fn tasks_share_one_connection_and_a_slow_query_holds_up_none_of_them() {
         })
     });
     join_all(lookups).await.into_iter().for_each(Result::unwrap);
+    drop(abandoned);
     canceller.cancel().await.unwrap();
     assert_eq!(cancelled.await.unwrap().unwrap().state(), SqlState::CANCELLED);
 }

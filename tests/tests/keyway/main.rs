@@ -6,6 +6,7 @@ mod meaning;
 mod client;
 mod plans;
 mod routing;
+mod runaways;
 mod sessions;
 mod shell;
 mod tpch;

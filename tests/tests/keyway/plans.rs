@@ -221,6 +221,26 @@ fn a_bad_value_is_an_error_even_where_its_shape_is_cached_and_no_row_is_read() {
     assert!(lines(&client, &sql("2024-01-01")).is_empty());
     let error = query(&client, &sql("yesterday-ish"), &[]).unwrap_err();
     assert_eq!((error.state().as_str(), error.position().map(|at| at.column)), ("22007", Some(50)));
+    // Nor does a cached plan fail in a term that its values make needless.
+    assert_eq!(
+        lines(&client, "SELECT count(*) FROM orders WHERE customer_id = 7 AND (status::int = 1 OR '' = '')"),
+        ["5"]
+    );
+}
+
+#[test]
+fn a_prefix_reads_an_instant_in_the_sessions_zone() {
+    let node = Node::start();
+    node.file("t.csv", "at,place\n2024-01-01 00:00:00Z,London\n2024-01-01 05:00:00Z,New York\n");
+    node.deploy(&node.file("t.toml", "name = 't'\n[tables.t]\nkey = ['at']\nfrom = 't.csv'"));
+    for (zone, key, place) in [
+        ("UTC", "2024-01-01 00:00", "London"),
+        ("America/New_York", "2024-01-01 00:00", "New York"),
+        ("America/New_York", "2024-01-01 00:00+00", "London"),
+    ] {
+        let client = Client::connect(&format!("{}&zone={zone}", node.admin_url("t"))).unwrap();
+        assert_eq!(lines(&client, &format!("key='{key}'; SELECT place FROM t")), [place]);
+    }
 }
 
 #[test]
@@ -231,5 +251,10 @@ fn a_filter_on_the_columns_of_a_key_expression_prunes() {
     let route = lines(&client, "EXPLAIN ROUTE SELECT * FROM page WHERE site = 'ab'");
     assert!(matches!(&route[..], [one] if one.ends_with("|one key (crc32(site) % 1024)")), "{route:?}");
     let key = &lines(&client, "SELECT crc32('ab') % 1024")[0];
+    let by_value = format!("SELECT DISTINCT site FROM page WHERE crc32(site) % 1024 = {key}");
+    assert_eq!(
+        (lines(&client, &format!("EXPLAIN ROUTE {by_value}")), lines(&client, &by_value)),
+        (route, vec!["ab".into()])
+    );
     assert_eq!(lines(&client, &format!("key={key}; SELECT DISTINCT site FROM page")), ["ab"]);
 }

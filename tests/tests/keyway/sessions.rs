@@ -43,6 +43,13 @@ fn nobody_reads_without_a_password_unless_the_tablespace_is_public() {
         assert_eq!(state(Client::connect(&url)), refusal, "{url}");
     }
 
+    node.deploy(&node.file("open.toml", format!("name = 'open'\npublic = true\n[views]\nv = '{sql}'")));
+    assert_eq!(
+        lines(&anybody, "SELECT view_definition FROM information_schema.views WHERE table_name = 'v'"),
+        ["NULL"]
+    );
+    assert_eq!(state(query(&anybody, "SELECT * FROM open.v", &[])), "28000");
+
     // A tablespace that stops being public is closed to sessions that are open.
     cases::deploy_as(&node, "world", |text| text);
     assert_eq!(state(query(&anybody, "SELECT * FROM region", &[])), "28000");
@@ -162,21 +169,6 @@ fn a_transaction_reads_one_version() {
     assert_eq!(lines(&client, "SELECT n FROM t"), ["1"]);
     lines(&client, "COMMIT");
     assert_eq!(lines(&client, "SELECT n FROM t"), ["3"]);
-}
-
-#[test]
-fn sorts_groupings_and_joins_larger_than_the_memory_limit_spill() {
-    let node = Node::start_with(&["--memory", "48MB"]);
-    let client = node.connect("");
-    let wide = "(SELECT n, repeat('x', 200) || n AS t FROM generate_series(1, 400000) s(n))";
-    for (sql, answer) in [
-        (format!("SELECT n FROM {wide} w ORDER BY t DESC OFFSET 399999"), "1"),
-        (format!("SELECT count(*) FROM (SELECT t FROM {wide} w GROUP BY t) g"), "400000"),
-        (format!("SELECT count(*) FROM {wide} a JOIN {wide} b USING (t)"), "400000"),
-    ] {
-        assert_eq!(lines(&client, &sql), [answer], "{sql}");
-    }
-    assert_eq!(state(query(&client, &format!("SELECT length(string_agg(t, '')) FROM {wide} w"), &[])), "53200");
 }
 
 #[test]

@@ -24,6 +24,8 @@ fn waited(mut call: impl FnMut() -> io::Result<usize>) -> Poll<io::Result<usize>
 }
 
 impl Transport for Socket {
+    const BLOCKS: bool = true;
+
     async fn connect(host: &str, timeout: Option<Duration>) -> io::Result<Self> {
         let connect = |address: SocketAddr| {
             let socket = socket_for(address)?;

@@ -44,9 +44,13 @@ impl Batch {
     }
 
     /// Where a column's validity, values and data lie.
-    #[inline]
+    #[inline(always)]
     fn buffers(&self, column: usize, ty: Type) -> Result<[Range<usize>; 3]> {
-        let number = |at: usize| Reader(self.bytes.get(at..).unwrap_or_default()).u32().map(|n| n as usize);
+        let outside = || malformed("a column lies outside its batch");
+        let number = |at: usize| {
+            let bytes = self.bytes.get(at..).and_then(<[u8]>::first_chunk);
+            bytes.map(|bytes| u32::from_le_bytes(*bytes) as usize).ok_or_else(outside)
+        };
         let entry = DIRECTORY + ENTRY * column;
         let (validity, values, data) = (number(entry)?, number(entry + 4)?, number(entry + 8)?);
         let bits = self.rows.div_ceil(8);
@@ -59,14 +63,14 @@ impl Batch {
         let buffers = [validity, values..values + values_length, data..data + data_length];
         match buffers.iter().all(|buffer| buffer.end <= self.bytes.len()) {
             true => Ok(buffers),
-            false => Err(malformed("a column lies outside its batch")),
+            false => Err(outside()),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn column(&self, column: usize, ty: Type) -> Result<Cells<'_>> {
-        let [validity, values, data] = self.buffers(column, ty)?.map(|buffer| &self.bytes[buffer]);
-        Ok(Cells { ty, validity, values, data })
+        let [validity, values, data] = self.buffers(column, ty)?;
+        Ok(Cells { ty, validity: &self.bytes[validity], values: &self.bytes[values], data: &self.bytes[data] })
     }
 
     /// The same memory as Arrow arrays. `schema` is that of `columns`.
@@ -102,8 +106,8 @@ impl<'a> Cells<'a> {
     /// The bytes of a text or binary cell.
     #[inline]
     pub fn bytes(&self, row: usize) -> Result<&'a [u8]> {
-        let mut offsets = Reader(&self.values[4 * row..]);
-        let (start, end) = (offsets.u32()? as usize, offsets.u32()? as usize);
+        let (offsets, _) = self.values.as_chunks();
+        let [start, end] = [row, row + 1].map(|index| u32::from_le_bytes(offsets[index]) as usize);
         self.data.get(start..end).ok_or_else(|| malformed("a cell lies outside its column"))
     }
 

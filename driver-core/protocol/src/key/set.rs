@@ -92,8 +92,8 @@ impl KeySet {
         KeySet { ranges: Vec::new(), exact: true }
     }
 
-    /// The one key that a `key=…;` prefix names. A value that its column cannot hold is an error, and an
-    /// instant without an offset is in UTC.
+    /// The one key that a `key=…;` prefix names. A value that its column cannot hold is an error, and so
+    /// is an instant without an offset.
     pub fn one(values: &[Value], types: &[Type]) -> Result<Self> {
         if values.len() != types.len() {
             let message = format!("the key has {} column(s), and {} value(s) were given", types.len(), values.len());
@@ -104,7 +104,6 @@ impl KeySet {
             let read = match value {
                 // `7.0` names the integer key 7, as it does in a condition.
                 Value::Text(text) if ty.is_integer() => Value::number(text.trim_ascii()).ok(),
-                Value::Text(text) if ty == Type::TimestampTz => Value::parse(text, ty).ok(),
                 _ => None,
             };
             match place(read.as_ref().unwrap_or(value), ty) {

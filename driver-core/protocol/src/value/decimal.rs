@@ -39,6 +39,30 @@ impl Decimal {
         Some(Decimal { unscaled, scale })
     }
 
+    /// Writes the number's text at the end of `buffer`, if it fits, and gives that part.
+    #[inline]
+    pub fn print(self, buffer: &mut [u8]) -> Option<&[u8]> {
+        let (mut rest, mut start, scale) = (self.unscaled.unsigned_abs(), buffer.len(), usize::from(self.scale));
+        let mut put = |byte: u8| {
+            start = start.checked_sub(1)?;
+            buffer.get_mut(start).map(|place| *place = byte)
+        };
+        let mut digits = 0;
+        while rest > 0 || digits <= scale {
+            if digits == scale && scale > 0 {
+                put(b'.')?;
+            }
+            // Dividing 128 bits takes many times as long.
+            let tenth = u64::try_from(rest).map_or_else(|_| rest / 10, |rest| (rest / 10).into());
+            put(b'0' + (rest as u8).wrapping_sub((tenth as u8).wrapping_mul(10)))?;
+            (rest, digits) = (tenth, digits + 1);
+        }
+        if self.unscaled < 0 {
+            put(b'-')?;
+        }
+        Some(&buffer[start..])
+    }
+
     /// The nearest double.
     pub fn to_f64(self) -> f64 {
         // Both operands are exact here, so the one division rounds correctly.
@@ -81,12 +105,7 @@ impl FromStr for Decimal {
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let sign = if self.unscaled < 0 { "-" } else { "" };
-        let (size, scale) = (self.unscaled.unsigned_abs(), usize::from(self.scale));
-        match 10u128.checked_pow(self.scale.into()) {
-            Some(1) => write!(f, "{sign}{size}"),
-            Some(unit) => write!(f, "{sign}{}.{:0scale$}", size / unit, size % unit),
-            None => write!(f, "{sign}0.{size:0scale$}"),
-        }
+        let mut buffer = [0; "-0.".len() + u8::MAX as usize];
+        f.write_str(self.print(&mut buffer).and_then(|text| std::str::from_utf8(text).ok()).ok_or(fmt::Error)?)
     }
 }

@@ -75,8 +75,9 @@ fn bad_text_has_the_state_of_its_fault() {
         (Type::Double, "1e-400", SqlState::OUT_OF_RANGE),
         (CENTS, "99.995", SqlState::OUT_OF_RANGE),
         (CENTS, ".", SqlState::INVALID_TEXT),
-        (Type::Date, "2021-02-29", SqlState::INVALID_DATETIME),
-        (Type::Time, "24:00:01", SqlState::INVALID_DATETIME),
+        (Type::Date, "2021-02-29", SqlState::DATETIME_OVERFLOW),
+        (Type::Time, "24:00:01", SqlState::DATETIME_OVERFLOW),
+        (Type::Date, "29/02/2020", SqlState::INVALID_DATETIME),
         (Type::Binary, "\\x1", SqlState::INVALID_TEXT),
     ];
     for (ty, text, state) in cases {

@@ -29,7 +29,7 @@ impl Names for Resolver<'_> {
         if let Some(table) = found.table(name) {
             let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
             let bindings = self.bindings.cloned().unwrap_or_else(|| Bindings::new(Restriction::None));
-            let provider = Arc::new(Provider::new(table.clone(), bindings));
+            let provider = Arc::new(Provider::new(table.clone(), bindings, self.scope.planner.settings.zone.clone()));
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
         let view = found.version.manifest.views.iter().find(|view| fold(&view.name) == fold(name));

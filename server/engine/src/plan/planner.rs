@@ -10,57 +10,42 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::Query;
 use keyway_dialect::{Names, Parameter, Planned, Settings};
+use tokio::runtime::Handle;
+
+use super::restraints::restrain;
 
 #[derive(Clone, Copy)]
 pub(super) enum Style {
     /// One partition, on the thread that polls it.
     Serial,
     Parallel,
-    /// For little memory: merge joins, which can spill, and few and small batches under way.
+    /// For little memory: merge joins and whole sorts, which can spill, and few and small batches under way.
     Frugal,
 }
 
+const BATCH_ROWS: usize = 8192;
 const FRUGAL_BATCH_ROWS: usize = 1024;
+/// DataFusion bounds batches in rows, so wide rows get fewer.
+const BATCH_BYTES: usize = 16 << 20;
 
 pub(crate) struct Planner {
-    settings: Settings,
-    /// For each style.
-    states: [(SessionState, Arc<TaskContext>); 3],
+    pub settings: Settings,
+    pub workers: Handle,
+    state: SessionState,
 }
 
 impl Planner {
-    pub fn new(settings: Settings, runtime: &Arc<RuntimeEnv>) -> keyway_protocol::Result<Planner> {
-        let base = keyway_dialect::builder(&settings)?.with_runtime_env(runtime.clone()).build();
-        let states = [Style::Serial, Style::Parallel, Style::Frugal].map(|style| {
-            let mut state = base.clone();
-            let options = state.config_mut().options_mut();
-            // No scan uses dynamic filters, and a plan that holds them cannot be run again.
-            options.optimizer.enable_dynamic_filter_pushdown = false;
-            options.optimizer.enable_topk_dynamic_filter_pushdown = false;
-            options.optimizer.enable_join_dynamic_filter_pushdown = false;
-            options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-            // Each sort holds this back for merging, however little it sorts.
-            options.execution.sort_spill_reservation_bytes = 1 << 20;
-            match style {
-                Style::Serial => options.execution.target_partitions = 1,
-                Style::Parallel => {}
-                Style::Frugal => {
-                    options.optimizer.prefer_hash_join = false;
-                    // DataFusion plans a merge join only for several partitions.
-                    options.execution.target_partitions = 2;
-                    options.optimizer.enable_round_robin_repartition = false;
-                    options.execution.batch_size =
-                        ConfigNonZeroUsize::try_new(FRUGAL_BATCH_ROWS).expect("it is not zero");
-                }
-            }
-            let context = state.task_ctx();
-            (state, context)
-        });
-        Ok(Planner { settings, states })
-    }
-
-    fn state(&self) -> &SessionState {
-        &self.states[Style::Serial as usize].0
+    pub fn new(settings: Settings, runtime: &Arc<RuntimeEnv>, workers: Handle) -> keyway_protocol::Result<Planner> {
+        let mut state = keyway_dialect::builder(&settings)?.with_runtime_env(runtime.clone()).build();
+        let options = state.config_mut().options_mut();
+        // No scan uses dynamic filters, and a plan that holds them cannot be run again.
+        options.optimizer.enable_dynamic_filter_pushdown = false;
+        options.optimizer.enable_topk_dynamic_filter_pushdown = false;
+        options.optimizer.enable_join_dynamic_filter_pushdown = false;
+        options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
+        // Each sort holds this back for merging, however little it sorts.
+        options.execution.sort_spill_reservation_bytes = 1 << 20;
+        Ok(Planner { settings, workers, state })
     }
 
     pub(super) fn resolve(
@@ -69,21 +54,38 @@ impl Planner {
         names: &dyn Names,
         parameters: &[Parameter],
     ) -> keyway_protocol::Result<Planned> {
-        keyway_dialect::plan(self.state(), query, names, parameters, &self.settings)
+        keyway_dialect::plan(&self.state, query, names, parameters, &self.settings)
     }
 
     pub(super) fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        self.state().optimizer().optimize(plan, self.state(), |_, _| ())
+        self.state.optimizer().optimize(plan, &self.state, |_, _| ())
     }
 
+    /// `row_bytes` is how wide a row of the plan's tables, all joined, may be.
     pub(super) fn physical(
         &self,
         plan: &LogicalPlan,
         style: Style,
+        row_bytes: usize,
     ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
-        let (state, context) = &self.states[style as usize];
+        let (mut state, mut batch_rows) = (self.state.clone(), BATCH_ROWS);
+        let options = state.config_mut().options_mut();
+        match style {
+            Style::Serial => options.execution.target_partitions = 1,
+            Style::Parallel => {}
+            Style::Frugal => {
+                options.optimizer.prefer_hash_join = false;
+                // DataFusion plans a merge join only for several partitions.
+                options.execution.target_partitions = 2;
+                options.optimizer.enable_round_robin_repartition = false;
+                batch_rows = FRUGAL_BATCH_ROWS;
+            }
+        }
+        options.execution.batch_size =
+            ConfigNonZeroUsize::try_new((BATCH_BYTES / row_bytes.max(1)).clamp(1, batch_rows))?;
         // Planning is asynchronous only for providers that do I/O, and ours do none.
-        let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, state));
-        Ok((futures::executor::block_on(planning)?, context.clone()))
+        let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
+        let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal))?;
+        Ok((root, state.task_ctx()))
     }
 }

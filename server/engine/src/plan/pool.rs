@@ -84,8 +84,9 @@ impl DerefMut for Lease {
 
 impl Drop for Lease {
     fn drop(&mut self) {
+        // A plan that was stopped may have a task that still runs.
         if let Some(pool) = &self.pool {
-            pool.keep(self.plan.take());
+            pool.keep(self.plan.take().filter(|plan| !plan.bindings.is_stopped()));
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use datafusion::arrow::array::new_empty_array;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
@@ -23,7 +24,10 @@ pub enum Restriction {
     Partition(u32),
 }
 
-pub(crate) struct Bindings(Mutex<Bound>);
+pub(crate) struct Bindings {
+    bound: Mutex<Bound>,
+    stopped: AtomicBool,
+}
 
 struct Bound {
     values: Vec<ScalarValue>,
@@ -34,12 +38,22 @@ struct Bound {
 
 impl Bindings {
     pub fn new(restriction: Restriction) -> Arc<Bindings> {
-        Arc::new(Bindings(Mutex::new(Bound { values: Vec::new(), restriction, partitions: Vec::new() })))
+        let bound = Bound { values: Vec::new(), restriction, partitions: Vec::new() };
+        Arc::new(Bindings { bound: bound.into(), stopped: false.into() })
+    }
+
+    /// Ends this execution, and with it the plan's use.
+    pub fn stop(&self) {
+        self.stopped.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
     }
 
     /// Begins an execution.
     pub fn set(&self, values: impl Iterator<Item = ScalarValue>, restriction: Restriction) {
-        let bound = &mut *self.0.lock();
+        let bound = &mut *self.bound.lock();
         bound.values.clear();
         bound.values.extend(values);
         bound.restriction = restriction;
@@ -47,27 +61,27 @@ impl Bindings {
     }
 
     pub fn push(&self, value: ScalarValue) {
-        self.0.lock().values.push(value);
+        self.bound.lock().values.push(value);
     }
 
     pub fn value(&self, index: usize) -> Option<ScalarValue> {
-        self.0.lock().values.get(index).cloned()
+        self.bound.lock().values.get(index).cloned()
     }
 
     pub fn with<R>(&self, read: impl FnOnce(&[ScalarValue], &Restriction) -> R) -> R {
-        let bound = self.0.lock();
+        let bound = self.bound.lock();
         read(&bound.values, &bound.restriction)
     }
 
     pub fn note_read(&self, partition: u32) {
-        let partitions = &mut self.0.lock().partitions;
+        let partitions = &mut self.bound.lock().partitions;
         if let Err(place) = partitions.binary_search(&partition) {
             partitions.insert(place, partition);
         }
     }
 
     pub fn partitions_read(&self) -> Vec<u32> {
-        self.0.lock().partitions.clone()
+        self.bound.lock().partitions.clone()
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
@@ -11,19 +13,23 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs, coop,
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs,
 };
 use keyway_dialect::external;
 
 use super::Scan;
 
-/// Short runs are joined into batches of up to this many rows.
+/// Short runs are joined into batches of up to this many rows, or bytes.
 const BATCH_ROWS: usize = 1024;
+const BATCH_BYTES: usize = 2 << 20;
+/// How long the operators above a scan may work before it yields. tokio would count batches, however slow.
+const TURN: Duration = Duration::from_millis(2);
 
 pub(crate) struct ScanExec {
     pub scan: Arc<Scan>,
     properties: Arc<PlanProperties>,
     expected_rows: usize,
+    batch_rows: usize,
 }
 
 impl ScanExec {
@@ -38,7 +44,8 @@ impl ScanExec {
             Boundedness::Bounded,
         );
         let properties = properties.with_scheduling_type(SchedulingType::Cooperative).into();
-        ScanExec { scan: scan.into(), properties, expected_rows }
+        let batch_rows = (BATCH_BYTES / scan.table.row_bytes(&scan.columns).max(1)).clamp(1, BATCH_ROWS);
+        ScanExec { scan: scan.into(), properties, expected_rows, batch_rows }
     }
 
     fn streams(&self) -> usize {
@@ -73,16 +80,21 @@ impl ExecutionPlan for ScanExec {
     fn execute(&self, stream: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let scan = self.scan.clone();
         let mut cursor = scan.open((stream as u32, self.streams() as u32)).map_err(external)?;
-        let batches = std::iter::from_fn(move || {
+        let (batch_rows, mut turn) = (self.batch_rows, None);
+        let batches = futures::stream::poll_fn(move |cx| {
+            if turn.get_or_insert_with(Instant::now).elapsed() > TURN {
+                turn = None;
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             let exact = cursor.is_exact();
-            match cursor.take(&scan, BATCH_ROWS) {
+            Poll::Ready(match cursor.take(&scan, batch_rows) {
                 Ok([]) => None,
                 Ok(runs) => Some(scan.read(runs, exact)),
                 Err(error) => Some(Err(external(error))),
-            }
+            })
         });
-        let batches = RecordBatchStreamAdapter::new(self.schema(), futures::stream::iter(batches));
-        Ok(Box::pin(coop::cooperative(batches)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {

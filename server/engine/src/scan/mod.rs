@@ -31,6 +31,8 @@ pub(crate) struct Scan {
     pub spec: ScanSpec,
     pub table: Arc<StoredTable>,
     bindings: Arc<Bindings>,
+    /// The session's, in which a key prefix is read.
+    zone: String,
     pruner: Pruner,
     /// The table's columns that are read: those of the result, then those that only filters need.
     columns: Vec<usize>,
@@ -41,7 +43,7 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>) -> Result<Scan> {
+    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>, zone: String) -> Result<Scan> {
         let mut columns = spec.columns.clone();
         for column in spec.filters.iter().flat_map(Expr::column_refs) {
             let index = table.schema.index_of(&column.name)?;
@@ -53,13 +55,14 @@ impl Scan {
         let filters = spec.filters.iter().map(|filter| compile(filter, &names));
         let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
         let schema = Arc::new(table.schema.project(&spec.columns)?);
-        Ok(Scan { spec, table, bindings, pruner, columns, read_schema, schema, filters })
+        Ok(Scan { spec, table, bindings, zone, pruner, columns, read_schema, schema, filters })
     }
 
     /// Starts to read, as stream `share.0` of `share.1` that divide the rows among them.
     pub fn open(&self, share: (u32, u32)) -> keyway_protocol::Result<Cursor> {
-        let selection =
-            self.bindings.with(|values, restriction| self.pruner.select(&self.table, values, restriction))?;
+        let selection = self
+            .bindings
+            .with(|values, restriction| self.pruner.select(&self.table, values, restriction, &self.zone))?;
         Ok(Cursor::new(selection, share))
     }
 

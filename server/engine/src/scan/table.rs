@@ -44,6 +44,18 @@ impl StoredTable {
         self.store.manifest()
     }
 
+    /// About the most bytes that a row has in these columns.
+    pub fn row_bytes(&self, columns: &[usize]) -> usize {
+        let manifest = self.manifest();
+        let stored: u64 = manifest.partitions.iter().map(|partition| partition.data.bytes).sum();
+        let bytes = |column: &usize| match (manifest.columns[*column].ty.size(), manifest.columns[*column].width) {
+            (Some(size), _) => size as u64,
+            // A declared width may be far more than any value has.
+            (None, width) => width.map_or(8, u64::from).min(64 * stored / manifest.rows().max(1)),
+        };
+        columns.iter().map(bytes).sum::<u64>() as usize
+    }
+
     /// For each part of the key that is an expression, that expression over the table's columns.
     pub fn key_expressions(&self) -> &[Option<Arc<dyn PhysicalExpr>>] {
         let compile = |part: &KeyPart| match part {
@@ -61,11 +73,17 @@ impl StoredTable {
 pub(crate) struct Provider {
     table: Arc<StoredTable>,
     bindings: Arc<Bindings>,
+    zone: String,
 }
 
 impl Provider {
-    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>) -> Provider {
-        Provider { table, bindings }
+    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>, zone: String) -> Provider {
+        Provider { table, bindings, zone }
+    }
+
+    /// Of these columns, or of all.
+    pub fn row_bytes(&self, columns: Option<&[usize]>) -> usize {
+        self.table.row_bytes(columns.unwrap_or(&Vec::from_iter(0..self.table.schema.fields().len())))
     }
 
     /// Whether a scan with these filters is likely to read few rows.
@@ -128,7 +146,7 @@ impl TableProvider for Provider {
                 if rows <= SMALL_TABLE { 1 } else { state.config().target_partitions() },
             ),
         };
-        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone())?;
+        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone())?;
         Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
     }
 }

@@ -27,8 +27,10 @@ pub(super) async fn session(
     let upgrade = hyper::upgrade::on(&mut request);
     let session = open(&node, options, request.headers()).await;
     node.clone().tasks.spawn(async move {
-        if let Ok(Ok(parts)) = upgrade.await.map(downcast::<TokioIo<TcpStream>>) {
-            crate::session::serve(node, session, parts.io.into_inner(), &parts.read_buf).await;
+        if let Ok(Ok(parts)) = upgrade.await.map(downcast::<TokioIo<TcpStream>>)
+            && let Ok(stream) = parts.io.into_inner().into_std()
+        {
+            crate::session::serve(node, session, Box::new(stream), &parts.read_buf).await;
         }
     });
     Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, frame::UPGRADE)]).into_response())

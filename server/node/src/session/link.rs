@@ -13,8 +13,19 @@ const SMALL_BUFFER: usize = 4 << 10;
 /// Output is sent once it is this long, even if more could be made.
 const FULL_OUTPUT: usize = 64 << 10;
 
+/// Bytes over a blocking socket: as they are, or through a wrapper such as TLS.
+pub(crate) trait Stream: Read + Write + Send {
+    fn socket(&self) -> &TcpStream;
+}
+
+impl Stream for TcpStream {
+    fn socket(&self) -> &TcpStream {
+        self
+    }
+}
+
 pub(super) struct Link {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     pub input: Input,
     pub output: Output,
 }
@@ -29,10 +40,10 @@ pub(super) struct Input {
 pub(super) struct Output(Vec<u8>);
 
 impl Link {
-    pub fn new(stream: TcpStream, unread: &[u8]) -> io::Result<Link> {
-        stream.set_nonblocking(false)?;
-        stream.set_read_timeout(Some(TICK))?;
-        stream.set_write_timeout(Some(TICK))?;
+    pub fn new(stream: Box<dyn Stream>, unread: &[u8]) -> io::Result<Link> {
+        stream.socket().set_nonblocking(false)?;
+        stream.socket().set_read_timeout(Some(TICK))?;
+        stream.socket().set_write_timeout(Some(TICK))?;
         Ok(Link {
             stream,
             input: Input { bytes: unread.into(), taken: 0, filled: unread.len() },
@@ -51,9 +62,9 @@ impl Link {
         let outcome = if wait {
             self.stream.read(room)
         } else {
-            self.stream.set_nonblocking(true)?;
+            self.stream.socket().set_nonblocking(true)?;
             let outcome = self.stream.read(room);
-            self.stream.set_nonblocking(false)?;
+            self.stream.socket().set_nonblocking(false)?;
             outcome
         };
         let length = progress(outcome)?;
@@ -89,9 +100,9 @@ impl Link {
     pub async fn rest(&mut self) -> io::Result<()> {
         self.output.0 = Vec::new();
         // tokio insists on a non-blocking socket, though this one is only watched.
-        self.stream.set_nonblocking(true)?;
-        let watched = tokio::net::TcpStream::from_std(self.stream.try_clone()?)?;
-        self.stream.set_nonblocking(false)?;
+        self.stream.socket().set_nonblocking(true)?;
+        let watched = tokio::net::TcpStream::from_std(self.stream.socket().try_clone()?)?;
+        self.stream.socket().set_nonblocking(false)?;
         watched.readable().await
     }
 }

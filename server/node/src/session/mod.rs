@@ -15,7 +15,7 @@ use keyway_engine::Session;
 use keyway_protocol::frame::{Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
 
-use self::link::{Link, Output};
+use self::link::{Link, Output, Stream};
 use self::results::Results;
 use crate::node::{Node, SHUTDOWN_GRACE};
 
@@ -32,8 +32,8 @@ struct Conversation {
 }
 
 /// Runs a session on an upgraded connection, of which `unread` has already arrived.
-pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: tokio::net::TcpStream, unread: &[u8]) {
-    let Ok(mut link) = stream.into_std().and_then(|stream| Link::new(stream, unread)) else { return };
+pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box<dyn Stream>, unread: &[u8]) {
+    let Ok(mut link) = Link::new(stream, unread) else { return };
     let session = match session {
         Ok(session) => session,
         Err(error) => return link.say_goodbye(error),

@@ -1,12 +1,16 @@
 //! Reads a filter as a condition on some of a table's columns.
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::ScalarValue;
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
+use datafusion::physical_plan::PhysicalExpr;
 use keyway_protocol::key::{Comparison, Condition};
 use keyway_protocol::{Decimal, Value};
 
-use crate::scan::{BoundValue, StoredTable};
+use crate::scan::{BoundValue, StoredTable, compile};
 
 #[derive(Clone, Debug)]
 pub(super) enum Operand {
@@ -49,12 +53,17 @@ impl Operand {
     }
 }
 
-/// `columns` are places in the table; the condition counts them in this order.
-pub(super) fn condition(filter: &Expr, columns: &[Option<usize>], table: &StoredTable) -> Condition<Operand> {
-    let column = |expr: &Expr| {
-        let (place, _) = column_of(expr, table)?;
-        columns.iter().position(|column| *column == Some(place))
-    };
+/// What a key or an index is made of.
+pub(super) enum Subject {
+    /// By its place in the table.
+    Column(usize),
+    /// Over the table's columns; `None` if it no longer compiles.
+    Expression(Option<Arc<dyn PhysicalExpr>>),
+}
+
+/// The condition's columns count the subjects.
+pub(super) fn condition(filter: &Expr, subjects: &[Subject], table: &StoredTable) -> Condition<Operand> {
+    let column = |expr: &Expr| subjects.iter().position(|subject| subject.type_in(expr, table).is_some());
     let compare = |left: &Expr, comparison, right: &Expr| {
         Some(Condition::Compare { column: column(left)?, comparison, value: Operand::of(right)? })
     };
@@ -62,7 +71,7 @@ pub(super) fn condition(filter: &Expr, columns: &[Option<usize>], table: &Stored
         Expr::BinaryExpr(BinaryExpr { left, op: op @ (Operator::And | Operator::Or), right }) => {
             let mut terms = Vec::new();
             for side in [left, right] {
-                match (condition(side, columns, table), op) {
+                match (condition(side, subjects, table), op) {
                     (Condition::And(inner), Operator::And) | (Condition::Or(inner), Operator::Or)
                         if terms.is_empty() =>
                     {
@@ -109,23 +118,34 @@ fn comparison(operator: Operator) -> Option<Comparison> {
     })
 }
 
-/// The column under casts that keep its values apart and in order, and the type that they give it.
-fn column_of<'a>(expr: &'a Expr, table: &'a StoredTable) -> Option<(usize, &'a DataType)> {
+impl Subject {
+    /// The type of `expr`, if it is this subject under casts that keep its values apart and in order.
+    fn type_in(&self, expr: &Expr, table: &StoredTable) -> Option<DataType> {
+        let itself = match (self, expr) {
+            (Subject::Column(place), Expr::Column(column)) => Some(table.schema.field(*place))
+                .filter(|field| *field.name() == column.name)
+                .map(|field| field.data_type().clone()),
+            (Subject::Expression(Some(key)), _) if expr.any_column_refs() => {
+                let columns = DFSchema::try_from(table.schema.clone()).ok()?;
+                let same = compile(&unnormalize_col(expr.clone()), &columns).is_ok_and(|compiled| *compiled == **key);
+                key.data_type(&table.schema).ok().filter(|_| same)
+            }
+            _ => None,
+        };
+        itself.or_else(|| {
+            let Expr::Cast(cast) = expr else { return None };
+            widens(&self.type_in(&cast.expr, table)?, cast.field.data_type()).then(|| cast.field.data_type().clone())
+        })
+    }
+}
+
+fn widens(from: &DataType, to: &DataType) -> bool {
     use DataType::*;
-    match expr {
-        Expr::Column(column) => table.schema.fields().find(&column.name).map(|(at, field)| (at, field.data_type())),
-        Expr::Cast(cast) => {
-            let (column, from) = column_of(&cast.expr, table)?;
-            let to = cast.field.data_type();
-            let widens = match (from, to) {
-                (Decimal128(_, from), Decimal128(_, to)) => from <= to,
-                (Float32, Float64) | (Date32, Timestamp(TimeUnit::Microsecond, None)) => true,
-                // A double that is too large to tell integers apart is refused when its key is cast.
-                (_, Float64 | Decimal128(_, 0..)) => from.is_signed_integer(),
-                _ => from == to || (from.is_signed_integer() && to.is_signed_integer()),
-            };
-            widens.then_some((column, to))
-        }
-        _ => None,
+    match (from, to) {
+        (Decimal128(_, from), Decimal128(_, to)) => from <= to,
+        (Float32, Float64) | (Date32, Timestamp(TimeUnit::Microsecond, None)) => true,
+        // A double that is too large to tell integers apart is refused when its key is cast.
+        (_, Float64 | Decimal128(_, 0..)) => from.is_signed_integer(),
+        _ => from == to || (from.is_signed_integer() && to.is_signed_integer()),
     }
 }

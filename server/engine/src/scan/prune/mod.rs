@@ -7,9 +7,9 @@ use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Expr;
 use keyway_catalog::manifest::KeyPart;
 use keyway_protocol::key::{Condition, KeyRange, KeySet};
-use keyway_protocol::{Result, SqlState, Type};
+use keyway_protocol::{Result, SqlState, Type, Value};
 
-use self::condition::{Operand, condition, is_complete};
+use self::condition::{Operand, Subject, condition, is_complete};
 use self::derived::DerivedPart;
 use super::{Restriction, StoredTable};
 
@@ -39,8 +39,8 @@ impl Pruner {
     /// Also tells, for each filter, whether the key's condition says all that it does.
     pub fn new(table: &StoredTable, filters: &[Expr]) -> (Pruner, Vec<bool>) {
         let manifest = table.manifest();
-        let on = |columns: &[Option<usize>]| -> Vec<_> {
-            filters.iter().map(|filter| condition(filter, columns, table)).collect()
+        let on = |subjects: &[Subject]| -> Vec<_> {
+            filters.iter().map(|filter| condition(filter, subjects, table)).collect()
         };
         let known = |terms: Vec<Condition<Operand>>| {
             let mut terms: Vec<_> = terms.into_iter().filter(|term| !matches!(term, Condition::Unknown)).collect();
@@ -48,16 +48,19 @@ impl Pruner {
             terms.sort_by_key(|term| if let Condition::Compare { column, .. } = term { *column } else { usize::MAX });
             terms
         };
-        let column = |part: &KeyPart| if let KeyPart::Column(column) = part { Some(*column) } else { None };
-        let terms = on(&manifest.key.iter().map(column).collect::<Vec<_>>());
+        let subject = |(part, expression): (&KeyPart, &Option<_>)| match part {
+            KeyPart::Column(column) => Subject::Column(*column),
+            KeyPart::Expression { .. } => Subject::Expression(expression.clone()),
+        };
+        let terms = on(&manifest.key.iter().zip(table.key_expressions()).map(subject).collect::<Vec<_>>());
         let covered = terms.iter().map(is_complete).collect();
 
         let expressions = table.key_expressions().iter().enumerate();
         let derived = expressions.filter_map(|(part, expression)| {
-            DerivedPart::new(part, expression.as_ref()?, table, |column| Condition::And(on(&[Some(column)])))
+            DerivedPart::new(part, expression.as_ref()?, table, |column| Condition::And(on(&[Subject::Column(column)])))
         });
         let indexes = manifest.indexes.iter().enumerate().filter_map(|(number, index)| {
-            let terms = known(on(&index.columns.iter().copied().map(Some).collect::<Vec<_>>()));
+            let terms = known(on(&index.columns.iter().copied().map(Subject::Column).collect::<Vec<_>>()));
             let types = index.columns.iter().map(|column| manifest.columns[*column].ty).collect();
             (!terms.is_empty()).then_some((number, types, Condition::And(terms)))
         });
@@ -72,7 +75,13 @@ impl Pruner {
         (self.key_parts > 0 && (0..self.key_parts).all(listed)) || self.indexes.iter().any(|(.., on)| on.lists(0))
     }
 
-    pub fn select(&self, table: &StoredTable, values: &[ScalarValue], restriction: &Restriction) -> Result<Selection> {
+    pub fn select(
+        &self,
+        table: &StoredTable,
+        values: &[ScalarValue],
+        restriction: &Restriction,
+        zone: &str,
+    ) -> Result<Selection> {
         let keys = match self.derived.as_slice() {
             _ if self.switches.iter().any(|switch| switch.value(values) != Some(true.into())) => KeySet::none(),
             _ if self.key_parts == 0 => KeySet::all(),
@@ -86,7 +95,7 @@ impl Pruner {
         let manifest = table.manifest();
         match restriction {
             Restriction::Key(key) if self.key_parts > 0 => {
-                let key = KeySet::one(key, &table.key_types).map_err(|error| {
+                let key = one_key(key, &table.key_types, zone).map_err(|error| {
                     let columns: Vec<_> = manifest.key_columns().map(|column| column.name.as_str()).collect();
                     error.context(format_args!(
                         "the prefix does not fit the key of {} ({})",
@@ -118,4 +127,16 @@ impl Pruner {
         }
         Ok(selection)
     }
+}
+
+/// An instant without an offset is in the session's zone, as it would be in a filter.
+fn one_key(key: &[Value], types: &[Type], zone: &str) -> Result<KeySet> {
+    if !types.contains(&Type::TimestampTz) || key.len() != types.len() {
+        return KeySet::one(key, types);
+    }
+    let values = key.iter().zip(types).map(|(value, ty)| match ty {
+        Type::TimestampTz => keyway_dialect::instant(value, zone),
+        _ => Ok(value.borrowed()),
+    });
+    KeySet::one(&values.collect::<Result<Vec<_>>>()?, types)
 }
