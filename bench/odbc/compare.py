@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Number
 
 import pyodbc
 
@@ -45,7 +46,9 @@ def through_pyodbc(connection_string: str) -> tuple[float, object]:
     start, checksum = time.perf_counter(), 0
     cursor = connection.execute("SELECT * FROM orders")
     while rows := cursor.fetchmany(1000):
-        checksum += sum(map(hash, map(tuple, rows)))
+        # Adding decimals is much cheaper than hashing them.
+        for cells in zip(*rows, strict=True):
+            checksum += sum(cells) if isinstance(cells[0], Number) else sum(map(hash, cells))
     elapsed = time.perf_counter() - start
     connection.close()
     return elapsed, checksum

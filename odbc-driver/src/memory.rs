@@ -85,12 +85,41 @@ impl Pointer {
         if self.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(self.0, length) } }
     }
 
-    #[inline]
+    /// Most cells are short, and two moves that overlap copy one faster than a call would.
+    #[inline(always)]
     pub fn copy_from(self, bytes: &[u8]) {
-        if !self.is_null() {
+        match bytes.len() {
+            _ if self.is_null() => {}
+            ..4 => bytes.iter().enumerate().take(3).for_each(|(at, byte)| self.skip(at).set(*byte)),
+            4..8 => self.copy_ends::<4>(bytes),
+            8..16 => self.copy_ends::<8>(bytes),
+            16..=32 => self.copy_ends::<16>(bytes),
             // SAFETY: the type's contract.
-            unsafe { self.0.copy_from(bytes.as_ptr(), bytes.len()) }
+            length => unsafe { self.0.copy_from(bytes.as_ptr(), length) },
         }
+    }
+
+    #[inline(always)]
+    fn copy_ends<const SIZE: usize>(self, bytes: &[u8]) {
+        if let Some((first, last)) = bytes.first_chunk::<SIZE>().zip(bytes.last_chunk::<SIZE>()) {
+            self.cast().set(*first);
+            self.skip(bytes.len() - SIZE).cast().set(*last);
+        }
+    }
+
+    /// Writes ASCII as UTF-16, eight characters at a time. Stops, and says so, at anything else.
+    #[inline]
+    pub fn widen_from(self, text: &[u8]) -> bool {
+        let widen = |at: usize, chunk: &[u8; 8]| {
+            let is_ascii = u64::from_ne_bytes(*chunk) & 0x8080_8080_8080_8080 == 0;
+            is_ascii.then(|| self.skip(2 * at).cast().set(chunk.map(u16::from))).is_some()
+        };
+        let Some(last) = text.last_chunk() else {
+            let ascii = text.iter().take_while(|byte| byte.is_ascii());
+            return ascii.enumerate().map(|(at, byte)| self.cast().at(at).set(u16::from(*byte))).count() == text.len();
+        };
+        text.as_chunks().0.iter().enumerate().all(|(index, chunk)| widen(8 * index, chunk))
+            && widen(text.len() - 8, last)
     }
 }
 

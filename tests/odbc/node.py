@@ -12,8 +12,8 @@ REPOSITORY = Path(__file__).parents[2]
 # Every character that a connection string must escape.
 PASSWORD = "p;w}={d é"
 BRACED_PASSWORD = "{p;w}}={d é}"
-# Takes minutes unless it is stopped.
-SLOW = "SELECT max(a.population + b.population + c.population) FROM city a, city b, city c"
+# Takes hours unless it is stopped.
+SLOW = "SELECT count(*) FROM generate_series(1, 1000000000000) s(n) WHERE n % 7 = 9"
 
 pyodbc.pooling = False
 

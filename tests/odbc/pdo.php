@@ -27,4 +27,4 @@ try {
 } catch (PDOException $error) {
     $found['fraction'] = $error->errorInfo[0];
 }
-echo json_encode($found);
+echo json_encode($found, JSON_THROW_ON_ERROR);

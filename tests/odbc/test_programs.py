@@ -20,7 +20,7 @@ def test_the_shells_run_queries_and_list_tables(node, shell):
     assert lines[0] == "1|60.00|1582-10-05|2024-03-10 02:30:00.000001"
     assert "|sample|shouted|VIEW|" in lines
     assert any(line.startswith("|sample|kinds|day|") and "|date|10|" in line for line in lines)
-    assert re.search(r"\[(S0002|42S02)\].*nowhere", done.stdout + done.stderr)
+    assert '[Keyway]there is no table "nowhere"' in done.stdout
 
 
 def test_isql_signs_in_and_shows_utf8(node):

@@ -134,7 +134,7 @@ def test_a_bad_connection_string_names_its_fault_and_never_the_password(node):
         (f"Server={node.address};UID=admin;PWD=secret", "28000", "password"),
         (f"Server={node.address};text_width=0", "08001", "text_width"),
         (f"Server={node.address};connect_timeout=soon", "08001", "seconds"),
-        (f"Server={node.address};Tablespace=world;key=code;key=none", "42S22", "none"),
+        (f"Server={node.address};Tablespace=world;key=code;key=none", "08001", "none"),
     ]:
         with pytest.raises(pyodbc.Error) as caught:
             pyodbc.connect(f"Driver={LIBRARY};{rest}")

@@ -9,17 +9,10 @@ use crate::descriptor::{Record, column_field, field};
 use crate::diagnostics::State;
 use crate::handles::Handle;
 use crate::memory::{Answer, Output, Pointer, checked_length};
+use crate::statement::Move;
 
-const FETCH_NEXT: i16 = 1;
 const POSITION: u16 = 0;
 const REFRESH: u16 = 1;
-
-fn check_forward(orientation: i16) -> Result<()> {
-    match orientation {
-        FETCH_NEXT => Ok(()),
-        _ => Err(State::INVALID_ORIENTATION.error("cursors are forward-only")),
-    }
-}
 
 fn read_only<T>() -> Result<T> {
     Err(State::INVALID_OPTION.error("cursors are read-only"))
@@ -77,22 +70,18 @@ exports! {
     }
 
     13 fn SQLFetch(handle: Handle) {
-        on_statement(handle, |statement, diagnostics| statement.fetch(diagnostics))
+        on_statement(handle, |statement, diagnostics| statement.fetch(Move::Next, diagnostics))
     }
 
-    1021 fn SQLFetchScroll(handle: Handle, orientation: i16, _offset: isize) {
-        on_statement(handle, |statement, diagnostics| {
-            check_forward(orientation)?;
-            statement.fetch(diagnostics)
-        })
+    1021 fn SQLFetchScroll(handle: Handle, orientation: i16, offset: isize) {
+        on_statement(handle, |statement, diagnostics| statement.fetch(Move::new(orientation, offset)?, diagnostics))
     }
 
     59 fn SQLExtendedFetch(
-        handle: Handle, orientation: i16, _offset: isize, count: Pointer<usize>, statuses: Pointer<u16>,
+        handle: Handle, orientation: i16, offset: isize, count: Pointer<usize>, statuses: Pointer<u16>,
     ) {
         on_statement(handle, |statement, diagnostics| {
-            check_forward(orientation)?;
-            statement.extended_fetch(count, statuses, diagnostics)
+            statement.extended_fetch(Move::new(orientation, offset)?, count, statuses, diagnostics)
         })
     }
 

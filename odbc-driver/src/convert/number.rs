@@ -99,6 +99,9 @@ impl Number {
 
 /// The unscaled value at another scale, cut towards zero, and whether that lost nothing. `None` on overflow.
 pub fn truncate(decimal: Decimal, scale: u8) -> Option<(i128, bool)> {
+    if scale == decimal.scale {
+        return Some((decimal.unscaled, true));
+    }
     let (floor, exact) = decimal.floor(scale)?;
     Some((floor + i128::from(!exact && floor < 0), exact))
 }
@@ -117,7 +120,7 @@ pub struct Numeric {
 impl Numeric {
     /// Also says whether the scale kept every digit.
     pub fn new(decimal: Decimal, precision: u8, scale: u8) -> Result<(Numeric, bool)> {
-        let fits = |(unscaled, _): &(i128, bool)| unscaled.unsigned_abs() < 10u128.saturating_pow(precision.into());
+        let fits = |(unscaled, _): &(i128, bool)| Decimal { unscaled: *unscaled, scale: 0 }.precision() <= precision;
         let (unscaled, exact) = truncate(decimal, scale)
             .filter(fits)
             .ok_or_else(|| Number::Exact(decimal).out_of_range(Type::Decimal { precision, scale }))?;

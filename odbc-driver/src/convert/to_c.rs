@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use keyway::protocol::MAX_PRECISION;
 use keyway::protocol::batch::Cells;
-use keyway::{Error, Result, SqlState, Type, Value};
+use keyway::{Decimal, Error, Result, SqlState, Type, Value};
 
 use super::datetime::{Date, Moment, Time, Timestamp};
 use super::interval::{IntervalStruct, Span};
@@ -13,6 +13,9 @@ use super::number::{Number, Numeric};
 use super::{CType, Form, Guid, invalid_text, restricted};
 use crate::diagnostics::State;
 use crate::memory::{Encoding, NULL_DATA, Pointer};
+
+/// Of any number, date or time.
+const LONGEST_PRINTED: usize = 48;
 
 /// What a conversion left out.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +79,7 @@ impl Target {
     }
 
     /// As much of binary, or of encoded text with its terminator, as fits. A piece may end inside a character.
-    #[inline]
+    #[inline(always)]
     pub fn piece(&self, bytes: &[u8], encoding: Option<Encoding>) -> Loss {
         self.set_length(bytes.len());
         let Some(room) = self.capacity.checked_sub(encoding.map_or(0, Encoding::unit)) else { return Loss::Tail(0) };
@@ -89,30 +92,43 @@ impl Target {
     }
 
     /// From UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, text: &[u8], encoding: Encoding) -> Result<Loss> {
-        if encoding == Encoding::Narrow {
-            return Ok(self.piece(text, Some(encoding)));
+        match encoding {
+            Encoding::Narrow => Ok(self.piece(text, Some(Encoding::Narrow))),
+            Encoding::Wide if 2 * text.len() + 2 <= self.capacity && self.data.widen_from(text) => {
+                encoding.terminate(self.data.skip(2 * text.len()));
+                self.set_length(2 * text.len());
+                Ok(Loss::Nothing)
+            }
+            Encoding::Wide => self.any_wide_text(text),
         }
+    }
+
+    #[inline(never)]
+    fn any_wide_text(&self, text: &[u8]) -> Result<Loss> {
+        let (text, wide) = (utf8(text)?, Encoding::Wide);
         // UTF-16 never has more units than UTF-8 has bytes.
         if 2 * text.len() + 2 > self.capacity {
-            return Ok(self.piece(&encoding.encode(utf8(text)?), Some(encoding)));
+            return Ok(self.piece(&wide.encode(text), Some(wide)));
         }
         let mut units = 0;
-        if text.is_ascii() {
-            self.data.cast().fill(text.iter().map(|byte| u16::from(*byte)));
-            units = text.len();
-        } else {
-            self.data.cast().fill(utf8(text)?.encode_utf16().inspect(|_| units += 1));
-        }
-        encoding.terminate(self.data.skip(2 * units));
+        self.data.cast().fill(text.encode_utf16().inspect(|_| units += 1));
+        wide.terminate(self.data.skip(2 * units));
         self.set_length(2 * units);
         Ok(Loss::Nothing)
     }
 
+    #[inline(always)]
+    pub fn decimal(&self, decimal: Decimal, encoding: Encoding) -> Result<Loss> {
+        match decimal.print(&mut [0; LONGEST_PRINTED]) {
+            Some(text) if (text.len() + 1) * encoding.unit() <= self.capacity => self.text(text, encoding),
+            _ => self.printed(&decimal.into(), encoding),
+        }
+    }
+
     /// A number, date or time as text, of which only the digits of a fraction may be cut.
-    #[inline]
-    pub fn printed(&self, value: &Value, encoding: Encoding) -> Result<Loss> {
+    fn printed(&self, value: &Value, encoding: Encoding) -> Result<Loss> {
         let mut printed = Printed { bytes: [0; _], length: 0 };
         print(value, &mut printed).map_err(|_| restricted(value, "text"))?;
         let (text, room) = (&printed.bytes[..printed.length], self.capacity / encoding.unit());
@@ -133,9 +149,9 @@ fn utf8(bytes: &[u8]) -> Result<&str> {
     std::str::from_utf8(bytes).map_err(|_| SqlState::PROTOCOL_VIOLATION.error("the server sent text that is not UTF-8"))
 }
 
-/// Room on the stack for the text of any number, date or time.
+/// Text on the stack.
 struct Printed {
-    bytes: [u8; 48],
+    bytes: [u8; LONGEST_PRINTED],
     length: usize,
 }
 
@@ -173,12 +189,21 @@ pub fn whole<'a>(value: &'a Value, encoding: Option<Encoding>) -> Cow<'a, [u8]> 
 }
 
 /// Converts one cell.
-#[inline]
+#[inline(always)]
 pub fn cell(cells: &Cells, row: usize, form: Form, target: &Target) -> Result<Loss> {
     match (cells.ty, form.ty) {
         _ if cells.is_null(row) => target.null(),
         (Type::Text | Type::Json, CType::Text(encoding)) => target.text(cells.bytes(row)?, encoding),
-        _ => convert(&cells.value(row)?, cells.ty, form, target),
+        (Type::Int, c_type) if c_type.has_bytes_of(Type::Int) => {
+            Ok(target.fixed(cells.values.as_chunks::<4>().0[row], true))
+        }
+        (Type::BigInt | Type::Double, c_type) if c_type.has_bytes_of(cells.ty) => {
+            Ok(target.fixed(cells.values.as_chunks::<8>().0[row], true))
+        }
+        _ => match (cells.value(row)?, form.ty) {
+            (Value::Decimal(decimal), CType::Text(encoding)) => target.decimal(decimal, encoding),
+            (value, _) => convert(&value, cells.ty, form, target),
+        },
     }
 }
 

@@ -73,6 +73,12 @@ impl CType {
         }
     }
 
+    /// Whether a batch holds the type's values just as C does.
+    #[inline]
+    pub fn has_bytes_of(self, ty: Type) -> bool {
+        cfg!(target_endian = "little") && (ty.is_integer() || ty.is_float()) && self == CType::holding(ty)
+    }
+
     /// `None` where the application states the size.
     #[inline]
     pub fn size(self) -> Option<usize> {

@@ -66,6 +66,8 @@ pub fn column_field(column: &Column, field: i16, describer: Describer) -> Result
         field::LITERAL_PREFIX => Answer::text(info.literal_prefix.unwrap_or("")),
         field::LITERAL_SUFFIX => Answer::text(info.literal_prefix.map_or("", |_| "'")),
         field::NULLABLE | field::COLUMN_NULLABLE => Answer::Small(column.nullable.into()),
+        // PHP and others allocate this many bytes for narrow text, and would cut anything but ASCII.
+        field::DISPLAY_SIZE if is_text => return column_field(column, field::OCTET_LENGTH, describer),
         field::DISPLAY_SIZE => Answer::Size(display_size as isize),
         field::UNSIGNED => Answer::Small((!column.ty.is_number()).into()),
         field::CASE_SENSITIVE => Answer::Int(is_text.into()),

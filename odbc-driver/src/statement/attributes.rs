@@ -9,9 +9,11 @@ use crate::diagnostics::{Diagnostics, State};
 use crate::handles::Handle;
 use crate::memory::{Answer, Encoding, Pointer};
 
+const CURSOR_SCROLLABLE: i32 = -1;
 const QUERY_TIMEOUT: i32 = 0;
 const MAX_ROWS: i32 = 1;
 const NO_SCAN: i32 = 2;
+const CURSOR_TYPE: i32 = 6;
 const ROWSET_SIZE: i32 = 9;
 const RETRIEVE_DATA: i32 = 11;
 const ROW_NUMBER: i32 = 14;
@@ -22,13 +24,14 @@ const IMP_ROW_DESC: i32 = 10012;
 const IMP_PARAM_DESC: i32 = 10013;
 const METADATA_ID: i32 = 10014;
 
+const FORWARD_ONLY: usize = 0;
+const STATIC: usize = 3;
+
 /// Attributes that have one value here, and whether another is replaced with a warning or refused.
-const FIXED: [(i32, usize, bool, &str); 11] = [
+const FIXED: [(i32, usize, bool, &str); 9] = [
     (-2, 1, true, "cursors are insensitive"),
-    (-1, 0, true, "cursors are forward-only"),
     (3, 0, true, "values are never cut to a maximum length"),
     (4, 0, false, "calls are not asynchronous"),
-    (6, 0, true, "cursors are forward-only"),
     (7, 1, true, "cursors are read-only"),
     (8, 0, true, "cursors have no keyset"),
     (10, 0, true, "there are no positioned updates"),
@@ -43,6 +46,7 @@ pub struct Attributes {
     pub max_rows: usize,
     /// Only recorded: an escape is never valid SQL otherwise.
     pub no_scan: bool,
+    pub scrollable: bool,
     pub skip_data: bool,
     pub metadata_id: bool,
     /// Of `SQLExtendedFetch`; 1 if not set.
@@ -86,6 +90,9 @@ impl Statement {
             QUERY_TIMEOUT => self.attributes.timeout_seconds,
             MAX_ROWS => self.attributes.max_rows,
             NO_SCAN => self.attributes.no_scan.into(),
+            CURSOR_SCROLLABLE => self.attributes.scrollable.into(),
+            CURSOR_TYPE if self.attributes.scrollable => STATIC,
+            CURSOR_TYPE => FORWARD_ONLY,
             ROWSET_SIZE => self.attributes.rowset_size.unwrap_or(1),
             RETRIEVE_DATA => (!self.attributes.skip_data).into(),
             METADATA_ID => self.attributes.metadata_id.into(),
@@ -116,7 +123,16 @@ impl Statement {
             (NO_SCAN, 0 | 1) => self.attributes.no_scan = number == 1,
             (RETRIEVE_DATA, 0 | 1) => self.attributes.skip_data = number == 0,
             (METADATA_ID, 0 | 1) => self.attributes.metadata_id = number == 1,
-            (NO_SCAN | RETRIEVE_DATA | METADATA_ID, _) => return Err(invalid_value(attribute, number)),
+            (CURSOR_SCROLLABLE, 0 | 1) | (CURSOR_TYPE, ..=STATIC) => {
+                self.check_closed()?;
+                self.attributes.scrollable = number != FORWARD_ONLY;
+                if attribute == CURSOR_TYPE && ![FORWARD_ONLY, STATIC].contains(&number) {
+                    diagnostics.add(State::VALUE_CHANGED.error("a scrollable cursor is static"));
+                }
+            }
+            (NO_SCAN | RETRIEVE_DATA | METADATA_ID | CURSOR_SCROLLABLE | CURSOR_TYPE, _) => {
+                return Err(invalid_value(attribute, number));
+            }
             (APP_ROW_DESC, _) => self.rows.shared = self.shared(attribute, Handle(number))?,
             (APP_PARAM_DESC, _) => self.parameters.shared = self.shared(attribute, Handle(number))?,
             (IMP_ROW_DESC | IMP_PARAM_DESC, _) => {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use keyway::blocking::Rows;
 use keyway::protocol::batch::Batch;
-use keyway::{Column, Result, SqlState};
+use keyway::{Column, Result, SqlState, Type};
 
 use super::{Interrupt, Statement};
 use crate::connection::Lineage;
@@ -17,6 +17,9 @@ use crate::diagnostics::{Code, Diagnostics, State};
 
 /// In place of a C type: the one in the row descriptor.
 const ARD_TYPE: i16 = -99;
+
+/// How many bytes of batches a static cursor may keep.
+const MOST_KEPT: usize = 1 << 30;
 
 /// The rest of a value that `SQLGetData` is giving in pieces. It is converted once, however many they are.
 struct Remainder {
@@ -30,12 +33,14 @@ pub struct Cursor {
     rows: Option<Rows>,
     lineage: Lineage,
     interrupt: &'static Interrupt,
-    /// The block starts in the first of these, at `start`, and has `length` rows.
-    batches: VecDeque<Batch>,
-    start: usize,
-    length: usize,
-    /// The rows before the block.
-    passed: usize,
+    /// Each with the number of its first row. A forward-only cursor drops those before the block.
+    batches: VecDeque<(usize, Batch)>,
+    /// The rows that have arrived.
+    loaded: usize,
+    /// The bytes of a static cursor's batches.
+    kept: Option<usize>,
+    /// The rows of the current block, from 0. Empty at 0 before the start, and at the row count after the end.
+    block: Range<usize>,
     /// The current row: its place in the block, its batch and its place in that.
     current: Option<(usize, usize, usize)>,
     /// The column that `SQLGetData` last read, and what is left of it.
@@ -45,17 +50,17 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn new(rows: Rows, lineage: Lineage, interrupt: &'static Interrupt) -> Cursor {
-        let (batches, start, length, passed, current, reading, remainder, warnings_reported) = Default::default();
-        let rows = Some(rows);
+    pub fn new(rows: Rows, scrollable: bool, lineage: Lineage, interrupt: &'static Interrupt) -> Cursor {
+        let (batches, loaded, block, current, reading, remainder, warnings_reported) = Default::default();
+        let (rows, kept) = (Some(rows), scrollable.then_some(0));
         Cursor {
             rows,
             lineage,
             interrupt,
             batches,
-            start,
-            length,
-            passed,
+            loaded,
+            kept,
+            block,
             current,
             reading,
             remainder,
@@ -81,30 +86,49 @@ impl Cursor {
 
     /// From 1; 0 if there is no current row.
     pub fn row_number(&self) -> usize {
-        self.current.map_or(0, |(place, ..)| self.passed + place + 1)
+        self.current.map_or(0, |(place, ..)| self.block.start + place + 1)
     }
 
-    /// The rows of the current block.
-    pub fn length(&self) -> usize {
-        self.length
+    pub fn block(&self) -> Range<usize> {
+        self.block.clone()
     }
 
-    /// Moves to the next block of up to `wanted` rows. After a failure there is none, and the failure repeats.
+    pub fn is_scrollable(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    /// Reads a static cursor to its end.
+    pub fn count_rows(&mut self) -> Result<usize> {
+        self.load(usize::MAX).map(|()| self.loaded)
+    }
+
+    /// Makes up to `size` rows from `start` the block. After a failure there is none, and the failure repeats.
     #[inline]
-    pub fn advance(&mut self, wanted: usize) -> Result<()> {
-        (self.start, self.passed) = (self.start + self.length, self.passed + self.length);
-        (self.length, self.current) = (0, None);
-        while let Some(spent) = self.batches.pop_front_if(|batch| batch.rows() <= self.start) {
-            self.start -= spent.rows();
+    pub fn seek(&mut self, start: usize, size: usize) -> Result<()> {
+        (self.block, self.current) = (start..start, None);
+        if !self.is_scrollable() {
+            while self.batches.pop_front_if(|(first, batch)| *first + batch.rows() <= start).is_some() {}
         }
-        let mut held = self.batches.iter().map(Batch::rows).sum::<usize>() - self.start;
-        while held < wanted {
-            let Some(batch) = self.next_batch()? else { break };
-            held += batch.rows();
-            self.batches.push_back(batch);
-        }
-        self.length = held.min(wanted);
+        let end = start.saturating_add(size);
+        self.load(end)?;
+        self.block = start.min(self.loaded)..end.min(self.loaded);
         self.position(0);
+        Ok(())
+    }
+
+    #[inline]
+    fn load(&mut self, rows: usize) -> Result<()> {
+        while self.loaded < rows {
+            if self.kept.is_some_and(|kept| kept > MOST_KEPT) {
+                let message = format!("a static cursor keeps at most {MOST_KEPT} bytes; use a forward-only one");
+                return Err(State::OUT_OF_MEMORY.error(message));
+            }
+            let Some(batch) = self.next_batch()? else { break };
+            self.kept = self.kept.map(|kept| kept + batch.bytes().len());
+            let first = self.loaded;
+            self.loaded += batch.rows();
+            self.batches.push_back((first, batch));
+        }
         Ok(())
     }
 
@@ -127,22 +151,22 @@ impl Cursor {
     /// place of the first in the block.
     #[inline]
     pub fn segments(&self, places: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>, usize)> {
-        let (from, to, mut end) = (self.start + places.start, self.start + places.end.min(self.length), 0);
-        self.batches.iter().enumerate().filter_map(move |(index, batch)| {
-            let begin = end;
-            end += batch.rows();
-            let (first, last) = (from.max(begin), to.min(end));
-            (first < last).then(|| (index, first - begin..last - begin, first - self.start))
+        let (from, to) = (self.block.start + places.start, self.block.end.min(self.block.start + places.end));
+        let skipped = self.batches.partition_point(|(first, batch)| first + batch.rows() <= from);
+        (skipped..self.batches.len()).map_while(move |index| {
+            let (first, batch) = &self.batches[index];
+            let (begin, end) = (from.max(*first), to.min(first + batch.rows()));
+            (begin < to).then(|| (index, begin - first..end - first, begin - self.block.start))
         })
     }
 
     #[inline]
     pub fn batch(&self, index: usize) -> &Batch {
-        &self.batches[index]
+        &self.batches[index].1
     }
 
     #[inline]
-    fn read(&mut self, number: u16, form: Form, target: &Target) -> Result<Option<Loss>> {
+    fn read(&mut self, number: u16, ty: Type, form: Form, target: &Target) -> Result<Option<Loss>> {
         let no_row = || SqlState::INVALID_CURSOR_STATE.error("the cursor is not on a row");
         let (_, batch, row) = self.current.ok_or_else(no_row)?;
         let encoding = if let CType::Text(encoding) = form.ty { Some(encoding) } else { None };
@@ -157,8 +181,7 @@ impl Cursor {
                 return Ok(Some(loss));
             }
         }
-        let index = usize::from(number) - 1;
-        let cells = self.batches[batch].column(index, self.columns()[index].ty)?;
+        let cells = self.batches[batch].1.column(usize::from(number) - 1, ty)?;
         let loss = to_c::cell(&cells, row, form, target)?;
         self.reading = Some(number);
         self.remainder = match loss {
@@ -195,7 +218,7 @@ impl Statement {
         if target.data.is_null() && (target.capacity > 0 || form.ty.size().is_some()) {
             return Err(State::NULL_POINTER.error("the buffer is a null pointer"));
         }
-        let (code, complaint) = match cursor.read(number, form, target) {
+        let (code, complaint) = match cursor.read(number, column, form, target) {
             Ok(Some(loss)) => (Code::SUCCESS, loss.warning()),
             Ok(None) => (Code::NO_DATA, None),
             Err(error) => (Code::ERROR, Some(error)),

@@ -8,6 +8,7 @@ pub mod catalog;
 mod cursor;
 mod parameters;
 mod rowset;
+mod scroll;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,6 +18,8 @@ pub use cancel::Interrupt;
 use cursor::Cursor;
 use keyway::{Column, Description, Query, Result, SqlState, Type};
 use parameters::{Awaited, ParameterSet, Status};
+
+pub use scroll::Move;
 
 use crate::connection::Session;
 use crate::descriptor::{Describer, Descriptor, Pair, Role, no_record};
@@ -234,7 +237,7 @@ impl Statement {
         interrupt.watch(link.client.canceller(&ticket))?;
         let (max_rows, timeout_millis) = (self.attributes.max_rows as u64, self.attributes.timeout_millis());
         let query = Query { max_rows, timeout_millis, transactional: link.manual_commit, ..query };
-        Ok(Cursor::new(link.client.execute(ticket, query)?, link.lineage, interrupt))
+        Ok(Cursor::new(link.client.execute(ticket, query)?, self.attributes.scrollable, link.lineage, interrupt))
     }
 
     pub fn more_results(&mut self, diagnostics: &mut Diagnostics) -> Result<Code> {

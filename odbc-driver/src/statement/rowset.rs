@@ -5,10 +5,10 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use keyway::protocol::batch::Cells;
-use keyway::{Error, Result, SqlState, Type, Value};
+use keyway::{Decimal, Error, Result, SqlState, Type};
 
-use super::Statement;
 use super::cursor::Cursor;
+use super::{Move, Statement};
 use crate::convert::to_c::{self, Loss, Target};
 use crate::convert::{CType, Date, Form};
 use crate::descriptor::{Array, Describer, Descriptor, no_record};
@@ -22,23 +22,25 @@ const ROW_WITH_INFO: u16 = 6;
 
 impl Statement {
     #[inline]
-    pub fn fetch(&mut self, diagnostics: &mut Diagnostics) -> Result<Code> {
+    pub fn fetch(&mut self, to: Move, diagnostics: &mut Diagnostics) -> Result<Code> {
         let Descriptor { processed, statuses, .. } = self.rows.implementation;
-        self.fetch_block(None, processed, statuses, diagnostics)
+        self.fetch_block(to, None, processed, statuses, diagnostics)
     }
 
     /// ODBC 2's fetch, which has its own block size and takes its outputs as arguments.
     pub fn extended_fetch(
         &mut self,
+        to: Move,
         count: Pointer<usize>,
         statuses: Pointer<u16>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Code> {
-        self.fetch_block(self.attributes.rowset_size.or(Some(1)), count, statuses, diagnostics)
+        self.fetch_block(to, self.attributes.rowset_size.or(Some(1)), count, statuses, diagnostics)
     }
 
     fn fetch_block(
         &mut self,
+        to: Move,
         size: Option<usize>,
         count: Pointer<usize>,
         statuses: Pointer<u16>,
@@ -47,9 +49,12 @@ impl Statement {
         let (cursor, bindings) = (Statement::cursor(&mut self.phase)?, self.rows.application());
         let size = size.unwrap_or(bindings.array_size);
         count.set(0);
-        cursor.advance(size)?;
+        match to.target(cursor, size, diagnostics)? {
+            Some(start) => cursor.seek(start, size)?,
+            None => cursor.seek(0, 0)?,
+        }
         cursor.report_warnings(diagnostics);
-        let length = cursor.length();
+        let length = cursor.block().len();
         count.set(length);
         statuses.at(length).fill(repeat_n(NO_ROW, size - length));
         if length == 0 {
@@ -65,13 +70,15 @@ impl Statement {
     /// `SQLSetPos`: moves to a row of the block, from 1, and perhaps fills its buffers again. Row 0 is every row.
     pub fn set_position(&mut self, row: usize, refresh: bool, diagnostics: &mut Diagnostics) -> Result<Code> {
         let cursor = Statement::cursor(&mut self.phase)?;
-        if cursor.length() == 0 {
+        if cursor.block().len() == 0 {
             return Err(SqlState::INVALID_CURSOR_STATE.error("the cursor is not on a block of rows"));
         }
-        if row > cursor.length() || (row == 0 && !refresh) {
-            return Err(State::INVALID_ROW.error(format!("the block has rows 1 to {}, and no {row}", cursor.length())));
+        if row > cursor.block().len() || (row == 0 && !refresh) {
+            return Err(
+                State::INVALID_ROW.error(format!("the block has rows 1 to {}, and no {row}", cursor.block().len()))
+            );
         }
-        let places = if row == 0 { 0..cursor.length() } else { row - 1..row };
+        let places = if row == 0 { 0..cursor.block().len() } else { row - 1..row };
         cursor.position(places.start);
         if !refresh {
             return Ok(Code::SUCCESS);
@@ -126,7 +133,7 @@ impl Transfer<'_> {
     /// The common pairs of types get loops of their own, with nothing to decide for each cell.
     fn run(self, form: Form) {
         let cells = self.cells;
-        let same_bytes = cfg!(target_endian = "little") && form.ty == CType::holding(cells.ty);
+        let same_bytes = form.ty.has_bytes_of(cells.ty);
         match (cells.ty, form.ty) {
             (Type::TinyInt, _) if same_bytes => self.copy::<1>(),
             (Type::SmallInt, _) if same_bytes => self.copy::<2>(),
@@ -139,8 +146,7 @@ impl Transfer<'_> {
                 self.each_fixed(|bytes, target| Ok(target.fixed(Date::new(i32::from_le_bytes(bytes))?, true)));
             }
             (Type::Decimal { scale, .. }, CType::Text(encoding)) => self.each_fixed(|bytes, target| {
-                target
-                    .printed(&Value::Decimal(keyway::Decimal { unscaled: i128::from_le_bytes(bytes), scale }), encoding)
+                target.decimal(Decimal { unscaled: i128::from_le_bytes(bytes), scale }, encoding)
             }),
             (Type::Text | Type::Json, CType::Text(Encoding::Narrow)) => {
                 self.each(|row, target| target.text(cells.bytes(row)?, Encoding::Narrow));
@@ -169,7 +175,8 @@ impl Transfer<'_> {
         self.each(|row, target| convert(values[row], target));
     }
 
-    #[inline]
+    // Apart, each loop has the registers to itself.
+    #[inline(never)]
     fn each(self, convert: impl Fn(usize, &Target) -> Result<Loss>) {
         for (row, place) in self.rows.zip(self.place..) {
             let target = self.array.at(place);

@@ -1,6 +1,8 @@
 /* The edges of buffers, values in pieces, and blocks of rows. Buffers are on the heap, where valgrind guards them. */
 #include "check.h"
 
+#define LONG "long enough for every way of copying."
+
 static void pieces_of_any_size_add_up(const char *sql, SQLSMALLINT type, const void *whole, SQLLEN size) {
     SQLLEN end = type == SQL_C_WCHAR ? 2 : type == SQL_C_CHAR;
     char expression[200];
@@ -108,11 +110,39 @@ static void rows_are_bound_with_an_offset_and_each_has_a_status(void) {
     free(rows);
 }
 
+static void a_static_cursor_scrolls(void) {
+    static const struct { SQLSMALLINT orientation; SQLLEN offset; SQLRETURN code; SQLBIGINT first; } moves[] = {
+        {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},       {SQL_FETCH_RELATIVE, 2, SQL_SUCCESS, 2},
+        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS_WITH_INFO, 1}, {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},
+        {SQL_FETCH_NEXT, 0, SQL_SUCCESS, 1},        {SQL_FETCH_ABSOLUTE, 70000, SQL_SUCCESS, 70000},
+        {SQL_FETCH_RELATIVE, -69990, SQL_SUCCESS, 10}, {SQL_FETCH_RELATIVE, -11, SQL_NO_DATA, 0},
+        {SQL_FETCH_LAST, 0, SQL_SUCCESS, 99998},    {SQL_FETCH_NEXT, 0, SQL_NO_DATA, 0},
+        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS, 99998},   {SQL_FETCH_ABSOLUTE, INTPTR_MAX, SQL_NO_DATA, 0},
+        {SQL_FETCH_RELATIVE, -1, SQL_SUCCESS, 100000}, {SQL_FETCH_ABSOLUTE, -5, SQL_SUCCESS, 99996},
+        {SQL_FETCH_ABSOLUTE, INTPTR_MIN, SQL_NO_DATA, 0}, {SQL_FETCH_FIRST, 0, SQL_SUCCESS, 1},
+    };
+    SQLBIGINT *numbers = malloc(3 * sizeof *numbers);
+    renew();
+    OK(SQLSetStmtAttr(statement, SQL_ATTR_CURSOR_TYPE, NUMBER(SQL_CURSOR_STATIC), 0));
+    OK(SQLSetStmtAttr(statement, SQL_ATTR_ROW_ARRAY_SIZE, NUMBER(3), 0));
+    OK(SQLBindCol(statement, 1, SQL_C_SBIGINT, numbers, 0, NULL));
+    execute("SELECT n FROM generate_series(1, 100000) s(n) ORDER BY n");
+    for (size_t index = 0; index < COUNT(moves); index++) {
+        *numbers = 0;
+        IS(SQLFetchScroll(statement, moves[index].orientation, moves[index].offset) == moves[index].code);
+        IS(*numbers == moves[index].first && (!*numbers || atoi(cell(1)) == *numbers));
+    }
+    free(numbers);
+}
+
 int main(int, char **arguments) {
     start(arguments[1], SQL_OV_ODBC3_80);
     pieces_of_any_size_add_up("'aé😀z'", SQL_C_CHAR, CHARS("aé😀z"));
     pieces_of_any_size_add_up("'aé😀z'", SQL_C_WCHAR, u"aé😀z", 10);
     pieces_of_any_size_add_up("'plain'", SQL_C_WCHAR, u"plain", 10);
+    pieces_of_any_size_add_up("'" LONG "'", SQL_C_CHAR, CHARS(LONG));
+    pieces_of_any_size_add_up("'" LONG "'", SQL_C_WCHAR, u"" LONG, 2 * strlen(LONG));
+    pieces_of_any_size_add_up("'" LONG "日'", SQL_C_WCHAR, u"" LONG "日", 2 * strlen(LONG) + 2);
     pieces_of_any_size_add_up("''", SQL_C_WCHAR, u"", 0);
     pieces_of_any_size_add_up("CAST('\\x000102' AS BYTEA)", SQL_C_BINARY, CHARS("\0\1\2"));
     names_and_messages_are_cut_with_a_warning();
@@ -120,5 +150,6 @@ int main(int, char **arguments) {
     blocks_span_batches(1001);
     blocks_span_batches(20000);
     rows_are_bound_with_an_offset_and_each_has_a_status();
+    a_static_cursor_scrolls();
     return finish();
 }

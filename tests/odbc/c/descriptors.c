@@ -80,9 +80,9 @@ static void attributes_are_kept_replaced_or_refused(void) {
     SQLUINTEGER dead = 99;
     SQLCHAR text[64];
     renew();
-    GIVES("01S02", SQLSetStmtAttr(statement, SQL_ATTR_CURSOR_TYPE, NUMBER(SQL_CURSOR_STATIC), 0));
+    GIVES("01S02", SQLSetStmtAttr(statement, SQL_ATTR_CURSOR_TYPE, NUMBER(SQL_CURSOR_DYNAMIC), 0));
     OK(SQLGetStmtAttr(statement, SQL_ATTR_CURSOR_TYPE, &value, 0, NULL));
-    IS(value == SQL_CURSOR_FORWARD_ONLY);
+    IS(value == SQL_CURSOR_STATIC);
     GIVES("01S02", SQLSetStmtAttr(statement, SQL_ATTR_MAX_LENGTH, NUMBER(1), 0));
     GIVES("HYC00", SQLSetStmtAttr(statement, SQL_ATTR_USE_BOOKMARKS, NUMBER(SQL_UB_VARIABLE), 0));
     OK(SQLSetCursorName(statement, TEXT("mine")));

@@ -47,7 +47,9 @@ static void calls_out_of_sequence_are_refused(void) {
     OK(SQLBindParameter(statement, 1, SQL_PARAM_INPUT, SQL_C_CHAR, SQL_VARCHAR, 0, 0, NULL, 0, &at_execution));
     IS(SQLExecDirect(statement, TEXT("SELECT ?")) == SQL_NEED_DATA);
     GIVES("HY010", SQLFreeStmt(statement, SQL_CLOSE));
-    OK(SQLCancel(statement));
+    IS(SQLParamData(statement, NULL) == SQL_NEED_DATA);
+    OK(SQLPutData(statement, "a", 1));
+    GIVES("HY020", SQLPutData(statement, NULL, SQL_NULL_DATA));
     renew();
 }
 

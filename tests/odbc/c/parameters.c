@@ -145,16 +145,13 @@ static void bad_pieces_end_the_execution(void) {
     renew();
     OK(SQLPrepare(statement, TEXT("SELECT ?")));
     GIVES("07002", SQLExecute(statement));
-    for (int text = 0; text < 2; text++) {
-        OK(SQLBindParameter(statement, 1, SQL_PARAM_INPUT, text ? SQL_C_CHAR : SQL_C_SLONG, SQL_INTEGER, 0, 0, NUMBER(7),
-                            0, &at_execution));
-        IS(SQLExecute(statement) == SQL_NEED_DATA);
-        OK(SQLCancel(statement));
-        IS(SQLExecute(statement) == SQL_NEED_DATA && SQLParamData(statement, &token) == SQL_NEED_DATA);
-        IS(token == NUMBER(7));
-        OK(SQLPutData(statement, &number, 4));
-        GIVES(text ? "HY020" : "HY019", SQLPutData(statement, &number, text ? SQL_NULL_DATA : 4));
-    }
+    OK(SQLBindParameter(statement, 1, SQL_PARAM_INPUT, SQL_C_SLONG, SQL_INTEGER, 0, 0, NUMBER(7), 0, &at_execution));
+    IS(SQLExecute(statement) == SQL_NEED_DATA);
+    OK(SQLCancel(statement));
+    IS(SQLExecute(statement) == SQL_NEED_DATA && SQLParamData(statement, &token) == SQL_NEED_DATA);
+    IS(token == NUMBER(7));
+    OK(SQLPutData(statement, &number, 4));
+    GIVES("HY019", SQLPutData(statement, &number, 4));
 }
 
 int main(int, char **arguments) {

@@ -24,6 +24,9 @@ int main(int, char **arguments) {
         OK(SQLGetData(statement, 1, SQL_C_CHAR, found, sizeof found, &length));
         IS(length == right_length && (length < 0 || !memcmp(found, right + 1, (size_t)length)));
 
+        /* JSON has no equality. */
+        OK(SQLColAttribute(statement, 2, SQL_DESC_TYPE_NAME, found, sizeof found, NULL, NULL));
+        if (!strcmp(found, "json")) continue;
         OK(SQLDescribeCol(statement, 2, NULL, 0, NULL, &type, NULL, NULL, NULL));
         /* The struct of a time has no fraction. */
         SQLSMALLINT form = type == SQL_TYPE_TIME ? SQL_C_CHAR : type == SQL_NUMERIC ? SQL_C_NUMERIC : SQL_C_DEFAULT;
