@@ -24,6 +24,7 @@ abstract class CursorResultSet extends LabelledResultSet {
     /** Null if the result is forward-only. */
     private final Scrollback scrollback;
     private volatile boolean closed;
+    private int lastFound;
     private int fetchSize;
     private int fetchDirection = FETCH_FORWARD;
 
@@ -183,7 +184,8 @@ abstract class CursorResultSet extends LabelledResultSet {
     @Override
     public int findColumn(String label) throws SQLException {
         checkOpen();
-        return columns.find(label);
+        lastFound = columns.find(label, lastFound);
+        return lastFound;
     }
 
     static int direction(int direction) throws SQLException {

@@ -28,6 +28,18 @@ final class Bytes {
         return (long) LONG.get(bytes, at);
     }
 
+    static boolean isAscii(byte[] bytes, int at, int size) {
+        long seen = 0;
+        int words = size / Long.BYTES;
+        for (int word = 0; word < words; word++) {
+            seen |= i64(bytes, at + Long.BYTES * word);
+        }
+        for (int index = Long.BYTES * words; index < size; index++) {
+            seen |= bytes[at + index];
+        }
+        return (seen & 0x8080_8080_8080_8080L) == 0;
+    }
+
     static BigDecimal decimal(byte[] bytes, int at, int scale) {
         long low = i64(bytes, at);
         long high = i64(bytes, at + 8);

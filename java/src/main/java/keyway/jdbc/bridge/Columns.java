@@ -17,10 +17,13 @@ public final class Columns {
     private final Map<String, Integer> folded = new HashMap<>();
     /** The spellings that callers have used, so that each is folded once. Replaced, never changed. */
     private volatile Map<String, Integer> asked = new HashMap<>();
+    /** For each column, the very string that last found it. A thread that misses another's entry looks it up. */
+    private final String[] foundBy;
 
     private Columns(long id, Column[] columns) {
         this.id = id;
         this.columns = columns;
+        foundBy = new String[columns.length];
         for (int index = 0; index < columns.length; index++) {
             folded.putIfAbsent(columns[index].name().toLowerCase(Locale.ROOT), index + 1);
         }
@@ -59,10 +62,22 @@ public final class Columns {
         return columns[column - 1];
     }
 
-    /** The first column, from 1, that has this label in any case. */
-    public int find(String label) throws SQLException {
-        Integer column = asked.get(label);
-        return column != null ? column : learn(label);
+    /**
+     * The first column, from 1, that has this label in any case. Programs read each row with the same constants, most
+     * often from left to right, so the column after {@code previous} is tried first.
+     */
+    public int find(String label, int previous) throws SQLException {
+        int next = previous < foundBy.length ? previous : 0;
+        return label != null && next < foundBy.length && foundBy[next] == label ? next + 1 : lookUp(label);
+    }
+
+    private int lookUp(String label) throws SQLException {
+        Integer known = asked.get(label);
+        int column = known != null ? known : learn(label);
+        if (foundBy[column - 1] != label) {
+            foundBy[column - 1] = label;
+        }
+        return column;
     }
 
     private int learn(String label) throws SQLException {

@@ -80,8 +80,8 @@ public final class Execution {
             return null;
         }
         return reply.array == borrowed
-                ? new Batch(Arrays.copyOfRange(borrowed, reply.at, reply.at + length), 0, length)
-                : new Batch(reply.array, reply.at, length);
+                ? new Batch(Arrays.copyOfRange(borrowed, reply.at, reply.at + length), 0, length, columns.count())
+                : new Batch(reply.array, reply.at, length, columns.count());
     }
 
     /**

@@ -82,7 +82,7 @@ public final class Scrollback {
         } catch (IOException cause) {
             throw failed(cause);
         }
-        return new Page(new Batch(buffer.array(), 0, found.length), entry.getKey());
+        return new Page(new Batch(buffer.array(), 0, found.length, execution.columns().count()), entry.getKey());
     }
 
     /** Does not wait for a fetch on another thread. */

@@ -10,6 +10,7 @@ import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
+import java.util.Arrays;
 import java.util.Calendar;
 import java.util.GregorianCalendar;
 import java.util.TimeZone;
@@ -26,10 +27,15 @@ public final class WallClock {
     private static final long FIRST_PLAIN = LocalDate.of(1583, 1, 1).toEpochDay() * DAY;
     private static final long LAST_PLAIN = LocalDate.of(9999, 12, 31).toEpochDay() * DAY;
     private static final long NOT_PLAIN = Long.MIN_VALUE;
+    /** Eleven years. */
+    private static final int REMEMBERED_DAYS = 4096;
 
     /** Null for the JVM's zone, until that is first needed. */
     private TimeZone zone;
     private final Calendar given;
+    private int datesMade;
+    /** A day and its midnight's instant, at the place that the day's last bits give. Made once many dates are read. */
+    private long[] midnights;
 
     /** The clock of a calendar, which is left unchanged, or for null that of the JVM. */
     public WallClock(Calendar calendar) {
@@ -44,13 +50,26 @@ public final class WallClock {
     }
 
     public Date date(long epochDay) {
+        int place = 2 * ((int) epochDay & REMEMBERED_DAYS - 1);
+        long millis = midnights != null && midnights[place] == epochDay ? midnights[place + 1] : midnight(epochDay, place);
+        return millis != NOT_PLAIN ? new Date(millis) : byCalendar(LocalDate.ofEpochDay(epochDay));
+    }
+
+    private long midnight(long epochDay, int place) {
         long millis = plainInstant(epochDay * DAY);
-        if (millis != NOT_PLAIN) {
-            return new Date(millis);
+        if (midnights != null) {
+            midnights[place] = epochDay;
+            midnights[place + 1] = millis;
+        } else if (++datesMade == REMEMBERED_DAYS) {
+            midnights = new long[2 * REMEMBERED_DAYS];
+            Arrays.fill(midnights, NOT_PLAIN);
         }
-        LocalDate date = LocalDate.ofEpochDay(epochDay);
+        return millis;
+    }
+
+    private Date byCalendar(LocalDate date) {
         Calendar calendar = showing(date.atStartOfDay());
-        millis = calendar.getTimeInMillis();
+        long millis = calendar.getTimeInMillis();
         boolean shown = date.getYear() > 0 && calendar.get(Calendar.DAY_OF_MONTH) == date.getDayOfMonth();
         return shown || given != null ? new Date(millis) : new SkippedDate(millis, date);
     }

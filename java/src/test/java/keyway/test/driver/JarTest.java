@@ -72,7 +72,7 @@ class JarTest extends Connected {
 
     @Test
     void aProgramWrittenForSploutRuns() throws IOException {
-        node.deployCopy("examples/world/world.toml", text -> text.replace("\"world\"", "'city_pby_country_code'"));
+        node.deployCopy("examples/world/splout.toml", text -> text);
         List<String> cities = java(0, "-cp", CLASS_PATH, SploutUser.class.getName(), node.address())
                 .lines()
                 .toList();

@@ -113,6 +113,19 @@ class ValuesTest extends Connected {
     }
 
     @Test
+    void aLongResultsRepeatedDatesAndRareAccentsAreReadLikeAShortOnes() throws SQLException {
+        ResultSet rows = statement.executeQuery("SELECT n, DATE '2010-01-01' + n % 5000 AS day, "
+                + "CASE WHEN n % 9001 = 0 THEN 'café' ELSE 'tea' END AS drink FROM generate_series(1, 30000) AS g (n)");
+        int count = 0;
+        for (; rows.next(); count++) {
+            int n = rows.getInt("n");
+            assertEquals(n % 9001 == 0 ? "café" : "tea", rows.getString("DRINK"));
+            assertEquals(Date.valueOf(LocalDate.of(2010, 1, 1).plusDays(n % 5000)), rows.getDate("day"));
+        }
+        assertEquals(30000, count);
+    }
+
+    @Test
     void datesAndTimestampsEqualThoseThatJavaMakesFromTheirText() throws SQLException {
         long start = new Random(zone.hashCode()).nextInt(86_400);
         // Every half hour of a year with both changes of the clocks, and then a sweep over five centuries.
