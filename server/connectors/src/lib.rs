@@ -3,10 +3,13 @@
 mod arrays;
 mod cells;
 mod files;
+pub mod workers;
 
 use arrow::array::RecordBatch;
 use keyway_catalog::definition;
 use keyway_protocol::{Column, Result};
+
+pub use cells::shown;
 
 /// Some rows, in the schema of the source's columns. A chunk holds a few megabytes at most, unless one row is larger.
 #[derive(Clone, Debug)]
@@ -31,6 +34,9 @@ pub trait Source: Send + Sync {
 
     /// All the rows, in the input's order. Parts may be read at the same time.
     fn parts(&self) -> Result<Vec<Part<'_>>>;
+
+    /// Where a row of a part is, for a message: its file and line. It may read the part again.
+    fn place(&self, part: usize, row: u64) -> Result<String>;
 }
 
 /// Finds a table's input, without reading a row.

@@ -8,7 +8,6 @@ mod progress;
 mod scratch;
 mod sort;
 mod views;
-mod workers;
 
 use std::collections::HashSet;
 use std::path::PathBuf;

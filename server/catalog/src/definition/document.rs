@@ -17,6 +17,11 @@ pub struct Located<T> {
 }
 
 impl<T> Located<T> {
+    /// Its file, line and key.
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
     /// A mistake in this value.
     pub fn error(&self, message: impl Display) -> Error {
         mistake(&self.place, message)

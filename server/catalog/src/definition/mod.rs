@@ -11,7 +11,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
 pub use document::Located;
 use document::{Document, Item};
-pub use source::{FileOptions, Files, Format, Source};
+pub use source::{EmptyRows, FileOptions, Files, Format, Source};
 
 /// The most partitions of one table.
 pub const MAX_PARTITIONS: u32 = 4096;

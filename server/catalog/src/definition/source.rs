@@ -28,6 +28,13 @@ pub enum Format {
     Parquet,
 }
 
+/// What a row without any value is: a row of NULLs, or a spacer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EmptyRows {
+    Keep,
+    Skip,
+}
+
 /// An option that the tablespace file leaves out is `None`.
 #[derive(Clone, Debug, Default)]
 pub struct FileOptions {
@@ -44,6 +51,7 @@ pub struct FileOptions {
     pub widths: Option<Located<Vec<u32>>>,
     /// Unquoted texts that stand for NULL.
     pub null: Option<Located<Vec<String>>>,
+    pub empty_rows: Option<Located<EmptyRows>>,
     pub decimal: Option<Located<char>>,
     pub thousands: Option<Located<char>>,
     pub date_format: Option<Located<String>>,
@@ -71,8 +79,8 @@ impl FileOptions {
         fn option<T>(source: &Item, key: &str, read: impl Fn(&Item) -> Result<T>) -> Result<Option<Located<T>>> {
             source.optional(key, |item| item.located(read))
         }
-        let keys = "path format encoding delimiter quote escape header skip widths null decimal thousands date_format \
-                    round allow_missing";
+        let keys = "path format encoding delimiter quote escape header skip widths null empty_rows decimal thousands \
+                    date_format round allow_missing";
         source.allow(&Vec::from_iter(keys.split(' ')))?;
         let formats = [
             ("csv", Format::Csv),
@@ -82,6 +90,7 @@ impl FileOptions {
         ];
         let quote = |item: &Item| if item.string()?.is_empty() { Ok(None) } else { character(item).map(Some) };
         let groupings = [(",", ','), (".", '.'), (" ", ' '), ("'", '\'')];
+        let empty_rows = [("keep", EmptyRows::Keep), ("skip", EmptyRows::Skip)];
         let options = FileOptions {
             format: option(source, "format", |item| item.choice(&formats))?,
             encoding: option(source, "encoding", |item| item.text())?,
@@ -92,6 +101,7 @@ impl FileOptions {
             skip: option(source, "skip", |item| item.integer(0..=1_000_000))?,
             widths: option(source, "widths", |list| list.at_least_one(|item| item.integer(1..=1_000_000)))?,
             null: option(source, "null", |list| list.each(Item::string))?,
+            empty_rows: option(source, "empty_rows", |item| item.choice(&empty_rows))?,
             decimal: option(source, "decimal", |item| item.choice(&[(".", '.'), (",", ',')]))?,
             thousands: option(source, "thousands", |item| item.choice(&groupings))?,
             date_format: option(source, "date_format", |item| item.text())?,

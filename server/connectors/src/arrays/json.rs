@@ -10,8 +10,7 @@ use keyway_protocol::{SqlState, Type, Value};
 use super::{Refusal, cast, normalise};
 
 pub fn to_text(array: &ArrayRef, round: bool) -> Result<ArrayRef, Refusal> {
-    // A row of an inner array is not a row of the table.
-    let node = Node::new(array, round).map_err(|refusal| refusal.error)?;
+    let node = Node::new(array, round)?;
     let (mut texts, mut text) = (StringBuilder::new(), String::new());
     for row in 0..array.len() {
         text.clear();
@@ -39,8 +38,9 @@ impl Node {
         use DataType::*;
         let shape = match array.data_type() {
             List(item) | LargeList(item) | FixedSizeList(item, _) | ListView(item) | LargeListView(item) => {
-                let list = cast(array, &LargeList(item.clone()))?.as_list::<i64>().clone();
-                let items = Node::new(list.values(), round)?;
+                let lists = cast(array, &LargeList(item.clone()))?;
+                let list = lists.as_list::<i64>().clone();
+                let items = Node::new(list.values(), round).map_err(|refusal| refusal.within(&lists))?;
                 Shape::List(list, Box::new(items))
             }
             Struct(fields) => Shape::Struct(
@@ -50,7 +50,8 @@ impl Node {
             ),
             Map(..) => {
                 let map = array.as_map();
-                Shape::Map(map.clone(), Box::new([Node::new(map.keys(), round)?, Node::new(map.values(), round)?]))
+                let node = |items| Node::new(items, round).map_err(|refusal| refusal.within(array));
+                Shape::Map(map.clone(), Box::new([node(map.keys())?, node(map.values())?]))
             }
             other => {
                 let unknown = || SqlState::NOT_SUPPORTED.error(format!("values of type {other} cannot be read"));

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit};
+use arrow::datatypes::{
+    ArrowNativeType, DataType, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, TimeUnit,
+};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 
 use crate::cells::{Builder, Cell, Form, Notation};
@@ -49,11 +51,29 @@ impl Refusal {
         Refusal { error: self.error.context(format_args!("column {name:?}")), ..self }
     }
 
+    /// Turns the refusal of an item or a field into that of the list, map or struct that holds it.
+    pub fn within(self, parent: &ArrayRef) -> Refusal {
+        let row = |item: usize| match parent.data_type() {
+            DataType::Struct(_) => Some(item),
+            DataType::FixedSizeList(_, size) => item.checked_div(*size as usize),
+            DataType::List(_) => holder(parent.as_list::<i32>().offsets(), item),
+            DataType::LargeList(_) => holder(parent.as_list::<i64>().offsets(), item),
+            DataType::Map(..) => holder(parent.as_map().offsets(), item),
+            _ => None,
+        };
+        Refusal { row: self.row.and_then(row), ..self }
+    }
+
     /// For a time whose `nanos` past the microsecond are not zero.
     pub fn finer_than_micros(row: usize, value: Value, nanos: i64) -> Refusal {
         let message = format!("{value} and {nanos} ns is finer than a microsecond; set round = true to round it");
         Refusal { row: Some(row), error: SqlState::OUT_OF_RANGE.error(message) }
     }
+}
+
+/// The list that an item is in, unless that was sliced off.
+fn holder<O: ArrowNativeType>(offsets: &[O], item: usize) -> Option<usize> {
+    offsets.windows(2).position(|ends| (ends[0].as_usize()..ends[1].as_usize()).contains(&item))
 }
 
 fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef> {

@@ -8,7 +8,7 @@ use arrow::compute::kernels::cast_utils::parse_interval_month_day_nano;
 use keyway_protocol::{Column, Decimal, Error, Result, SqlState, Type, Value};
 use serde::de::IgnoredAny;
 
-use super::notation::Lookalike;
+use super::notation::{Lookalike, is_dated};
 use super::number::keeps_digits;
 use super::{Cell, Form, Notation, shown};
 
@@ -116,13 +116,18 @@ impl<'a> Builder<'a> {
     #[cold]
     fn invalid(&self, text: &str) -> Error {
         let ty = self.column.ty;
-        let advice = match self.notation.lookalike(text.trim_ascii()) {
+        let (lookalike, is_moment) = (self.notation.lookalike(text.trim_ascii()), is_dated(ty) || ty == Type::Time);
+        let advice = match lookalike {
             Some(Lookalike::Number | Lookalike::Negative) if !ty.is_number() => None,
             Some(Lookalike::Date) if !is_dated(ty) => None,
             None if is_dated(ty) => Some("write dates as 2024-01-31, or set date_format".into()),
             other => other.map(|lookalike| lookalike.advice(text.trim_ascii())),
         };
-        let state = if is_dated(ty) || ty == Type::Time { SqlState::INVALID_DATETIME } else { SqlState::INVALID_TEXT };
+        let state = match lookalike {
+            _ if !is_moment => SqlState::INVALID_TEXT,
+            Some(Lookalike::Impossible) => SqlState::DATETIME_OVERFLOW,
+            _ => SqlState::INVALID_DATETIME,
+        };
         let advice = advice.map(|advice| format!("; {advice}")).unwrap_or_default();
         state.error(format!("{} is not a valid {ty}{advice}", shown(text)))
     }
@@ -137,10 +142,6 @@ impl<'a> Builder<'a> {
             Fault::Loses(what, other) => format!("{value} would lose {what} as {ty}; declare the column {other}"),
         })
     }
-}
-
-fn is_dated(ty: Type) -> bool {
-    matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
 }
 
 fn check_width(column: &Column, length: usize, unit: &str, text: &str) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use keyway_protocol::{MAX_PRECISION, Result, SqlState, Type, Value};
 
-use super::notation::Lookalike;
+use super::notation::{Lookalike, is_dated};
 use super::number::{Digits, keeps_digits};
 use super::{Cell, Form, Notation, shown};
 
@@ -20,15 +20,17 @@ pub struct Guess {
     scale: u32,
     /// Some number has digits that a double would lose.
     beyond_double: bool,
-    /// `NaN` or an infinity was seen. They are numbers only among numbers.
-    non_finite: bool,
+    /// The message about the first `NaN` or infinity. They are numbers only among numbers.
+    non_finite: Option<String>,
+    /// The first date or timestamp without an offset, and the first with one, each after its place.
+    moments: [Option<String>; 2],
     /// The messages about the first stray cell, and the first that may be a number or a date in another notation.
     doubts: [Option<String>; 3],
 }
 
 impl Guess {
     /// For a column whose source states its type.
-    pub fn of(ty: Type) -> Guess {
+    pub fn of(ty: Type, place: impl FnOnce() -> String) -> Guess {
         let (whole, scale) = match ty {
             Type::TinyInt => (3, 0),
             Type::SmallInt => (5, 0),
@@ -39,7 +41,9 @@ impl Guess {
         };
         // An integer that a double would change is refused when it is read.
         let beyond_double = scale > 0 && whole + scale > DOUBLE_DIGITS;
-        Guess { ty: Some(ty), whole, scale, beyond_double, ..Guess::default() }
+        let mut guess = Guess { whole, scale, beyond_double, ..Guess::default() };
+        guess.take(ty, place);
+        guess
     }
 
     /// `place` names the cell, in case it is the one to report.
@@ -53,18 +57,18 @@ impl Guess {
             return;
         }
         let ty = match cell.form {
-            Form::JsonString => worded(text, notation).filter(|ty| *ty != Type::Boolean),
+            Form::JsonString => notation.worded(text).filter(|ty| *ty != Type::Boolean),
             Form::Json if text.contains(['e', 'E']) && !text.ends_with('e') => self.number(&with_signed_exponent(text)),
-            _ => notation.number(text).and_then(|number| self.number(&number)).or_else(|| worded(text, notation)),
+            _ => notation.number(text).and_then(|number| self.number(&number)).or_else(|| notation.worded(text)),
         };
         match ty {
-            Some(ty) => self.widen(ty),
+            Some(ty) => self.take(ty, || format!("{}: {}", place(), shown(text))),
             None if matches!(cell.form, Form::JsonString | Form::Json) => match notation.lookalike(text) {
-                Some(Lookalike::Date) => self.doubt(Lookalike::Date, text, place),
+                Some(kind @ (Lookalike::Date | Lookalike::Impossible)) => self.doubt(kind, text, place),
                 _ => self.widen(Type::Text),
             },
             None if text.parse::<f64>().is_ok() && !text.contains(|c: char| c.is_ascii_digit()) => {
-                self.non_finite = true
+                self.non_finite.get_or_insert_with(|| message(Lookalike::Null, text, place()));
             }
             None => match notation.lookalike(text) {
                 Some(kind) => self.doubt(kind, text, place),
@@ -73,13 +77,21 @@ impl Guess {
         }
     }
 
+    #[inline]
+    fn take(&mut self, ty: Type, what: impl FnOnce() -> String) {
+        if is_dated(ty) {
+            self.moments[usize::from(ty == Type::TimestampTz)].get_or_insert_with(what);
+        }
+        self.widen(ty);
+    }
+
     fn doubt(&mut self, kind: Lookalike, text: &str, place: impl FnOnce() -> String) {
-        let (slot, what) = match kind {
-            Lookalike::Null | Lookalike::Total | Lookalike::Negative => (0, "stands among values that are not text"),
-            Lookalike::Number => (1, "may be a number"),
-            Lookalike::Date => (2, "may be a date"),
+        let slot = match kind {
+            Lookalike::Null | Lookalike::Total | Lookalike::Negative | Lookalike::Impossible => 0,
+            Lookalike::Number => 1,
+            Lookalike::Date => 2,
         };
-        self.doubts[slot].get_or_insert_with(|| format!("{}: {} {what}; {}", place(), shown(text), kind.advice(text)));
+        self.doubts[slot].get_or_insert_with(|| message(kind, text, place()));
     }
 
     fn number(&mut self, text: &str) -> Option<Type> {
@@ -108,6 +120,7 @@ impl Guess {
                 false => DECIMAL,
             },
             (Type::Date, Type::Timestamp) | (Type::Timestamp, Type::Date) => Type::Timestamp,
+            _ if is_dated(seen) && is_dated(next) => Type::TimestampTz,
             (Type::Json, _) | (_, Type::Json) => Type::Json,
             _ => Type::Text,
         });
@@ -118,9 +131,9 @@ impl Guess {
         later.ty.into_iter().for_each(|ty| self.widen(ty));
         (self.whole, self.scale) = (self.whole.max(later.whole), self.scale.max(later.scale));
         self.beyond_double |= later.beyond_double;
-        self.non_finite |= later.non_finite;
-        for (doubt, later) in self.doubts.iter_mut().zip(later.doubts) {
-            *doubt = doubt.take().or(later);
+        let firsts = self.doubts.iter_mut().chain(&mut self.moments).chain([&mut self.non_finite]);
+        for (first, later) in firsts.zip(later.doubts.into_iter().chain(later.moments).chain([later.non_finite])) {
+            *first = first.take().or(later);
         }
     }
 
@@ -130,11 +143,17 @@ impl Guess {
 
     /// The type, or an error if the column would be text only because of how its values are written.
     pub fn finish(self) -> Result<Type> {
-        let dated = |ty| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
         let doubt = match &self.doubts {
-            [None, None, None] => return Ok(self.settled()),
+            [None, None, None] => match (self.ty, &self.moments, &self.non_finite) {
+                (Some(Type::TimestampTz), [Some(local), Some(zoned)], _) => &format!(
+                    "{local} has no offset, but {zoned} has one; declare the column TIMESTAMPTZ to read a time \
+                     without an offset as UTC"
+                ),
+                (Some(ty), _, Some(stray)) if is_dated(ty) || ty == Type::Time => stray,
+                _ => return Ok(self.settled()),
+            },
             [_, Some(number), None] if self.ty.is_none_or(Type::is_number) => number,
-            [_, None, Some(date)] if self.ty.is_none_or(dated) => date,
+            [_, None, Some(date)] if self.ty.is_none_or(is_dated) => date,
             [Some(stray), None, None] if self.ty.is_some_and(|ty| ty != Type::Text) => stray,
             _ => return Ok(Type::Text),
         };
@@ -143,37 +162,31 @@ impl Guess {
 
     fn settled(&self) -> Type {
         let digits = u8::try_from(self.whole + self.scale).ok().filter(|digits| *digits <= MAX_PRECISION);
-        let exact =
-            digits.filter(|_| !self.non_finite).map(|precision| Type::Decimal { precision, scale: self.scale as u8 });
+        let exact = digits
+            .filter(|_| self.non_finite.is_none())
+            .map(|precision| Type::Decimal { precision, scale: self.scale as u8 });
         let double = (!self.beyond_double).then_some(Type::Double);
         let ty = match self.ty {
             Some(Type::Double) => double.or(exact),
             Some(DECIMAL) => exact.or(double.filter(|_| self.scale > 0)),
-            Some(ty) if self.non_finite => double.filter(|_| ty.is_number()),
+            Some(ty) if self.non_finite.is_some() => double.filter(|_| ty.is_number()),
             other => other,
         };
         ty.unwrap_or(Type::Text)
     }
 }
 
+fn message(kind: Lookalike, text: &str, place: String) -> String {
+    let what = match kind {
+        Lookalike::Null | Lookalike::Total | Lookalike::Negative => "stands among values that are not text",
+        Lookalike::Impossible => "is a date or a time that does not exist",
+        Lookalike::Number => "may be a number",
+        Lookalike::Date => "may be a date",
+    };
+    format!("{place}: {} {what}; {}", shown(text), kind.advice(text))
+}
+
 /// In JSON `1e3` is a number, though elsewhere it may be a code.
 fn with_signed_exponent(number: &str) -> String {
     number.to_lowercase().replace('e', "e+").replace("++", "+").replace("+-", "-")
-}
-
-/// The type of a value that is not a number, if it is written in that type's full form.
-fn worded(text: &str, notation: &Notation) -> Option<Type> {
-    let text = notation.moment(text);
-    let ty = match text.as_bytes() {
-        _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Type::Boolean,
-        [_, _, _, _, b'-', _, _, b'-', _, _] => Type::Date,
-        [_, _, _, _, b'-', _, _, b'-', ..] if Value::names_offset(&text) => Type::TimestampTz,
-        [_, _, _, _, b'-', _, _, b'-', ..] => Type::Timestamp,
-        [_, _, b':', _, _, b':', _, _, fraction @ ..] if fraction.iter().all(|c| b".0123456789".contains(c)) => {
-            Type::Time
-        }
-        bytes if bytes.len() == 36 => Type::Uuid,
-        _ => return None,
-    };
-    Value::parse(&text, ty).is_ok().then_some(ty)
 }

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use chrono::format::{Item, Parsed, StrftimeItems};
 use chrono::{Datelike, FixedOffset};
 use keyway_catalog::definition::FileOptions;
-use keyway_protocol::Result;
+use keyway_protocol::{Result, Type, Value};
 
 use super::number::{evident_mark, is_grouped, is_oddly_negative};
 
-const USUAL_NULLS: [&str; 9] = ["NA", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "?"];
+const USUAL_NULLS: [&str; 10] = ["NA", "NaT", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "?"];
 const USUAL_TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
 const USUAL_DATES: [&str; 10] = [
     "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d-%m-%Y", "%m-%d-%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y", "%d/%m/%y",
@@ -38,6 +38,8 @@ pub enum Lookalike {
     Negative,
     Number,
     Date,
+    /// A date or a time with a field out of range, such as `0000-00-00`.
+    Impossible,
 }
 
 impl Notation {
@@ -110,6 +112,23 @@ impl Notation {
         self.date_format.as_ref().and_then(|format| iso(text, format.iter())).map_or(text.into(), Cow::Owned)
     }
 
+    /// The type of a value that is not a number, if it is written in that type's full form.
+    pub fn worded(&self, text: &str) -> Option<Type> {
+        let text = self.moment(text);
+        let ty = match text.as_bytes() {
+            _ if text.eq_ignore_ascii_case("true") || text.eq_ignore_ascii_case("false") => Type::Boolean,
+            [_, _, _, _, b'-', _, _, b'-', _, _] => Type::Date,
+            [_, _, _, _, b'-', _, _, b'-', ..] if Value::names_offset(&text) => Type::TimestampTz,
+            [_, _, _, _, b'-', _, _, b'-', ..] => Type::Timestamp,
+            [_, _, b':', _, _, b':', _, _, fraction @ ..] if fraction.iter().all(|c| b".0123456789".contains(c)) => {
+                Type::Time
+            }
+            bytes if bytes.len() == 36 => Type::Uuid,
+            _ => return None,
+        };
+        Value::parse(&text, ty).is_ok().then_some(ty)
+    }
+
     pub fn lookalike(&self, text: &str) -> Option<Lookalike> {
         let spreadsheet_error = text.starts_with('#') && text.ends_with(['!', '?']);
         if spreadsheet_error || USUAL_NULLS.iter().any(|marker| marker.eq_ignore_ascii_case(text)) {
@@ -120,8 +139,14 @@ impl Notation {
             Some(Lookalike::Negative)
         } else if evident_mark(text).is_some() || is_grouped(text, ',') || is_grouped(text, '.') {
             (!self.numbers_stated).then_some(Lookalike::Number)
+        } else if date_formats(text).next().is_some() {
+            Some(Lookalike::Date)
         } else {
-            date_formats(text).next().map(|_| Lookalike::Date)
+            // If other digits would do, in any notation, the form is right.
+            let ones = text.replace(|c: char| c.is_ascii_digit(), "1");
+            let is_moment = |text| self.worded(text).is_some_and(|ty| is_dated(ty) || ty == Type::Time);
+            let well_formed = is_moment(&ones) || date_formats(&ones).next().is_some();
+            (well_formed && !is_moment(text)).then_some(Lookalike::Impossible)
         }
     }
 }
@@ -131,6 +156,7 @@ impl Lookalike {
     pub fn advice(self, text: &str) -> String {
         match self {
             Lookalike::Null => format!("if it stands for no value, set null = {text:?}"),
+            Lookalike::Impossible => format!("correct it, or {}", Lookalike::Null.advice(text)),
             Lookalike::Total => "if this is a row of totals, remove it".into(),
             Lookalike::Negative => "write a negative number as -1".into(),
             Lookalike::Number => {
@@ -148,6 +174,10 @@ impl Lookalike {
             }
         }
     }
+}
+
+pub fn is_dated(ty: Type) -> bool {
+    matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz)
 }
 
 fn date_formats(text: &str) -> impl Iterator<Item = &'static str> {

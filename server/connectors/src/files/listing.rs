@@ -12,6 +12,22 @@ use percent_encoding::percent_decode_str;
 
 /// What Spark and Hive leave beside their data.
 const BOOKKEEPING: [&str; 6] = ["_SUCCESS", "_temporary", "_metadata", "_common_metadata", "_started_", "_committed_"];
+/// How the names end of the backups and unfinished files that editors, browsers and copying tools leave.
+const LEFTOVERS: [&str; 13] = [
+    "~",
+    "#",
+    ".bak",
+    ".backup",
+    ".old",
+    ".orig",
+    ".swp",
+    ".tmp",
+    ".temp",
+    ".partial",
+    ".crdownload",
+    ".filepart",
+    "._copying_",
+];
 const UNREADABLE: [&str; 10] = ["zip", "zst", "bz2", "xz", "7z", "xls", "xlsx", "ods", "orc", "avro"];
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -40,7 +56,9 @@ pub fn list(source: &Files) -> Result<Vec<InputFile>> {
             glob::glob_with(&pattern.to_string_lossy(), options).map_err(|error| source.path.error(error.msg))?
         {
             let path = path.map_err(|error| Error::io(error.path().to_owned().display(), error.into()))?;
-            if !within(&path, source).iter().any(|name| is_bookkeeping(&name.to_string_lossy())) {
+            // A leftover is read only by a pattern that itself ends as one does.
+            let is_unwanted = is_leftover(&path) && !has_leftover_name(&named);
+            if !is_unwanted && !within(&path, source).iter().any(|name| is_bookkeeping(&name.to_string_lossy())) {
                 descend(path, &mut paths)?;
             }
         }
@@ -50,6 +68,11 @@ pub fn list(source: &Files) -> Result<Vec<InputFile>> {
     }
     paths.sort();
     paths.dedup();
+    if let Some((copy, original)) = paths.iter().find_map(|path| Some((path, original(path, &paths)?))) {
+        let (copy, original) = (copy.display(), original.display());
+        let advice = "set a path that matches only one of them, or list both in from if their rows differ";
+        return Err(source.path.error(format!("{copy} may be a copy of {original}; {advice}")));
+    }
     let options = Arc::new(source.options.clone());
     paths.into_iter().map(|path| InputFile::new(path, source, &options)).collect()
 }
@@ -64,6 +87,22 @@ fn is_bookkeeping(name: &str) -> bool {
     BOOKKEEPING.iter().any(|known| name == *known || (known.ends_with('_') && name.starts_with(known)))
 }
 
+fn is_leftover(path: &Path) -> bool {
+    has_leftover_name(path) && !path.is_dir()
+}
+
+fn has_leftover_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.starts_with("~$") || LEFTOVERS.iter().any(|end| name.ends_with(end))
+}
+
+/// The one of the `sorted` paths whose name this one continues past the extension, as `a.csv.1` does `a.csv`.
+fn original(path: &Path, sorted: &[PathBuf]) -> Option<PathBuf> {
+    let name = path.file_name()?.to_str()?;
+    let starts = name.match_indices(['.', '_', '-', ' ']).map(|(end, _)| path.with_file_name(&name[..end]));
+    starts.filter(|start| start.extension().is_some()).find(|start| sorted.binary_search(start).is_ok())
+}
+
 fn descend(path: PathBuf, files: &mut Vec<PathBuf>) -> Result<()> {
     if !path.is_dir() {
         files.push(path);
@@ -72,8 +111,9 @@ fn descend(path: PathBuf, files: &mut Vec<PathBuf>) -> Result<()> {
     let unreadable = |cause| Error::io(path.display(), cause);
     for entry in fs::read_dir(&path).map_err(unreadable)? {
         let name = entry.map_err(unreadable)?.file_name();
-        if !name.to_string_lossy().starts_with('.') && !is_bookkeeping(&name.to_string_lossy()) {
-            descend(path.join(name), files)?;
+        let (inner, name) = (path.join(&name), name.to_string_lossy());
+        if !name.starts_with('.') && !is_bookkeeping(&name) && !is_leftover(&inner) {
+            descend(inner, files)?;
         }
     }
     Ok(())
@@ -132,6 +172,10 @@ impl InputFile {
         SqlState::BAD_FILE.error(format!("{}: {message}", self.path.display()))
     }
 
+    pub fn column(&self, name: &str) -> String {
+        format!("{}: column {name:?}", self.path.display())
+    }
+
     pub fn line(&self, line: u64) -> String {
         format!("{}, line {line}", self.path.display())
     }
@@ -160,9 +204,10 @@ fn check_options(options: &FileOptions, format: Format, path: &Path) -> Result<(
     only(&options.escape, csv, path, name)?;
     only(&options.widths, fixed, path, name)?;
     only(&options.header, csv || fixed, path, name)?;
-    only(&options.null, csv || fixed, path, name)?;
+    only(&options.empty_rows, csv || fixed, path, name)?;
     only(&options.decimal, csv || fixed, path, name)?;
     only(&options.thousands, csv || fixed, path, name)?;
+    only(&options.null, text, path, name)?;
     only(&options.skip, text, path, name)?;
     only(&options.encoding, text, path, name)?;
     only(&options.date_format, text, path, name)

@@ -6,7 +6,6 @@ mod text;
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
@@ -15,11 +14,12 @@ use keyway_catalog::definition::{Files, Format, MAX_COLUMNS, nearest};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, fold, schema};
 
 use crate::cells::{Builder, Cell, Form, Guess, Notation};
+use crate::workers::{cores, spread};
 use crate::{Chunk, Part, Source};
 use listing::InputFile;
 
 /// Raised whenever the same files and options would give other rows.
-const READER_VERSION: u32 = 1;
+const READER_VERSION: u32 = 2;
 /// What a chunk aims to stay under.
 const CHUNK_BYTES: usize = 4 << 20;
 
@@ -35,6 +35,9 @@ trait Reader: Send + Sync {
 
     /// Reads some of the file's columns, in at most `limit` rows at a time.
     fn read(&self, piece: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>>;
+
+    /// Where a row of a piece is, for a message.
+    fn place(&self, piece: usize, row: u64) -> Result<String>;
 }
 
 type RowStream<'a> = Box<dyn Iterator<Item = Result<Rows>> + Send + 'a>;
@@ -83,7 +86,7 @@ impl FileSet {
     }
 
     fn make_plan(&self) -> Result<Plan> {
-        let readers = in_parallel(&self.files, |file| -> Result<Box<dyn Reader>> {
+        let readers = spread(cores(), self.files.iter(), |_, file| -> Result<Box<dyn Reader>> {
             Ok(match file.format {
                 Format::Parquet => Box::new(parquet::ParquetFile::open(file.clone())?),
                 _ => Box::new(text::TextFile::open(file.clone(), self.declared.as_deref())?),
@@ -111,7 +114,7 @@ impl FileSet {
     fn infer(&self, readers: &[Box<dyn Reader>], names: &mut [Vec<String>]) -> Result<Vec<Column>> {
         let pieces = readers.iter().enumerate().flat_map(|(at, reader)| (0..reader.pieces()).map(move |n| (at, n)));
         let pieces = Vec::from_iter(pieces);
-        let surveys = in_parallel(&pieces, |(file, piece)| readers[*file].survey(*piece))?;
+        let surveys = spread(cores(), pieces.iter(), |_, (file, piece)| readers[*file].survey(*piece))?;
         let (mut guesses, mut places) = (Vec::<(String, Guess)>::new(), HashMap::<String, usize>::new());
         let mut merge = |name: String, guess: Guess| match places.entry(fold(&name)) {
             Entry::Occupied(place) => guesses[*place.get()].1.merge(guess),
@@ -128,9 +131,10 @@ impl FileSet {
         for (file, names) in self.files.iter().zip(names) {
             for (name, value) in file.folders.iter().filter(|(name, _)| position(names, name).is_none()) {
                 let mut guess = Guess::default();
-                guess.add(&Cell::new(value, Form::Bare), &Notation::plain(false), String::new);
+                let place = || file.column(name);
+                guess.add(&Cell::new(value, Form::Bare), &Notation::plain(false), place);
                 // No option applies to a folder's name, so one that is in doubt is text.
-                merge(name.clone(), if guess.is_in_doubt() { Guess::of(Type::Text) } else { guess });
+                merge(name.clone(), if guess.is_in_doubt() { Guess::of(Type::Text, place) } else { guess });
             }
         }
         if guesses.len() > MAX_COLUMNS {
@@ -142,7 +146,7 @@ impl FileSet {
 
 impl Source for FileSet {
     fn fingerprint(&self) -> Result<String> {
-        let contents = in_parallel(&self.files, |file| {
+        let contents = spread(cores(), self.files.iter(), |_, file| {
             let mut hasher = blake3::Hasher::new();
             hasher.update_reader(file.open()?).map_err(|cause| Error::io(file.path.display(), cause))?;
             file.check_unchanged().map(|()| hasher.finalize())
@@ -166,8 +170,18 @@ impl Source for FileSet {
 
     fn parts(&self) -> Result<Vec<Part<'_>>> {
         let plan = self.plan()?;
-        let parts = plan.files.iter().flat_map(|file| (0..file.reader.pieces()).map(|piece| file.part(piece, plan)));
-        Ok(parts.collect())
+        Ok(plan.pieces().map(|(file, piece)| file.part(piece, plan)).collect())
+    }
+
+    fn place(&self, part: usize, row: u64) -> Result<String> {
+        let (file, piece) = self.plan()?.pieces().nth(part).expect("the part is one of this source's");
+        file.reader.place(piece, row)
+    }
+}
+
+impl Plan {
+    fn pieces(&self) -> impl Iterator<Item = (&PlannedFile, usize)> {
+        self.files.iter().flat_map(|file| (0..file.reader.pieces()).map(move |piece| (file, piece)))
     }
 }
 
@@ -271,24 +285,4 @@ fn repeated<'a>(names: impl IntoIterator<Item = &'a String>) -> Option<&'a Strin
 
 fn too_many_columns() -> Error {
     SqlState::LIMIT_EXCEEDED.error(format!("there are more than {MAX_COLUMNS} columns"))
-}
-
-/// Does a job for each item on all cores. The error is that of the earliest item that fails.
-fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], job: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    let results = Vec::from_iter(items.iter().map(|_| OnceLock::new()));
-    let (next, failed) = (AtomicUsize::new(0), AtomicBool::new(false));
-    let work = || {
-        while !failed.load(Ordering::Relaxed) {
-            let at = next.fetch_add(1, Ordering::Relaxed);
-            let Some(item) = items.get(at) else { break };
-            failed.fetch_or(results[at].get_or_init(|| job(item)).is_err(), Ordering::Relaxed);
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..std::thread::available_parallelism().map_or(1, usize::from).min(items.len()) {
-            scope.spawn(work);
-        }
-        work();
-    });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

@@ -3,12 +3,12 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, make_array, new_null_array};
 use arrow::datatypes::{
     DataType, FieldRef, IntervalDayTimeType, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
     IntervalYearMonthType, Schema, TimeUnit, TimestampMicrosecondType, TimestampNanosecondType,
 };
-use keyway_protocol::{Column, Result, Type, Value};
+use keyway_protocol::{Column, Error, Result, Type, Value};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -31,6 +31,12 @@ pub struct ParquetFile {
     readings: [ArrowReaderMetadata; 2],
 }
 
+#[derive(Clone, Copy)]
+enum Reading {
+    First,
+    Second,
+}
+
 struct Field {
     name: String,
     /// `None` for a column that can only be NULL.
@@ -47,12 +53,8 @@ impl ParquetFile {
         for field in stored.schema().fields() {
             let unreadable = || file.error(format!("column {:?} has a type that cannot be read", field.name()));
             let leaf = leaves.clone().next().filter(|_| !field.data_type().is_nested());
-            let hinted = hint(field, &mut leaves, false).ok_or_else(unreadable)?;
-            let other = match (leaf.map(|leaf| leaf.physical_type()), hinted.data_type()) {
-                (Some(Physical::INT96), _) => Some(DataType::Timestamp(TimeUnit::Nanosecond, None)),
-                (_, DataType::Interval(_)) => Some(DataType::Interval(IntervalUnit::YearMonth)),
-                _ => None,
-            };
+            let other = hint(field, &mut leaves.clone(), Reading::Second, false).ok_or_else(unreadable)?;
+            let hinted = hint(field, &mut leaves, Reading::First, false).ok_or_else(unreadable)?;
             let logical = leaf.and_then(|leaf| leaf.logical_type_ref());
             let ty = match (Type::from_arrow(hinted.data_type()).ok_or_else(unreadable)?, field.extension_type_name()) {
                 (Type::Text, name) if name == Some("arrow.json") || logical == Some(&LogicalType::Json) => Type::Json,
@@ -60,8 +62,8 @@ impl ParquetFile {
                 (ty, _) => ty,
             };
             let ty = (!field.data_type().is_null()).then_some(ty);
-            fields.push(Field { name: field.name().clone(), ty, read_twice: other.is_some() });
-            second.push(other.map_or(hinted.clone(), |other| retyped(field, other)));
+            fields.push(Field { name: field.name().clone(), ty, read_twice: other != hinted });
+            second.push(other);
             first.push(hinted);
         }
         if let Some(name) = repeated(fields.iter().map(|field| &field.name)) {
@@ -74,8 +76,14 @@ impl ParquetFile {
         Ok(ParquetFile { readings: [reading(first)?, reading(second)?], fields, file })
     }
 
-    fn batches(&self, reading: usize, group: usize, roots: &[usize], rows: usize) -> Result<ParquetRecordBatchReader> {
-        let metadata = &self.readings[reading];
+    fn batches(
+        &self,
+        reading: Reading,
+        group: usize,
+        roots: &[usize],
+        rows: usize,
+    ) -> Result<ParquetRecordBatchReader> {
+        let metadata = &self.readings[reading as usize];
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open()?, metadata.clone())
             .with_projection(ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied()))
             .with_row_groups(Vec::from_iter((group < metadata.metadata().num_row_groups()).then_some(group)))
@@ -83,15 +91,42 @@ impl ParquetFile {
         guarded(&self.file, || builder.build())
     }
 
-    fn convert(&self, batches: &[RecordBatch; 2], field: Option<&Field>, column: &Column) -> Result<ArrayRef, Refusal> {
-        let round = self.file.options.round;
-        let [first, second] = batches.each_ref().map(|batch| batch.column_by_name(&field?.name));
-        let array = match (first, second) {
-            (Some(first), Some(second)) => rejoin(first, second, round).map_err(|it| it.in_column(&column.name))?,
-            (Some(array), None) => array.clone(),
-            (None, _) => new_null_array(&DataType::Null, batches[0].num_rows()),
-        };
-        conform(&array, field.and_then(|field| field.ty).unwrap_or(column.ty), column, round)
+    /// One batch from the two readings of some rows.
+    fn rejoined(&self, first: RecordBatch, second: &RecordBatch) -> Result<RecordBatch, Refusal> {
+        let columns = first.schema_ref().fields().iter().zip(first.columns()).map(|(field, array)| {
+            let array = match second.column_by_name(field.name()) {
+                Some(second) => rejoin(array, second, self.file.options.round),
+                None => Ok(array.clone()),
+            };
+            array.map(|array| (field.name(), array)).map_err(|refusal| refusal.in_column(field.name()))
+        });
+        if second.num_columns() == 0 {
+            return Ok(first);
+        }
+        let columns = columns.collect::<Result<Vec<_>, _>>()?;
+        Ok(RecordBatch::try_from_iter(columns).expect("the columns are of one length"))
+    }
+
+    fn convert(&self, batch: &RecordBatch, field: Option<&Field>, column: &Column) -> Result<ArrayRef, Refusal> {
+        let array = field.and_then(|field| batch.column_by_name(&field.name)).cloned();
+        let array = array.unwrap_or_else(|| new_null_array(&DataType::Null, batch.num_rows()));
+        conform(&array, field.and_then(|field| field.ty).unwrap_or(column.ty), column, self.file.options.round)
+    }
+
+    fn rows_before(&self, group: usize) -> u64 {
+        self.readings[0].metadata().row_groups().iter().take(group).map(|group| group.num_rows() as u64).sum()
+    }
+
+    fn row(&self, before: u64) -> String {
+        format!("{}, row {}", self.file.path.display(), before + 1)
+    }
+
+    /// The error for a batch that has some rows of the file before it.
+    fn refused(&self, refusal: Refusal, before: u64) -> Error {
+        match refusal.row {
+            Some(row) => refusal.error.context(self.row(before + row as u64)),
+            None => refusal.error.context(self.file.path.display()),
+        }
     }
 }
 
@@ -105,13 +140,17 @@ impl Reader for ParquetFile {
     }
 
     fn survey(&self, _: usize) -> Result<Vec<(String, Guess)>> {
-        Ok(self.fields.iter().map(|field| (field.name.clone(), field.ty.map(Guess::of).unwrap_or_default())).collect())
+        let guess = |field: &Field| field.ty.map(|ty| Guess::of(ty, || self.file.column(&field.name)));
+        Ok(self.fields.iter().map(|field| (field.name.clone(), guess(field).unwrap_or_default())).collect())
+    }
+
+    fn place(&self, group: usize, row: u64) -> Result<String> {
+        Ok(self.row(self.rows_before(group) + row))
     }
 
     fn read(&self, group: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>> {
         let groups = self.readings[0].metadata().row_groups();
-        let mut done = groups.iter().take(group).map(|group| group.num_rows() as u64).sum::<u64>();
-        let total = groups.iter().map(|group| group.num_rows() as u64).sum::<u64>();
+        let (mut done, total) = (self.rows_before(group), self.rows_before(groups.len()));
         if total == 0 {
             let arrays = columns.iter().map(|column| new_null_array(&column.ty.to_arrow(), 0)).collect();
             let bytes_read = if group == 0 { self.file.bytes } else { 0 };
@@ -122,29 +161,30 @@ impl Reader for ParquetFile {
         let places = positions(&self.names(), &columns);
         let roots = Vec::from_iter(places.iter().flatten().copied());
         let twice = Vec::from_iter(roots.iter().copied().filter(|root| self.fields[*root].read_twice));
-        let mut readers = [self.batches(0, group, &roots, rows)?, self.batches(1, group, &twice, rows)?];
-        let mut waiting: Option<[RecordBatch; 2]> = None;
+        let mut readers =
+            [self.batches(Reading::First, group, &roots, rows)?, self.batches(Reading::Second, group, &twice, rows)?];
+        let mut waiting: Option<RecordBatch> = None;
         let progress = move |rows: u64| (u128::from(self.file.bytes) * u128::from(rows) / u128::from(total)) as u64;
         let end = done + groups[group].num_rows() as u64;
 
         let mut next = move || -> Result<Option<Rows>> {
             let whole = match waiting.take() {
-                Some(batches) => batches,
+                Some(batch) => batch,
                 None => match readers.each_mut().map(|reader| guarded(&self.file, || reader.next().transpose())) {
-                    [Ok(Some(first)), Ok(Some(second))] if first.num_rows() == second.num_rows() => [first, second],
+                    [Ok(Some(first)), Ok(Some(second))] if first.num_rows() == second.num_rows() => {
+                        self.rejoined(first, &second).map_err(|refusal| self.refused(refusal, done))?
+                    }
                     [Err(error), _] | [_, Err(error)] => return Err(error),
                     [Ok(None), _] if done == end => return Ok(None),
                     _ => return Err(self.file.error("the file is damaged: it does not hold the rows that it lists")),
                 },
             };
-            let (count, all) = (rows_in_chunk(&whole[0]), whole[0].num_rows());
-            waiting = (count < all).then(|| whole.each_ref().map(|batch| batch.slice(count, all - count)));
-            let batches = whole.map(|batch| batch.slice(0, count));
+            let (count, all) = (rows_in_chunk(&whole), whole.num_rows());
+            waiting = (count < all).then(|| whole.slice(count, all - count));
+            let batch = whole.slice(0, count);
             let arrays = places.iter().zip(&columns).map(|(place, column)| {
-                self.convert(&batches, place.map(|place| &self.fields[place]), column).map_err(|refusal| {
-                    let row = refusal.row.map(|row| format!(", row {}", done + row as u64 + 1)).unwrap_or_default();
-                    refusal.error.context(format_args!("{}{row}", self.file.path.display()))
-                })
+                let field = place.map(|place| &self.fields[place]);
+                self.convert(&batch, field, column).map_err(|refusal| self.refused(refusal, done))
             });
             let arrays = arrays.collect::<Result<_>>()?;
             done += count as u64;
@@ -160,35 +200,40 @@ fn guarded<T, E: std::fmt::Display>(file: &InputFile, read: impl FnOnce() -> Res
     catch_unwind(AssertUnwindSafe(read)).map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))
 }
 
-fn retyped(field: &FieldRef, ty: DataType) -> FieldRef {
-    Arc::new(field.as_ref().clone().with_data_type(ty))
-}
-
 /// The type to read a field as. Views keep a long value that a dictionary repeats from being copied for a whole
 /// batch, and microseconds hold the years that overflow an INT96's nanoseconds.
-fn hint<'a>(field: &FieldRef, leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>, inner: bool) -> Option<FieldRef> {
+fn hint<'a>(
+    field: &FieldRef,
+    leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>,
+    reading: Reading,
+    inner: bool,
+) -> Option<FieldRef> {
     use DataType::*;
     let ty = match field.data_type() {
-        Struct(fields) => Struct(fields.iter().map(|field| hint(field, leaves, true)).collect::<Option<_>>()?),
-        List(item) => List(hint(item, leaves, true)?),
-        LargeList(item) => LargeList(hint(item, leaves, true)?),
-        ListView(item) => ListView(hint(item, leaves, true)?),
-        LargeListView(item) => LargeListView(hint(item, leaves, true)?),
-        FixedSizeList(item, size) => FixedSizeList(hint(item, leaves, true)?, *size),
-        Map(entry, sorted) => Map(hint(entry, leaves, true)?, *sorted),
+        Struct(fields) => Struct(fields.iter().map(|field| hint(field, leaves, reading, true)).collect::<Option<_>>()?),
+        List(item) => List(hint(item, leaves, reading, true)?),
+        LargeList(item) => LargeList(hint(item, leaves, reading, true)?),
+        ListView(item) => ListView(hint(item, leaves, reading, true)?),
+        LargeListView(item) => LargeListView(hint(item, leaves, reading, true)?),
+        FixedSizeList(item, size) => FixedSizeList(hint(item, leaves, reading, true)?, *size),
+        Map(entry, sorted) => Map(hint(entry, leaves, reading, true)?, *sorted),
         stored => {
             let leaf = leaves.next()?;
+            let (time_unit, interval_unit) = match reading {
+                Reading::First => (TimeUnit::Microsecond, IntervalUnit::DayTime),
+                Reading::Second => (TimeUnit::Nanosecond, IntervalUnit::YearMonth),
+            };
             match (if let Dictionary(_, values) = stored { values } else { stored }, leaf.physical_type()) {
-                (Timestamp(_, zone), Physical::INT96) => Timestamp(TimeUnit::Microsecond, zone.clone()),
+                (Timestamp(_, zone), Physical::INT96) => Timestamp(time_unit, zone.clone()),
                 _ if leaf.converted_type() == ConvertedType::INTERVAL && inner => return None,
-                _ if leaf.converted_type() == ConvertedType::INTERVAL => Interval(IntervalUnit::DayTime),
+                _ if leaf.converted_type() == ConvertedType::INTERVAL => Interval(interval_unit),
                 (Utf8 | LargeUtf8, _) if !inner => Utf8View,
                 (Binary | LargeBinary, Physical::BYTE_ARRAY) if !inner => BinaryView,
                 _ => stored.clone(),
             }
         }
     };
-    Some(retyped(field, ty))
+    Some(Arc::new(field.as_ref().clone().with_data_type(ty)))
 }
 
 /// How many of a batch's rows fill a chunk with their text and bytes.
@@ -207,6 +252,18 @@ fn rows_in_chunk(batch: &RecordBatch) -> usize {
 
 /// One array from the two readings of a column.
 fn rejoin(first: &ArrayRef, second: &ArrayRef, round: bool) -> Result<ArrayRef, Refusal> {
+    if first.data_type() == second.data_type() {
+        return Ok(first.clone());
+    }
+    if first.data_type().is_nested() {
+        let (data, other) = (first.to_data(), second.to_data());
+        let children = data.child_data().iter().zip(other.child_data()).map(|(child, other)| {
+            let child = rejoin(&make_array(child.clone()), &make_array(other.clone()), round);
+            child.map(|child| child.to_data()).map_err(|refusal| refusal.within(first))
+        });
+        let children = children.collect::<Result<_, _>>()?;
+        return Ok(make_array(data.into_builder().child_data(children).build().expect("only values have changed")));
+    }
     if let Some(days) = first.as_primitive_opt::<IntervalDayTimeType>() {
         let months = second.as_primitive::<IntervalYearMonthType>().values().iter();
         let intervals = (days.values().iter().zip(months)).map(|(time, months)| {

@@ -34,7 +34,8 @@ fn other_savings_of_a_file_load_as_the_clean_one() {
         CLEAN.replace('\n', "\r").into(),
         CLEAN.replace('\n', "\n\n").into(),
         CLEAN.replace('\n', ",\n").into(),
-        CLEAN.replace("0\n", "0\n  \n,,\n").into(),
+        CLEAN.replace("0\n", "0\n  \n").into(),
+        format!("{CLEAN},,\n\n , ,\n,,").into(),
         CLEAN.replace("id,name", " id ,name ").into(),
         utf16(&format!("\u{feff}{CLEAN}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{CLEAN}"), u16::to_be_bytes),
@@ -119,9 +120,76 @@ fn null_is_an_empty_unquoted_field_or_a_marker() {
 }
 
 #[test]
-fn rows_without_values_are_kept_on_request() {
-    assert_eq!(read("t.csv", "a\n1\n\n2\n", "null = ''", "").unwrap().rows, ["1", "∅", "2"]);
-    assert_eq!(read("t.csv", "a,b\n1,2\n,\n\n", "null = ''", "").unwrap().rows, ["1|2", "∅|∅"]);
+fn an_empty_row_among_others_is_refused_until_an_option_says_what_it_is() {
+    let cases = [
+        ("a,b\n1,2\n,\n\n3,4\n,\n", ""),
+        ("a\tb\r\n1\t2\r\n\t\r\n3\t4\r\n\t", ""),
+        ("a|b\n1|2|\n||\n3|4|\n||\n", ""),
+        ("ab\n12\n  \n\n34\n  \n", "widths = [1, 1], "),
+    ];
+    for ((text, options), columns) in cases.into_iter().flat_map(|case| [(case, ""), (case, "a INT, b INT")]) {
+        let [keep, skip] = ["empty_rows = \"keep\"", "empty_rows = \"skip\""];
+        assert_refused(read("t.csv", text, options.trim_end_matches(", "), columns), &["t.csv, line 3", keep, skip]);
+        let rows = |choice: &str| read("t.csv", text, &format!("{options}{choice}"), columns).unwrap().rows;
+        assert_eq!(rows(keep), ["1|2", "∅|∅", "3|4", "∅|∅"]);
+        assert_eq!(rows(skip), ["1|2", "3|4"]);
+    }
+    assert_refused(read("t.csv", ",\n1,2\n", "header = false", ""), &["line 1", "empty_rows"]);
+}
+
+#[test]
+fn a_blank_line_within_a_single_column_is_null() {
+    assert_eq!(read("t.csv", "a\n1\n\n\n2\n\n", "", "").unwrap().rows, ["1", "∅", "∅", "2"]);
+    assert_eq!(read("t.csv", "a\n1\n\n2\n\n", "empty_rows = 'keep'", "").unwrap().rows, ["1", "∅", "2", "∅"]);
+    assert_eq!(read("t.csv", "a\n1\n\n2\n", "empty_rows = 'skip'", "").unwrap().rows, ["1", "2"]);
+    for (spaced, options) in [("a\r\r\n1\r\r\n2\r\r\n", ""), ("Title\n\na\nx\n", ""), ("1\n\n2\n\n", "header = false")]
+    {
+        assert_refused(read("t.csv", spaced, options, ""), &["line 2", "empty_rows"]);
+    }
+}
+
+#[test]
+fn empty_rows_are_trailing_only_if_no_later_block_or_piece_has_a_value() {
+    let gap = format!("{},\n", " ".repeat(1000)).repeat(9000);
+    let trailing = format!("a,b\n{}{gap}", "1,2\n".repeat(300));
+    assert!(Folder::new().with("t.csv", &trailing).open("'t.csv'", "a INT").unwrap().parts().unwrap().len() > 1);
+    assert_eq!(read("t.csv", &trailing, "", "a INT").unwrap().rows.len(), 300);
+    let inner = trailing + "3,4";
+    assert_refused(read("t.csv", &inner, "", "a INT"), &["line 302:", "empty_rows"]);
+    assert_refused(read("t.csv.gz", gzip(&inner), "", "a INT"), &["line 302:", "empty_rows"]);
+}
+
+#[test]
+fn quotes_that_join_whole_rows_are_refused_until_the_quote_is_stated() {
+    for text in ["a\tb\n1\t\"x\n2\ty\"\n3\tz\n", "a,b\r\n1,\"x\r\n\r\n2,y\"\r\n3,z", "a\n\"x\ny\"\nz\n"] {
+        assert_refused(read("t.txt", text, "", ""), &["t.txt, line 2", "quote = \"\"", "quote = '\"'"]);
+        assert_eq!(read("t.txt", text, "quote = ''", "").unwrap().rows.len(), 3);
+        assert_eq!(read("t.txt", text, "quote = '\"'", "").unwrap().rows.len(), 2);
+    }
+    assert_refused(read("t.tsv", "a\t\"b\nx\ty\"\nz\tw\n", "", ""), &["line 1", "quote = \"\""]);
+    assert_eq!(read("t.tsv", "a\tb\n1\t\"x\ny\"\n", "", "").unwrap().rows, ["1|x\ny"]);
+}
+
+#[test]
+fn files_that_were_joined_are_refused_at_the_seam() {
+    let marked = [
+        ("t.csv", "a,b\n1,2\n", ""),
+        ("t.csv", "\"a\",\"b\"\n1,2\n", ""),
+        ("t.csv", "a\n1\n", ""),
+        ("t.csv", "1,2\n3,4\n", "header = false"),
+        ("t.txt", "ab\n12\n", "widths = [1, 1]"),
+        ("t.jsonl", "{\"a\":1}\n{\"a\":2}\n", ""),
+    ];
+    for (name, text, options) in marked {
+        let joined = format!("\u{feff}{text}").repeat(2);
+        for content in [utf16(&joined, u16::to_le_bytes), joined.into()] {
+            assert_refused(read(name, content, options, ""), &["line 3", "byte-order mark", "joined"]);
+        }
+    }
+    assert_refused(read("t.csv", "\u{feff}\u{feff}a,b\n1,2\n", "", ""), &["line 1", "byte-order mark"]);
+    for text in ["a\n1\na\n2\n", "a ,b\n1,2\na ,b\n3,4\n", "a,b\n1,2\nA,B\n3,4\n"] {
+        assert_refused(read("t.csv", text, "", ""), &["line 3", "the header comes again"]);
+    }
 }
 
 #[test]
@@ -178,6 +246,9 @@ fn a_large_file_is_cut_between_rows_and_keeps_its_line_numbers() {
     assert!(folder.open("'t.csv'", "id INT").unwrap().parts().unwrap().len() > 1);
     let expected = (0..21_000).map(|id| format!("{id}|{}|5\" nail", note(id)));
     assert!(folder.read("'t.csv'", "").unwrap().rows.into_iter().eq(expected));
+    let source = folder.open("'t.csv'", "id INT").unwrap();
+    let first_part = source.parts().unwrap().remove(0).map(|chunk| chunk.unwrap().batch.num_rows()).sum::<usize>();
+    assert!(source.place(1, 2).unwrap().ends_with(&format!("t.csv, line {}", 4 + 3 * (first_part + 2))));
     assert_refused(read("t.csv", text + "x,y,z", "", "id INT"), &["line 63004", "\"x\""]);
 }
 
@@ -198,8 +269,13 @@ proptest! {
         let text = format!("n{delimiter}a{delimiter}b{end}{}", String::from_iter(lines));
         let expected = rows.iter().map(|[a, b]| format!("1|{}|{}", a.as_deref().unwrap_or("∅"), b.as_deref().unwrap_or("∅")));
         let expected = Vec::from_iter(expected);
-        prop_assert_eq!(&read("t.csv", &text, "", "n INT, a TEXT, b TEXT").unwrap().rows, &expected);
-        prop_assert_eq!(&read("t.csv", &text, "", "").unwrap().rows, &expected);
+        for columns in ["n INT, a TEXT, b TEXT", ""] {
+            let table = read("t.csv", &text, "", columns).or_else(|error| {
+                assert!(error.message().contains("each look like a whole row"), "{error}");
+                read("t.csv", &text, "quote = '\"'", columns)
+            });
+            prop_assert_eq!(&table.unwrap().rows, &expected);
+        }
     }
 
     #[test]

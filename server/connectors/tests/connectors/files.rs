@@ -19,6 +19,30 @@ fn files_may_differ_in_format_order_and_type() {
 }
 
 #[test]
+fn backups_and_unfinished_files_are_read_only_by_name() {
+    let leftovers = ["a.csv~", "a.csv.bak", "a.csv.tmp", "a.BAK", "#a.csv#", "~$a.csv", "b.csv.crdownload"];
+    let folder = Folder::new().with("d/k=x.old/a.csv", "a\n1\n");
+    let folder = leftovers.iter().fold(folder, |folder, name| folder.with(&format!("d/k=x.old/{name}"), "a\n2\n"));
+    for from in ["'d'", "'d/*'", "'d/k=x.old'", "'d/*.old'", "'d/*/*'", "'d/**/a.csv*'"] {
+        assert_eq!(folder.read(from, "a INT").unwrap().rows, ["1"], "{from}");
+    }
+    for from in ["'d/k=x.old/a.csv~'", "'d/*/*.tmp'"] {
+        assert_eq!(folder.read(from, "a INT").unwrap().rows, ["2"], "{from}");
+    }
+}
+
+#[test]
+fn a_file_that_may_be_a_copy_of_another_must_be_listed() {
+    for copy in ["d/a.csv.1", "d/a.csv_2024", "d/a.csv.part"] {
+        let folder = Folder::new().with("d/a.csv", "a\n1\n").with(copy, "a\n2\n");
+        assert_refused(folder.read("'d'", ""), &[copy, "may be a copy", "list both"]);
+        assert_eq!(folder.read(&format!("['d/a.csv', '{copy}']"), "").unwrap().rows, ["1", "2"]);
+    }
+    let hive = Folder::new().with("d/000_0", "a\n1\n").with("d/000_0_copy_1", "a\n2\n");
+    assert_eq!(hive.read("'d'", "").unwrap().rows, ["1", "2"]);
+}
+
+#[test]
 fn a_column_that_one_file_lacks_is_null_only_on_request() {
     let folder = Folder::new().with("1.csv", "id\n1\n").with("2.csv", "id,v\n2,x\n");
     assert_refused(folder.read("'*.csv'", ""), &["1.csv", "no column \"v\"", "allow_missing = true"]);

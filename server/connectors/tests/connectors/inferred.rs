@@ -41,9 +41,9 @@ fn a_column_takes_the_type_that_holds_every_value() {
 #[test]
 fn what_a_type_would_change_stays_text() {
     let long = "1234567890123456789012345678901234567890";
-    let mixed_zones = "2024-01-31 10:00|2024-01-31 10:00+02";
-    for values in ["12|007", "NA|EU", "NA", "+4930123|1", "12E3|1", "Nan", "y|n", "1|true", "12:30", long, mixed_zones]
-    {
+    let codes = ["1234-56-78|0000-00-00", "2024-02-30|2024-01-31|soon", "2024-01-31|2024-01-31 10:00+02|soon"];
+    let others = ["12|007", "NA|EU", "NA", "+4930123|1", "12E3|1", "Nan", "y|n", "1|true", "12:30", long];
+    for values in others.into_iter().chain(codes) {
         assert_column(column(values, ',', ""), "text", values);
     }
     assert_column(column("1.5e300|9007199254740993", ',', ""), "text", "1.5e300|9007199254740993");
@@ -71,6 +71,41 @@ fn an_ambiguous_column_is_refused_until_an_option_settles_it() {
         let value = values.rsplit('|').next().unwrap();
         assert_refused(column(values, delimiter, ""), &["line 3: column \"v\"", value, option, "VARCHAR"]);
         assert_column(column(values, delimiter, option), ty, read);
+    }
+}
+
+#[test]
+fn a_date_that_does_not_exist_does_not_turn_dates_into_text() {
+    let cases = [
+        ("2024-01-31", "0000-00-00", "", "date"),
+        ("2024-01-31", "2024-02-30", "", "date"),
+        ("2024-01-31", "infinity", "", "date"),
+        ("2024-01-31", "NaT", "", "date"),
+        ("2024-01-31 10:00:00", "0000-00-00 00:00:00", "", "timestamp"),
+        ("2024-01-31 10:00:00", "2024-01-31 25:00:00", "", "timestamp"),
+        ("10:00:00", "10:61:00", "", "time"),
+        ("2024-01-31", "30.02.2024", "date_format = '%d.%m.%Y', ", "date"),
+    ];
+    for (good, bad, options, ty) in cases {
+        let (values, null) = (format!("{bad}|{good}"), format!("null = {bad:?}"));
+        let refusal = column(&values, ',', options.trim_end_matches(", "));
+        assert_refused(refusal, &["line 2: column \"v\"", &null, "VARCHAR"]);
+        assert_column(column(&values, ',', &format!("{options}{null}")), ty, &format!("∅|{good}"));
+    }
+    assert_refused(column("31/01/2024|30/02/2024", ',', ""), &["line 2", "date_format"]);
+    let json = "{\"v\":\"2024-01-31\"}\n{\"v\":\"0000-00-00\"}\n";
+    assert_refused(read("t.jsonl", json, "", ""), &["line 2", "does not exist", "null = \"0000-00-00\""]);
+    assert_eq!(read("t.jsonl", json, "null = '0000-00-00'", "").unwrap().rows, ["2024-01-31", "∅"]);
+}
+
+#[test]
+fn times_with_and_without_an_offset_need_a_declared_type() {
+    for local in ["2024-01-31 00:00", "2024-01-31"] {
+        let text = format!("v\n2024-01-31 10:00+02\n{local}\n");
+        let without = format!("line 3: column \"v\": {local:?} has no offset");
+        assert_refused(read("t.csv", &text, "", ""), &[&without, "line 2", "TIMESTAMPTZ", "VARCHAR"]);
+        let rows = read("t.csv", &text, "", "v TIMESTAMPTZ").unwrap().rows;
+        assert_eq!(rows, ["2024-01-31 08:00:00+00", "2024-01-31 00:00:00+00"]);
     }
 }
 

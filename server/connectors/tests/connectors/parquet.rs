@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::datatypes::{DataType, Field, Float64Type, Int32Type};
+use arrow::datatypes::{DataType, Field, Float64Type, Int32Type, TimestampNanosecondType};
 use parquet::arrow::ArrowWriter;
 use parquet::data_type::{FixedLenByteArrayType, Int96, Int96Type};
 use parquet::file::properties::WriterProperties;
@@ -26,11 +26,16 @@ fn one(array: impl Array + 'static) -> Vec<u8> {
 
 /// A file of one column, in a type that Arrow does not write.
 fn raw<T: parquet::data_type::DataType>(declaration: &str, values: &[T::T]) -> Vec<u8> {
-    let schema = parse_message_type(&format!("message m {{ required {declaration}; }}")).unwrap();
+    nested::<T>(&format!("required {declaration};"), values, None)
+}
+
+/// `levels` are those of definition and of repetition.
+fn nested<T: parquet::data_type::DataType>(field: &str, values: &[T::T], levels: Option<[&[i16]; 2]>) -> Vec<u8> {
+    let schema = parse_message_type(&format!("message m {{ {field} }}")).unwrap();
     let mut writer = SerializedFileWriter::new(Vec::new(), Arc::new(schema), Default::default()).unwrap();
     let mut group = writer.next_row_group().unwrap();
     let mut column = group.next_column().unwrap().unwrap();
-    column.typed::<T>().write_batch(values, None, None).unwrap();
+    column.typed::<T>().write_batch(values, levels.map(|it| it[0]), levels.map(|it| it[1])).unwrap();
     column.close().unwrap();
     group.close().unwrap();
     writer.into_inner().unwrap()
@@ -110,6 +115,53 @@ fn nanoseconds_are_rounded_only_on_request() {
         assert_refused(read("t.parquet", &content, "", ""), &["row 1: column \"v\"", "500 ns", "round = true"]);
         assert_eq!(read("t.parquet", &content, "round = true", "").unwrap().rows, ["1970-01-01 00:00:00.000002"]);
     }
+}
+
+#[test]
+fn nanoseconds_within_lists_and_structs_are_rounded_only_on_request() {
+    let times = [(5_373_484, 0), (2_440_588, 0), (2_440_588, 1500)].map(|(day, ns)| Int96::from(vec![ns, 0, day]));
+    let [last, epoch, rounded] = ["9999-12-31 00:00:00", "1970-01-01 00:00:00", "1970-01-01 00:00:00.000002"];
+    let list = "optional group v (LIST) { repeated group list { required group element { required int96 t; } } }";
+    let nanos = [Some(vec![Some(0), Some(0)]), None, Some(vec![Some(1500)])];
+    let cases = [
+        (
+            nested::<Int96Type>(list, &times, Some([&[2, 2, 0, 2], &[0, 1, 0, 0]])),
+            format!("[{{\"t\":\"{last}\"}},{{\"t\":\"{epoch}\"}}]"),
+            format!("[{{\"t\":\"{rounded}\"}}]"),
+        ),
+        (
+            nested::<Int96Type>("required group v { required int96 t; }", &times, None),
+            format!("{{\"t\":\"{last}\"}}"),
+            format!("{{\"t\":\"{rounded}\"}}"),
+        ),
+        (
+            one(ListArray::from_iter_primitive::<TimestampNanosecondType, _, _>(nanos)),
+            format!("[\"{epoch}\",\"{epoch}\"]"),
+            format!("[\"{rounded}\"]"),
+        ),
+    ];
+    for (content, first, third) in cases {
+        assert_refused(read("t.parquet", &content, "", ""), &["row 3: column \"v\"", "500 ns", "round = true"]);
+        let rows = read("t.parquet", &content, "round = true", "").unwrap().rows;
+        assert_eq!([&rows[0], &rows[2]], [&first, &third]);
+    }
+}
+
+#[test]
+fn files_with_and_without_a_zone_need_a_declared_type() {
+    let times = || TimestampSecondArray::from(vec![0]);
+    let folder = Folder::new().with("1.parquet", one(times())).with("2.parquet", one(times().with_timezone("+02:00")));
+    assert_refused(
+        folder.read("'*.parquet'", ""),
+        &["1.parquet: column \"v\" has no offset", "2.parquet", "TIMESTAMPTZ"],
+    );
+    assert_eq!(folder.read("'*.parquet'", "v TIMESTAMPTZ").unwrap().rows, ["1970-01-01 00:00:00+00"; 2]);
+}
+
+#[test]
+fn a_row_is_placed_by_its_number_in_the_file() {
+    let folder = Folder::new().with("t.parquet", one(Int32Array::from_iter_values(0..600)));
+    assert!(folder.open("'t.parquet'", "").unwrap().place(1, 7).unwrap().ends_with("t.parquet, row 508"));
 }
 
 #[test]

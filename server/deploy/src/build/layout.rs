@@ -1,14 +1,17 @@
 //! A table's key, order and indexes, with their names resolved against its columns.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_catalog::definition::{self, Located, nearest};
 use keyway_catalog::manifest::{Index, KeyPart};
+use keyway_connectors::shown;
 use keyway_protocol::key::can_be_key;
-use keyway_protocol::{Column, Result, Type, fold};
+use keyway_protocol::{Column, Result, Type, Value, fold};
 
 pub(crate) struct Layout {
     pub columns: Vec<Column>,
@@ -72,22 +75,41 @@ impl Key {
         }
     }
 
-    pub fn values(&self, batch: &RecordBatch) -> Result<ArrayRef> {
-        match self {
-            Key::Column(column) => Ok(batch.column(*column).clone()),
-            Key::Expression { sql, expression, ty } => {
-                let strict = CastOptions { safe: false, ..CastOptions::default() };
-                let evaluate = || {
-                    let values = expression.evaluate(batch)?.into_array(batch.num_rows())?;
-                    Ok(cast_with_options(&values, &ty.to_arrow(), &strict)?)
-                };
-                evaluate().map_err(|cause| {
-                    let cause = keyway_dialect::error(cause);
-                    cause.state().error(sql.error(format!("{sql:?} fails on a row: {cause}")).message())
-                })
+    /// `place` says where a row of the batch is in the input, in case an expression fails on it.
+    pub fn values(&self, batch: &RecordBatch, place: impl Fn(usize) -> Result<String>) -> Result<ArrayRef> {
+        let (sql, expression, ty) = match self {
+            Key::Column(column) => return Ok(batch.column(*column).clone()),
+            Key::Expression { sql, expression, ty } => (sql, expression, ty),
+        };
+        let evaluate = |rows: usize| {
+            let values = expression.evaluate(&batch.slice(0, rows))?.into_array(rows)?;
+            Ok(cast_with_options(&values, &ty.to_arrow(), &CastOptions { safe: false, ..CastOptions::default() })?)
+        };
+        evaluate(batch.num_rows()).or_else(|cause| {
+            // An expression fails for a whole batch, so the row to blame ends the shortest start of it that fails.
+            let row = Vec::from_iter(1..=batch.num_rows()).partition_point(|rows| evaluate(*rows).is_ok());
+            let cause = keyway_dialect::error(evaluate(batch.num_rows().min(row + 1)).err().unwrap_or(cause));
+            let error = cause.state().error(format!("{} in the key {sql:?} ({})", cause.message(), sql.place()));
+            match row < batch.num_rows() {
+                true => Err(error.context(format_args!("{}{}", place(row)?, operands(expression, batch, row)))),
+                false => Err(error),
             }
-        }
+        })
     }
+}
+
+/// The values that an expression reads in a row, as they follow the row's place in a message.
+fn operands(expression: &Arc<dyn PhysicalExpr>, batch: &RecordBatch, row: usize) -> String {
+    let columns = BTreeSet::from_iter(collect_columns(expression).iter().map(|column| column.index()));
+    let operands = columns.into_iter().enumerate().map(|(at, column)| {
+        let value = match Value::from_arrow(batch.column(column), row).expect("a source gives its columns' types") {
+            Value::Null => "NULL".into(),
+            value => shown(&value.to_string()),
+        };
+        let separator = if at == 0 { ':' } else { ',' };
+        format!("{separator} column {:?} is {value}", batch.schema_ref().field(column).name())
+    });
+    operands.collect()
 }
 
 impl Order {

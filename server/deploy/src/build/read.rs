@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arrow::array::{Array, AsArray};
 use keyway_catalog::definition::SchemeKind;
+use keyway_connectors::workers::spread;
 use keyway_connectors::{Chunk, Part};
 use keyway_protocol::key::Scheme;
 use keyway_protocol::{Column, Error, Result, Type};
@@ -13,7 +14,6 @@ use super::Job;
 use super::sample::Sample;
 use super::sort_key::{self, Origin};
 use crate::sort::{Room, Rows, Sorted, Sorter};
-use crate::workers::spread;
 use crate::{Progress, Report, Step};
 
 pub(super) struct Input<'a> {
@@ -100,7 +100,9 @@ fn next_chunk(part: &Mutex<Option<(Part, Origin)>>) -> Option<Result<(Chunk, Ori
 
 impl Reading<'_> {
     fn rows(&self, Chunk { batch, .. }: Chunk, origin: Origin) -> Result<Rows> {
-        let keys = sort_key::of_rows(self.job.layout, &self.scheme, &batch, origin)?;
+        let place = |row: usize| self.job.source.place(origin.part as usize, origin.row + row as u64);
+        let key = self.job.layout.key.iter().map(|part| part.values(&batch, place)).collect::<Result<Vec<_>>>()?;
+        let keys = sort_key::of_rows(self.job.layout, &self.scheme, &batch, &key, origin)?;
         if let Some(sample) = &self.sample {
             sample.lock().offer(origin, keys.iter().flatten().map(sort_key::key));
         }

@@ -16,11 +16,16 @@ pub(super) struct Origin {
 
 /// For each row: its partition under `scheme` (2 bytes), its key, its `order_by` values, its origin (12 bytes) and
 /// the length of its key (4 bytes).
-pub(super) fn of_rows(layout: &Layout, scheme: &Scheme, batch: &RecordBatch, first: Origin) -> Result<BinaryArray> {
-    let key = layout.key.iter().map(|part| part.values(batch)).collect::<Result<Vec<_>>>()?;
+pub(super) fn of_rows(
+    layout: &Layout,
+    scheme: &Scheme,
+    batch: &RecordBatch,
+    key: &[ArrayRef],
+    first: Origin,
+) -> Result<BinaryArray> {
     each_row(batch.num_rows(), |row, out| {
         out.extend([0, 0]);
-        encode_row(&key, row, out)?;
+        encode_row(key, row, out)?;
         let (partition, key_length) = (scheme.partition(&out[2..]) as u16, out.len() as u32 - 2);
         out[..2].copy_from_slice(&partition.to_be_bytes());
         for order in &layout.order {

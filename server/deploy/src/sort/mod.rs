@@ -5,10 +5,10 @@ mod merge;
 mod rows;
 mod run;
 
+use keyway_connectors::workers::spread;
 use keyway_protocol::Result;
 
 use crate::scratch::Scratch;
-use crate::workers::spread;
 use merge::Merge;
 pub(crate) use rows::Rows;
 pub(crate) use run::Sorter;

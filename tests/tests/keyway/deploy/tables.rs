@@ -205,3 +205,12 @@ fn a_mistake_names_its_file_line_and_key_and_changes_nothing() {
         .and_then(|client| query(&client, "SELECT * FROM s.t", &[]));
     assert_eq!(refusal.unwrap_err().state(), keyway::SqlState::UNKNOWN_TABLESPACE);
 }
+
+#[test]
+fn a_key_that_fails_on_a_row_names_its_file_line_and_values() {
+    let node = Node::start();
+    let rows = csv("note,a,b", (0..300_000).map(|n| format!("\"x\ny\",{},{n}", i32::from(n != 299_000))));
+    let file = tablespace(&node, "s", "", "key = [\"note\", \"b / a\"]", &rows);
+    let row = "s.csv, line 598002: column \"a\" is \"0\", column \"b\" is \"299000\": division by zero";
+    fails(node.administer(&["deploy", &file]), &["22012", row, "\"b / a\"", "s.toml, line 5"]);
+}

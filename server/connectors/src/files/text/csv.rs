@@ -4,13 +4,15 @@
 use keyway_catalog::definition::FileOptions;
 use memchr::{memchr2, memchr3};
 
-use super::blocks::{after_line_end, whole_lines};
+use super::blocks::{after_line_end, split_line, whole_lines};
 use crate::cells::{Cell, Form};
 
 #[derive(Clone, Debug)]
 pub struct Syntax {
     pub delimiter: u8,
     quote: Option<u8>,
+    /// The options name the quote, so it is never in doubt.
+    quote_stated: bool,
     escape: Option<u8>,
     /// A space after a delimiter belongs to it.
     pub spaced: bool,
@@ -20,7 +22,7 @@ impl Syntax {
     pub fn new(delimiter: u8, options: &FileOptions) -> Syntax {
         let quote = options.quote.as_deref().map_or(Some(b'"'), |quote| *quote);
         let escape = options.escape.as_deref().copied().filter(|escape| Some(*escape) != quote);
-        Syntax { delimiter, quote, escape, spaced: false }
+        Syntax { delimiter, quote, quote_stated: options.quote.is_some(), escape, spaced: false }
     }
 
     /// The length of the text up to the end of its last whole row. It looks only at quotes and escapes, so it is many
@@ -90,6 +92,25 @@ impl Syntax {
         }
     }
 
+    /// Refuses a row that is also several whole rows if its quotes are plain text, as they are in most TSV.
+    #[inline]
+    pub fn check_one_row(&self, row: &str, cells: &[Cell]) -> Result<(), String> {
+        if self.quote_stated || cells.iter().all(|cell| cell.form == Form::Bare) || split_line(row, 0).1 == row.len() {
+            return Ok(());
+        }
+        let (plain, mut line, mut at, mut rows) = (Syntax { quote: None, ..*self }, Vec::new(), 0, 0);
+        while at < row.len() {
+            line.clear();
+            at = plain.row(row, at, &mut line)?;
+            match &line[..] {
+                [only] if only.is_blank() => {}
+                _ if line.len() == cells.len() => rows += 1,
+                _ => return Ok(()),
+            }
+        }
+        if rows < 2 { Ok(()) } else { Err(joins_rows(rows)) }
+    }
+
     /// Most cells are short, and for those a word at a time is quicker than starting a vector search.
     #[inline]
     fn cell_end(&self, text: &[u8], mut at: usize) -> usize {
@@ -149,6 +170,13 @@ impl Syntax {
 
 fn unclosed(field: usize) -> String {
     format!("the quote that opens field {field} is never closed; if quotes are plain text here, set quote = \"\"")
+}
+
+fn joins_rows(rows: usize) -> String {
+    format!(
+        "quotes join {rows} lines that each look like a whole row; set quote = \"\" if quotes are plain text here, or \
+         quote = '\"' if these lines are one row"
+    )
 }
 
 fn runs_on(field: usize) -> String {

@@ -11,6 +11,7 @@ use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::blocks::split_line;
+use super::rows::Found;
 use crate::cells::{Cell, Form};
 
 /// The keys of a file's objects, each with the place of its cell in a row.
@@ -41,16 +42,16 @@ impl Keys {
     }
 
     /// Reads the row that starts at an offset, and gives the offset of the next. A blank line gives no row.
-    pub fn row<'a>(&mut self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<(usize, bool), String> {
+    pub fn row<'a>(&mut self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<(usize, Found), String> {
         let (line, next) = split_line(text, at);
         if line.trim_ascii().is_empty() {
-            return Ok((next, false));
+            return Ok((next, Found::Nothing));
         }
         self.rows += 1;
         cells.resize(self.names.len(), Cell::NULL);
         let mut parser = serde_json::Deserializer::from_str(line);
         let read = parser.deserialize_map(Row { keys: self, cells }).and_then(|()| parser.end());
-        read.map(|()| (next, true)).map_err(|error| {
+        read.map(|()| (next, Found::Row)).map_err(|error| {
             let cause = error.to_string();
             let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
             match error.is_data() && line.trim_ascii_start().starts_with('{') {

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
-use keyway_catalog::definition::MAX_COLUMNS;
+use keyway_catalog::definition::{EmptyRows, MAX_COLUMNS};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
 
 use super::blocks::{Block, Blocks, split_line};
 use super::csv::Syntax;
 use super::fixed;
-use crate::cells::{Cell, Form, Notation, shown};
+use super::rows::check_not_joined;
+use crate::cells::{Cell, Notation, shown};
 use crate::files::listing::InputFile;
 use crate::files::{repeated, too_many_columns};
 
@@ -29,7 +30,7 @@ impl Splitter {
     }
 
     #[inline]
-    fn row<'a>(&self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<usize, String> {
+    pub fn row<'a>(&self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<usize, String> {
         match self {
             Splitter::Delimited(syntax) => syntax.row(text, at, cells),
             Splitter::Fixed(widths) => fixed::row(widths, text, at, cells),
@@ -43,10 +44,11 @@ pub struct Layout {
     /// An empty name is that of a field that is passed over.
     pub names: Vec<String>,
     /// The fields of every row. Those beyond the names are empty, as a delimiter at the end of each line leaves them.
-    fields: usize,
-    has_header: bool,
-    /// Whether a row without any value is a row of NULLs.
-    keeps_empty_rows: bool,
+    pub fields: usize,
+    pub has_header: bool,
+    pub empty_rows: Option<EmptyRows>,
+    /// There is one column, and no blank line follows the first line, as one would a title or double-spaced rows.
+    pub blank_line_is_null: bool,
     /// The first line after the header.
     pub first_line: u64,
 }
@@ -107,6 +109,7 @@ impl Layout {
             (Some(first), _) if !has_header => (top.numbered(&lines[first])?, 0),
             (Some(first), _) => {
                 let header = top.header(&lines)?.unwrap_or(first);
+                top.check_one_row(&lines[header], &splitter)?;
                 top.check_units(&lines[header + 1..])?;
                 (top.names(&lines[header])?, header + 1)
             }
@@ -118,45 +121,17 @@ impl Layout {
             notation.learn_decimal_mark(lines[body..].iter().flat_map(|line| &line.cells).map(|cell| &*cell.text));
         }
         let first_row = lines[body..].iter().find(|line| line.filled() > 0).filter(|line| line.extent() <= names.len());
+        let fields = first_row.map_or(0, |line| line.cells.len()).max(names.len());
+        let second = lines.get(if has_header { body } else { first.map_or(0, |first| first + 1) });
         Ok(Layout {
-            fields: first_row.map_or(0, |line| line.cells.len()).max(names.len()),
+            fields,
             first_line: block.line_at(body.checked_sub(1).map_or(0, |header| lines[header].end)),
-            keeps_empty_rows: notation.marks_null(""),
+            empty_rows: options.empty_rows.as_deref().copied(),
+            blank_line_is_null: fields == 1 && second.is_none_or(|line| line.filled() > 0),
             splitter,
             names,
             has_header,
         })
-    }
-
-    /// Reads what starts at an offset. Gives the offset of what follows, and whether this was a row.
-    #[inline]
-    pub fn row<'a>(&self, text: &'a str, at: usize, cells: &mut Vec<Cell<'a>>) -> Result<(usize, bool), String> {
-        let next = self.splitter.row(text, at, cells)?;
-        if cells.iter().all(|cell| cell.form == Form::Bare && cell.is_blank()) {
-            return Ok((next, self.keeps_empty_rows && cells.len() == self.fields));
-        }
-        let surplus = cells.get(self.names.len()..).unwrap_or_default().iter().find(|cell| !cell.is_blank());
-        if cells.len() != self.fields || surplus.is_some() {
-            return Err(self.ragged(cells.len(), surplus, split_line(text, at).0));
-        }
-        let is_header = || self.names.iter().zip(cells.iter()).all(|(name, cell)| *name == cell.text);
-        if self.has_header && self.names.len() > 1 && is_header() {
-            return Err("the header comes again; remove it, or set header = false and skip = 1 if this is a row".into());
-        }
-        Ok((next, true))
-    }
-
-    #[cold]
-    fn ragged(&self, found: usize, surplus: Option<&Cell>, line: &str) -> String {
-        let (line, expected) = (shown(line), self.fields);
-        match (self.names.get(found), surplus) {
-            (Some(name), _) => format!("{line} has {found} of the {expected} fields, and ends before column {name:?}"),
-            (None, Some(cell)) if found == expected => format!("{} is in a column without a name", shown(&cell.text)),
-            _ => format!(
-                "{line} has {found} fields instead of {expected}; quote a value that holds the delimiter, or set \
-                 delimiter or skip if the header was misread"
-            ),
-        }
     }
 }
 
@@ -257,6 +232,12 @@ impl Top<'_> {
             lines[first].start,
             format!("{fields}; set skip = {skip} if the header is below it, or check delimiter"),
         ))
+    }
+
+    fn check_one_row(&self, header: &Line, splitter: &Splitter) -> Result<()> {
+        let text = &self.block.text[header.start..header.end];
+        let check_quotes = |()| splitter.syntax().map_or(Ok(()), |syntax| syntax.check_one_row(text, &header.cells));
+        check_not_joined(text).and_then(check_quotes).map_err(|why| self.error(header.start, why))
     }
 
     fn names(&self, header: &Line) -> Result<Vec<String>> {

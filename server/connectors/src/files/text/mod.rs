@@ -5,9 +5,10 @@ mod csv;
 mod fixed;
 mod json;
 mod layout;
+mod rows;
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use keyway_catalog::definition::Format;
 use keyway_protocol::{Column, Result, SqlState, fold};
@@ -18,6 +19,7 @@ use crate::cells::{Builder, Cell, Guess, Notation};
 use blocks::{Block, Blocks, Span};
 use json::Keys;
 use layout::Layout;
+use rows::{Found, check_not_joined};
 
 /// A large file is cut into pieces of at least this size, and into no more than `MAX_PIECES`.
 const PIECE_BYTES: u64 = 4 << 20;
@@ -30,6 +32,8 @@ pub struct TextFile {
     names: Vec<String>,
     first_line: u64,
     pieces: Vec<Span>,
+    /// The last line that holds a value. It is looked for only in a file with empty rows.
+    last_line: OnceLock<Result<u64>>,
 }
 
 #[derive(Clone)]
@@ -43,6 +47,14 @@ impl Grammar {
         match self {
             Grammar::Table(layout) => &layout.names,
             Grammar::Json(keys) => &keys.names,
+        }
+    }
+
+    /// For reading some columns: JSON passes over its other keys.
+    fn only(&self, columns: &[Column]) -> Grammar {
+        match self {
+            Grammar::Json(_) => Grammar::Json(Keys::only(columns.iter().map(|column| column.name.clone()).collect())),
+            table => table.clone(),
         }
     }
 
@@ -64,7 +76,7 @@ impl TextFile {
             (Grammar::Table(layout), first_line)
         };
         let (names, pieces) = (grammar.names().to_vec(), vec![Span { start: 0, end: file.bytes, line: 1 }]);
-        let mut text = TextFile { file, grammar, notation, names, first_line, pieces };
+        let mut text = TextFile { file, grammar, notation, names, first_line, pieces, last_line: OnceLock::new() };
         if let (Grammar::Json(_), Some(declared), Some(needed)) = (&text.grammar, declared, needed) {
             text.names = text.keys_among(declared, &needed)?;
         }
@@ -74,7 +86,7 @@ impl TextFile {
 
     /// The declared columns that some object has, read no further than until each needed one is found.
     fn keys_among(&self, declared: &[Column], needed: &[&Column]) -> Result<Vec<String>> {
-        let mut cursor = self.cursor(0, Grammar::Json(Keys::only(names_of(declared))))?;
+        let mut cursor = self.cursor(0, self.grammar.only(declared))?;
         loop {
             let more = cursor.has_text()?;
             let mut rows = 0;
@@ -119,7 +131,28 @@ impl TextFile {
     fn cursor(&self, piece: usize, grammar: Grammar) -> Result<Cursor<'_>> {
         let mut blocks = Blocks::open(&self.file, self.pieces[piece])?;
         blocks.skip_to(self.first_line)?;
-        Ok(Cursor { file: &self.file, blocks, grammar, block: Block::default(), at: 0 })
+        Ok(Cursor { text: self, blocks, grammar, block: Block::default(), at: 0, values_end: None })
+    }
+
+    /// The offset in a block from which the whole file has nothing but empty rows.
+    fn values_end(&self, block: &Block, layout: &Layout) -> Result<usize> {
+        let last_line = self.last_line.get_or_init(|| self.find_last_line(layout)).clone()?;
+        let goes_on = last_line >= block.line_at(block.text.len());
+        Ok(if goes_on { block.text.len() } else { layout.trim_end(&block.text).len() })
+    }
+
+    fn find_last_line(&self, layout: &Layout) -> Result<u64> {
+        for piece in self.pieces.iter().rev() {
+            let (mut blocks, mut last) = (Blocks::open(&self.file, *piece)?, None);
+            while let Some(block) = blocks.next_block(None)? {
+                let end = layout.trim_end(&block.text).len();
+                last = (end > 0).then(|| block.line_at(end)).or(last);
+            }
+            if let Some(line) = last {
+                return Ok(line);
+            }
+        }
+        Ok(0)
     }
 }
 
@@ -147,11 +180,24 @@ impl Reader for TextFile {
         Ok(cursor.grammar.names().iter().cloned().zip(guesses).collect())
     }
 
+    fn place(&self, piece: usize, mut row: u64) -> Result<String> {
+        let (mut cursor, mut place) = (self.cursor(piece, self.grammar.only(&[]))?, None);
+        while place.is_none() && cursor.has_text()? {
+            cursor.visit(|_, found| {
+                if row > 0 {
+                    row -= 1;
+                    return Ok(ControlFlow::Continue(()));
+                }
+                place = Some(found.place());
+                Ok(ControlFlow::Break(()))
+            })?;
+        }
+        self.file.check_unchanged()?;
+        Ok(place.unwrap_or_else(|| self.file.path.display().to_string()))
+    }
+
     fn read(&self, piece: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>> {
-        let grammar = match &self.grammar {
-            Grammar::Json(_) => Grammar::Json(Keys::only(names_of(&columns))),
-            table => table.clone(),
-        };
+        let grammar = self.grammar.only(&columns);
         let places = positions(grammar.names(), &columns);
         let (mut cursor, mut expected) = (self.cursor(piece, grammar)?, 0);
         let mut next = move || -> Result<Option<Rows>> {
@@ -176,17 +222,15 @@ impl Reader for TextFile {
     }
 }
 
-fn names_of(columns: &[Column]) -> Vec<String> {
-    columns.iter().map(|column| column.name.clone()).collect()
-}
-
 /// A place among the rows of a piece.
 struct Cursor<'a> {
-    file: &'a InputFile,
+    text: &'a TextFile,
     blocks: Blocks<'a>,
     grammar: Grammar,
     block: Block,
     at: usize,
+    /// Of this block, once an empty row has called for it.
+    values_end: Option<usize>,
 }
 
 struct Row<'a> {
@@ -208,23 +252,35 @@ impl Cursor<'_> {
     fn has_text(&mut self) -> Result<bool> {
         if self.at == self.block.text.len() {
             (self.block, self.at) = (self.blocks.next_block(self.grammar.syntax())?.unwrap_or_default(), 0);
+            self.values_end = None;
         }
         Ok(self.at < self.block.text.len())
     }
 
     /// Visits the rows that are left in the block.
     fn visit(&mut self, mut visitor: impl FnMut(&[Cell], Row) -> Result<ControlFlow<()>>) -> Result<()> {
-        let (file, block, mut cells) = (self.file, &self.block, Vec::new());
+        let (file, block, mut cells) = (&*self.text.file, &self.block, Vec::new());
         while self.at < block.text.len() {
             let start = self.at;
             cells.clear();
+            let refusal = |why| SqlState::BAD_FILE.error(why).context(file.line(block.line_at(start)));
+            check_not_joined(&block.text[start..]).map_err(refusal)?;
             let read = match &mut self.grammar {
                 Grammar::Table(layout) => layout.row(&block.text, start, &mut cells),
                 Grammar::Json(keys) => keys.row(&block.text, start, &mut cells),
             };
+            let found;
+            (self.at, found) = read.map_err(refusal)?;
+            let is_row = match (found, &self.grammar) {
+                (Found::Row, _) => true,
+                (Found::EmptyRow, Grammar::Table(layout)) => {
+                    let end = self.values_end.map_or_else(|| self.text.values_end(block, layout), Ok)?;
+                    self.values_end = Some(end);
+                    start < end && layout.check_empty_row().map(|()| true).map_err(refusal)?
+                }
+                _ => false,
+            };
             let row = Row { file, block, start, names: self.grammar.names() };
-            let is_row;
-            (self.at, is_row) = read.map_err(|why| SqlState::BAD_FILE.error(why).context(row.place()))?;
             if is_row && visitor(&cells, row)?.is_break() {
                 break;
             }

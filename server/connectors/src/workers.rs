@@ -1,5 +1,6 @@
 //! Spreads tasks over threads.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
@@ -9,12 +10,19 @@ use parking_lot::Mutex;
 /// Enough to evaluate the deepest key expression.
 const STACK: usize = 64 << 20;
 
-/// Runs tasks on one thread for each of `workers`, and gives their results in order. A failure stops new tasks.
-pub(crate) fn spread<W: Send, T, R: Send>(
+/// A worker for each core.
+pub(crate) fn cores() -> Range<usize> {
+    0..thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Runs tasks on one thread for each of `workers`, and gives their results in order. A failure stops new tasks, and
+/// the error is that of the earliest task that fails.
+pub fn spread<W: Send, T, R: Send>(
     workers: impl IntoIterator<Item = W>,
     tasks: impl Iterator<Item = T> + Send,
     work: impl Fn(&mut W, T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {
+    let needed = tasks.size_hint().1.unwrap_or(usize::MAX);
     let (tasks, results, failed) = (Mutex::new(tasks.enumerate()), Mutex::new(Vec::new()), AtomicBool::new(false));
     let next = || tasks.lock().next().filter(|_| !failed.load(Relaxed));
     let run = |mut worker| {
@@ -26,7 +34,7 @@ pub(crate) fn spread<W: Send, T, R: Send>(
     };
     let started = thread::scope(|scope| {
         let start = |worker| thread::Builder::new().stack_size(STACK).spawn_scoped(scope, || run(worker)).map(drop);
-        workers.into_iter().try_for_each(start)
+        workers.into_iter().take(needed).try_for_each(start)
     });
     started.map_err(|cause| Error::io("cannot start a thread", cause))?;
     let mut results = results.into_inner();
