@@ -7,7 +7,7 @@ use chrono::{Datelike, FixedOffset};
 use keyway_catalog::definition::FileOptions;
 use keyway_protocol::{Result, Type, Value};
 
-use super::number::{evident_mark, is_grouped, is_oddly_negative};
+use super::number::{evident_mark, is_grouped, is_oddly_negative, spaced_grouping};
 
 const USUAL_NULLS: [&str; 10] = ["NA", "NaT", "N/A", "#N/A", "NULL", "\\N", "None", "nil", "-", "?"];
 const USUAL_TOTALS: [&str; 5] = ["total", "totals", "subtotal", "grand total", "sum"];
@@ -139,6 +139,8 @@ impl Notation {
             Some(Lookalike::Negative)
         } else if evident_mark(text).is_some() || is_grouped(text, ',') || is_grouped(text, '.') {
             (!self.numbers_stated).then_some(Lookalike::Number)
+        } else if self.thousands.is_none() && spaced_grouping(text).is_some() {
+            Some(Lookalike::Number)
         } else if date_formats(text).next().is_some() {
             Some(Lookalike::Date)
         } else {
@@ -159,6 +161,10 @@ impl Lookalike {
             Lookalike::Impossible => format!("correct it, or {}", Lookalike::Null.advice(text)),
             Lookalike::Total => "if this is a row of totals, remove it".into(),
             Lookalike::Negative => "write a negative number as -1".into(),
+            Lookalike::Number if let Some(separator) = spaced_grouping(text) => {
+                let decimal = if text.contains(',') { "decimal = \",\" and " } else { "" };
+                format!("set {decimal}thousands = \"{separator}\"")
+            }
             Lookalike::Number => {
                 let only = if text.contains(',') { ',' } else { '.' };
                 match evident_mark(text) {

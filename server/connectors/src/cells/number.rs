@@ -35,6 +35,16 @@ pub fn is_oddly_negative(text: &str) -> bool {
     size.is_some_and(|size| size.split(['.', ',']).all(all_digits))
 }
 
+/// The space or apostrophe that groups a number's digits. Plain spaces alone are as likely in a phone number.
+pub fn spaced_grouping(text: &str) -> Option<char> {
+    let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+    let spaced = whole.replace(['\u{a0}', '\u{202f}'], " ");
+    let is_evident = |separator| separator != ' ' || spaced != whole || !fraction.is_empty();
+    let separator =
+        [' ', '\''].into_iter().find(|it| spaced.contains(*it) && is_grouped(&spaced, *it) && is_evident(*it));
+    separator.filter(|_| fraction.bytes().all(|c| c.is_ascii_digit()))
+}
+
 /// The digits before and after the point that a number needs.
 pub struct Digits {
     pub whole: u32,

@@ -142,10 +142,19 @@ fn a_blank_line_within_a_single_column_is_null() {
     assert_eq!(read("t.csv", "a\n1\n\n\n2\n\n", "", "").unwrap().rows, ["1", "∅", "∅", "2"]);
     assert_eq!(read("t.csv", "a\n1\n\n2\n\n", "empty_rows = 'keep'", "").unwrap().rows, ["1", "∅", "2", "∅"]);
     assert_eq!(read("t.csv", "a\n1\n\n2\n", "empty_rows = 'skip'", "").unwrap().rows, ["1", "2"]);
-    for (spaced, options) in [("a\r\r\n1\r\r\n2\r\r\n", ""), ("Title\n\na\nx\n", ""), ("1\n\n2\n\n", "header = false")]
-    {
+    for (spaced, options) in [("a\r\r\n1\r\r\n2\r\r\n", "header = true"), ("1\n\n2\n\n", "header = false")] {
         assert_refused(read("t.csv", spaced, options, ""), &["line 2", "empty_rows"]);
     }
+}
+
+#[test]
+fn a_title_above_a_single_column_is_not_taken_for_its_header() {
+    for (title, skip) in [("Title\n\n", 2), ("Title\n\"\"\n", 2), ("# one\n# two\n", 2), ("sep=,\n", 1)] {
+        let (text, skip) = (format!("{title}a\nx\n"), format!("skip = {skip}"));
+        assert_refused(read("t.csv", &text, "", ""), &["line 1", &skip, "header = true"]);
+        assert_eq!(read("t.csv", &text, &skip, "").unwrap().rows, ["x"]);
+    }
+    assert_eq!(read("t.csv", "# of\nx\n", "header = true", "").unwrap().rows, ["x"]);
 }
 
 #[test]

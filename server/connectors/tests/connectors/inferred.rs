@@ -42,7 +42,8 @@ fn a_column_takes_the_type_that_holds_every_value() {
 fn what_a_type_would_change_stays_text() {
     let long = "1234567890123456789012345678901234567890";
     let codes = ["1234-56-78|0000-00-00", "2024-02-30|2024-01-31|soon", "2024-01-31|2024-01-31 10:00+02|soon"];
-    let others = ["12|007", "NA|EU", "NA", "+4930123|1", "12E3|1", "Nan", "y|n", "1|true", "12:30", long];
+    let others =
+        ["12|007", "NA|EU", "NA", "+4930123|1", "12E3|1", "Nan", "y|n", "1|true", "12:30", "123 456 789", long];
     for values in others.into_iter().chain(codes) {
         assert_column(column(values, ',', ""), "text", values);
     }
@@ -64,6 +65,8 @@ fn an_ambiguous_column_is_refused_until_an_option_settles_it() {
         ("5|1.234", ';', "decimal = \".\"", "numeric(4,3)", "5.000|1.234"),
         ("5|1,234", ',', "thousands = \",\"", "bigint", "5|1234"),
         ("5|1,234", ';', "decimal = \",\"", "numeric(4,3)", "5.000|1.234"),
+        ("5.5|1 234.5", ',', "thousands = \" \"", "numeric(5,1)", "5.5|1234.5"),
+        ("5|1'234", ',', "thousands = \"'\"", "bigint", "5|1234"),
         ("5|12,5", ',', "decimal = \",\"", "numeric(3,1)", "5.0|12.5"),
         ("|01/02/2024", ',', "date_format = \"%d/%m/%Y\"", "date", "∅|2024-02-01"),
     ];
@@ -113,6 +116,7 @@ fn times_with_and_without_an_offset_need_a_declared_type() {
 fn other_numbers_settle_the_decimal_mark_between_semicolons() {
     assert_column(column("1,234|12,5", ';', ""), "numeric(5,3)", "1.234|12.500");
     assert_column(column("1.234|12.5", ';', ""), "numeric(5,3)", "1.234|12.500");
+    assert_refused(column("1\u{a0}234,5|12,5", ';', ""), &["decimal = \",\" and thousands = \" \""]);
     assert_refused(column("1.234|12,5", ';', ""), &["1.234", "thousands"]);
     assert_refused(read("t.csv", "n;v\n1;1.234\n", "", "v DECIMAL(9,3)"), &["1.234", "thousands"]);
 }

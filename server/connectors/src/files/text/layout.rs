@@ -217,6 +217,9 @@ impl Top<'_> {
         let mut extents = Vec::from_iter(lines.iter().map(Line::extent).filter(|extent| *extent > 0));
         extents.sort_unstable();
         let usual = extents[extents.len() / 2];
+        if usual == 1 && self.declared.is_none() {
+            self.check_untitled(&lines[first..])?;
+        }
         // Data frames leave their first column without a name.
         let spans = |line: &Line| line.filled() + usize::from(line.filled() > 0 && line.cells[0].is_blank()) >= usual;
         let header = lines.iter().position(spans).unwrap_or(first);
@@ -232,6 +235,20 @@ impl Top<'_> {
             lines[first].start,
             format!("{fields}; set skip = {skip} if the header is below it, or check delimiter"),
         ))
+    }
+
+    /// Above a single column, a title is as wide as the header, so it cannot be passed over with certainty.
+    fn check_untitled(&self, lines: &[Line]) -> Result<()> {
+        let options = &self.file.options;
+        let is_comment = |line: &Line| ["# ", "sep="].iter().any(|it| line.cells[0].text.starts_with(it));
+        let below = lines.iter().skip(1).find(|line| line.filled() > 0 && !is_comment(line));
+        let Some(below) = below.filter(|_| options.header.is_none()) else { return Ok(()) };
+        if !is_comment(&lines[0]) && (lines[1].filled() > 0 || options.empty_rows.is_some()) {
+            return Ok(());
+        }
+        let (line, skip) = (shown(split_line(&self.block.text, lines[0].start).0), self.block.line_at(below.start) - 1);
+        let advice = format!("set skip = {skip} if the header is below it, or header = true if it names the column");
+        Err(self.error(lines[0].start, format!("{line} may be a title; {advice}")))
     }
 
     fn check_one_row(&self, header: &Line, splitter: &Splitter) -> Result<()> {
