@@ -108,8 +108,10 @@ public final class Benchmark {
         double keyway = runners.get(0).rate();
         double postgres = runners.get(1).rate();
         double mariadb = runners.get(2).rate();
-        double needed = workload.goal * (workload.againstFaster ? Math.max(postgres, mariadb) : postgres);
-        String goal = format("%s× %s", workload.goal, workload.againstFaster ? "the faster" : "PostgreSQL");
+        double forPostgres = workload.timesPostgres * postgres;
+        double forFaster = workload.timesFaster * Math.max(postgres, mariadb);
+        double needed = Math.max(forPostgres, forFaster);
+        String goal = forPostgres > forFaster ? workload.timesPostgres + "× PostgreSQL" : workload.timesFaster + "× the faster";
         if (workload.isKeyed() && ECHO_SHARE * runners.get(3).rate() < needed) {
             needed = ECHO_SHARE * runners.get(3).rate();
             goal = format("75%% of echo (%.0f%%), below %s", 100 * keyway / runners.get(3).rate(), goal);

@@ -1,16 +1,16 @@
 /** One line of the benchmark: a statement, how it is run and read, and Keyway's goal for it. */
 enum Workload {
-    ROW("One row by key, 8 threads, prepared", Sql.ROW, Call.PREPARED, Read.BY_INDEX, 8, 1.6, false),
-    ROW_ALONE("The same, 1 thread (median)", Sql.ROW, Call.PREPARED, Read.BY_INDEX, 1, 1, false),
-    ROW_LITERAL("The same with the key as a literal, 8 threads", Sql.ROW, Call.LITERAL, Read.BY_INDEX, 8, 2, false),
-    ORDERS("A customer's orders, 8 threads", Sql.ORDERS, Call.PREPARED, Read.BY_INDEX, 8, 2, false),
-    JOIN("Join, group, sort and limit within one key, 8 threads", Sql.JOIN, Call.PREPARED, Read.BY_INDEX, 8, 1.2, false),
-    POOLED("HikariCP: borrow, prepare, execute, close, 8 threads", Sql.ROW, Call.POOLED, Read.BY_INDEX, 8, 1.6, true),
-    CONNECT("Connect and close (median)", "", Call.CONNECT, Read.BY_INDEX, 1, 1, true),
-    FETCH("Fetch all of `orders` in a 64 MB heap", Sql.ALL, Call.STREAMED, Read.BY_INDEX, 1, 5, false),
-    FETCH_LABELS("The same with getters by label", Sql.ALL, Call.STREAMED, Read.BY_LABEL, 1, 4, true),
-    FETCH_OBJECTS("The same with `getObject`", Sql.ALL, Call.STREAMED, Read.AS_OBJECT, 1, 4, true),
-    GROUP("Group by over all of `orders`", Sql.GROUP, Call.PREPARED, Read.BY_INDEX, 1, 5, false);
+    ROW("One row by key, 8 threads, prepared", Sql.ROW, Call.PREPARED, Read.BY_INDEX, 8, 1.6, 0),
+    ROW_ALONE("The same, 1 thread (median)", Sql.ROW, Call.PREPARED, Read.BY_INDEX, 1, 1, 0),
+    ROW_LITERAL("The same with the key as a literal, 8 threads", Sql.ROW, Call.LITERAL, Read.BY_INDEX, 8, 2, 0),
+    ORDERS("A customer's orders, 8 threads", Sql.ORDERS, Call.PREPARED, Read.BY_INDEX, 8, 2, 0),
+    JOIN("Join, group, sort and limit within one key, 8 threads", Sql.JOIN, Call.PREPARED, Read.BY_INDEX, 8, 1.2, 0),
+    POOLED("HikariCP: borrow, prepare, execute, close, 8 threads", Sql.ROW, Call.POOLED, Read.BY_INDEX, 8, 0, 1.6),
+    CONNECT("Connect and close (median)", "", Call.CONNECT, Read.BY_INDEX, 1, 0, 1),
+    FETCH("Fetch all of `orders` in a 64 MB heap", Sql.ALL, Call.STREAMED, Read.BY_INDEX, 1, 5, 4),
+    FETCH_LABELS("The same with getters by label", Sql.ALL, Call.STREAMED, Read.BY_LABEL, 1, 0, 4),
+    FETCH_OBJECTS("The same with `getObject`", Sql.ALL, Call.STREAMED, Read.AS_OBJECT, 1, 0, 4),
+    GROUP("Group by over all of `orders`", Sql.GROUP, Call.PREPARED, Read.BY_INDEX, 1, 5, 0);
 
     enum Call { PREPARED, LITERAL, POOLED, CONNECT, STREAMED }
 
@@ -34,19 +34,18 @@ enum Workload {
     final Call call;
     final Read read;
     final int threads;
-    /** How many times as fast Keyway is to be. */
-    final double goal;
-    /** Whether the goal is against the faster peer, rather than against PostgreSQL. */
-    final boolean againstFaster;
+    /** How many times as fast as PostgreSQL, and as the faster of the two peers, Keyway is to be; 0 for no goal. */
+    final double timesPostgres;
+    final double timesFaster;
 
-    Workload(String title, String sql, Call call, Read read, int threads, double goal, boolean againstFaster) {
+    Workload(String title, String sql, Call call, Read read, int threads, double timesPostgres, double timesFaster) {
         this.title = title;
         this.sql = sql;
         this.call = call;
         this.read = read;
         this.threads = threads;
-        this.goal = goal;
-        this.againstFaster = againstFaster;
+        this.timesPostgres = timesPostgres;
+        this.timesFaster = timesFaster;
     }
 
     boolean isKeyed() {

@@ -180,6 +180,8 @@ public final class JdbcResultSet extends CursorResultSet {
             case UNKNOWN -> null;
             case INT -> Integer.valueOf(batch.i32(column - 1, row));
             case BIGINT -> Long.valueOf(batch.i64(column - 1, row));
+            case DECIMAL -> batch.decimal(column - 1, row, columns.get(column).scale());
+            case TEXT -> maxFieldSize == 0 ? batch.text(column - 1, row) : value(column);
             case DATE -> clock(null).date(batch.i32(column - 1, row));
             case TIMESTAMP -> clock(null).timestamp(batch.i64(column - 1, row));
             case TIME, TIMESTAMPTZ, INTERVAL -> converted(column, type.objectClass());
