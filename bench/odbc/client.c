@@ -57,8 +57,9 @@ static double now(void) {
 
 static void prepare(struct worker *worker, char *connection, const char *sql, SQLULEN block) {
     SQLAllocHandle(SQL_HANDLE_DBC, environment, &worker->connection);
-    check(SQLDriverConnect(worker->connection, NULL, (SQLCHAR *)connection, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT),
-          SQL_HANDLE_DBC, worker->connection);
+    check(
+        SQLDriverConnect(worker->connection, NULL, (SQLCHAR *)connection, SQL_NTS, NULL, 0, NULL, SQL_DRIVER_NOPROMPT),
+        SQL_HANDLE_DBC, worker->connection);
     SQLAllocHandle(SQL_HANDLE_STMT, worker->connection, &worker->statement);
     CHECK(SQLSetStmtAttr(worker->statement, SQL_ATTR_ROW_ARRAY_SIZE, (SQLPOINTER)block, 0));
     CHECK(SQLSetStmtAttr(worker->statement, SQL_ATTR_ROWS_FETCHED_PTR, &worker->fetched, 0));

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Number
 
 import pyodbc
@@ -18,14 +19,17 @@ KEYWAY = (
     f"UID=admin;PWD={os.environ['KEYWAY_PASSWORD']}"
 )
 POSTGRES = (
-    f"Driver=psqlodbca.so;Server=127.0.0.1;Port={os.environ['POSTGRES_PORT']};Database=postgres;UID=postgres;"
-    "SSLmode=disable;UseServerSidePrepare=1;UseDeclareFetch=0;Protocol=7.4-0;UpdatableCursors=0;LFConversion=0"
+    f"Server=127.0.0.1;Port={os.environ['POSTGRES_PORT']};Database=postgres;UID=postgres;"
+    "SSLmode=disable;UseServerSidePrepare=1;Protocol=7.4-0;UpdatableCursors=0;LFConversion=0"
 )
 MARIADB = (
     f"Driver=libmaodbc.so;Server=127.0.0.1;Port={os.environ['MARIADB_PORT']};Database=tpch;UID=bench;PWD=bench;"
-    "Charset=utf8mb4;FORWARDONLY=1;NO_CACHE=1"
+    "Charset=utf8mb4"
 )
-DRIVERS = {"Keyway": KEYWAY, "psqlODBC": POSTGRES, "MariaDB Connector/ODBC": MARIADB}
+NAMES = ["Keyway", "psqlODBC", "MariaDB Connector/ODBC"]
+# psqlODBC's narrow build is the faster one. Its cursors help a block fetch, and halve the rate of small queries.
+NARROW, WIDE = f"Driver=psqlodbca.so;{POSTGRES}", f"Driver=psqlodbcw.so;{POSTGRES}"
+WITH_CURSOR = f"{NARROW};UseDeclareFetch=1;Fetch=10000"
 
 
 def client(*arguments: str, figure: int = 0) -> Callable[[str], tuple[float, object]]:
@@ -37,10 +41,10 @@ def client(*arguments: str, figure: int = 0) -> Callable[[str], tuple[float, obj
     return measure
 
 
-def through_pyodbc(connection_string: str) -> tuple[float, object]:
+def through_pyodbc(connection_string: str, utf8: bool = False) -> tuple[float, object]:
     connection = pyodbc.connect(connection_string, autocommit=True)
-    # The peers keep text in UTF-8, and are faster when asked for it so. Keyway runs on pyodbc's defaults.
-    if connection_string != KEYWAY:
+    # pyodbc asks for UTF-16 unless told otherwise. UTF-8 is the best setting for all three drivers.
+    if utf8:
         for kind in (pyodbc.SQL_CHAR, pyodbc.SQL_WCHAR):
             connection.setdecoding(kind, encoding="utf-8", ctype=pyodbc.SQL_CHAR)
     start, checksum = time.perf_counter(), 0
@@ -62,11 +66,12 @@ class Workload:
     form: str
     goal: float | None
     higher_is_better: bool = False
+    postgres: str = NARROW
 
     def row(self) -> str:
-        figures, checksums = {name: [] for name in DRIVERS}, set()
+        figures, checksums = {name: [] for name in NAMES}, set()
         for _ in range(self.rounds):
-            for name, connection in DRIVERS.items():
+            for name, connection in zip(NAMES, [KEYWAY, self.postgres, MARIADB], strict=True):
                 figure, checksum = self.measure(connection)
                 figures[name].append(figure)
                 checksums.add(checksum)
@@ -80,8 +85,9 @@ class Workload:
 
 
 WORKLOADS = [
-    Workload("All of `orders`, block fetch", client("bulk"), 3, "{:.3f} s", 6),
-    Workload("All of `orders`, pyodbc", through_pyodbc, 2, "{:.2f} s", 1.5),
+    Workload("All of `orders`, block fetch", client("bulk"), 5, "{:.3f} s", 6, postgres=WITH_CURSOR),
+    Workload("All of `orders`, pyodbc with UTF-8", partial(through_pyodbc, utf8=True), 2, "{:.2f} s", 1.5),
+    Workload("The same on pyodbc's defaults", through_pyodbc, 1, "{:.2f} s", 1.5, postgres=WIDE),
     Workload("A customer's orders, 8 threads", client("orders", "8", "0.4"), 5, "{:,.0f}/s", 2, higher_is_better=True),
     Workload("The same, 1 thread, median", client("orders", "1", "0.2", figure=1), 5, "{:.1f} µs", None),
     Workload("One row by key, 1 thread, median", client("row", "1", "0.2", figure=1), 5, "{:.1f} µs", 1),
@@ -89,7 +95,7 @@ WORKLOADS = [
 
 # The collector would only add the same pauses to every driver.
 gc.disable()
-print(f"| Work | {' | '.join(DRIVERS)} | Against the faster | Goal |")
-print("| --- " * (len(DRIVERS) + 3) + "|")
+print(f"| Work | {' | '.join(NAMES)} | Against the faster | Goal |")
+print("| --- " * (len(NAMES) + 3) + "|")
 for workload in WORKLOADS:
     print(workload.row(), flush=True)

@@ -65,7 +65,7 @@ def test_prefixes_escapes_and_parameters_reach_the_server(connection):
     assert (tuple(row), row.cursor_description[0][0]) == (("É", date(2024, 2, 29), "?"), "é😀")
 
 
-def test_fast_executemany_gives_a_result_for_each_set(connection):
+def test_fast_executemany_binds_arrays_and_reports_a_set_that_fails(connection):
     cursor = connection.cursor()
     cursor.fast_executemany = True
     cursor.executemany("SELECT count(*) FROM city WHERE id = ? AND name <> ?", [(1, "a"), (2, None), (3, "c")])

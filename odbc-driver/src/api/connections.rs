@@ -3,7 +3,7 @@
 use keyway::Result;
 
 use super::{CONNECTION, ENVIRONMENT, enter, is_exported, on_connection};
-use crate::connection::{Connection, ENVIRONMENTS, Settings, info};
+use crate::connection::{CONNECTIONS, Connection, ENVIRONMENTS, Settings, info};
 use crate::diagnostics::{Code, Diagnostics, State};
 use crate::handles::Handle;
 use crate::memory::{Answer, Output, Pointer};
@@ -35,7 +35,8 @@ exports! {
     ) {
         on_connection(handle, |connection, diagnostics| {
             let mut settings = Settings::default();
-            let given = [("DSN", source, source_length), ("UID", user, user_length), ("PWD", password, password_length)];
+            let given =
+                [("DSN", source, source_length), ("UID", user, user_length), ("PWD", password, password_length)];
             for (keyword, text, length) in given {
                 if let Some(value) = TEXT.argument(text, length)?.filter(|value| !value.is_empty()) {
                     settings.add(keyword, value);
@@ -81,7 +82,7 @@ exports! {
         match kind {
             CONNECTION => end_transaction(handle, completion),
             ENVIRONMENT => enter(&ENVIRONMENTS, (handle, 0), |environment, _| {
-                let is_open = |handle: &&Handle| on_connection(**handle, |it, _| it.session().map(drop)) == Code::SUCCESS;
+                let is_open = |handle: &&Handle| CONNECTIONS.lock(**handle).is_some_and(|it| it.object.session().is_ok());
                 let open = environment.connections.iter().filter(is_open);
                 match open.filter(|handle| end_transaction(**handle, completion) == Code::ERROR).count() {
                     0 => Ok(()),
@@ -118,7 +119,7 @@ exports! {
             match function {
                 ALL_FUNCTIONS => supported.fill((0..100).map(|function| is_exported(function).into())),
                 ODBC3_ALL_FUNCTIONS => supported.fill((0..FUNCTION_BITS / 16).map(word)),
-                ..FUNCTION_BITS => supported.set(is_exported(function).into()),
+                _ if function < FUNCTION_BITS => supported.set(is_exported(function).into()),
                 _ => return Err(State::INVALID_FUNCTION.error(format!("{function} is not a function's number"))),
             }
             Ok(())

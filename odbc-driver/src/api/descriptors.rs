@@ -125,7 +125,8 @@ exports! {
             let described = |(describer, columns): (Describer, &[Column])| {
                 columns.iter().map(|column| describer.record(column)).collect()
             };
-            let (records, whole) = (subject.columns().map(|columns| columns.map(described)), subject.descriptor().clone());
+            let records = subject.columns().map(|columns| columns.map(described));
+            let whole = subject.descriptor().clone();
             copy = Some(records.map(|records| Descriptor { records: records.unwrap_or(whole.records), ..whole }));
             Ok(())
         });

@@ -131,7 +131,8 @@ exports! {
 
     1012 fn SQLGetEnvAttr(handle: Handle, attribute: i32, value: Pointer, capacity: i32, length: Pointer<i32>) {
         enter(&ENVIRONMENTS, (handle, 0), |environment, diagnostics| {
-            Output::in_bytes(Encoding::Narrow, value, capacity, length).give(&environment.attribute(attribute)?, diagnostics)
+            let answer = environment.attribute(attribute)?;
+            Output::in_bytes(Encoding::Narrow, value, capacity, length).give(&answer, diagnostics)
         })
     }
 

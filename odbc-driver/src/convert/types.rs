@@ -27,7 +27,7 @@ pub enum CType {
 }
 
 impl CType {
-    #[inline]
+    #[inline(always)]
     pub fn from_code(code: i16) -> Result<CType> {
         let integer = |bytes, signed| CType::Integer { bytes, signed };
         Ok(match code {

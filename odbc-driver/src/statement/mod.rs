@@ -29,6 +29,7 @@ use crate::handles::{Handle, Table, lock};
 pub static STATEMENTS: Table<Statement, 2> = Table::new();
 
 #[derive(Default)]
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost every query")]
 enum Phase {
     #[default]
     Idle,

@@ -70,7 +70,7 @@ impl Statement {
     /// `SQLSetPos`: moves to a row of the block, from 1, and perhaps fills its buffers again. Row 0 is every row.
     pub fn set_position(&mut self, row: usize, refresh: bool, diagnostics: &mut Diagnostics) -> Result<Code> {
         let cursor = Statement::cursor(&mut self.phase)?;
-        if cursor.block().len() == 0 {
+        if cursor.block().is_empty() {
             return Err(SqlState::INVALID_CURSOR_STATE.error("the cursor is not on a block of rows"));
         }
         if row > cursor.block().len() || (row == 0 && !refresh) {

@@ -31,9 +31,11 @@ static void names_and_messages_are_cut_with_a_warning(void) {
     evaluate("1 AS \"naïve\"");
     for (SQLSMALLINT capacity = 1, length; capacity < 9; capacity++) {
         SQLCHAR *name = malloc((size_t)capacity);
-        GIVES(capacity < 7 ? "01004" : "", SQLDescribeCol(statement, 1, name, capacity, &length, NULL, NULL, NULL, NULL));
+        GIVES(capacity < 7 ? "01004" : "",
+              SQLDescribeCol(statement, 1, name, capacity, &length, NULL, NULL, NULL, NULL));
         IS(length == 6 && !strncmp((char *)name, "naïve", strlen((char *)name)) && strlen((char *)name) != 3);
-        ON(DBC, connection, capacity < 7 ? "01004" : "", SQLGetInfo(connection, SQL_DBMS_NAME, name, capacity, &length));
+        ON(DBC, connection, capacity < 7 ? "01004" : "",
+           SQLGetInfo(connection, SQL_DBMS_NAME, name, capacity, &length));
         IS(length == 6);
         free(name);
     }
@@ -59,8 +61,9 @@ static void blocks_span_batches(SQLULEN block) {
     OK(SQLSetStmtAttr(statement, SQL_ATTR_ROW_STATUS_PTR, statuses, 0));
     OK(SQLBindCol(statement, 1, SQL_C_SBIGINT, numbers, 0, lengths));
     OK(SQLBindCol(statement, 2, SQL_C_CHAR, texts, sizeof *texts, lengths + block));
-    execute("SELECT n, CASE WHEN n % 3 > 0 THEN n || repeat(' ', 60) END FROM (SELECT row_number() OVER () AS n "
-            "FROM world.city, (VALUES (1), (2), (3), (4)) four) numbered ORDER BY n");
+    execute(
+        "SELECT n, CASE WHEN n % 3 > 0 THEN n || repeat(' ', 60) END FROM (SELECT row_number() OVER () AS n "
+        "FROM world.city, (VALUES (1), (2), (3), (4)) four) numbered ORDER BY n");
     while (SQLFetch(statement) == SQL_SUCCESS) {
         for (SQLULEN row = 0; row < fetched; row++, expected++) {
             IS(numbers[row] == expected && lengths[row] == 8 && statuses[row] == SQL_ROW_SUCCESS);
@@ -101,7 +104,8 @@ static void rows_are_bound_with_an_offset_and_each_has_a_status(void) {
     SQLGetDiagField(SQL_HANDLE_STMT, statement, 2, SQL_DIAG_ROW_NUMBER, &place, 0, NULL);
     SQLGetDiagField(SQL_HANDLE_STMT, statement, 2, SQL_DIAG_COLUMN_NUMBER, &column, 0, NULL);
     IS(place == 3 && column == 1);
-    IS(!memcmp(statuses, (SQLUSMALLINT[]){SQL_ROW_SUCCESS, SQL_ROW_SUCCESS_WITH_INFO, SQL_ROW_ERROR, SQL_ROW_NOROW}, 8));
+    IS(!memcmp(statuses, (SQLUSMALLINT[]){SQL_ROW_SUCCESS, SQL_ROW_SUCCESS_WITH_INFO, SQL_ROW_ERROR, SQL_ROW_NOROW},
+               8));
     IS(rows[0].number == 0 && rows[4].number == 1 && rows[5].length == 6 && rows[5].text[1] == 'b' && !rows[5].text[2]);
     offset = 0;
     OK(SQLSetPos(statement, 1, SQL_REFRESH, SQL_LOCK_NO_CHANGE));
@@ -111,15 +115,28 @@ static void rows_are_bound_with_an_offset_and_each_has_a_status(void) {
 }
 
 static void a_static_cursor_scrolls(void) {
-    static const struct { SQLSMALLINT orientation; SQLLEN offset; SQLRETURN code; SQLBIGINT first; } moves[] = {
-        {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},       {SQL_FETCH_RELATIVE, 2, SQL_SUCCESS, 2},
-        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS_WITH_INFO, 1}, {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},
-        {SQL_FETCH_NEXT, 0, SQL_SUCCESS, 1},        {SQL_FETCH_ABSOLUTE, 70000, SQL_SUCCESS, 70000},
-        {SQL_FETCH_RELATIVE, -69990, SQL_SUCCESS, 10}, {SQL_FETCH_RELATIVE, -11, SQL_NO_DATA, 0},
-        {SQL_FETCH_LAST, 0, SQL_SUCCESS, 99998},    {SQL_FETCH_NEXT, 0, SQL_NO_DATA, 0},
-        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS, 99998},   {SQL_FETCH_ABSOLUTE, INTPTR_MAX, SQL_NO_DATA, 0},
-        {SQL_FETCH_RELATIVE, -1, SQL_SUCCESS, 100000}, {SQL_FETCH_ABSOLUTE, -5, SQL_SUCCESS, 99996},
-        {SQL_FETCH_ABSOLUTE, INTPTR_MIN, SQL_NO_DATA, 0}, {SQL_FETCH_FIRST, 0, SQL_SUCCESS, 1},
+    static const struct {
+        SQLSMALLINT orientation;
+        SQLLEN offset;
+        SQLRETURN code;
+        SQLBIGINT first;
+    } moves[] = {
+        {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},
+        {SQL_FETCH_RELATIVE, 2, SQL_SUCCESS, 2},
+        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS_WITH_INFO, 1},
+        {SQL_FETCH_PRIOR, 0, SQL_NO_DATA, 0},
+        {SQL_FETCH_NEXT, 0, SQL_SUCCESS, 1},
+        {SQL_FETCH_ABSOLUTE, 70000, SQL_SUCCESS, 70000},
+        {SQL_FETCH_RELATIVE, -69990, SQL_SUCCESS, 10},
+        {SQL_FETCH_RELATIVE, -11, SQL_NO_DATA, 0},
+        {SQL_FETCH_LAST, 0, SQL_SUCCESS, 99998},
+        {SQL_FETCH_NEXT, 0, SQL_NO_DATA, 0},
+        {SQL_FETCH_PRIOR, 0, SQL_SUCCESS, 99998},
+        {SQL_FETCH_ABSOLUTE, INTPTR_MAX, SQL_NO_DATA, 0},
+        {SQL_FETCH_RELATIVE, -1, SQL_SUCCESS, 100000},
+        {SQL_FETCH_ABSOLUTE, -5, SQL_SUCCESS, 99996},
+        {SQL_FETCH_ABSOLUTE, INTPTR_MIN, SQL_NO_DATA, 0},
+        {SQL_FETCH_FIRST, 0, SQL_SUCCESS, 1},
     };
     SQLBIGINT *numbers = malloc(3 * sizeof *numbers);
     renew();

@@ -104,7 +104,8 @@ int main(int, char **arguments) {
             execute(subject);
             OK(SQLBindCol(statement, 1, one.type, buffer, capacity, &length));
         }
-        GIVES(one.state, index % 2 ? SQLFetch(statement) : SQLGetData(statement, 1, one.type, buffer, capacity, &length));
+        GIVES(one.state,
+              index % 2 ? SQLFetch(statement) : SQLGetData(statement, 1, one.type, buffer, capacity, &length));
         if (one.value) {
             IS(!memcmp(buffer, one.value, (size_t)capacity));
             IS(strcmp(one.state, "01004") ? length == (SQLLEN)one.size : length > (SQLLEN)one.size);

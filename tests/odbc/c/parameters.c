@@ -65,7 +65,8 @@ static const struct {
     {SQL_C_TYPE_TIMESTAMP, STAMP(1), SQL_TYPE_TIMESTAMP, 29, 9, "!22008"},
     {SQL_C_TYPE_TIMESTAMP, STAMP(0), SQL_TYPE_DATE, 0, 0, "!22008"},
 
-    {SQL_C_INTERVAL_HOUR_TO_SECOND, DAYS(SQL_IS_HOUR_TO_SECOND, 1, 0, 1, 2, 3, 400000), SQL_VARCHAR, 0, 0, "-1:02:03.4"},
+    {SQL_C_INTERVAL_HOUR_TO_SECOND, DAYS(SQL_IS_HOUR_TO_SECOND, 1, 0, 1, 2, 3, 400000), SQL_VARCHAR, 0, 0,
+     "-1:02:03.4"},
     {SQL_C_INTERVAL_DAY, DAYS(SQL_IS_DAY, 0, 3, 0, 0, 0, 0), SQL_INTEGER, 0, 0, "3"},
     {SQL_C_INTERVAL_DAY, DAYS(SQL_IS_DAY, 0, 3, 0, 0, 0, 0), SQL_INTERVAL_HOUR, 0, 0, "72:00:00"},
     {SQL_C_INTERVAL_DAY, DAYS(SQL_IS_DAY, 0, 3, 0, 0, 0, 0), SQL_INTERVAL_MONTH, 0, 0, "!07006"},
@@ -119,7 +120,10 @@ static void each_set_of_an_array_gives_a_result_and_a_status(void) {
 }
 
 static void data_comes_at_execution_for_rows_with_an_offset(void) {
-    struct { SQLWCHAR text[4]; SQLLEN length; } rows[] = {{u"no", SQL_NTS}, {u"", SQL_DATA_AT_EXEC}, {u"yes", SQL_NTS}};
+    struct {
+        SQLWCHAR text[4];
+        SQLLEN length;
+    } rows[] = {{u"no", SQL_NTS}, {u"", SQL_DATA_AT_EXEC}, {u"yes", SQL_NTS}};
     SQLLEN offset = sizeof *rows;
     SQLPOINTER token;
     renew();

@@ -20,14 +20,34 @@ static SQLUINTEGER info(SQLUSMALLINT kind, size_t width) {
 }
 
 static void power_bi_lists_and_reads(void) {
-    static const SQLUSMALLINT shorts[] = {
-        SQL_MAX_CONCURRENT_ACTIVITIES, SQL_CATALOG_LOCATION, SQL_GROUP_BY, SQL_IDENTIFIER_CASE, SQL_NULL_COLLATION,
-        SQL_MAX_IDENTIFIER_LEN, SQL_MAX_COLUMNS_IN_SELECT, SQL_MAX_COLUMNS_IN_ORDER_BY, SQL_MAX_COLUMNS_IN_GROUP_BY,
-        SQL_TXN_CAPABLE, SQL_CORRELATION_NAME, SQL_CONCAT_NULL_BEHAVIOR, SQL_CURSOR_COMMIT_BEHAVIOR};
-    static const SQLUSMALLINT longs[] = {
-        180, 1750, SQL_SQL_CONFORMANCE, SQL_GETDATA_EXTENSIONS, SQL_CATALOG_USAGE, SQL_SCHEMA_USAGE, SQL_CONVERT_FUNCTIONS,
-        SQL_AGGREGATE_FUNCTIONS, SQL_SQL92_PREDICATES, SQL_SQL92_RELATIONAL_JOIN_OPERATORS, SQL_SQL92_VALUE_EXPRESSIONS,
-        SQL_SQL92_STRING_FUNCTIONS, SQL_TIMEDATE_ADD_INTERVALS, SQL_CONVERT_GUID, SQL_CONVERT_WVARCHAR};
+    static const SQLUSMALLINT shorts[] = {SQL_MAX_CONCURRENT_ACTIVITIES,
+                                          SQL_CATALOG_LOCATION,
+                                          SQL_GROUP_BY,
+                                          SQL_IDENTIFIER_CASE,
+                                          SQL_NULL_COLLATION,
+                                          SQL_MAX_IDENTIFIER_LEN,
+                                          SQL_MAX_COLUMNS_IN_SELECT,
+                                          SQL_MAX_COLUMNS_IN_ORDER_BY,
+                                          SQL_MAX_COLUMNS_IN_GROUP_BY,
+                                          SQL_TXN_CAPABLE,
+                                          SQL_CORRELATION_NAME,
+                                          SQL_CONCAT_NULL_BEHAVIOR,
+                                          SQL_CURSOR_COMMIT_BEHAVIOR};
+    static const SQLUSMALLINT longs[] = {180,
+                                         1750,
+                                         SQL_SQL_CONFORMANCE,
+                                         SQL_GETDATA_EXTENSIONS,
+                                         SQL_CATALOG_USAGE,
+                                         SQL_SCHEMA_USAGE,
+                                         SQL_CONVERT_FUNCTIONS,
+                                         SQL_AGGREGATE_FUNCTIONS,
+                                         SQL_SQL92_PREDICATES,
+                                         SQL_SQL92_RELATIONAL_JOIN_OPERATORS,
+                                         SQL_SQL92_VALUE_EXPRESSIONS,
+                                         SQL_SQL92_STRING_FUNCTIONS,
+                                         SQL_TIMEDATE_ADD_INTERVALS,
+                                         SQL_CONVERT_GUID,
+                                         SQL_CONVERT_WVARCHAR};
     SQLWCHAR text[32];
     SQLSMALLINT length;
     SQLAllocHandle(SQL_HANDLE_ENV, NULL, &environment);
@@ -94,10 +114,14 @@ static void every_advertised_function_runs(SQLUSMALLINT kind, const char *list) 
 }
 
 static void every_advertised_conversion_runs(void) {
-    static const struct { SQLUSMALLINT kind; SQLUINTEGER bit; const char *name; } types[] = {
+    static const struct {
+        SQLUSMALLINT kind;
+        SQLUINTEGER bit;
+        const char *name;
+    } types[] = {
 #define TYPE(name) {SQL_CONVERT_##name, SQL_CVT_##name, #name}
-        TYPE(WVARCHAR), TYPE(BIT), TYPE(TINYINT), TYPE(INTEGER), TYPE(BIGINT), TYPE(DOUBLE), TYPE(NUMERIC),
-        TYPE(VARBINARY), TYPE(DATE), TYPE(TIME), TYPE(TIMESTAMP), TYPE(GUID)};
+        TYPE(WVARCHAR), TYPE(BIT),       TYPE(TINYINT), TYPE(INTEGER), TYPE(BIGINT),    TYPE(DOUBLE),
+        TYPE(NUMERIC),  TYPE(VARBINARY), TYPE(DATE),    TYPE(TIME),    TYPE(TIMESTAMP), TYPE(GUID)};
     char sql[200];
     for (size_t pair = 0; pair < COUNT(types) * COUNT(types); pair++) {
         __typeof__(*types) from = types[pair / COUNT(types)], to = types[pair % COUNT(types)];
@@ -121,9 +145,10 @@ static void dblink_describes_then_fetches_arrays(const char *sql, SQLULEN rows) 
         OK(SQLDescribeCol(statement, column, NULL, 0, NULL, &type, &size, &digits, NULL));
         SQLLEN width = attribute(column, SQL_DESC_OCTET_LENGTH) + (type == SQL_WVARCHAR || type == SQL_NUMERIC);
         IS(size > 0 && size < 1000);
-        arrays[2 * column - 2] = malloc(ROWSET * (size_t)width), arrays[2 * column - 1] = malloc(ROWSET * sizeof(SQLLEN));
-        OK(SQLBindCol(statement, column, type == SQL_WVARCHAR ? SQL_C_CHAR : SQL_C_DEFAULT, arrays[2 * column - 2], width,
-                      arrays[2 * column - 1]));
+        arrays[2 * column - 2] = malloc(ROWSET * (size_t)width),
+                            arrays[2 * column - 1] = malloc(ROWSET * sizeof(SQLLEN));
+        OK(SQLBindCol(statement, column, type == SQL_WVARCHAR ? SQL_C_CHAR : SQL_C_DEFAULT, arrays[2 * column - 2],
+                      width, arrays[2 * column - 1]));
     }
     OK(SQLSetStmtAttr(statement, SQL_ATTR_ROW_BIND_TYPE, NUMBER(SQL_BIND_BY_COLUMN), 0));
     OK(SQLSetStmtAttr(statement, SQL_ATTR_ROW_ARRAY_SIZE, NUMBER(ROWSET), 0));
@@ -159,15 +184,18 @@ static void odbc_2_has_its_own_types_states_and_fetch(void) {
 
 int main(int, char **arguments) {
     power_bi_lists_and_reads();
-    every_advertised_function_runs(SQL_NUMERIC_FUNCTIONS,
+    every_advertised_function_runs(
+        SQL_NUMERIC_FUNCTIONS,
         "ABS(n);ACOS(n);ASIN(n);ATAN(n);ATAN2(n, n);CEILING(n);COS(n);COT(n);EXP(n);FLOOR(n);LOG(n);MOD(5, 2);SIGN(n);"
         "SIN(n);SQRT(n);TAN(n);PI();RAND();DEGREES(n);LOG10(n);POWER(n, 2);RADIANS(n);ROUND(n, 1);TRUNCATE(n, 1)");
-    every_advertised_function_runs(SQL_STRING_FUNCTIONS,
+    every_advertised_function_runs(
+        SQL_STRING_FUNCTIONS,
         "CONCAT(s, s);INSERT(s, 1, 1, s);LEFT(s, 1);LTRIM(s);LENGTH(s);LOCATE(s, s, 1);LCASE(s);REPEAT(s, 2);"
         "REPLACE(s, s, s);RIGHT(s, 1);RTRIM(s);SUBSTRING(s, 1, 1);UCASE(s);ASCII(s);CHAR(65);DIFFERENCE(s, s);"
         "LOCATE(s, s);SOUNDEX(s);SPACE(2);BIT_LENGTH(s);CHAR_LENGTH(s);CHARACTER_LENGTH(s);OCTET_LENGTH(s);"
         "POSITION(s IN s)");
-    every_advertised_function_runs(SQL_TIMEDATE_FUNCTIONS,
+    every_advertised_function_runs(
+        SQL_TIMEDATE_FUNCTIONS,
         "NOW();CURDATE();DAYOFMONTH(t);DAYOFWEEK(t);DAYOFYEAR(t);MONTH(t);QUARTER(t);WEEK(t);YEAR(t);CURTIME();HOUR(t);"
         "MINUTE(t);SECOND(t);TIMESTAMPADD(SQL_TSI_DAY, 1, t);TIMESTAMPDIFF(SQL_TSI_MONTH, t, t);DAYNAME(t);"
         "MONTHNAME(t);CURRENT_DATE();CURRENT_TIME();CURRENT_TIMESTAMP();EXTRACT(YEAR FROM t)");
