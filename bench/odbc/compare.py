@@ -85,12 +85,12 @@ class Workload:
 
 
 WORKLOADS = [
-    Workload("All of `orders`, block fetch", client("bulk"), 5, "{:.3f} s", 6, postgres=WITH_CURSOR),
+    Workload("All of `orders`, block fetch", client("bulk"), 9, "{:.3f} s", 6, postgres=WITH_CURSOR),
     Workload("All of `orders`, pyodbc with UTF-8", partial(through_pyodbc, utf8=True), 2, "{:.2f} s", 1.5),
     Workload("The same on pyodbc's defaults", through_pyodbc, 1, "{:.2f} s", 1.5, postgres=WIDE),
-    Workload("A customer's orders, 8 threads", client("orders", "8", "0.4"), 5, "{:,.0f}/s", 2, higher_is_better=True),
-    Workload("The same, 1 thread, median", client("orders", "1", "0.2", figure=1), 5, "{:.1f} µs", None),
-    Workload("One row by key, 1 thread, median", client("row", "1", "0.2", figure=1), 5, "{:.1f} µs", 1),
+    Workload("A customer's orders, 8 threads", client("orders", "8", "3"), 5, "{:,.0f}/s", 2, higher_is_better=True),
+    Workload("The same, 1 thread, median", client("orders", "1", "0.5", figure=1), 5, "{:.1f} µs", None),
+    Workload("One row by key, 1 thread, median", client("row", "1", "0.5", figure=1), 5, "{:.1f} µs", 1),
 ]
 
 # The collector would only add the same pauses to every driver.
