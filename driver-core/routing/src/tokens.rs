@@ -1,7 +1,7 @@
 //! Text to tokens, and scripts to statements.
 
 use keyway_protocol::{Error, Result, SqlState};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, TokenizerError};
 
 use crate::grammar::Grammar;
 use crate::limits::check_size;
@@ -26,7 +26,32 @@ fn read(sql: &str) -> (Vec<TokenWithSpan>, Result<()>) {
         }
         true
     });
-    (tokens, outcome.map_err(|error| syntax(error.message, error.location)))
+    (tokens, outcome.map_err(|error| explain(error, sql)))
+}
+
+/// The tokenizer calls an `E'…'` string unterminated also where it only cannot read one of its escapes.
+fn explain(TokenizerError { message, location }: TokenizerError, sql: &str) -> Error {
+    let mut tokens = Vec::new();
+    if message.starts_with("Unterminated encoded") {
+        let rest = without_codes(&sql[Offsets::new(sql).of(location)..]);
+        _ = Tokenizer::new(&Grammar::default(), &rest).tokenize_with_location_into_buf(&mut tokens);
+    }
+    if tokens.is_empty() {
+        return syntax(message, location);
+    }
+    let message = "an escape in this string is not supported: each must be a whole character other than NUL, \
+                   so write é as \\u00e9, not as its bytes, and \\U0001F600, not a surrogate pair";
+    SqlState::NOT_SUPPORTED.error(message).at(location.line, location.column)
+}
+
+/// Text of the same length in which no backslash begins a character's code.
+fn without_codes(sql: &str) -> String {
+    let mut previous = ' ';
+    let harmless = |next: char| match std::mem::replace(&mut previous, next) {
+        '\\' if next.is_ascii_alphanumeric() => '_',
+        _ => next,
+    };
+    sql.chars().map(harmless).collect()
 }
 
 pub(crate) fn tokenize(sql: &str) -> Result<Vec<TokenWithSpan>> {
@@ -61,7 +86,11 @@ impl<'a> Offsets<'a> {
 /// Splits a script into the statements that end with `;`, each with its prefix, and the unfinished rest.
 /// The rest is empty if it holds only spaces and comments.
 pub fn split(script: &str) -> (Vec<&str>, &str) {
-    let (tokens, outcome) = read(script);
+    let (tokens, outcome) = match read(script) {
+        // A string with an escape that is refused still ends, and so does its statement.
+        (_, Err(error)) if error.state() == SqlState::NOT_SUPPORTED => read(&without_codes(script)),
+        read => read,
+    };
     let (mut statements, mut offsets) = (Vec::new(), Offsets::new(script));
     let (mut start, mut after) = (None, 0);
     for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {

@@ -38,3 +38,6 @@ SELECT k > 1 AND (v > 1 OR w = 'x'), (k > 1 AND v > 1) OR w = 'x', count(*) FROM
 SELECT count(*) OVER (PARTITION BY k > 1 AND (v > 1 OR w = 'x')), count(*) OVER (PARTITION BY (k > 1 AND v > 1) OR w = 'x') FROM a
 (SELECT id FROM a ORDER BY id LIMIT 3) OFFSET 1
 (SELECT id FROM a LIMIT 3) ORDER BY id
+SELECT E'\xc3\xa9'
+SELECT 'é', e'it\'s \ud83d\ude00'
+SELECT E'\303\251'

@@ -216,6 +216,7 @@ fn errors_give_a_state_a_position_and_the_nearest_name() {
         ("SELECT uper(name) FROM customer", "42883", 1, 8, "upper"),
         ("SELECT * FROM orders WHERE", "42601", 1, 27, "the end of the statement"),
         ("SELECT 'open", "42601", 1, 8, "Unterminated"),
+        ("SELECT E'\\xc3\\'", "42601", 1, 8, "Unterminated"),
         ("SELECT 1_000", "42601", 1, 8, "runs into"),
         ("SELECT 1; SELECT 2", "42601", 1, 9, "one statement"),
         ("DELETE FROM orders", "25006", 1, 1, "read-only"),
