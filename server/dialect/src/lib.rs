@@ -45,7 +45,7 @@ pub use crate::value::{scalar, schema};
 pub enum Parameter {
     /// Means what the literal would.
     Known(Value<'static>),
-    /// Stays in the plan, to be bound at execution. Without a type, the statement can only be described.
+    /// Stays in the plan, to be bound at execution, never to NULL. Without a type, the statement can only be described.
     Open(Option<Type>),
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayData, ArrayRef, BooleanBufferBuilder, NullBufferBuilder, make_array};
+use datafusion::arrow::array::{ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, NullBufferBuilder, make_array};
 use datafusion::arrow::buffer::{Buffer, MutableBuffer};
-use datafusion::arrow::datatypes::{Field, IntervalMonthDayNano, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, IntervalMonthDayNano, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
 use keyway_protocol::{Column, Type, UTC, Value, fold};
 
@@ -48,9 +48,44 @@ pub(crate) fn out_of_range(ty: Type) -> Failure {
     failure!(OUT_OF_RANGE, "a value is out of range for {ty}")
 }
 
+/// How many bytes of text one call may build for one batch of rows. The memory pool does not see them.
+#[derive(Clone, Copy)]
+pub struct Room(usize);
+
+impl Room {
+    /// What a call that is run may add to its longest argument.
+    pub const SPARE: usize = 128 << 20;
+
+    /// Half of what Arrow's offsets can reach.
+    const MAX: usize = 1 << 30;
+
+    pub fn beyond(args: &[ArrayRef], spare: usize) -> Room {
+        let span = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize;
+        let bytes = |arg: &ArrayRef| match arg.data_type() {
+            DataType::Utf8 => span(arg.as_string().value_offsets()),
+            DataType::Binary => span(arg.as_binary().value_offsets()),
+            DataType::List(_) => arg.get_buffer_memory_size(),
+            _ => 0,
+        };
+        Room((args.iter().map(bytes).max().unwrap_or(0) + spare).min(Self::MAX))
+    }
+
+    pub fn holds(self, bytes: usize) -> Result<()> {
+        if bytes > self.0 {
+            let (spare, max) = (Self::SPARE >> 20, Self::MAX >> 30);
+            fail!(
+                LIMIT_EXCEEDED,
+                "a function's results for one batch of rows would be {spare} MB longer than its input, or pass {max} GB"
+            );
+        }
+        Ok(())
+    }
+}
+
 /// Builds an array of one type from values. A number is fitted to the type, or refused.
 pub(crate) struct ArrayWriter {
     ty: Type,
+    room: Room,
     bytes: MutableBuffer,
     bits: BooleanBufferBuilder,
     ends: Vec<i32>,
@@ -58,13 +93,11 @@ pub(crate) struct ArrayWriter {
 }
 
 impl ArrayWriter {
-    /// Half of what Arrow's offsets can reach.
-    const MAX_BYTES: usize = 1 << 30;
-
-    pub fn new(ty: Type, rows: usize) -> Self {
+    pub fn new(ty: Type, rows: usize, room: Room) -> Self {
         let bytes = MutableBuffer::new(rows * ty.size().unwrap_or(0));
         ArrayWriter {
             ty,
+            room,
             bytes,
             bits: BooleanBufferBuilder::new(0),
             ends: vec![0],
@@ -118,9 +151,7 @@ impl ArrayWriter {
     }
 
     fn push_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.bytes.len() + bytes.len() > Self::MAX_BYTES {
-            fail!(LIMIT_EXCEEDED, "a function's results for one batch of rows pass 1 GB");
-        }
+        self.room.holds(self.bytes.len() + bytes.len())?;
         self.bytes.extend_from_slice(bytes);
         self.ends.push(self.bytes.len() as i32);
         Ok(())

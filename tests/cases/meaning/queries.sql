@@ -349,3 +349,27 @@ SELECT json_agg(DISTINCT k), string_agg(DISTINCT w, ','), sum(DISTINCT v::float8
 SELECT json_agg(id ORDER BY id), json_agg(v ORDER BY id DESC), json_agg(k ORDER BY v, id), string_agg(w, '' ORDER BY w DESC) FROM a GROUP BY id % 2
 (SELECT id FROM a ORDER BY id DESC) LIMIT 2
 SELECT "a.k", "x ""y""", count(DISTINCT "alias1"), rank() OVER (PARTITION BY "a.k" ORDER BY "x ""y""") FROM (SELECT k + 1 AS "a.k", w || '' AS "x ""y""", v + 0 AS alias1, k FROM a) "z.z" WHERE "a.k" > 2 AND k > 0 GROUP BY 1, 2 HAVING "a.k" < 6
+-- Keys that are carried across casts, or written in a roundabout way.
+SELECT a.id, b.id FROM a JOIN b ON a.k = b.k WHERE a.k = 1
+SELECT a.id, b.id FROM a JOIN b ON a.k = b.k WHERE b.k IN (2, 9000000000)
+SELECT a.id, b.id FROM b LEFT JOIN a ON a.k = b.k WHERE b.k = 4 OR b.k = 1.5 OR b.k = 1.0
+SELECT t.id, a.id FROM t LEFT JOIN a ON a.k = t.b WHERE t.b = 9007199254740993
+SELECT t.id, z.id FROM t JOIN t z ON t.s = z.n WHERE z.n IN (7, 1.5, 99999.99)
+SELECT t.id, z.id FROM t JOIN t z ON t.i = z.m WHERE t.i = 0::float8 OR t.i = 7::float8
+SELECT t.id, z.id FROM t JOIN t z ON t.b = z.n WHERE t.b = 7::real
+SELECT a.id, (SELECT count(*) FROM b WHERE b.k = a.k) FROM a WHERE a.k IN (1, 5) AND NOT EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.v = a.v)
+SELECT t.id, z.f FROM t JOIN (VALUES ('-0'::float8), ('NaN'), (2.5), (NULL)) z (f) ON t.f = z.f
+SELECT a.id, z.k FROM a FULL JOIN (VALUES (1), (9)) z (k) ON a.k = z.k
+SELECT a.id, z.k FROM (SELECT 3::bigint AS k) z LEFT JOIN a ON a.k = z.k
+SELECT id FROM a WHERE k IN (VALUES (1), (NULL), (9000000000))
+SELECT id FROM a WHERE k NOT IN (VALUES (1), (2))
+SELECT id FROM b WHERE k IN (SELECT 2) OR k = (SELECT 4) OR k = (SELECT NULL::int) OR k = (SELECT 1 WHERE false)
+SELECT id FROM b WHERE k IN (SELECT 2)
+SELECT (SELECT 5), (SELECT 5), sum((SELECT 5)), max((SELECT 'a')), rank() OVER (ORDER BY (SELECT 1)) FROM a GROUP BY (SELECT 2) ORDER BY (SELECT 3)
+SELECT id FROM b WHERE k IS NOT DISTINCT FROM 2 AND v = 1 OR 1.0 IS NOT DISTINCT FROM k
+SELECT id FROM b WHERE (k IS NOT DISTINCT FROM 2) IS FALSE
+SELECT id FROM b WHERE NOT (k IS NOT DISTINCT FROM -2 OR v IS NOT DISTINCT FROM '10')
+SELECT id FROM b WHERE k IS NOT DISTINCT FROM NULL OR k IS NOT DISTINCT FROM nullif(1, 1) + 1
+SELECT id FROM t WHERE f IS NOT DISTINCT FROM '-0'
+SELECT E'\u00e9\U0001F600\x41\101'
+SELECT id, rank() OVER (PARTITION BY (SELECT max(v) FROM b WHERE b.k = a.k) ORDER BY k IN (SELECT k FROM c), id), sum(v) OVER () FROM a

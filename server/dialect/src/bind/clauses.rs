@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{
     self, DFSchema, DataFusionError, ScalarValue, SchemaError, TableReference, internal_datafusion_err,
 };
@@ -14,7 +15,9 @@ use datafusion::logical_expr::planner::{
     ContextProvider, ExprPlanner, PlannedRelation, PlannerResult, RelationPlanner, RelationPlannerContext,
     RelationPlanning,
 };
-use datafusion::logical_expr::{AggregateUDF, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF};
+use datafusion::logical_expr::{
+    AggregateUDF, EmptyRelation, Expr, HigherOrderUDF, LogicalPlan, ScalarUDF, TableSource, WindowUDF,
+};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::sql::planner::SqlToRel;
@@ -52,14 +55,21 @@ impl Clauses {
             select.group_by = ast::GroupByExpr::Expressions(self.groups.into_iter().map(&mut slot).collect(), vec![]);
             select.having = self.having.map(&mut slot);
         }
-        let slots = Arc::new(Slots { source: Mutex::new(Some(self.source)), exprs: Mutex::new(exprs) });
+        // The planner searches the whole of its source for each column, so it gets one that has only the schema.
+        let source = EmptyRelation { produce_one_row: false, schema: self.source.schema().clone() };
+        let slots = Arc::new(Slots { source, exprs: Mutex::new(exprs) });
         let context = Context { options, exprs: [slots.clone()], relations: [slots] };
         let plan =
             SqlToRel::new(&context).sql_statement_to_plan(ast::Statement::Query(Box::new(query))).map_err(blame)?;
-        match grouped {
-            true => Ok(ResolveGroupingFunction::new().analyze(plan, options).map_err(|_| misplaced_grouping())?),
-            false => Ok(plan),
-        }
+        let plan = match grouped {
+            true => ResolveGroupingFunction::new().analyze(plan, options).map_err(|_| misplaced_grouping())?,
+            false => plan,
+        };
+        let with_source = plan.transform_up(|step| match step {
+            LogicalPlan::EmptyRelation(_) => Ok(Transformed::yes(self.source.clone())),
+            other => Ok(Transformed::no(other)),
+        });
+        Ok(with_source?.data)
     }
 }
 
@@ -97,7 +107,7 @@ fn blame(error: DataFusionError) -> Failure {
 
 #[derive(Debug)]
 struct Slots {
-    source: Mutex<Option<LogicalPlan>>,
+    source: EmptyRelation,
     exprs: Mutex<Vec<Option<Expr>>>,
 }
 
@@ -119,8 +129,7 @@ impl RelationPlanner for Slots {
         _: ast::TableFactor,
         _: &mut dyn RelationPlannerContext,
     ) -> common::Result<RelationPlanning> {
-        let source = self.source.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let source = source.ok_or_else(|| internal_datafusion_err!("a source was planned twice"))?;
+        let source = LogicalPlan::EmptyRelation(self.source.clone());
         Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(source, None))))
     }
 }

@@ -33,10 +33,16 @@ impl Binder<'_> {
             Sql::CompoundIdentifier(parts) => self.column(&parts[..parts.len() - 1], &parts[parts.len() - 1]),
             Sql::Value(value) => self.literal(&value.value),
             Sql::Function(call) => self.call(call),
-            Sql::BinaryOp { op: BinaryOperator::And | BinaryOperator::Or, .. }
-            | Sql::UnaryOp { op: UnaryOperator::Not, .. }
-            | Sql::IsDistinctFrom(..)
-            | Sql::IsNotDistinctFrom(..) => self.logic(expr).map(Typed::boolean),
+            Sql::BinaryOp { left, op: BinaryOperator::And, right } => {
+                Ok(Typed::boolean(self.term(left)?.and(self.term(right)?)))
+            }
+            Sql::BinaryOp { left, op: BinaryOperator::Or, right } => {
+                Ok(Typed::boolean(self.term(left)?.or(self.term(right)?)))
+            }
+            Sql::IsDistinctFrom(left, right) => self.compare(left, Operator::IsDistinctFrom, right).map(Typed::boolean),
+            Sql::IsNotDistinctFrom(left, right) => {
+                self.compare(left, Operator::IsNotDistinctFrom, right).map(Typed::boolean)
+            }
             Sql::BinaryOp { left, op, right } => self.binary(left, op, right),
             Sql::UnaryOp { op, expr } => self.unary(*op, expr),
             Sql::Cast {
@@ -96,13 +102,8 @@ impl Binder<'_> {
         if let Some(operator) = comparison(operator) {
             return self.compare(left, operator, right).map(Typed::boolean);
         }
-        let (left, right) = (self.expr(left)?, self.expr(right)?);
-        self.operate(left, operator, right)
-    }
-
-    fn operate(&self, left: Typed, operator: &BinaryOperator, right: Typed) -> Result<Typed> {
         use BinaryOperator::*;
-        let typing = &self.typing;
+        let (left, right, typing) = (self.expr(left)?, self.expr(right)?, &self.typing);
         let matched = match operator {
             Plus => return typing.arithmetic(left, Arithmetic::Add, right),
             Minus => return typing.arithmetic(left, Arithmetic::Subtract, right),
@@ -126,21 +127,17 @@ impl Binder<'_> {
     }
 
     fn unary(&mut self, operator: UnaryOperator, operand: &Sql) -> Result<Typed> {
-        match (operator, operand) {
-            // The parser reads `-2 ^ 2` as `-(2 ^ 2)`; in PostgreSQL the sign binds tighter.
-            (UnaryOperator::Minus, Sql::BinaryOp { left, op: op @ BinaryOperator::PGExp, right }) => {
-                let (left, right) = (self.nested(|binder| binder.unary(operator, left))?, self.expr(right)?);
-                self.operate(left, op, right)
-            }
-            (UnaryOperator::Minus, _) => {
+        match operator {
+            UnaryOperator::Not => Ok(Typed::boolean(!self.term(operand)?)),
+            UnaryOperator::Minus => {
                 let value = self.expr(operand)?;
                 self.typing.negate(value)
             }
-            (UnaryOperator::Plus, _) => match self.expr(operand)? {
+            UnaryOperator::Plus => match self.expr(operand)? {
                 value if value.ty.is_number() => Ok(value),
                 value => self.typing.call("+", vec![value]),
             },
-            // The parser also gives the other prefix operators a precedence that is not PostgreSQL's.
+            // The parser gives the other prefix operators a precedence that is not PostgreSQL's.
             _ => fail!(NOT_SUPPORTED, "the operator {operator} is not supported"),
         }
     }

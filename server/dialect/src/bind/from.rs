@@ -10,14 +10,12 @@ use keyway_protocol::fold;
 use sqlparser::ast::{self, Ident, JoinConstraint, JoinOperator, Spanned, TableFactor};
 
 use super::scope::{Field, Range, Rows, Scope, find, parts, relabel, unknown_column};
+use super::size::MAX_JOINED;
 use super::{Binder, Clause, RELATION_COST, Surroundings, refuse};
 use crate::error::{Failure, Result, fail, failure, nearest};
 use crate::steps::{self, balanced};
 use crate::typing::Target;
 use crate::{Relation, subquery};
-
-/// The most tables that one `FROM` may join. The optimizer's time grows with the square of it.
-const MAX_JOINED: usize = 128;
 
 pub struct Source {
     pub plan: LogicalPlan,

@@ -1,54 +1,16 @@
 //! `AND`, `OR` and `NOT`, and comparisons of rows and with subqueries.
 
 use datafusion::logical_expr::{Expr, Operator};
-use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
+use sqlparser::ast::{self, BinaryOperator};
 
 use super::call::{arguments, function_name};
 use super::scope::{Rows, parts};
-use super::{Binder, Clause, start};
+use super::size::MAX_SUBQUERIES;
+use super::{Binder, Clause};
 use crate::error::{Result, fail};
 use crate::steps::balanced;
 use crate::subquery;
 use crate::typing::Typed;
-
-/// A piece of a condition, as its text has them.
-#[derive(Clone, Copy)]
-enum Word<'q> {
-    Operator(Operator),
-    Not,
-    Operand(&'q ast::Expr),
-    /// `IS [NOT] DISTINCT FROM` and its left operand. The next word is its right one.
-    Distinct(&'q ast::Expr, Operator),
-}
-
-/// The parser takes all that follows `IS DISTINCT FROM` for its right operand, `AND` and `OR` too. So a condition
-/// is put back into the order of its text, and grouped again.
-fn words(condition: &ast::Expr) -> Vec<Word<'_>> {
-    let (mut words, mut pending) = (Vec::new(), vec![Word::Operand(condition)]);
-    while let Some(word) = pending.pop() {
-        let Word::Operand(expr) = word else {
-            words.push(word);
-            continue;
-        };
-        let after_distinct = matches!(words.last(), Some(Word::Distinct(..)));
-        match expr {
-            ast::Expr::BinaryOp { left, op: op @ (BinaryOperator::And | BinaryOperator::Or), right } => {
-                let operator = if *op == BinaryOperator::And { Operator::And } else { Operator::Or };
-                pending.extend([Word::Operand(right), Word::Operator(operator), Word::Operand(left)]);
-            }
-            _ if after_distinct => words.push(word),
-            ast::Expr::UnaryOp { op: UnaryOperator::Not, expr } => pending.extend([Word::Operand(expr), Word::Not]),
-            ast::Expr::IsDistinctFrom(left, right) => {
-                pending.extend([Word::Operand(right), Word::Distinct(left, Operator::IsDistinctFrom)]);
-            }
-            ast::Expr::IsNotDistinctFrom(left, right) => {
-                pending.extend([Word::Operand(right), Word::Distinct(left, Operator::IsNotDistinctFrom)]);
-            }
-            _ => words.push(word),
-        }
-    }
-    words
-}
 
 pub fn comparison(operator: &BinaryOperator) -> Option<Operator> {
     Some(match operator {
@@ -63,24 +25,9 @@ pub fn comparison(operator: &BinaryOperator) -> Option<Operator> {
 }
 
 impl Binder<'_> {
-    pub(super) fn logic(&mut self, condition: &ast::Expr) -> Result<Expr> {
-        self.terms(&words(condition), &[Operator::Or, Operator::And])
-    }
-
-    /// Splits at the operator that binds least, and then at the others.
-    fn terms(&mut self, words: &[Word], operators: &[Operator]) -> Result<Expr> {
-        if let Some((&operator, tighter)) = operators.split_first() {
-            let terms = words.split(|word| matches!(word, Word::Operator(found) if *found == operator));
-            return Ok(balanced(terms.map(|term| self.terms(term, tighter)).collect::<Result<_>>()?, operator));
-        }
-        match *words {
-            [Word::Not, ref rest @ ..] => Ok(!self.nested(|binder| binder.terms(rest, &[]))?),
-            [Word::Operand(operand)] => self.condition(operand, Clause { name: "AND, OR or NOT", ..self.clause }),
-            [Word::Distinct(left, operator), Word::Operand(right)] => {
-                self.compare(left, operator, right).map_err(|failure| failure.at(start(left)))
-            }
-            _ => fail!(SYNTAX, "this condition needs parentheses"),
-        }
+    /// An operand of `AND`, `OR` or `NOT`.
+    pub(super) fn term(&mut self, operand: &ast::Expr) -> Result<Expr> {
+        self.condition(operand, Clause { name: "AND, OR or NOT", ..self.clause })
     }
 
     /// The fields of a row, or the one value of anything else.
@@ -155,7 +102,10 @@ impl Binder<'_> {
     }
 
     pub(super) fn subquery(&mut self, query: &ast::Query) -> Result<Rows> {
-        self.block.has_subqueries = true;
+        (self.block.has_subqueries, self.block.subqueries) = (true, self.block.subqueries + 1);
+        if self.block.subqueries > MAX_SUBQUERIES {
+            fail!(TOO_COMPLEX, "the expressions of one SELECT may hold {MAX_SUBQUERIES} subqueries at most");
+        }
         self.query(query)?.trimmed(&self.namer)
     }
 

@@ -14,14 +14,15 @@ mod scope;
 mod select;
 mod series;
 mod set;
+mod size;
 mod type_name;
 mod window;
 mod with;
 
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use keyway_protocol::Column;
@@ -38,9 +39,6 @@ use crate::{Names, Parameter, Planned, Settings};
 
 /// What a table or a query costs of the statement's limit, in terms.
 const RELATION_COST: usize = 1000;
-
-/// The most steps that a plan may have.
-const MAX_STEPS: usize = 4000;
 
 /// The clause whose expressions are being bound, and what it allows.
 #[derive(Clone, Copy)]
@@ -68,6 +66,9 @@ struct Block {
     has_aggregates: bool,
     has_windows: bool,
     has_subqueries: bool,
+    subqueries: usize,
+    /// The partition and the order of each window.
+    sortings: HashSet<(Vec<Expr>, Vec<Sort>)>,
 }
 
 /// What a view hides from its own query.
@@ -91,8 +92,10 @@ pub struct Binder<'a> {
     block: Block,
     clause: Clause,
     depth: usize,
+    /// The greatest depth that the present item reaches, with the definitions of its columns written out.
+    deepest: usize,
     /// The qualifiers that tables have taken.
-    qualifiers: std::collections::HashSet<String>,
+    qualifiers: HashSet<String>,
     /// For each column that has been named, the depth of the scope that had it.
     named_depths: Vec<usize>,
     /// The label of the last scalar subquery.
@@ -120,6 +123,7 @@ impl<'a> Binder<'a> {
             block: Block::default(),
             clause: Clause::plain("this expression"),
             depth: 0,
+            deepest: 0,
             qualifiers: Default::default(),
             named_depths: Vec::new(),
             subquery_label: String::new(),
@@ -177,14 +181,21 @@ impl<'a> Binder<'a> {
 
     /// Bounds the recursion, which views could take deeper than the statement's own text does.
     fn nested<T>(&mut self, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        const MAX_DEPTH: usize = 1000;
-        if self.depth == MAX_DEPTH {
-            fail!(TOO_COMPLEX, "the statement is nested more than {MAX_DEPTH} deep");
-        }
+        self.reach(1)?;
         self.depth += 1;
         let bound = bind(self);
         self.depth -= 1;
         bound
+    }
+
+    /// Notes that the statement goes so much deeper than here.
+    fn reach(&mut self, further: usize) -> Result<()> {
+        const MAX_DEPTH: usize = 1000;
+        if self.depth + further > MAX_DEPTH {
+            fail!(TOO_COMPLEX, "the statement is nested more than {MAX_DEPTH} deep");
+        }
+        self.deepest = self.deepest.max(self.depth + further);
+        Ok(())
     }
 
     fn condition(&mut self, expr: &ast::Expr, clause: Clause) -> Result<Expr> {
@@ -199,18 +210,6 @@ fn start(mut expr: &ast::Expr) -> sqlparser::tokenizer::Span {
         expr = left;
     }
     ast::Spanned::span(expr)
-}
-
-fn check_size(plan: &LogicalPlan) -> Result<()> {
-    let mut count = 0;
-    plan.apply(|_| {
-        count += 1;
-        Ok(if count > MAX_STEPS { TreeNodeRecursion::Stop } else { TreeNodeRecursion::Continue })
-    })?;
-    if count > MAX_STEPS {
-        fail!(TOO_COMPLEX, "the statement's plan has more than {MAX_STEPS} steps");
-    }
-    Ok(())
 }
 
 /// Refuses the first of some constructs that is present.

@@ -89,7 +89,7 @@ impl Binder<'_> {
             SetExpr::Table(_) => fail!(NOT_SUPPORTED, "TABLE is not supported; use SELECT * FROM"),
             _ => fail!(READ_ONLY, "a query cannot change data"),
         }?;
-        super::check_size(&rows.plan).map(|()| rows)
+        super::size::check(&rows.plan).map(|()| rows)
     }
 
     /// The `ORDER BY` of something other than a `SELECT`.

@@ -25,11 +25,13 @@ pub struct Field {
     pub value: Typed,
     /// The terms that a use of the column adds, if the optimizer writes its definition out.
     pub weight: usize,
+    /// And how much deeper it makes an expression.
+    pub height: usize,
 }
 
 impl Field {
     pub fn new(label: &str, value: Typed) -> Self {
-        Field { label: label.into(), name: fold(label), value, weight: 1 }
+        Field { label: label.into(), name: fold(label), value, weight: 1, height: 0 }
     }
 
     pub fn of_table(qualifier: Option<TableReference>, column: &Column) -> Self {
@@ -227,6 +229,7 @@ impl Binder<'_> {
         };
         self.named_depths.push(depth);
         self.typing.spend(field.weight - 1)?;
+        self.reach(field.height)?;
         let mut value = field.value;
         if let Expr::Column(column) = &mut value.expr {
             column.spans_mut().add_span(super::clauses::span(qualifier.first().unwrap_or(name).span));

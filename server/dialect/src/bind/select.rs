@@ -38,7 +38,7 @@ impl Binder<'_> {
             self.in_scope(Rc::new(source.scope), |binder| binder.clauses(select, order, source.plan))
         });
         self.block = outer;
-        rows.and_then(|rows| super::check_size(&rows.plan).map(|()| rows))
+        rows.and_then(|rows| super::size::check(&rows.plan).map(|()| rows))
     }
 
     fn clauses(&mut self, select: &ast::Select, order: &[ast::OrderByExpr], mut source: LogicalPlan) -> Result<Rows> {
@@ -126,6 +126,7 @@ impl Binder<'_> {
                 _ => return Err(failure!(SYNTAX, "this is not a valid item of SELECT").at(ast::Spanned::span(item))),
             };
             let (before, had_subqueries) = (self.typing.spend(0)?, std::mem::take(&mut self.block.has_subqueries));
+            let deepest = std::mem::replace(&mut self.deepest, self.depth + 1);
             let value = match self.series_item(expr)? {
                 Some(_) if std::mem::replace(&mut has_series, true) => {
                     fail!(NOT_SUPPORTED, "a SELECT may list one series")
@@ -139,8 +140,14 @@ impl Binder<'_> {
             };
             subqueries.extend(self.block.has_subqueries.then_some((expr, fields.len())));
             let weight = if self.block.has_subqueries { 1 } else { (self.typing.spend(0)? - before).max(1) };
+            let height = self.deepest - self.depth - 1;
+            self.deepest = self.deepest.max(deepest);
             self.block.has_subqueries |= had_subqueries;
-            fields.push(Field { weight, ..Field::new(&alias.cloned().unwrap_or_else(|| self.label(expr)), value) });
+            fields.push(Field {
+                weight,
+                height,
+                ..Field::new(&alias.cloned().unwrap_or_else(|| self.label(expr)), value)
+            });
         }
         let summarised = self.block.grouped || self.block.has_aggregates || self.block.has_windows;
         refuse(&[

@@ -49,7 +49,12 @@ impl Binder<'_> {
         let values = [&left, &right].map(|rows| rows.fields.iter().map(|field| field.value.clone()).collect());
         let (mut fields, exprs) = self.align(values.into(), &operator.to_string())?;
         for (field, (left, right)) in fields.iter_mut().zip(left.fields.into_iter().zip(right.fields)) {
-            *field = Field { value: field.value.clone(), weight: left.weight.max(right.weight), ..left };
+            *field = Field {
+                value: field.value.clone(),
+                weight: left.weight.max(right.weight),
+                height: left.height.max(right.height),
+                ..left
+            };
         }
         let earlier = if operator == SetOperator::Union { branches(&left.plan, &exprs[0], all) } else { None };
         let sides = [left.plan, right.plan].into_iter().zip(exprs).map(|(plan, exprs)| steps::project(plan, exprs));

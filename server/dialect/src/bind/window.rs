@@ -7,6 +7,7 @@ use keyway_protocol::fold;
 use sqlparser::ast::{self, Ident, WindowSpec};
 
 use super::query::{directed, distinct_keys};
+use super::size::MAX_WINDOWS;
 use super::{Binder, Clause};
 use crate::error::{Result, fail};
 use crate::typing::{POSITIONAL_FUNCTIONS, Window, sortable};
@@ -38,6 +39,13 @@ impl Binder<'_> {
         }
         if order.is_empty() && frame.units == WindowFrameUnits::Range {
             order.push(lit(true).sort(true, false));
+        }
+        self.block.sortings.insert((partition.clone(), order.clone()));
+        if self.block.sortings.len() > MAX_WINDOWS {
+            fail!(
+                TOO_COMPLEX,
+                "the windows of one SELECT may have {MAX_WINDOWS} different partitions and orders at most"
+            );
         }
         Ok(Window { partition, order, frame })
     }

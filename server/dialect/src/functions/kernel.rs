@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{
@@ -15,11 +16,17 @@ use keyway_protocol::{Decimal, Interval, Type, Value};
 
 use super::{Routine, Zone};
 use crate::error::{Result, fail};
-use crate::value::ArrayWriter;
+use crate::value::{ArrayWriter, Room};
 
 /// DataFusion names every part of an expression whenever it wants its type. Names that spelled out all of a long
-/// chain of operators would take minutes.
-const SPELLED_DEPTH: usize = 4;
+/// chain of operators, be it written or merged from many queries by the optimizer, would take minutes.
+const SPELLED_TERMS: usize = 8;
+
+/// The longest text that a function makes out of shorter ones.
+const MAX_TEXT: usize = 64 << 20;
+
+/// How much longer than its longest argument a constant may be and still be put into a plan.
+const FOLDED_BYTES: usize = 1 << 10;
 
 pub type RowFunction = for<'a> fn(Call<'a>) -> Result<Value<'a>>;
 
@@ -44,9 +51,18 @@ pub struct Call<'a> {
     pub args: &'a [Value<'a>],
     pub returns: Type,
     pub zone: Zone,
+    pub room: Room,
 }
 
 impl<'a> Call<'a> {
+    /// To be asked before a text is built that may be far longer than the arguments.
+    pub fn fits(self, bytes: usize) -> Result<()> {
+        if bytes > MAX_TEXT {
+            fail!(LIMIT_EXCEEDED, "a function's result would be longer than {} MB", MAX_TEXT >> 20);
+        }
+        self.room.holds(bytes)
+    }
+
     pub fn text(self, index: usize) -> &'a str {
         self.text_or(index, "")
     }
@@ -102,10 +118,8 @@ pub struct Kernel {
     body: Body,
     zone: Zone,
     signature: Signature,
-    /// How many calls deep its arguments went when it was made, itself included.
-    depth: usize,
-    /// For a deep call, a hash of those arguments.
-    fingerprint: Option<u64>,
+    /// A hash of the arguments that it was first given, which names it once they are too many to spell out.
+    fingerprint: u64,
 }
 
 impl Kernel {
@@ -113,39 +127,42 @@ impl Kernel {
     pub fn new(name: impl Into<String>, returns: Type, routine: Routine) -> Self {
         let body = routine.body(returns).expect("the binder names only routines that exist");
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, depth: 1, fingerprint: None }
+        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0 }
     }
 
     /// All but the name.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let parts = (&self.routine, self.returns, self.zone.name(), self.depth, self.fingerprint);
+        let parts = (&self.routine, self.returns, self.zone.name(), self.fingerprint);
         serde_json::to_vec(&parts).expect("the parts are plain data")
     }
 
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Option<Self> {
-        let (routine, returns, zone, depth, fingerprint): (Routine, _, String, _, _) =
-            serde_json::from_slice(bytes).ok()?;
+        let (routine, returns, zone, fingerprint): (Routine, _, String, _) = serde_json::from_slice(bytes).ok()?;
         let zone = routine.body(returns).and(Zone::of_session(&zone).ok())?;
-        Some(Kernel { zone, depth, fingerprint, ..Kernel::new(name, returns, routine) })
+        Some(Kernel { zone, fingerprint, ..Kernel::new(name, returns, routine) })
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
         Kernel { zone, ..self }
     }
 
-    /// The call, or its value if that can be had now. One that fails is left to fail only if it is reached.
-    pub fn call(mut self, args: Vec<Expr>) -> Expr {
-        let literal = |arg: &Expr| arg.as_literal().cloned().map(ColumnarValue::Scalar);
+    /// The call, or its value if that can be had now.
+    pub fn call(self, args: Vec<Expr>) -> Expr {
         if let Body::Library(function) = self.body {
             return datafusion::logical_expr::cast(function().call(args), self.returns.to_arrow());
         }
-        match args.iter().map(literal).collect::<Option<Vec<_>>>().map(|constants| self.run(&constants, 1)) {
-            Some(Ok(ColumnarValue::Scalar(value))) => lit(value),
-            _ => {
-                self.depth += args.iter().map(depth).max().unwrap_or(0);
-                self.fingerprint = (self.depth > SPELLED_DEPTH).then(|| fingerprint(&args));
-                ScalarUDF::new_from_impl(self).call(args)
-            }
+        match self.folded(&args) {
+            Some(value) => lit(value),
+            None => ScalarUDF::new_from_impl(Kernel { fingerprint: fingerprint(&args), ..self }).call(args),
+        }
+    }
+
+    /// The value for literal arguments. A call that fails or builds a long text is left until it is reached.
+    pub fn folded(&self, args: &[Expr]) -> Option<ScalarValue> {
+        let literal = |arg: &Expr| arg.as_literal().cloned().map(ColumnarValue::Scalar);
+        match self.run(&args.iter().map(literal).collect::<Option<Vec<_>>>()?, 1, FOLDED_BYTES) {
+            Ok(ColumnarValue::Scalar(value)) => Some(value),
+            _ => None,
         }
     }
 
@@ -160,15 +177,23 @@ impl Kernel {
         matches!(self.body, Body::Widening).then_some(self.returns)
     }
 
-    fn run(&self, args: &[ColumnarValue], rows: usize) -> Result<ColumnarValue> {
+    /// Whether the result is NULL only where an argument is.
+    pub fn makes_no_null(&self) -> bool {
+        matches!(self.routine, Routine::CastFrom(_) | Routine::Widening | Routine::Arithmetic(_))
+    }
+
+    /// The results may take `spare` bytes more than the longest argument does.
+    fn run(&self, args: &[ColumnarValue], rows: usize, spare: usize) -> Result<ColumnarValue> {
         if rows == 0 {
-            return Ok(ColumnarValue::Array(ArrayWriter::new(self.returns, 0).finish()?));
+            return Ok(ColumnarValue::Array(new_empty_array(&self.returns.to_arrow())));
         }
         let constant = args.iter().all(|arg| matches!(arg, ColumnarValue::Scalar(_)));
         let arrays = args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>, _>>()?;
+        // DataFusion may copy a constant into every row.
+        let spare = if constant { spare / rows } else { spare };
         let result = match self.body {
-            Body::Rows(function) => self.each_row(&arrays, function, false)?,
-            Body::RowsWithNulls(function) => self.each_row(&arrays, function, true)?,
+            Body::Rows(function) => self.each_row(&arrays, function, false, spare)?,
+            Body::RowsWithNulls(function) => self.each_row(&arrays, function, true, spare)?,
             Body::Arrays(function) => function(&arrays, self.returns)?,
             Body::Widening => datafusion::arrow::compute::cast(&arrays[0], &self.returns.to_arrow())?,
             Body::Library(_) => fail!(INTERNAL, "{} is DataFusion's to run", self.name),
@@ -179,9 +204,10 @@ impl Kernel {
         })
     }
 
-    fn each_row(&self, arrays: &[ArrayRef], function: RowFunction, with_nulls: bool) -> Result<ArrayRef> {
+    fn each_row(&self, arrays: &[ArrayRef], function: RowFunction, with_nulls: bool, spare: usize) -> Result<ArrayRef> {
         let rows = arrays.iter().map(|array| array.len()).max().unwrap_or(1);
-        let mut result = ArrayWriter::new(self.returns, rows);
+        let room = Room::beyond(arrays, spare);
+        let mut result = ArrayWriter::new(self.returns, rows, room);
         let mut args = vec![Value::Null; arrays.len()];
         for row in 0..rows {
             for (arg, array) in args.iter_mut().zip(arrays).filter(|(_, array)| row < array.len()) {
@@ -191,7 +217,7 @@ impl Kernel {
                 *arg = value;
             }
             match with_nulls || !args.iter().any(|arg| matches!(arg, Value::Null)) {
-                true => result.push(&function(Call { args: &args, returns: self.returns, zone: self.zone })?)?,
+                true => result.push(&function(Call { args: &args, returns: self.returns, zone: self.zone, room })?)?,
                 false => result.push(&Value::Null)?,
             }
         }
@@ -199,11 +225,13 @@ impl Kernel {
     }
 }
 
-fn depth(expr: &Expr) -> usize {
-    match expr {
-        Expr::Cast(cast) => depth(&cast.expr),
-        _ => Kernel::of(expr).map_or(0, |(kernel, _)| kernel.depth),
-    }
+fn is_short(exprs: &[Expr]) -> bool {
+    let mut terms = 0;
+    let mut count = |_: &Expr| {
+        terms += 1;
+        Ok(terms > SPELLED_TERMS)
+    };
+    !exprs.iter().any(|expr| expr.exists(&mut count).unwrap_or(true))
 }
 
 /// The same for equal expressions, for use in their names.
@@ -231,9 +259,9 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn schema_name(&self, args: &[Expr]) -> datafusion::common::Result<String> {
-        let args = match self.fingerprint {
-            Some(fingerprint) => format!("#{fingerprint:x}"),
-            None => args.iter().map(|arg| arg.schema_name().to_string()).collect::<Vec<_>>().join(","),
+        let args = match is_short(args) {
+            false => format!("#{:x}", self.fingerprint),
+            true => args.iter().map(|arg| arg.schema_name().to_string()).collect::<Vec<_>>().join(","),
         };
         Ok(format!("{}({args})", self.name))
     }
@@ -251,7 +279,7 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::common::Result<ColumnarValue> {
-        Ok(self.run(&call.args, call.number_rows)?)
+        Ok(self.run(&call.args, call.number_rows, Room::SPARE)?)
     }
 }
 

@@ -3,19 +3,19 @@
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use keyway_protocol::{Type, Value};
 
-use super::{Call, text};
+use super::Call;
 use crate::error::{Result, fail, failure};
-use crate::value::ArrayWriter;
+use crate::value::{ArrayWriter, Room};
 
 /// Joins the arguments that are not NULL, with the first between them.
 pub fn concat_ws(call: Call<'_>) -> Result<Value<'_>> {
-    if call.args[0] == Value::Null { Ok(Value::Null) } else { join(&call.args[1..], call.text(0)) }
+    if call.args[0] == Value::Null { Ok(Value::Null) } else { join(call, &call.args[1..], call.text(0)) }
 }
 
-fn join(values: &[Value], separator: &str) -> Result<Value<'static>> {
+fn join(call: Call, values: &[Value], separator: &str) -> Result<Value<'static>> {
     let texts = values.iter().filter_map(|value| if let Value::Text(text) = value { Some(&**text) } else { None });
     let texts: Vec<&str> = texts.collect();
-    text::room(texts.iter().map(|text| text.len() + separator.len()).sum())?;
+    call.fits(texts.iter().map(|text| text.len() + separator.len()).sum())?;
     Ok(texts.join(separator).into())
 }
 
@@ -35,13 +35,13 @@ pub fn to_json(call: Call<'_>) -> Result<Value<'_>> {
 
 /// The JSON array of arguments that are JSON text already.
 pub fn json_array(call: Call<'_>) -> Result<Value<'_>> {
-    bracketed(call.args)
+    bracketed(call, call.args)
 }
 
-fn bracketed(values: &[Value]) -> Result<Value<'static>> {
+fn bracketed(call: Call, values: &[Value]) -> Result<Value<'static>> {
     let items: Vec<_> =
         values.iter().map(|value| if *value == Value::Null { "null".into() } else { value.borrowed() }).collect();
-    Ok(format!("[{}]", join(&items, ", ")?).into())
+    Ok(format!("[{}]", join(call, &items, ", ")?).into())
 }
 
 /// Applies `function` to each list that has values, and to the second argument, if there is one.
@@ -53,7 +53,8 @@ fn each_list(
     fn cell(array: &dyn Array, row: usize) -> Result<Value<'_>> {
         Value::from_arrow(array, row).ok_or_else(|| failure!(INTERNAL, "a list holds {}", array.data_type()))
     }
-    let mut result = ArrayWriter::new(ty, args[0].len());
+    let room = Room::beyond(args, Room::SPARE);
+    let mut result = ArrayWriter::new(ty, args[0].len(), room);
     for (row, list) in args[0].as_list::<i32>().iter().enumerate() {
         let Some(list) = list.filter(|list| !list.is_empty()) else {
             result.push(&Value::Null)?;
@@ -61,13 +62,13 @@ fn each_list(
         };
         let values = (0..list.len()).map(|index| cell(&list, index)).collect::<Result<Vec<_>>>()?;
         let rest = args[1..].iter().map(|arg| cell(arg, row.min(arg.len() - 1))).collect::<Result<Vec<_>>>()?;
-        result.push(&function(&values, Call { args: &rest, returns: ty, zone: super::Zone::UTC })?)?;
+        result.push(&function(&values, Call { args: &rest, returns: ty, zone: super::Zone::UTC, room })?)?;
     }
     result.finish()
 }
 
 pub fn string_agg(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
-    each_list(args, ty, |values, call| join(values, call.text(0)))
+    each_list(args, ty, |values, call| join(call, values, call.text(0)))
 }
 
 pub fn array_agg(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
@@ -76,13 +77,13 @@ pub fn array_agg(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
             Value::Null => Ok(Value::Null),
             _ => to_json(Call { args: &[value.borrowed()], ..call }).map(Value::into_owned),
         };
-        bracketed(&values.iter().map(json).collect::<Result<Vec<_>>>()?)
+        bracketed(call, &values.iter().map(json).collect::<Result<Vec<_>>>()?)
     })
 }
 
 /// As [`array_agg`], for values that are JSON text already.
 pub fn json_agg(args: &[ArrayRef], ty: Type) -> Result<ArrayRef> {
-    each_list(args, ty, |values, _| bracketed(values))
+    each_list(args, ty, |values, call| bracketed(call, values))
 }
 
 /// Of doubles.

@@ -14,7 +14,7 @@ use regex_automata::util::syntax;
 use regex_automata::{Anchored, Input, MatchKind};
 use regex_syntax::hir::{Hir, HirKind};
 
-use super::{Call, functions, text};
+use super::{Call, functions};
 use crate::error::{Result, fail, failure};
 
 functions! {
@@ -248,7 +248,7 @@ fn replace(call: Call<'_>) -> Result<Value<'_>> {
                 None | Some('\\') => result.push(next),
                 Some(name) => result.push_str(&source[group(name.to_digit(10).unwrap_or(0) as usize)]),
             }
-            text::room(result.len())?;
+            call.fits(result.len())?;
         }
     }
     Ok((result + &source[copied..]).into())

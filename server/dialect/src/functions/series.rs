@@ -24,7 +24,12 @@ fn lists(arrays: &[ArrayRef], zone: Zone) -> Result<ArrayRef> {
     let mut lists = ListBuilder::new(Int64Builder::new());
     for row in 0..arrays[0].len() {
         let args: Vec<_> = arrays.iter().map(|array| Value::from_arrow(array, row).unwrap_or(Value::Null)).collect();
-        let call = Call { args: &args, returns: keyway_protocol::Type::BigInt, zone };
+        let call = Call {
+            args: &args,
+            returns: keyway_protocol::Type::BigInt,
+            zone,
+            room: crate::value::Room::beyond(&[], 0),
+        };
         let direction = i128::from(call.int(2)) + interval::length(call.interval(2));
         let mut next = Some(call.int(0)).filter(|_| !args.contains(&Value::Null));
         if next.is_some() && direction == 0 {

@@ -9,15 +9,12 @@ use keyway_protocol::Value;
 use super::{Body, Call, Function, functions};
 use crate::error::{Result, fail, failure};
 
-/// The longest text that a function makes out of shorter ones.
-const MAX_BYTES: usize = 64 << 20;
-
 functions! {
     "||"(Text, Text) -> Text = |c| {
-        room(c.text(0).len() + c.text(1).len()).map(|()| [c.text(0), c.text(1)].concat().into())
+        c.fits(c.text(0).len() + c.text(1).len()).map(|()| [c.text(0), c.text(1)].concat().into())
     },
     "||"(Binary, Binary) -> Binary = |c| {
-        room(c.bytes(0).len() + c.bytes(1).len()).map(|()| [c.bytes(0), c.bytes(1)].concat().into())
+        c.fits(c.bytes(0).len() + c.bytes(1).len()).map(|()| [c.bytes(0), c.bytes(1)].concat().into())
     },
     "length"(Text) -> Int = |c| Ok(count(c.text(0)).into()),
     "length"(Binary) -> Int = |c| Ok((c.bytes(0).len() as i64).into()),
@@ -43,7 +40,7 @@ functions! {
     "rpad"(Text, BigInt, Text; 1) -> Text = |c| padding(c).map(|(text, padding)| [text, &padding].concat().into()),
     "repeat"(Text, BigInt) -> Text = |c| {
         let times = c.int(1).max(0) as usize;
-        room(c.text(0).len().saturating_mul(times)).map(|()| c.text(0).repeat(times).into())
+        c.fits(c.text(0).len().saturating_mul(times)).map(|()| c.text(0).repeat(times).into())
     },
     "replace"(Text, Text, Text) -> Text = replace,
     "translate"(Text, Text, Text) -> Text = |c| {
@@ -79,13 +76,6 @@ pub(super) static DIGESTS: &[Function] = &[
 
 const fn digest(name: &'static str, parameters: &'static [Type], returns: Type, body: Body) -> Function {
     Function { name, parameters, optional: 0, returns, body }
-}
-
-pub(super) fn room(bytes: usize) -> Result<()> {
-    if bytes > MAX_BYTES {
-        fail!(LIMIT_EXCEEDED, "a function's result would be longer than {} MB", MAX_BYTES >> 20);
-    }
-    Ok(())
 }
 
 fn count(text: &str) -> i64 {
@@ -139,7 +129,7 @@ fn overlay(call: Call<'_>) -> Result<Value<'_>> {
 /// The text, cut to the length, and the padding that brings it up to it.
 fn padding(call: Call<'_>) -> Result<(&str, String)> {
     let length = call.int(1).max(0);
-    room(length as usize)?;
+    call.fits(length as usize)?;
     let text = split(call.text(0), length).0;
     Ok((text, call.text_or(2, " ").chars().cycle().take((length - count(text)) as usize).collect()))
 }
@@ -149,7 +139,7 @@ fn replace(call: Call<'_>) -> Result<Value<'_>> {
     if from.is_empty() {
         return Ok(text.into());
     } else if to.len() > from.len() {
-        room(text.len() + text.matches(from).count() * (to.len() - from.len()))?;
+        call.fits(text.len() + text.matches(from).count() * (to.len() - from.len()))?;
     }
     Ok(text.replace(from, to).into())
 }

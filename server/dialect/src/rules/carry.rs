@@ -1,28 +1,34 @@
 //! Carries a key across a join: where one side is known to hold only some values of a join column, the other side
-//! needs only those. DataFusion does so only from a filter above the join, and for an outer join only from literals.
+//! needs only those. DataFusion does so only from a filter above the join, only between columns of one type, and
+//! for an outer join only from literals.
 
 use std::sync::Arc;
 
-use datafusion::common::Column;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{Column, DFSchema};
+use datafusion::logical_expr::utils::{split_binary, split_conjunction};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, JoinType, LogicalPlan, Operator, cast};
 use datafusion::optimizer::OptimizerConfig;
+use keyway_protocol::Type;
 
 use super::Rewritten;
-use crate::steps;
+use crate::functions::Zone;
+use crate::functions::convert::{digits, widens};
+use crate::steps::{self, balanced};
+use crate::typing::common;
 
 pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
     let LogicalPlan::Join(mut join) = plan else { return Ok(Transformed::no(plan)) };
     let (mut to_left, mut to_right) = (Vec::new(), Vec::new());
-    for pair in &join.on {
-        let (Expr::Column(left), Expr::Column(right)) = pair else { continue };
-        match (restriction(&join.left, left), restriction(&join.right, right), join.join_type) {
+    for (left, right) in &join.on {
+        let (Expr::Column(left_column), Expr::Column(right_column)) = (uncast(left), uncast(right)) else { continue };
+        match (values(&join.left, left_column), values(&join.right, right_column), join.join_type) {
             (Some(known), None, JoinType::Inner | JoinType::Left | JoinType::LeftSemi | JoinType::LeftAnti) => {
-                to_right.push(on_column(known, right)?);
+                to_right.extend(one_of(right, &known, join.right.schema()));
             }
             (None, Some(known), JoinType::Inner | JoinType::Right | JoinType::LeftSemi) => {
-                to_left.push(on_column(known, left)?);
+                to_left.extend(one_of(left, &known, join.left.schema()));
             }
             _ => {}
         }
@@ -35,47 +41,89 @@ pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
     Ok(Transformed::new_transformed(LogicalPlan::Join(join), changed))
 }
 
-fn on_column(condition: &Expr, column: &Column) -> datafusion::common::Result<Expr> {
-    let moved = condition.clone().transform_up(|expr| match expr {
-        Expr::Column(_) => Ok(Transformed::yes(Expr::Column(column.clone()))),
-        other => Ok(Transformed::no(other)),
-    });
-    Ok(moved?.data)
+/// What is under aliases, and under casts to integers and decimals. A plan has those only where they widen.
+pub fn uncast(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Alias(alias) => uncast(&alias.expr),
+        Expr::Cast(cast) if is_exact(cast.field.data_type()) => uncast(&cast.expr),
+        other => other,
+    }
 }
 
-/// A condition that lists constants, of which every value of the column that is not NULL is one.
-fn restriction<'a>(plan: &'a LogicalPlan, column: &Column) -> Option<&'a Expr> {
-    let source = |exprs: &[Expr]| match exprs.get(plan.schema().maybe_index_of_column(column)?)? {
-        Expr::Alias(alias) => alias.expr.try_as_col().cloned(),
-        other => other.try_as_col().cloned(),
+fn is_exact(ty: &DataType) -> bool {
+    Type::from_arrow(ty).and_then(digits).is_some()
+}
+
+/// The condition that a key equals one of some constants. Neither side is ever narrowed.
+fn one_of(key: &Expr, constants: &[&Expr], schema: &DFSchema) -> Option<Expr> {
+    let (own, mut terms) = (key.get_type(schema).ok()?, Vec::new());
+    let typed = constants.iter().map(|&constant| Some((constant.get_type(schema).ok()?, constant)));
+    for alike in typed.collect::<Option<Vec<_>>>()?.chunk_by(|a, b| a.0 == b.0) {
+        let both = compared_as(&own, &alike[0].0)?;
+        let widened =
+            |expr: &Expr, ty: &DataType| if *ty == both { expr.clone() } else { cast(expr.clone(), both.clone()) };
+        let (key, list) = (widened(key, &own), alike.iter().map(|(ty, constant)| widened(constant, ty)));
+        // DataFusion's IN compares the bits of floats.
+        if alike.len() == 1 || both.is_floating() {
+            terms.extend(list.map(|constant| key.clone().eq(constant)));
+        } else {
+            terms.push(key.in_list(list.collect(), false));
+        }
+    }
+    Some(balanced(terms, Operator::Or))
+}
+
+/// A type that the key and the constant both widen to. Only the key may lose digits, as its partner did.
+fn compared_as(key: &DataType, constant: &DataType) -> Option<DataType> {
+    let (a, b) = (Type::from_arrow(key)?, Type::from_arrow(constant)?);
+    if key == constant || widens(a, b, Zone::UTC) {
+        return Some(constant.clone());
+    }
+    let holds_both = |both: &Type| digits(*both).is_some() && [a, b].iter().all(|ty| widens(*ty, *both, Zone::UTC));
+    common(a, b).filter(holds_both).map(Type::to_arrow)
+}
+
+/// Constants, of which every value of the column that is not NULL equals one.
+fn values<'a>(plan: &'a LogicalPlan, column: &Column) -> Option<Vec<&'a Expr>> {
+    let index = || plan.schema().maybe_index_of_column(column);
+    let computed = |expr: &'a Expr, input| match uncast(expr) {
+        Expr::Column(source) => values(input, source),
+        // Any other constant could fail, where no row would have reached it.
+        constant @ (Expr::Literal(..) | Expr::Placeholder(_)) => Some(vec![constant]),
+        _ => None,
     };
     match plan {
-        LogicalPlan::TableScan(scan) => scan.filters.iter().find(|filter| lists(filter, column)),
+        LogicalPlan::TableScan(scan) => scan.filters.iter().find_map(|filter| listed(filter, column)),
         LogicalPlan::Filter(step) => {
-            let own = split_conjunction(&step.predicate).into_iter().find(|term| lists(term, column));
-            own.or_else(|| restriction(&step.input, column))
+            let own = split_conjunction(&step.predicate).into_iter().find_map(|term| listed(term, column));
+            own.or_else(|| values(&step.input, column))
         }
-        LogicalPlan::Projection(step) => restriction(&step.input, &source(&step.expr)?),
-        LogicalPlan::Aggregate(step) => restriction(&step.input, &source(&step.group_expr)?),
+        LogicalPlan::Projection(step) => computed(step.expr.get(index()?)?, &step.input),
+        LogicalPlan::Aggregate(step) => computed(step.group_expr.get(index()?)?, &step.input),
+        LogicalPlan::Values(step) => index().map(|index| step.values.iter().map(|row| &row[index]).collect()),
         LogicalPlan::Join(_) | LogicalPlan::Sort(_) | LogicalPlan::Limit(_) | LogicalPlan::Window(_) => {
-            restriction(plan.inputs().into_iter().find(|input| input.schema().has_column(column))?, column)
+            values(plan.inputs().into_iter().find(|input| input.schema().has_column(column))?, column)
         }
         _ => None,
     }
 }
 
-fn lists(condition: &Expr, column: &Column) -> bool {
-    let is_column = |expr: &Expr| match expr {
-        Expr::Cast(cast) => cast.expr.try_as_col() == Some(column),
-        other => other.try_as_col() == Some(column),
+/// The constants that a condition allows a column.
+fn listed<'a>(condition: &'a Expr, column: &Column) -> Option<Vec<&'a Expr>> {
+    let is_column = |expr: &Expr| {
+        let operand = if let Expr::Cast(cast) = expr { &cast.expr } else { expr };
+        uncast(operand).try_as_col() == Some(column)
     };
-    let is_constant = |expr: &Expr| !expr.any_column_refs() && !expr.is_volatile();
-    match condition {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) => {
-            (is_column(left) && is_constant(right)) || (is_column(right) && is_constant(left))
+    let mut constants = Vec::new();
+    for alternative in split_binary(condition, Operator::Or) {
+        match alternative {
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) if is_column(left) => {
+                constants.push(&**right)
+            }
+            Expr::BinaryExpr(BinaryExpr { left, op: Operator::Eq, right }) if is_column(right) => constants.push(left),
+            Expr::InList(list) if !list.negated && is_column(&list.expr) => constants.extend(&list.list),
+            _ => return None,
         }
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => lists(left, column) && lists(right, column),
-        Expr::InList(list) => !list.negated && is_column(&list.expr) && list.list.iter().all(is_constant),
-        _ => false,
     }
+    constants.iter().all(|expr| !expr.any_column_refs() && !expr.is_volatile()).then_some(constants)
 }

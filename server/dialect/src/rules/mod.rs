@@ -30,7 +30,7 @@ pub fn logical() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         Arc::new(library::propagate_empty_relation::PropagateEmptyRelation::new()),
         Arc::new(library::eliminate_outer_join::EliminateOuterJoin::new()),
         Arc::new(library::push_down_limit::PushDownLimit::new()),
-        Arc::new(Rule { name: "push_down_filter", order: TopDown, rewrite: push::rewrite }),
+        Arc::new(Rule { name: "push_down_filter", order: TopDown, rewrite: push_and_carry }),
         Arc::new(Rule { name: "carry_keys", order: BottomUp, rewrite: carry::rewrite }),
         Arc::new(Rule { name: "guard_failures", order: TopDown, rewrite: guard::rewrite }),
         Arc::new(library::single_distinct_to_groupby::SingleDistinctToGroupBy::new()),
@@ -43,6 +43,11 @@ pub fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
     rules.insert(0, Arc::new(barrier::AddBarriers));
     rules
+}
+
+/// A key that is carried on the way down is pushed further in the same pass, of which there are only three.
+fn push_and_carry(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Rewritten {
+    push::rewrite(plan, config)?.transform_data(|plan| carry::rewrite(plan, config))
 }
 
 type Rewritten<T = LogicalPlan> = datafusion::common::Result<Transformed<T>>;

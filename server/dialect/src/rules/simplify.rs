@@ -8,6 +8,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, LogicalPlan, Operator, binary_e
 use datafusion::optimizer::OptimizerConfig;
 
 use super::Rewritten;
+use super::carry::uncast;
 use crate::functions::{Kernel, evaluate};
 use crate::steps::balanced;
 
@@ -44,6 +45,9 @@ fn term(expr: Expr) -> Rewritten<Expr> {
             let (known, other) = if truth(&left).is_some() { (left, right) } else { (right, left) };
             if truth(&known) == Some(op == Operator::And) { *other } else { *known }
         }
+        Expr::BinaryExpr(BinaryExpr { left, op: Operator::IsNotDistinctFrom, right }) => {
+            return not_distinct(*left, *right);
+        }
         Expr::BinaryExpr(BinaryExpr { left, op, right }) if is_bound(op) && left.as_literal().is_some() => {
             return bound(*right, op.swap().unwrap_or(op), *left).map(|bound| Transformed::yes(bound.data));
         }
@@ -67,8 +71,32 @@ fn bound(value: Expr, operator: Operator, limit: Expr) -> Rewritten<Expr> {
     })
 }
 
+/// `IS NOT DISTINCT FROM` a constant, as the equality or the test for NULL that it is.
+fn not_distinct(left: Expr, right: Expr) -> Rewritten<Expr> {
+    let (value, other) = if uncast(&right).try_as_col().is_some() { (right, left) } else { (left, right) };
+    Ok(if other.as_literal().is_some_and(ScalarValue::is_null) {
+        Transformed::yes(value.is_null())
+    } else if uncast(&value).try_as_col().is_some() && is_never_null(&other) {
+        Transformed::yes(bound(value.clone(), Operator::Eq, other)?.data.and(value.is_not_null()))
+    } else {
+        Transformed::no(binary_expr(value, Operator::IsNotDistinctFrom, other))
+    })
+}
+
+fn is_never_null(expr: &Expr) -> bool {
+    match expr {
+        Expr::Literal(value, _) => !value.is_null(),
+        Expr::Placeholder(_) => true,
+        Expr::Cast(cast) => is_never_null(&cast.expr),
+        _ => Kernel::of(expr).is_some_and(|(kernel, args)| kernel.makes_no_null() && args.iter().all(is_never_null)),
+    }
+}
+
 /// The value of an operation on literals. One that fails is left to fail only if it is reached.
 fn constant(expr: &Expr) -> Option<ScalarValue> {
+    if let Some((kernel, args)) = Kernel::of(expr) {
+        return kernel.folded(args);
+    }
     let (mut operands, mut literals) = (0, 0);
     let counted = expr.apply_children(|operand| {
         (operands, literals) = (operands + 1, literals + usize::from(operand.as_literal().is_some()));

@@ -119,7 +119,12 @@ fn flatten_step(step: LogicalPlan, namer: &Namer) -> Result<Transformed<LogicalP
         LogicalPlan::Filter(filter) => self::filter(input, filter.predicate, namer)?,
         _ => {
             let mut rows = Joined::new(input, namer);
-            let exprs = step.expressions().into_iter().map(|expr| rows.replace(expr)).collect::<Result<_>>()?;
+            // A window function's name spells out its order and its partition.
+            let replace = |expr| match step {
+                LogicalPlan::Window(_) => steps::renamed(expr, |expr| rows.replace(expr)),
+                _ => rows.replace(expr),
+            };
+            let exprs = step.expressions().into_iter().map(replace).collect::<Result<_>>()?;
             step.with_new_exprs(exprs, vec![rows.plan])?
         }
     };
@@ -170,6 +175,14 @@ pub fn join(
         fail!(INVALID_REFERENCE, "the right side of a RIGHT or FULL JOIN cannot refer to the left");
     }
     left.join(lifted, kind, on).map(|()| left.plan)
+}
+
+/// The value of a subquery such as `(SELECT 5)`, which as a constant can choose a key.
+fn only_value(rows: &LogicalPlan) -> Option<Expr> {
+    let LogicalPlan::Projection(select) = rows else { return None };
+    let value = select.expr[0].clone().unalias();
+    let one_row = matches!(select.input.as_ref(), LogicalPlan::EmptyRelation(input) if input.produce_one_row);
+    (one_row && matches!(value, Expr::Literal(..) | Expr::Placeholder(_))).then_some(value)
 }
 
 /// A query's rows, with the results of some of its subqueries joined to them.
@@ -314,7 +327,9 @@ impl<'a> Joined<'a> {
     }
 
     fn scalar(&mut self, rows: LogicalPlan) -> Result<Expr> {
-        if let LogicalPlan::Projection(select) = &rows
+        if let Some(value) = only_value(&rows) {
+            return Ok(value);
+        } else if let LogicalPlan::Projection(select) = &rows
             && let LogicalPlan::Aggregate(step) = select.input.as_ref()
             && step.group_expr.is_empty()
         {

@@ -19,6 +19,28 @@ fn chain(step: &str) -> String {
     format!("WITH c0 AS (SELECT orderid AS n FROM orders){ctes} SELECT * FROM c39 WHERE n > 0")
 }
 
+fn list(item: &str, separator: &str, count: u32) -> String {
+    (0..count).map(|n| item.replace('@', &n.to_string())).collect::<Vec<_>>().join(separator)
+}
+
+#[test]
+fn statements_that_would_take_long_to_plan_are_refused() {
+    let ctes = |count: u32, first: &str, step: &str| {
+        let ctes: String = (1..=count).map(|n| format!(", c{n} AS (SELECT {step} FROM c{})", n - 1)).collect();
+        format!("WITH c0 AS (SELECT {first} FROM orders){ctes} SELECT * FROM c{count}")
+    };
+    for sql in [
+        ctes(500, "orderid AS n", "n + 1 AS n"),
+        ctes(40, "orderid AS n", &format!("n{} AS n", " + 1".repeat(500))),
+        ctes(200, &list("orderid AS n@", ", ", 200), "*"),
+        format!("SELECT 1 FROM {}", list("orders t@", ", ", 65)),
+        format!("SELECT {} FROM orders", list("rank() OVER (ORDER BY orderid + @)", ", ", 101)),
+        format!("SELECT {} FROM orders a", list("(SELECT 1 FROM orders WHERE orderid = a.orderid + @)", ", ", 101)),
+    ] {
+        assert_eq!(state(Shop::default(), sql.clone()), Some(SqlState::TOO_COMPLEX), "{sql:.200}");
+    }
+}
+
 #[test]
 fn statements_that_double_at_each_step_are_refused() {
     for sql in [
@@ -47,9 +69,6 @@ fn views_that_double_or_name_themselves_are_refused() {
 
 #[test]
 fn long_lists_and_chains_are_answered() {
-    let list = |item: &str, separator: &str, count| {
-        (0..count).map(|n: u32| item.replace('@', &n.to_string())).collect::<Vec<_>>().join(separator)
-    };
     for sql in [
         format!("SELECT 1 FROM orders WHERE customer IN ({})", list("@", ", ", 10_000)),
         format!("SELECT 1 FROM orders WHERE {}", list("customer = @", " OR ", 3000)),
@@ -58,7 +77,8 @@ fn long_lists_and_chains_are_answered() {
         format!("SELECT * FROM (VALUES {}) z", list("(@, -@.5, DATE '2024-01-01')", ", ", 5000)),
         chain("SELECT n + 1 AS n FROM @"),
         list("SELECT @", " UNION ", 300),
-        format!("SELECT orderid{} FROM orders", " + customer".repeat(500)),
+        format!("SELECT orderid{} FROM orders", " + customer".repeat(900)),
+        format!("SELECT n FROM {}orders z (n){}", "(SELECT n + 1 AS n FROM ".repeat(90), ") z".repeat(90)),
     ] {
         assert_eq!(state(Shop::default(), sql.clone()), None, "{sql:.80}");
     }
@@ -70,7 +90,19 @@ fn huge_values_are_refused() {
         "SELECT repeat('ab', 2000000000)",
         "SELECT lpad('', 2000000000)",
         "SELECT replace(repeat('a', 99999), 'a', repeat('b', 99999))",
+        "SELECT max(length(repeat(n::text, 200000))) FROM generate_series(1, 9999) n",
+        "SELECT n, repeat('x', 10000000) FROM generate_series(1, 9999) n",
     ] {
         assert_eq!(state(Shop::default(), sql.into()), Some(SqlState::LIMIT_EXCEEDED), "{sql}");
     }
+}
+
+#[test]
+fn long_texts_are_built_for_a_whole_batch() {
+    let ten_kilobytes = "repeat(n::text, 2500)";
+    let sql = format!(
+        "SELECT min(octet_length(upper({ten_kilobytes} || {ten_kilobytes}) || '.')) FROM generate_series(1000, 9191) n"
+    );
+    assert_eq!(Shop::default().lines(&sql).unwrap(), ["20001"]);
+    assert_eq!(Shop::default().lines("SELECT octet_length(repeat('x', 10000000))").unwrap(), ["10000000"]);
 }

@@ -31,6 +31,16 @@ fn table_filters(sql: &str) -> Vec<String> {
     })
 }
 
+fn unqualified_filters(sql: &str) -> Vec<String> {
+    let bare = |filter: &String| {
+        let parts = filter
+            .split("orders")
+            .map(|part| part.trim_start_matches(|c: char| c == '#' || c == '.' || c.is_numeric()));
+        parts.collect()
+    };
+    table_filters(sql).iter().map(bare).collect()
+}
+
 #[test]
 fn a_lookup_is_a_filtered_scan() {
     let plan = optimised("SELECT customer, status FROM orders o WHERE customer = $1").to_string();
@@ -62,6 +72,60 @@ fn a_key_reaches_every_table_that_is_joined_on_it() {
     ] {
         assert_eq!(table_filters(sql).iter().filter(|filter| filter.ends_with("orderid = $1")).count(), 4, "{sql}");
     }
+}
+
+#[test]
+fn a_key_reaches_a_table_whose_column_is_wider_or_narrower() {
+    let (int, long) = ("orderid = ", "CAST(orderid AS Int64) = ");
+    for (joined, expected) in [
+        ("JOIN orders b ON a.orderid = b.customer WHERE a.orderid = 5", [int, "customer = Int64(5)"]),
+        ("JOIN orders b ON a.orderid = b.customer WHERE a.orderid = $1", [int, "customer = CAST($1 AS Int64)"]),
+        ("JOIN orders b ON a.orderid = b.customer WHERE b.customer = 9000000000", [long, "customer = "]),
+        (", orders b WHERE a.orderid = b.customer AND b.customer = $1", [long, "customer = "]),
+        ("LEFT JOIN orders b ON a.customer = b.orderid WHERE a.customer = $1", ["customer = ", long]),
+        ("WHERE customer = $1 AND EXISTS (SELECT 1 FROM orders b WHERE b.orderid = a.customer)", ["customer = ", long]),
+        ("JOIN orders b ON a.orderid = b.customer WHERE a.orderid IN (1, 2)", ["orderid IN", "customer IN"]),
+    ] {
+        let filters = unqualified_filters(&format!("SELECT 1 FROM orders a {joined}"));
+        let reached =
+            filters.len() == 2 && filters.iter().zip(expected).all(|(filter, start)| filter.starts_with(start));
+        assert!(reached, "{joined}: {filters:?}");
+    }
+    let chain: String = (1..8)
+        .map(|n| {
+            format!(
+                " JOIN orders t{n} ON t{n}.{0} = t{1}.{2}",
+                ["orderid", "customer"][n % 2],
+                n - 1,
+                ["customer", "orderid"][n % 2]
+            )
+        })
+        .collect();
+    for key in ["t0.orderid", "t4.orderid", "t7.customer"] {
+        assert_eq!(table_filters(&format!("SELECT 1 FROM orders t0{chain} WHERE {key} = $1")).len(), 8, "{key}");
+    }
+}
+
+#[test]
+fn a_key_that_is_written_in_a_roundabout_way_reaches_its_table() {
+    for (condition, expected) in [
+        ("customer IS NOT DISTINCT FROM 5", "customer = Int64(5) AND customer IS NOT NULL"),
+        ("$1 IS NOT DISTINCT FROM customer", "customer = CAST($1 AS Int64) AND customer IS NOT NULL"),
+        ("NOT customer IS DISTINCT FROM NULL", "customer IS NULL"),
+        ("customer = (SELECT 5)", "customer = Int64(5)"),
+        ("orderid = (SELECT $1)", "orderid = $1"),
+        ("customer IN (SELECT 5)", "customer = Int64(5)"),
+        ("customer IN (VALUES (1), (2))", "customer IN ([Int64(1), Int64(2)])"),
+    ] {
+        assert_eq!(unqualified_filters(&format!("SELECT 1 FROM orders WHERE {condition}")), [expected], "{condition}");
+    }
+}
+
+#[test]
+fn a_long_text_is_not_built_into_a_plan() {
+    let plan =
+        optimised("SELECT repeat('x', 9999), repeat('y', 3) FROM orders WHERE status = lpad('', 9999)").to_string();
+    assert!(plan.len() < 999 && plan.contains("yyy"), "{plan:.999}");
 }
 
 #[test]
