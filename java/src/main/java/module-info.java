@@ -3,6 +3,7 @@
 @SuppressWarnings("requires-automatic")
 module keyway.jdbc {
     requires transitive java.sql;
+    requires static jakarta.persistence;
     requires static org.hibernate.orm.core;
 
     exports keyway.jdbc;

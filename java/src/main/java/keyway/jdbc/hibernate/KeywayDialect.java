@@ -1,9 +1,13 @@
 package keyway.jdbc.hibernate;
 
+import jakarta.persistence.TemporalType;
 import java.sql.DatabaseMetaData;
 import java.sql.SQLException;
-import java.time.LocalDate;
-import java.time.LocalDateTime;
+import java.time.Instant;
+import java.time.temporal.ChronoField;
+import java.time.temporal.TemporalAccessor;
+import java.util.HexFormat;
+import java.util.TimeZone;
 import org.hibernate.boot.model.FunctionContributions;
 import org.hibernate.boot.model.TypeContributions;
 import org.hibernate.dialect.DatabaseVersion;
@@ -12,6 +16,8 @@ import org.hibernate.dialect.NationalizationSupport;
 import org.hibernate.dialect.NullOrdering;
 import org.hibernate.dialect.TimeZoneSupport;
 import org.hibernate.dialect.function.CommonFunctionFactory;
+import org.hibernate.dialect.function.PostgreSQLTruncFunction;
+import org.hibernate.dialect.function.PostgreSQLTruncRoundFunction;
 import org.hibernate.dialect.pagination.LimitHandler;
 import org.hibernate.dialect.pagination.OffsetFetchLimitHandler;
 import org.hibernate.engine.jdbc.dialect.spi.DialectResolutionInfo;
@@ -19,21 +25,23 @@ import org.hibernate.engine.jdbc.env.spi.IdentifierCaseStrategy;
 import org.hibernate.engine.jdbc.env.spi.IdentifierHelper;
 import org.hibernate.engine.jdbc.env.spi.IdentifierHelperBuilder;
 import org.hibernate.engine.jdbc.env.spi.NameQualifierSupport;
+import org.hibernate.engine.spi.SessionFactoryImplementor;
 import org.hibernate.query.common.FetchClauseType;
 import org.hibernate.query.common.TemporalUnit;
+import org.hibernate.query.sqm.IntervalType;
+import org.hibernate.query.sqm.function.SqmFunctionRegistry;
 import org.hibernate.service.ServiceRegistry;
+import org.hibernate.sql.ast.SqlAstTranslator;
+import org.hibernate.sql.ast.SqlAstTranslatorFactory;
 import org.hibernate.sql.ast.spi.SqlAppender;
-import org.hibernate.type.BasicTypeRegistry;
+import org.hibernate.sql.ast.spi.StandardSqlAstTranslator;
+import org.hibernate.sql.ast.spi.StandardSqlAstTranslatorFactory;
+import org.hibernate.sql.ast.tree.Statement;
+import org.hibernate.sql.ast.tree.predicate.LikePredicate;
+import org.hibernate.sql.exec.spi.JdbcOperation;
 import org.hibernate.type.SqlTypes;
-import org.hibernate.type.descriptor.java.LocalDateJavaType;
-import org.hibernate.type.descriptor.java.LocalDateTimeJavaType;
-import org.hibernate.type.descriptor.jdbc.JdbcType;
-import org.hibernate.type.descriptor.jdbc.JdbcTypeIndicators;
-import org.hibernate.type.descriptor.jdbc.LocalDateJdbcType;
-import org.hibernate.type.descriptor.jdbc.LocalDateTimeJdbcType;
 import org.hibernate.type.descriptor.jdbc.UUIDJdbcType;
 import org.hibernate.type.descriptor.sql.internal.DdlTypeImpl;
-import org.hibernate.type.internal.BasicTypeImpl;
 
 /**
  * Keyway's SQL for Hibernate 7. It is not built on PostgreSQL's dialect, which binds arrays and reads PostgreSQL's
@@ -76,31 +84,7 @@ public final class KeywayDialect extends Dialect {
         super.contributeTypes(types, services);
         types.contributeJdbcType(UUIDJdbcType.INSTANCE);
         types.getTypeConfiguration().getDdlTypeRegistry().addDescriptor(new DdlTypeImpl(SqlTypes.UUID, "uuid", this));
-        // Hibernate would pass these through the JVM's zone and the Julian calendar.
-        types.contributeJavaType(new DirectDate());
-        types.contributeJavaType(new DirectDateTime());
-        BasicTypeRegistry basic = types.getTypeConfiguration().getBasicTypeRegistry();
-        basic.register(new BasicTypeImpl<>(new DirectDate(), LocalDateJdbcType.INSTANCE), LocalDate.class.getName());
-        basic.register(new BasicTypeImpl<>(new DirectDateTime(), LocalDateTimeJdbcType.INSTANCE),
-                LocalDateTime.class.getName());
-    }
-
-    private static final class DirectDate extends LocalDateJavaType {
-        private static final long serialVersionUID = 1;
-
-        @Override
-        public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) {
-            return LocalDateJdbcType.INSTANCE;
-        }
-    }
-
-    private static final class DirectDateTime extends LocalDateTimeJavaType {
-        private static final long serialVersionUID = 1;
-
-        @Override
-        public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) {
-            return LocalDateTimeJdbcType.INSTANCE;
-        }
+        LocalTypes.contributeTo(types);
     }
 
     /** Names match in any case, but Hibernate checks entities against the catalog by one spelling. */
@@ -122,6 +106,7 @@ public final class KeywayDialect extends Dialect {
         functions.everyAny_boolAndOr();
         functions.initcap();
         functions.locate_positionSubstring();
+        functions.listagg_stringAgg("varchar");
         functions.log10();
         functions.mod_operator();
         functions.pi();
@@ -130,6 +115,11 @@ public final class KeywayDialect extends Dialect {
         functions.stddevPopSamp();
         functions.varPopSamp();
         functions.windowFunctions();
+        // Only a numeric can be rounded to a number of places.
+        SqmFunctionRegistry registry = contributions.getFunctionRegistry();
+        registry.register("round", new PostgreSQLTruncRoundFunction("round", true));
+        registry.register("trunc", new PostgreSQLTruncFunction(true, contributions.getTypeConfiguration()));
+        registry.registerAlternateKey("truncate", "trunc");
     }
 
     @Override
@@ -143,12 +133,77 @@ public final class KeywayDialect extends Dialect {
     }
 
     @Override
+    @SuppressWarnings({"deprecation", "removal"})
+    public String timestampaddPattern(TemporalUnit unit, TemporalType type, IntervalType interval) {
+        String step = switch (unit) {
+            case NANOSECOND, NATIVE -> "(?2)/1000.0*interval '1 microsecond'";
+            case QUARTER -> "(?2)*interval '3 month'";
+            default -> "(?2)*interval '1 " + unit + "'";
+        };
+        String sum = "(?3+" + (interval == null ? step : "?2") + ")";
+        return type == TemporalType.DATE && unit.isDateUnit() ? "cast(" + sum + " as date)" : sum;
+    }
+
+    /** Counts whole units. */
+    @Override
+    @SuppressWarnings("deprecation")
+    public String timestampdiffPattern(TemporalUnit unit, TemporalType fromType, TemporalType toType) {
+        String from = fromType == TemporalType.DATE ? "cast(?2 as timestamp)" : "?2";
+        String to = toType == TemporalType.DATE ? "cast(?3 as timestamp)" : "?3";
+        String months = "(extract(year from age(%1$s,%2$s))*12+extract(month from age(%1$s,%2$s)))".formatted(to, from);
+        String seconds = "extract(epoch from (%s)-(%s))".formatted(to, from);
+        String count = switch (unit) {
+            case YEAR -> months + "/12";
+            case QUARTER -> months + "/3";
+            case MONTH -> months;
+            default -> seconds + TemporalUnit.SECOND.conversionFactor(unit, this);
+        };
+        return "cast(trunc(" + count + ") as bigint)";
+    }
+
+    /** Hibernate would write an instant without its offset. */
+    @Override
+    @SuppressWarnings("deprecation")
+    public void appendDateTimeLiteral(SqlAppender appender, TemporalAccessor value, TemporalType type, TimeZone zone) {
+        if (type == TemporalType.TIMESTAMP && value.isSupported(ChronoField.INSTANT_SECONDS)) {
+            appender.appendSql("timestamptz '" + Instant.from(value) + "'");
+        } else {
+            super.appendDateTimeLiteral(appender, value, type, zone);
+        }
+    }
+
+    @Override
+    public void appendBinaryLiteral(SqlAppender appender, byte[] bytes) {
+        appender.appendSql("decode('" + HexFormat.of().formatHex(bytes) + "','hex')");
+    }
+
+    /** A backslash in a pattern is text in HQL, and an escape in Keyway unless another is named. */
+    @Override
+    public SqlAstTranslatorFactory getSqlAstTranslatorFactory() {
+        return new StandardSqlAstTranslatorFactory() {
+            @Override
+            protected <T extends JdbcOperation> SqlAstTranslator<T> buildTranslator(
+                    SessionFactoryImplementor factory, Statement statement) {
+                return new StandardSqlAstTranslator<>(factory, statement) {
+                    @Override
+                    public void visitLikePredicate(LikePredicate like) {
+                        super.visitLikePredicate(like);
+                        appendSql(like.getEscapeCharacter() == null ? " escape ''" : "");
+                    }
+                };
+            }
+        };
+    }
+
+    @Override
     public void appendBooleanValueString(SqlAppender appender, boolean value) {
         appender.appendSql(value);
     }
 
     @Override public LimitHandler getLimitHandler() { return OffsetFetchLimitHandler.INSTANCE; }
     @Override public boolean supportsFetchClause(FetchClauseType type) { return type == FetchClauseType.ROWS_ONLY; }
+    @Override public String currentTime() { return "localtime"; }
+    @Override public String currentLocalTimestamp() { return "localtimestamp"; }
     @Override public boolean supportsOffsetInSubquery() { return true; }
     @Override public boolean supportsWindowFunctions() { return true; }
     @Override public boolean supportsCaseInsensitiveLike() { return true; }

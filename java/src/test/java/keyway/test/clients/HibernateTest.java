@@ -1,5 +1,6 @@
 package keyway.test.clients;
 
+import static java.util.Map.entry;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -14,10 +15,12 @@ import jakarta.persistence.OneToMany;
 import jakarta.persistence.Table;
 import java.io.IOException;
 import java.math.BigDecimal;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.util.List;
+import java.util.Map;
 import java.util.TimeZone;
 import java.util.UUID;
 import keyway.jdbc.hibernate.KeywayDialect;
@@ -153,6 +156,39 @@ class HibernateTest extends Connected {
                 }
                 assertEquals(List.of(2024), query.getResultList());
             });
+        } finally {
+            TimeZone.setDefault(original);
+        }
+    }
+
+    @Test
+    void hqlComputesWithDatesNumbersAndPatternsOutsideUtc() throws IOException {
+        node.deployTable(
+                "computed",
+                "id UUID, paid BOOLEAN, amount NUMERIC(6,2), due DATE, written TIMESTAMP, sent TIMESTAMPTZ",
+                "id,paid,amount,due,written,sent\n" + new UUID(1, 2)
+                        + ",true,60.00,2024-01-31,2024-03-09 02:30:00,2024-07-01 16:00:00+00\n");
+        Map<String, Object> answers = Map.ofEntries(
+                entry("due + 1 month", LocalDate.of(2024, 2, 29)),
+                entry("due - 1 quarter", LocalDate.of(2023, 10, 31)),
+                entry("written + 1 day", LocalDateTime.of(2024, 3, 10, 2, 30)),
+                entry("sent + 1500000000 nanosecond", Instant.parse("2024-07-01T16:00:01.5Z")),
+                entry("(due - date 2022-12-15) by month", 13L),
+                entry("(due - date 2023-12-31) by day", 31L),
+                entry("(sent - datetime 2024-07-01 00:00:00+02:00) by hour", 18L),
+                entry("written - datetime 2024-03-09 01:00:00", Duration.ofMinutes(90)),
+                entry("trunc(written, month)", LocalDateTime.of(2024, 3, 1, 0, 0)),
+                entry("round(cast(amount as Double) / 7, 2)", 8.57),
+                entry("listagg(str(amount), ',')", "60.00"),
+                entry("case when local time >= time 00:00:00 and X'01' < X'02' then 1 else 0 end", 1),
+                entry("case when 'a\\b' like 'a\\b' then 1 else 0 end", 1));
+        TimeZone original = TimeZone.getDefault();
+        TimeZone.setDefault(TimeZone.getTimeZone("America/New_York"));
+        try (SessionFactory factory = factory("computed", Event.class)) {
+            factory.inSession(session -> answers.forEach((expression, answer) -> assertEquals(
+                    List.of(answer),
+                    session.createSelectionQuery("select " + expression + " from Event", Object.class).getResultList(),
+                    expression)));
         } finally {
             TimeZone.setDefault(original);
         }

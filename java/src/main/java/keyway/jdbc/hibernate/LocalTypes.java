@@ -1,0 +1,42 @@
+package keyway.jdbc.hibernate;
+
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import org.hibernate.boot.model.TypeContributions;
+import org.hibernate.type.BasicTypeRegistry;
+import org.hibernate.type.SqlTypes;
+import org.hibernate.type.descriptor.java.LocalDateJavaType;
+import org.hibernate.type.descriptor.java.LocalDateTimeJavaType;
+import org.hibernate.type.descriptor.jdbc.JdbcType;
+import org.hibernate.type.descriptor.jdbc.JdbcTypeIndicators;
+import org.hibernate.type.descriptor.jdbc.LocalDateJdbcType;
+import org.hibernate.type.descriptor.jdbc.LocalDateTimeJdbcType;
+import org.hibernate.type.internal.BasicTypeImpl;
+
+/** Reads and binds local dates and times as they are, not through the JVM's zone and the Julian calendar. */
+@SuppressWarnings("serial")
+final class LocalTypes {
+    // HQL does arithmetic only on types that have JDBC's own codes.
+    private static final JdbcType DATE = new LocalDateJdbcType() {
+        @Override public int getDefaultSqlTypeCode() { return SqlTypes.DATE; }
+    };
+    private static final JdbcType TIMESTAMP = new LocalDateTimeJdbcType() {
+        @Override public int getDefaultSqlTypeCode() { return SqlTypes.TIMESTAMP; }
+    };
+
+    private LocalTypes() {}
+
+    static void contributeTo(TypeContributions types) {
+        LocalDateJavaType date = new LocalDateJavaType() {
+            @Override public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) { return DATE; }
+        };
+        LocalDateTimeJavaType dateTime = new LocalDateTimeJavaType() {
+            @Override public JdbcType getRecommendedJdbcType(JdbcTypeIndicators context) { return TIMESTAMP; }
+        };
+        types.contributeJavaType(date);
+        types.contributeJavaType(dateTime);
+        BasicTypeRegistry basic = types.getTypeConfiguration().getBasicTypeRegistry();
+        basic.register(new BasicTypeImpl<>(date, DATE), LocalDate.class.getName());
+        basic.register(new BasicTypeImpl<>(dateTime, TIMESTAMP), LocalDateTime.class.getName());
+    }
+}
