@@ -75,7 +75,7 @@ abstract sealed class BindingStatement extends JdbcStatement implements Prepared
 
     @Override
     public void setObject(int index, Object x, int type) throws SQLException {
-        bind(index, Parameter.as(x, type, null));
+        bind(index, Parameter.as(x, type, null, session.zone()));
     }
 
     @Override
@@ -95,7 +95,7 @@ abstract sealed class BindingStatement extends JdbcStatement implements Prepared
         } else if (x instanceof Reader reader) {
             setCharacterStream(index, reader, scaleOrLength);
         } else {
-            bind(index, Parameter.as(x, type, scaleOrLength));
+            bind(index, Parameter.as(x, type, scaleOrLength, session.zone()));
         }
     }
 

@@ -17,9 +17,9 @@ import keyway.jdbc.bridge.Session;
  */
 abstract class CursorResultSet extends LabelledResultSet {
     final Columns columns;
+    final Session session;
     /** Null for a result of {@code DatabaseMetaData}. */
     private final JdbcStatement statement;
-    private final Session session;
     private final Execution execution;
     /** Null if the result is forward-only. */
     private final Scrollback scrollback;

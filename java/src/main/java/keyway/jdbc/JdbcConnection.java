@@ -16,6 +16,7 @@ import java.sql.SQLXML;
 import java.sql.Savepoint;
 import java.sql.Statement;
 import java.sql.Struct;
+import java.time.ZoneId;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,11 +26,13 @@ import java.util.concurrent.Executor;
 import keyway.jdbc.bridge.Bridge;
 import keyway.jdbc.bridge.Errors;
 import keyway.jdbc.bridge.Session;
+import keyway.jdbc.bridge.SessionZone;
 
 /** A connection: a session for each tablespace that it has been set to, and JDBC's settings. */
 public final class JdbcConnection extends Unwrappable implements Connection {
     private final String url;
-    private final Properties properties = new Properties();
+    private final Properties properties;
+    private final ZoneId zone;
     private final int loginTimeout;
     /** A session's tablespace is fixed, and a statement keeps the session that it was made with. */
     private final List<Session> sessions = new CopyOnWriteArrayList<>();
@@ -44,10 +47,9 @@ public final class JdbcConnection extends Unwrappable implements Connection {
     JdbcConnection(String url, Properties given, int loginTimeout) throws SQLException {
         this.url = url;
         this.loginTimeout = loginTimeout;
-        if (given != null) {
-            given.stringPropertyNames().forEach(name -> properties.setProperty(name, given.getProperty(name)));
-        }
-        session = new Session(url, properties, loginTimeout);
+        properties = KeywayDriver.asText(given);
+        zone = SessionZone.settle(url, properties);
+        session = new Session(url, properties, zone, loginTimeout);
         sessions.add(session);
         // Tools pass properties of their own, so these are no error, as an unknown option in the URL is.
         for (String name : session.unknownProperties()) {
@@ -276,7 +278,7 @@ public final class JdbcConnection extends Unwrappable implements Connection {
         Properties changed = (Properties) properties.clone();
         changed.keySet().removeIf(name -> "tablespace".equalsIgnoreCase((String) name));
         changed.setProperty("tablespace", tablespace);
-        Session opened = new Session(url, changed, loginTimeout);
+        Session opened = new Session(url, changed, zone, loginTimeout);
         sessions.add(opened);
         opened.setNetworkTimeout(timeout);
         session = opened;

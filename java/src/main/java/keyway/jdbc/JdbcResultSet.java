@@ -31,6 +31,7 @@ import keyway.jdbc.bridge.Type;
 import keyway.jdbc.value.Conversions;
 import keyway.jdbc.value.Numbers;
 import keyway.jdbc.value.WallClock;
+import keyway.jdbc.value.Zones;
 
 /** A result. A getter reads a cell of its own type straight from the batch, and converts any other. */
 public final class JdbcResultSet extends CursorResultSet {
@@ -85,7 +86,7 @@ public final class JdbcResultSet extends CursorResultSet {
             return null;
         }
         try {
-            return Conversions.to(target, value(column), clock(zone));
+            return Conversions.to(target, value(column), new Zones(clock(zone), session.zone()));
         } catch (SQLException error) {
             Column described = columns.get(column);
             String place = "column \"" + described.name() + "\" (" + described.typeName() + "): ";

@@ -34,6 +34,16 @@ public class KeywayDriver implements Driver {
         return Integer.parseInt(version.split("\\D")[index]);
     }
 
+    /** A copy in which every value is text: {@code getProperty} passes over a number or any other object. */
+    static Properties asText(Properties given) {
+        Properties text = new Properties();
+        if (given != null) {
+            given.stringPropertyNames().forEach(name -> text.setProperty(name, given.getProperty(name)));
+            given.forEach((name, value) -> text.setProperty(name.toString(), value.toString()));
+        }
+        return text;
+    }
+
     @Override
     public Connection connect(String url, Properties properties) throws SQLException {
         return acceptsURL(url) ? new JdbcConnection(url, properties, DriverManager.getLoginTimeout()) : null;
@@ -48,7 +58,7 @@ public class KeywayDriver implements Driver {
     public DriverPropertyInfo[] getPropertyInfo(String url, Properties properties) throws SQLException {
         // Editors ask before a URL has been filled in.
         boolean filledIn = url != null && acceptsURL(url) && url.matches("(?s)[^/]*//[^/?].*");
-        return Bridge.options(filledIn ? url : "jdbc:keyway://localhost", properties);
+        return Bridge.options(filledIn ? url : "jdbc:keyway://localhost", asText(properties));
     }
 
     @Override

@@ -31,7 +31,7 @@ public final class Bridge {
     }
 
     static Request configured(Operation operation, String url, Properties properties) throws SQLException {
-        Set<String> names = properties == null ? Set.of() : properties.stringPropertyNames();
+        Set<String> names = properties.stringPropertyNames();
         Request request = new Request(operation).text(url).u32(names.size());
         for (String name : names) {
             request.text(name).text(properties.getProperty(name, ""));

@@ -3,6 +3,7 @@ package keyway.jdbc.bridge;
 import java.lang.ref.Cleaner;
 import java.lang.ref.Reference;
 import java.sql.SQLException;
+import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -28,6 +29,7 @@ public final class Session {
 
     private final long handle;
     private final Welcome welcome;
+    private final ZoneId zone;
     private final List<String> unknownProperties = new ArrayList<>();
     private final Cleaner.Cleanable cleanable;
     private final Map<String, Sql> prepared = new ConcurrentHashMap<>();
@@ -49,7 +51,8 @@ public final class Session {
     /** Of the tablespace, in the latest reply. */
     long version;
 
-    public Session(String url, Properties properties, int loginTimeoutSeconds) throws SQLException {
+    public Session(String url, Properties properties, ZoneId zone, int loginTimeoutSeconds) throws SQLException {
+        this.zone = zone;
         Request connect = Bridge.configured(Operation.CONNECT, url, properties);
         Reply reply = Bridge.call(0, connect.u32(millis(loginTimeoutSeconds)));
         welcome = new Welcome(reply.text(), reply.text(), reply.text(), reply.text(), reply.text());
@@ -83,6 +86,11 @@ public final class Session {
 
     public Welcome welcome() {
         return welcome;
+    }
+
+    /** What {@link SessionZone} chose. */
+    public ZoneId zone() {
+        return zone;
     }
 
     public List<String> unknownProperties() {

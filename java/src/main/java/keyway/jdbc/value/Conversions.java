@@ -36,49 +36,49 @@ import keyway.jdbc.bridge.Value.Interval;
 /** Converts one of {@link Value}'s classes to any class that JDBC can ask for. */
 public final class Conversions {
     private interface Conversion {
-        Object apply(Object value, WallClock clock) throws SQLException;
+        Object apply(Object value, Zones zones) throws SQLException;
     }
 
     private static final Map<Class<?>, Conversion> CONVERSIONS = Map.ofEntries(
-            entry(String.class, (value, clock) -> toText(value)),
-            entry(Boolean.class, (value, clock) -> Numbers.toBoolean(value)),
-            entry(Byte.class, (value, clock) -> (byte) Numbers.toInteger(value, Byte.SIZE, "byte")),
-            entry(Short.class, (value, clock) -> (short) Numbers.toInteger(value, Short.SIZE, "short")),
-            entry(Integer.class, (value, clock) -> (int) Numbers.toInteger(value, Integer.SIZE, "int")),
-            entry(Long.class, (value, clock) -> Numbers.toInteger(value, Long.SIZE, "long")),
-            entry(Float.class, (value, clock) -> Numbers.toFloat(value)),
-            entry(Double.class, (value, clock) -> Numbers.toDouble(value)),
-            entry(BigDecimal.class, (value, clock) -> Numbers.toDecimal(value, "BigDecimal")),
-            entry(BigInteger.class, (value, clock) -> Numbers.toDecimal(value, "BigInteger").toBigInteger()),
-            entry(byte[].class, (value, clock) -> toBytes(value)),
-            entry(Blob.class, (value, clock) -> new BytesBlob(toBytes(value))),
-            entry(Clob.class, (value, clock) -> new TextClob(toText(value))),
-            entry(NClob.class, (value, clock) -> new TextClob(toText(value))),
-            entry(UUID.class, (value, clock) -> toUuid(value)),
-            entry(Date.class, (value, clock) -> clock.date(toMoment(value, clock, "Date").toLocalDate().toEpochDay())),
-            entry(Time.class, (value, clock) -> clock.time(toTime(value, clock))),
+            entry(String.class, (value, zones) -> toText(value)),
+            entry(Boolean.class, (value, zones) -> Numbers.toBoolean(value)),
+            entry(Byte.class, (value, zones) -> (byte) Numbers.toInteger(value, Byte.SIZE, "byte")),
+            entry(Short.class, (value, zones) -> (short) Numbers.toInteger(value, Short.SIZE, "short")),
+            entry(Integer.class, (value, zones) -> (int) Numbers.toInteger(value, Integer.SIZE, "int")),
+            entry(Long.class, (value, zones) -> Numbers.toInteger(value, Long.SIZE, "long")),
+            entry(Float.class, (value, zones) -> Numbers.toFloat(value)),
+            entry(Double.class, (value, zones) -> Numbers.toDouble(value)),
+            entry(BigDecimal.class, (value, zones) -> Numbers.toDecimal(value, "BigDecimal")),
+            entry(BigInteger.class, (value, zones) -> Numbers.toDecimal(value, "BigInteger").toBigInteger()),
+            entry(byte[].class, (value, zones) -> toBytes(value)),
+            entry(Blob.class, (value, zones) -> new BytesBlob(toBytes(value))),
+            entry(Clob.class, (value, zones) -> new TextClob(toText(value))),
+            entry(NClob.class, (value, zones) -> new TextClob(toText(value))),
+            entry(UUID.class, (value, zones) -> toUuid(value)),
+            entry(Date.class, Conversions::toDate),
+            entry(Time.class, (value, zones) -> zones.clock().time(toTime(onClock(value, zones), zones))),
             entry(Timestamp.class, Conversions::toTimestamp),
-            entry(java.util.Date.class, (value, clock) -> new java.util.Date(toTimestamp(value, clock).getTime())),
+            entry(java.util.Date.class, (value, zones) -> new java.util.Date(toTimestamp(value, zones).getTime())),
             entry(Calendar.class, Conversions::toCalendar),
-            entry(LocalDate.class, (value, clock) -> toMoment(value, null, "LocalDate").toLocalDate()),
-            entry(LocalTime.class, (value, clock) -> toTime(value, null)),
-            entry(LocalDateTime.class, (value, clock) -> toMoment(value, null, "LocalDateTime")),
-            entry(Instant.class, (value, clock) -> toInstant(value)),
-            entry(OffsetDateTime.class, (value, clock) -> toInstant(value).atOffset(ZoneOffset.UTC)),
-            entry(ZonedDateTime.class, (value, clock) -> toInstant(value).atZone(ZoneOffset.UTC)),
-            entry(OffsetTime.class, (value, clock) -> toTime(value, null).atOffset(ZoneOffset.UTC)),
-            entry(Duration.class, (value, clock) -> toDuration(value)),
-            entry(Period.class, (value, clock) -> toPeriod(value)));
+            entry(LocalDate.class, (value, zones) -> toMoment(value, zones, "LocalDate").toLocalDate()),
+            entry(LocalTime.class, Conversions::toTime),
+            entry(LocalDateTime.class, (value, zones) -> toMoment(value, zones, "LocalDateTime")),
+            entry(Instant.class, (value, zones) -> toOffsetMoment(value, zones).toInstant()),
+            entry(OffsetDateTime.class, Conversions::toOffsetMoment),
+            entry(ZonedDateTime.class, (value, zones) -> toOffsetMoment(value, zones).toZonedDateTime()),
+            entry(OffsetTime.class, (value, zones) -> toTime(value, Zones.UTC).atOffset(ZoneOffset.UTC)),
+            entry(Duration.class, (value, zones) -> toDuration(value)),
+            entry(Period.class, (value, zones) -> toPeriod(value)));
 
     private Conversions() {}
 
-    public static <T> T to(Class<T> target, Object value, WallClock clock) throws SQLException {
+    public static <T> T to(Class<T> target, Object value, Zones zones) throws SQLException {
         Conversion conversion = CONVERSIONS.get(target);
         if (conversion == null) {
             throw impossible(value, target.getName());
         }
         try {
-            return target.cast(conversion.apply(value, clock));
+            return target.cast(conversion.apply(value, zones));
         } catch (DateTimeException | ArithmeticException overflow) {
             throw Errors.of(Errors.DATETIME_OVERFLOW, value + " is out of range for " + target.getName(), overflow);
         }
@@ -121,46 +121,56 @@ public final class Conversions {
         throw impossible(value, "UUID");
     }
 
-    /** An instant is read on the clock, or without one in UTC. */
-    private static LocalDateTime toMoment(Object value, WallClock clock, String target) throws SQLException {
+    private static Object onClock(Object value, Zones zones) {
+        return value instanceof Instant instant ? zones.clock().read(instant) : value;
+    }
+
+    private static Date toDate(Object value, Zones zones) throws SQLException {
+        return zones.clock().date(toMoment(onClock(value, zones), zones, "Date").toLocalDate().toEpochDay());
+    }
+
+    private static LocalDateTime toMoment(Object value, Zones zones, String target) throws SQLException {
         if (value instanceof LocalDateTime moment) {
             return moment;
         } else if (value instanceof LocalDate date) {
             return date.atStartOfDay();
         } else if (value instanceof Instant instant) {
-            return clock == null ? LocalDateTime.ofInstant(instant, ZoneOffset.UTC) : clock.read(instant);
+            return LocalDateTime.ofInstant(instant, zones.session());
         } else if (value instanceof String text) {
             return (LocalDateTime) Value.parse(text, Type.TIMESTAMP);
         }
         throw impossible(value, target);
     }
 
-    private static LocalTime toTime(Object value, WallClock clock) throws SQLException {
+    private static LocalTime toTime(Object value, Zones zones) throws SQLException {
         if (value instanceof LocalDate) {
             throw impossible(value, "a time");
         }
         Object parsed = value instanceof String text ? Value.parse(text, Type.TIME) : value;
-        return parsed instanceof LocalTime time ? time : toMoment(value, clock, "a time").toLocalTime();
+        return parsed instanceof LocalTime time ? time : toMoment(value, zones, "a time").toLocalTime();
     }
 
-    private static Timestamp toTimestamp(Object value, WallClock clock) throws SQLException {
+    private static Timestamp toTimestamp(Object value, Zones zones) throws SQLException {
         Object parsed = value instanceof String text ? Value.parse(text, Type.TIMESTAMPTZ) : value;
         if (parsed instanceof Instant instant) {
             return Timestamp.from(instant);
         } else if (parsed instanceof LocalTime time) {
-            return clock.timestamp(time.atDate(LocalDate.EPOCH));
+            return zones.clock().timestamp(time.atDate(LocalDate.EPOCH));
         }
-        return clock.timestamp(toMoment(parsed, clock, "Timestamp"));
+        return zones.clock().timestamp(toMoment(parsed, zones, "Timestamp"));
     }
 
-    private static Calendar toCalendar(Object value, WallClock clock) throws SQLException {
-        return new Calendar.Builder().setInstant(toTimestamp(value, clock)).build();
+    private static Calendar toCalendar(Object value, Zones zones) throws SQLException {
+        return new Calendar.Builder().setInstant(toTimestamp(value, zones)).build();
     }
 
-    /** A value without a zone is taken to be in UTC, so that its fields stay as they are. */
-    private static Instant toInstant(Object value) throws SQLException {
+    /** An instant is in UTC. A value without a zone keeps its fields, and takes the session's offset. */
+    private static OffsetDateTime toOffsetMoment(Object value, Zones zones) throws SQLException {
         Object parsed = value instanceof String text ? Value.parse(text, Type.TIMESTAMPTZ) : value;
-        return toMoment(parsed, null, "an instant").toInstant(ZoneOffset.UTC);
+        if (parsed instanceof Instant instant) {
+            return instant.atOffset(ZoneOffset.UTC);
+        }
+        return zones.inSession(toMoment(parsed, zones, "an instant"));
     }
 
     private static Duration toDuration(Object value) throws SQLException {

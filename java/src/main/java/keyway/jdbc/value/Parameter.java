@@ -18,6 +18,7 @@ import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.time.OffsetTime;
 import java.time.Period;
+import java.time.ZoneId;
 import java.time.ZoneOffset;
 import java.time.ZonedDateTime;
 import java.util.Calendar;
@@ -105,15 +106,24 @@ public final class Parameter {
         throw Conversions.impossible(value, "a SQL value");
     }
 
+    /** A moment that has a zone of its own has its date and time in that zone. */
+    private static Object asShown(Object value) {
+        if (value instanceof ZonedDateTime moment) {
+            return moment.toLocalDateTime();
+        }
+        return value instanceof OffsetDateTime moment ? moment.toLocalDateTime() : value;
+    }
+
     /** Converts to a type of {@link Types}. A decimal is rounded to the scale, unless that is null. */
-    public static Object as(Object given, int type, Integer scale) throws SQLException {
-        Object value = of(given, null);
+    public static Object as(Object given, int type, Integer scale, ZoneId session) throws SQLException {
+        Object value = of(type == Types.DATE || type == Types.TIME ? asShown(given) : given, null);
         if (value == null || type == Types.NULL) {
             return null;
         }
         if (value instanceof Moment moment && type != Types.TIMESTAMP && type != Types.OTHER) {
             value = type == Types.TIMESTAMP_WITH_TIMEZONE ? moment.instant : moment.local;
         }
+        Zones zones = new Zones(null, session);
         return switch (type) {
             case Types.OTHER, Types.JAVA_OBJECT -> value;
             case Types.BIT, Types.BOOLEAN -> Numbers.toBoolean(value);
@@ -130,13 +140,13 @@ public final class Parameter {
             case Types.CHAR, Types.VARCHAR, Types.LONGVARCHAR, Types.CLOB -> Conversions.toText(value);
             case Types.NCHAR, Types.NVARCHAR, Types.LONGNVARCHAR, Types.NCLOB -> Conversions.toText(value);
             case Types.BINARY, Types.VARBINARY, Types.LONGVARBINARY, Types.BLOB ->
-                    Conversions.to(byte[].class, value, null);
-            case Types.DATE -> Conversions.to(LocalDate.class, value, null);
-            case Types.TIME, Types.TIME_WITH_TIMEZONE -> Conversions.to(LocalTime.class, value, null);
+                    Conversions.to(byte[].class, value, zones);
+            case Types.DATE -> Conversions.to(LocalDate.class, value, zones);
+            case Types.TIME, Types.TIME_WITH_TIMEZONE -> Conversions.to(LocalTime.class, value, zones);
             case Types.TIMESTAMP -> value instanceof Moment || value instanceof Instant
                     ? value
-                    : Conversions.to(LocalDateTime.class, value, null);
-            case Types.TIMESTAMP_WITH_TIMEZONE -> Conversions.to(Instant.class, value, null);
+                    : Conversions.to(LocalDateTime.class, value, zones);
+            case Types.TIMESTAMP_WITH_TIMEZONE -> Conversions.to(Instant.class, value, zones);
             default -> throw Errors.unsupported("parameters of JDBC type " + type);
         };
     }

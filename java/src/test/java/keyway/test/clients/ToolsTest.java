@@ -19,6 +19,7 @@ import java.time.LocalDate;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.TimeZone;
 import javax.sql.rowset.CachedRowSet;
 import javax.sql.rowset.RowSetProvider;
 import keyway.jdbc.KeywayDataSource;
@@ -172,6 +173,8 @@ class ToolsTest extends Connected {
 
     @Test
     void sparkReadsInPartitionsAndPushesFiltersDown(@TempDir Path folder) throws SQLException {
+        TimeZone original = TimeZone.getDefault();
+        TimeZone.setDefault(TimeZone.getTimeZone("America/New_York"));
         SparkSession spark = SparkSession.builder()
                 .master("local[2]")
                 .config("spark.ui.enabled", false)
@@ -203,11 +206,13 @@ class ToolsTest extends Connected {
                             "SELECT true AS a, CAST(1 AS TINYINT) AS b, CAST(0.5 AS REAL) AS c, upper(name) AS d,"
                                     + " TIMESTAMPTZ '2024-01-01 00:00+00' AS e FROM continent WHERE code = 'AF'")
                     .load()
+                    .filter("e = TIMESTAMP '2024-01-01 00:00:00Z'")
                     .selectExpr("a", "b", "c", "d", "unix_seconds(e)")
                     .first();
             assertEquals("true|1|0.5|AFRICA|1704067200", typed.mkString("|"));
         } finally {
             spark.stop();
+            TimeZone.setDefault(original);
         }
     }
 }

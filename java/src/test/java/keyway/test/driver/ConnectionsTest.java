@@ -14,6 +14,8 @@ import java.sql.SQLException;
 import java.sql.SQLInvalidAuthorizationSpecException;
 import java.sql.SQLNonTransientConnectionException;
 import java.sql.Statement;
+import java.time.LocalDateTime;
+import java.time.ZoneId;
 import java.util.List;
 import java.util.Properties;
 import java.util.concurrent.CompletableFuture;
@@ -49,6 +51,25 @@ class ConnectionsTest extends Connected {
                     List.of("2020-01-01 00:00:00+00"),
                     lines(tokyo.createStatement().executeQuery("SELECT TIMESTAMPTZ '2020-01-01 09:00'")));
         }
+    }
+
+    @Test
+    void aPropertyNeedNotBeAString() throws SQLException {
+        Properties properties = new Properties();
+        properties.put("network_timeout", 7);
+        properties.put("zone", ZoneId.of("Asia/Tokyo"));
+        try (Connection tokyo = DriverManager.getConnection(node.url("world"), properties)) {
+            assertEquals(7000, tokyo.getNetworkTimeout());
+            ResultSet epoch = tokyo.createStatement().executeQuery("SELECT to_timestamp(0)");
+            assertTrue(epoch.next());
+            assertEquals(LocalDateTime.of(1970, 1, 1, 9, 0), epoch.getObject(1, LocalDateTime.class));
+        }
+    }
+
+    @Test
+    void anUnknownZoneIsRefusedByName() {
+        SQLException refusal = assertState("22023", () -> node.connect("world?zone=Mars/Olympus"));
+        assertTrue(refusal.getMessage().contains("Mars/Olympus"), refusal.getMessage());
     }
 
     @Test

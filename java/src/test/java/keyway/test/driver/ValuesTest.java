@@ -15,6 +15,7 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Time;
 import java.sql.Timestamp;
+import java.sql.Types;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
@@ -36,7 +37,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** São Paulo's clocks went forward at midnight, so some of its days have no start. */
 @ParameterizedClass
-@ValueSource(strings = {"UTC", "America/New_York", "Asia/Kolkata", "America/Sao_Paulo"})
+@ValueSource(strings = {"UTC", "America/New_York", "Asia/Kolkata", "America/Sao_Paulo", "GMT+02:00"})
 class ValuesTest extends Connected {
     private final TimeZone original = TimeZone.getDefault();
 
@@ -44,8 +45,11 @@ class ValuesTest extends Connected {
     String zone;
 
     @BeforeEach
-    void enterZone() {
+    void enterZone() throws SQLException {
         TimeZone.setDefault(TimeZone.getTimeZone(zone));
+        connection.close();
+        connection = node.connect("world");
+        statement = connection.createStatement();
     }
 
     @AfterEach
@@ -189,6 +193,42 @@ class ValuesTest extends Connected {
         assertEquals(List.of("1"), lines(find.executeQuery()));
         statement.unwrap(KeywayStatement.class).setKey(instant);
         assertEquals(List.of("1"), lines("SELECT count(*) FROM moments.t"));
+    }
+
+    @Test
+    void aTimestampIsItsInstantHoweverAToolPutsItInTheSql() throws SQLException {
+        Timestamp noon = Timestamp.from(Instant.parse("2024-07-01T12:00:00Z"));
+        String comparison = "SELECT TIMESTAMPTZ '2024-07-01 12:00:00+00' = ";
+        assertEquals(List.of("true"), lines(comparison + "'" + noon + "'"));
+        assertEquals(List.of("true"), lines(comparison + "{ts '" + noon + "'}"));
+        for (String place : List.of("CAST(? AS TIMESTAMP)", "? + INTERVAL '0 days'", "CASE WHEN true THEN ? END")) {
+            PreparedStatement compare = connection.prepareStatement(comparison + place);
+            compare.setTimestamp(1, noon);
+            assertEquals(List.of("true"), lines(compare.executeQuery()), place);
+        }
+    }
+
+    @Test
+    void aTimestampThatIsReadAsTheOtherKindEqualsItselfWhenBound() throws SQLException {
+        // New York's clocks skip the second of these, and show the third twice.
+        for (String text : List.of("2024-07-01 12:00:00", "2024-03-10 02:30:00", "2024-11-03 01:30:00")) {
+            String local = "TIMESTAMP '" + text + "'";
+            OffsetDateTime read = row(local).getObject(1, OffsetDateTime.class);
+            assertEquals(LocalDateTime.parse(text.replace(' ', 'T')), read.toLocalDateTime());
+            assertEquals(row(local).getTimestamp(1).toInstant(), row(local).getObject(1, Instant.class));
+            assertSent(local, read);
+        }
+        String instant = "TIMESTAMPTZ '2024-07-01 12:00:00+00'";
+        assertSent(instant, row(instant).getObject(1, LocalDateTime.class));
+    }
+
+    @Test
+    void aMomentWithAnOffsetIsBoundAsItsOwnDateAndTime() throws SQLException {
+        OffsetDateTime newYear = OffsetDateTime.parse("2024-01-01T00:30+13:00");
+        PreparedStatement echo = connection.prepareStatement("SELECT ?, ?");
+        echo.setObject(1, newYear, Types.DATE);
+        echo.setObject(2, newYear.toZonedDateTime(), Types.TIME);
+        assertEquals(List.of("2024-01-01|00:30:00"), lines(echo.executeQuery()));
     }
 
     @Test
