@@ -373,3 +373,5 @@ SELECT id FROM b WHERE k IS NOT DISTINCT FROM NULL OR k IS NOT DISTINCT FROM nul
 SELECT id FROM t WHERE f IS NOT DISTINCT FROM '-0'
 SELECT E'\u00e9\U0001F600\x41\101'
 SELECT id, rank() OVER (PARTITION BY (SELECT max(v) FROM b WHERE b.k = a.k) ORDER BY k IN (SELECT k FROM c), id), sum(v) OVER () FROM a
+-- Branches whose sorts could each leave out a different column.
+SELECT id, k, (SELECT sum(v) FROM c) AS v, w FROM a UNION ALL SELECT id, k, k, w FROM b ORDER BY k DESC, id, v, w

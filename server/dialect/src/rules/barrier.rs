@@ -3,7 +3,8 @@
 //! DataFusion takes a constant column to stay constant where an outer join or a grouping set puts NULLs in it, a
 //! join of two sorted inputs to be sorted by both, and a running `min` or `max` to be sorted with its NULLs last. It
 //! then leaves out sorts, and ends groups too early. Given rows in the opposite order, it also gathers a window's
-//! list backwards.
+//! list backwards. And it sorts each branch of a union without its constant or equal columns,
+//! and then cannot merge them.
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{
     ChildStats, DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, PlanProperties, StatisticsArgs,
@@ -60,6 +62,8 @@ fn needed(step: &Plan) -> Result<Vec<bool>> {
     let inputs = step.children();
     if let Some(aggregate) = step.downcast_ref::<AggregateExec>() {
         return Ok(vec![aggregate.group_expr().has_grouping_set()]);
+    } else if step.is::<UnionExec>() {
+        return Ok(inputs.iter().map(|input| !input.equivalence_properties().eq_group().is_empty()).collect());
     }
     let kind = (step.downcast_ref::<HashJoinExec>().map(|join| *join.join_type()))
         .or_else(|| step.downcast_ref::<NestedLoopJoinExec>().map(|join| *join.join_type()))
