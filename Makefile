@@ -37,7 +37,7 @@ lint: test-tools
 	@test "$$(grep -cx 'name = "arrow-array"' Cargo.lock)" = 1 || { echo 'Cargo.lock holds two Arrows'; exit 1; }
 
 test-rust: test-tools programs
-	cargo test --locked --workspace
+	cargo test --locked --workspace --no-fail-fast
 
 test-java: test-tools programs drivers
 	$(MAVEN) verify -Dkeyway.program=$(PROGRAMS)/keyway

@@ -84,7 +84,7 @@ fn a_prefix_is_cast_to_the_type_of_the_key() {
         assert_eq!(one(spelling.into(), Type::Int), Ok(encoded(&[7.into()])), "{spelling}");
     }
     assert_eq!(one("007".into(), Type::Text), Ok(encoded(&["007".into()])));
-    assert_eq!(one("1970-01-01 00:00:01".into(), Type::TimestampTz), Ok(encoded(&[Value::TimestampTz(1_000_000)])));
+    assert_eq!(one("1970-01-01 02:00:01+02".into(), Type::TimestampTz), Ok(encoded(&[Value::TimestampTz(1_000_000)])));
     for wrong in ["7.5", "seven", ""] {
         assert_eq!(one(wrong.into(), Type::Int).unwrap_err().state(), SqlState::INVALID_TEXT, "{wrong}");
     }
