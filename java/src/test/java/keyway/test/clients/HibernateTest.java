@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
+import java.time.LocalTime;
 import java.util.List;
 import java.util.Map;
 import java.util.TimeZone;
@@ -32,6 +33,9 @@ import org.hibernate.engine.spi.SessionFactoryImplementor;
 import org.junit.jupiter.api.Test;
 
 class HibernateTest extends Connected {
+    private static final String EVENT_COLUMNS =
+            "id UUID, paid BOOLEAN, amount NUMERIC(6,2), due DATE, written TIMESTAMP, sent TIMESTAMPTZ, opens TIME";
+
     @Entity(name = "Country")
     static class Country {
         @Id
@@ -70,6 +74,7 @@ class HibernateTest extends Connected {
         LocalDate due;
         LocalDateTime written;
         Instant sent;
+        LocalTime opens;
     }
 
     /** Names no dialect, and checks the entities against the catalog. */
@@ -132,24 +137,27 @@ class HibernateTest extends Connected {
         UUID id = UUID.fromString("00112233-4455-6677-8899-aabbccddeeff");
         node.deployTable(
                 "events",
-                "id UUID, paid BOOLEAN, amount NUMERIC(6,2), due DATE, written TIMESTAMP, sent TIMESTAMPTZ",
-                "id,paid,amount,due,written,sent\n" + id
-                        + ",true,60.00,1582-10-05,2024-03-10 02:30:00,2024-11-03 05:30:00+00\n");
+                EVENT_COLUMNS,
+                "id,paid,amount,due,written,sent,opens\n" + id
+                        + ",true,60.00,1582-10-05,2024-03-10 02:30:00,2024-11-03 05:30:00+00,12:34:56.789123\n");
         List<Object> stored = List.of(
                 true,
                 new BigDecimal("60.00"),
                 LocalDate.of(1582, 10, 5),
                 LocalDateTime.of(2024, 3, 10, 2, 30),
-                Instant.parse("2024-11-03T05:30:00Z"));
+                Instant.parse("2024-11-03T05:30:00Z"),
+                LocalTime.parse("12:34:56.789123"));
         TimeZone original = TimeZone.getDefault();
         TimeZone.setDefault(TimeZone.getTimeZone("America/New_York"));
         try (SessionFactory factory = factory("events", Event.class)) {
             factory.inSession(session -> {
                 Event event = session.find(Event.class, id);
-                assertEquals(stored, List.of(event.paid, event.amount, event.due, event.written, event.sent));
+                assertEquals(
+                        stored, List.of(event.paid, event.amount, event.due, event.written, event.sent, event.opens));
                 var query = session.createSelectionQuery(
                         "select year(written) from Event"
-                                + " where paid = ?1 and amount = ?2 and due = ?3 and written = ?4 and sent = ?5",
+                                + " where paid = ?1 and amount = ?2 and due = ?3 and written = ?4 and sent = ?5"
+                                + " and opens = ?6",
                         Integer.class);
                 for (int index = 0; index < stored.size(); index++) {
                     query.setParameter(index + 1, stored.get(index));
@@ -165,14 +173,15 @@ class HibernateTest extends Connected {
     void hqlComputesWithDatesNumbersAndPatternsOutsideUtc() throws IOException {
         node.deployTable(
                 "computed",
-                "id UUID, paid BOOLEAN, amount NUMERIC(6,2), due DATE, written TIMESTAMP, sent TIMESTAMPTZ",
-                "id,paid,amount,due,written,sent\n" + new UUID(1, 2)
-                        + ",true,60.00,2024-01-31,2024-03-09 02:30:00,2024-07-01 16:00:00+00\n");
+                EVENT_COLUMNS,
+                "id,paid,amount,due,written,sent,opens\n" + new UUID(1, 2)
+                        + ",true,60.00,2024-01-31,2024-03-09 02:30:00,2024-07-01 16:00:00+00,12:34:56.789123\n");
         Map<String, Object> answers = Map.ofEntries(
                 entry("due + 1 month", LocalDate.of(2024, 2, 29)),
                 entry("due - 1 quarter", LocalDate.of(2023, 10, 31)),
                 entry("written + 1 day", LocalDateTime.of(2024, 3, 10, 2, 30)),
                 entry("sent + 1500000000 nanosecond", Instant.parse("2024-07-01T16:00:01.5Z")),
+                entry("opens + 5 minute", LocalTime.parse("12:39:56.789123")),
                 entry("(due - date 2022-12-15) by month", 13L),
                 entry("(due - date 2023-12-31) by day", 31L),
                 entry("(sent - datetime 2024-07-01 00:00:00+02:00) by hour", 18L),
