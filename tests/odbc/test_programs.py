@@ -34,7 +34,8 @@ def test_php_binds_text_for_every_type_and_reads_long_text(node):
         "null": [["3", None]],
         "long": True,
         "in transaction": "6204",
-        "fraction": "22001",
+        "as literals": ["1", "12", "1", "23", "", "123", "123", "123", "2", "1", "1"],
+        "no number": "22018",
     }
 
 
@@ -102,6 +103,8 @@ def test_install_refuses_what_it_cannot_store_and_changes_nothing(tmp_path):
         (["--library", LIBRARY, "--dsn", "a]b"], "name"),
         (["--library", LIBRARY, "--url", "keyway://admin:secret@localhost"], "password"),
         (["--library", LIBRARY, "--url", "keyway://localhost/a%0ADriver=b"], "cannot hold"),
+        (["--library", LIBRARY, "--url", "keyway://localhost/a?key=b&key=c"], "one `key`"),
+        (["--library", LIBRARY, "--url", "splout://localhost/a"], "keyway://"),
     ]:
         done = run(PROGRAM, "odbc", "install", *arguments, env=environment, check=False)
         assert done.returncode == 1 and cause in done.stderr and "secret" not in done.stderr

@@ -4,7 +4,7 @@ use keyway::{Column, Result, Type};
 
 use super::{CONNECTION, STATEMENT, contained, enter, on_statement};
 use crate::connection::CONNECTIONS;
-use crate::convert::SqlType;
+use crate::convert::{SqlType, to_sql};
 use crate::descriptor::Record;
 use crate::diagnostics::{Code, State};
 use crate::handles::Handle;
@@ -65,13 +65,11 @@ exports! {
         nullable: Pointer<i16>,
     ) {
         on_statement(handle, |statement, _| {
-            // A parameter is not bound by the length or precision of the column that it is compared with.
-            let found = statement.parameter_type(number)?;
+            let found = to_sql::widest(statement.parameter_type(number)?);
             let (column_size, _, scale) = statement.describer().measures(&Column::new("", found));
             ty.set(statement.describer().code(found));
             size.set(match found {
                 Type::Text | Type::Json | Type::Binary | Type::Interval => 0,
-                Type::Decimal { .. } => keyway::protocol::MAX_PRECISION.into(),
                 _ => column_size,
             });
             digits.set(scale);

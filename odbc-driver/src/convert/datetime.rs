@@ -14,33 +14,55 @@ const SECOND: i64 = 1_000_000;
 pub struct Moment {
     day: Option<i32>,
     time: Option<i64>,
+    /// Only text can be finer than a microsecond: these are its next three digits, and whether more follow.
+    nanos: u16,
+    beyond_nanos: bool,
+}
+
+/// Text may be a whole literal, such as `{d '2024-01-31'}`.
+pub fn unescaped(text: &str) -> &str {
+    let escape = text.trim_ascii().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
+    escape.and_then(|escape| escape.split('\'').nth(1)).unwrap_or(text)
 }
 
 impl Moment {
+    #[inline]
+    fn new(day: Option<i32>, time: Option<i64>) -> Moment {
+        Moment { day, time, nanos: 0, beyond_nanos: false }
+    }
+
     /// Text gives the time on its own clock, whatever offset it names.
     #[inline]
     pub fn of(value: &Value, target: Type) -> Result<Moment> {
         match *value {
-            Value::Date(day) if target != Type::Time => Ok(Moment { day: Some(day), time: None }),
-            Value::Time(time) if target != Type::Date => Ok(Moment { day: None, time: Some(time) }),
-            Value::Timestamp(micros) | Value::TimestampTz(micros) => Ok(Moment {
-                day: Some(micros.div_euclid(Value::MICROS_PER_DAY) as i32),
-                time: Some(micros.rem_euclid(Value::MICROS_PER_DAY)),
-            }),
+            Value::Date(day) if target != Type::Time => Ok(Moment::new(Some(day), None)),
+            Value::Time(time) if target != Type::Date => Ok(Moment::new(None, Some(time))),
+            Value::Timestamp(micros) | Value::TimestampTz(micros) => Ok(Moment::new(
+                Some(micros.div_euclid(Value::MICROS_PER_DAY) as i32),
+                Some(micros.rem_euclid(Value::MICROS_PER_DAY)),
+            )),
             Value::Text(ref text) => Moment::parse(text, target),
             _ => Err(restricted(value, target.name())),
         }
     }
 
     fn parse(text: &str, target: Type) -> Result<Moment> {
-        // The text may be a whole literal, such as {d '2024-01-31'}.
-        let escape = text.trim_ascii().strip_prefix('{').and_then(|text| text.strip_suffix('}'));
-        let bare = escape.and_then(|escape| escape.split('\'').nth(1)).unwrap_or(text);
+        // `Value::parse` rounds, so it is not shown the digits past the microseconds.
+        let bare = unescaped(text);
+        let fraction = bare.find('.').map_or(bare.len(), |point| point + 1);
+        let end = fraction + bare[fraction..].bytes().take_while(u8::is_ascii_digit).count();
+        let cut = end.min(fraction + 6);
+        let (bare, finer) = (&[&bare[..cut], &bare[end..]].concat(), &bare.as_bytes()[cut..end]);
+        let nanos = (0..3).fold(0, |sum, at| sum * 10 + finer.get(at).map_or(0, |digit| u16::from(digit - b'0')));
+        let beyond_nanos = finer.iter().skip(3).any(|digit| *digit != b'0');
         let value = match target {
             Type::Time => Value::parse(bare, Type::Time),
             _ => Value::parse(bare, Type::Timestamp).or_else(|_| Value::parse(bare, Type::Time)),
         };
-        value.and_then(|value| Moment::of(&value, target)).map_err(|_| invalid_text(text, &format!("a valid {target}")))
+        match value.and_then(|value| Moment::of(&value, target)) {
+            Ok(moment) => Ok(Moment { nanos, beyond_nanos, ..moment }),
+            Err(_) => Err(invalid_text(text, &format!("a valid {target}"))),
+        }
     }
 
     /// A time alone is taken to be of today, in UTC.
@@ -55,12 +77,29 @@ impl Moment {
         self.time.unwrap_or(0)
     }
 
-    pub fn has_fraction(self) -> bool {
-        self.time() % SECOND != 0
+    #[inline]
+    pub fn fits_nanos(self) -> bool {
+        !self.beyond_nanos
     }
 
-    pub fn timestamp(self) -> Value<'static> {
-        Value::Timestamp(i64::from(self.day()) * Value::MICROS_PER_DAY + self.time())
+    #[inline]
+    pub fn fits_micros(self) -> bool {
+        self.nanos == 0 && self.fits_nanos()
+    }
+
+    #[inline]
+    pub fn fits_seconds(self) -> bool {
+        self.time() % SECOND == 0 && self.fits_micros()
+    }
+
+    #[inline]
+    pub fn fits_days(self) -> bool {
+        self.time() == 0 && self.fits_micros()
+    }
+
+    /// Since 1970.
+    pub fn micros(self) -> i64 {
+        i64::from(self.day()) * Value::MICROS_PER_DAY + self.time()
     }
 }
 
@@ -128,7 +167,7 @@ pub struct Timestamp {
 impl Timestamp {
     #[inline]
     pub fn new(moment: Moment) -> Result<Timestamp> {
-        let nanos = (moment.time() % SECOND * 1000) as u32;
+        let nanos = (moment.time() % SECOND * 1000) as u32 + u32::from(moment.nanos);
         Ok(Timestamp { date: Date::new(moment.day())?, time: Time::new(moment.time()), nanos })
     }
 
@@ -141,6 +180,6 @@ impl Timestamp {
             let message = format!("the fraction .{nanos:09} is finer than the microseconds that a timestamp holds");
             return Err(SqlState::DATETIME_OVERFLOW.error(message));
         }
-        Ok(Moment { day: Some(day), time: Some(time + nanos / 1000) }.timestamp())
+        Ok(Value::Timestamp(Moment::new(Some(day), Some(time + nanos / 1000)).micros()))
     }
 }

@@ -80,8 +80,9 @@ impl Span {
                 }
             }
             Value::Text(text) => {
-                let span = Span::parse(text, fields).filter(|span| span.is_like(fields));
-                (span.ok_or_else(|| invalid_text(text, "an interval of this type"))?.amount, true)
+                let span = Span::parse(text, fields).filter(|(span, _)| span.is_like(fields));
+                let (span, exact) = span.ok_or_else(|| invalid_text(text, "an interval of this type"))?;
+                (span.amount, exact)
             }
             _ => {
                 let number = value.exact_number().filter(|_| fields.0 == fields.1);
@@ -100,8 +101,9 @@ impl Span {
         self.fields.counts_months() == fields.counts_months()
     }
 
-    /// Reads a literal, `INTERVAL -'1 02:03' DAY TO MINUTE`, or the bare value of the expected type.
-    fn parse(text: &str, expected: Fields) -> Option<Span> {
+    /// Reads a literal, `INTERVAL -'1 02:03' DAY TO MINUTE`, or the bare value of the expected type. Also says
+    /// whether nanoseconds hold all of it.
+    fn parse(text: &str, expected: Fields) -> Option<(Span, bool)> {
         let text = text.trim_ascii().trim_start_matches('{').trim_end_matches('}').to_ascii_uppercase();
         let (sign, body, fields) = match text.split('\'').collect::<Vec<_>>()[..] {
             [body] => ("", body, expected),
@@ -115,15 +117,15 @@ impl Span {
         if parts.len() != fields.all().len() || !["", "+", "-"].contains(&sign) {
             return None;
         }
-        let (mut amount, mut limit) = (0i128, i128::MAX);
+        let (mut amount, mut limit, mut exact) = (0i128, i128::MAX, true);
         for (part, (_, unit, _)) in parts.into_iter().zip(fields.all()) {
             let size = match *unit {
-                SECOND => part.parse::<Decimal>().ok()?.floor(9)?.0,
+                SECOND => part.parse::<Decimal>().ok()?.floor(9).inspect(|(_, all)| exact = *all)?.0,
                 _ => i128::from(part.parse::<u64>().ok()?) * unit,
             };
             (amount, limit) = (amount + Some(size).filter(|size| *size < limit)?, *unit);
         }
-        Some(Span { fields, amount: if negative { -amount } else { amount } })
+        Some((Span { fields, amount: if negative { -amount } else { amount } }, exact))
     }
 
     /// Each field's count, and the nanoseconds that remain.

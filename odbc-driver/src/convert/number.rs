@@ -10,6 +10,8 @@ pub enum Number {
     Exact(Decimal),
     Real(f32),
     Double(f64),
+    /// Text with more digits than a decimal holds: those that it does hold, and the nearest double.
+    Cut(Decimal, f64),
 }
 
 impl Number {
@@ -27,6 +29,11 @@ impl Number {
 
     fn parse(text: &str) -> Result<Number> {
         match text.trim_ascii().parse().map(Value::Decimal).or_else(|_| Value::parse(text, Type::Double)) {
+            Ok(Value::Double(double)) => Ok(match leading_digits(text.trim_ascii()) {
+                Some((decimal, true)) => Number::Exact(decimal),
+                Some((decimal, false)) => Number::Cut(decimal, double),
+                None => Number::Double(double),
+            }),
             Ok(value) => Number::of(&value),
             Err(error) if error.state() == SqlState::OUT_OF_RANGE => Err(error),
             Err(_) => Err(invalid_text(text, "a number")),
@@ -37,7 +44,7 @@ impl Number {
         match self {
             Number::Exact(decimal) => decimal.into(),
             Number::Real(real) => real.into(),
-            Number::Double(double) => double.into(),
+            Number::Double(double) | Number::Cut(_, double) => double.into(),
         }
     }
 
@@ -52,6 +59,7 @@ impl Number {
         let whole = match self {
             Number::Exact(Decimal { unscaled, scale: 0 }) => Some((unscaled, true)),
             Number::Exact(decimal) => truncate(decimal, 0),
+            Number::Cut(decimal, _) => truncate(decimal, 0).map(|(whole, _)| (whole, false)),
             _ => Some(self.double()).filter(|double| double.is_finite()).map(|n| (n as i128, n.fract() == 0.0)),
         };
         let whole = whole.filter(|(whole, _)| (least..=most).contains(whole));
@@ -78,7 +86,7 @@ impl Number {
         match self {
             Number::Exact(decimal) => decimal.to_f64(),
             Number::Real(real) => real.into(),
-            Number::Double(double) => double,
+            Number::Double(double) | Number::Cut(_, double) => double,
         }
     }
 
@@ -88,13 +96,30 @@ impl Number {
         if lost { Err(self.out_of_range("a real")) } else { Ok(real) }
     }
 
-    /// A float gives the digits that it prints as.
-    pub fn decimal(self) -> Result<Decimal> {
+    /// Also says whether that is all of the number. A float gives the digits that it prints as.
+    #[inline]
+    pub fn decimal(self) -> Result<(Decimal, bool)> {
         match self {
-            Number::Exact(decimal) => Ok(decimal),
-            _ => self.value().to_string().parse().map_err(|_| self.out_of_range("a numeric")),
+            Number::Exact(decimal) => Ok((decimal, true)),
+            Number::Cut(decimal, _) => Ok((decimal, false)),
+            _ => leading_digits(&self.value().to_string()).ok_or_else(|| self.out_of_range("a numeric")),
         }
     }
+}
+
+/// As much of a float's text as a decimal holds, and whether that is all. `None` unless the whole part fits.
+fn leading_digits(text: &str) -> Option<(Decimal, bool)> {
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+    let unsigned = mantissa.trim_start_matches(['-', '+']);
+    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
+    let digits = [whole, fraction].concat();
+    let digits = digits.trim_start_matches('0');
+    let scale = fraction.len() as i64 - i64::from(exponent.parse::<i32>().ok()?);
+    let excess = (scale.max(digits.len() as i64) - i64::from(MAX_PRECISION)).max(0);
+    let (kept, dropped) = digits.split_at_checked(digits.len().saturating_sub(excess as usize))?;
+    let sign = &mantissa[..mantissa.len() - unsigned.len()];
+    let decimal = format!("{sign}0{kept}e{}", excess - scale).parse().ok()?;
+    Some((decimal, dropped.bytes().all(|digit| digit == b'0')))
 }
 
 /// The unscaled value at another scale, cut towards zero, and whether that lost nothing. `None` on overflow.

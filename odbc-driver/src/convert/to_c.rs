@@ -237,24 +237,27 @@ fn convert(value: &Value, ty: Type, form: Form, target: &Target) -> Result<Loss>
         CType::Float => target.fixed(Number::of(value)?.real()?, true),
         CType::Double => target.fixed(Number::of(value)?.double(), true),
         CType::Numeric => {
-            let decimal = Number::of(value)?.decimal()?;
+            let (decimal, whole) = Number::of(value)?.decimal()?;
             let own = match (ty, form.scale) {
                 (Type::Decimal { precision, .. }, None) => precision.max(decimal.precision()),
                 _ => MAX_PRECISION,
             };
             let precision = form.precision.map_or(own, |precision| precision as u8);
             let (numeric, exact) = Numeric::new(decimal, precision, form.scale.map_or(decimal.scale, |n| n as u8))?;
-            target.fixed(numeric, exact)
+            target.fixed(numeric, whole && exact)
         }
         CType::Date => {
             let moment = Moment::of(value, Type::Date)?;
-            target.fixed(Date::new(moment.day())?, moment.time() == 0)
+            target.fixed(Date::new(moment.day())?, moment.fits_days())
         }
         CType::Time => {
             let moment = Moment::of(value, Type::Time)?;
-            target.fixed(Time::new(moment.time()), !moment.has_fraction())
+            target.fixed(Time::new(moment.time()), moment.fits_seconds())
         }
-        CType::Timestamp => target.fixed(Timestamp::new(Moment::of(value, Type::Timestamp)?)?, true),
+        CType::Timestamp => {
+            let moment = Moment::of(value, Type::Timestamp)?;
+            target.fixed(Timestamp::new(moment)?, moment.fits_nanos())
+        }
         CType::Guid => target.fixed(Guid::new(uuid(value)?), true),
         CType::Interval(fields) => {
             let (span, whole) = Span::of(value, fields)?;

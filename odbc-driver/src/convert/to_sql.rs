@@ -2,9 +2,10 @@
 //!
 //! A parameter is never narrowed: where the specification lets a driver drop a fraction unseen, it is kept.
 
+use keyway::protocol::MAX_PRECISION;
 use keyway::{Decimal, Error, Result, SqlState, Type, Value};
 
-use super::datetime::{Date, Moment, Time, Timestamp};
+use super::datetime::{Date, Moment, Time, Timestamp, unescaped};
 use super::interval::{IntervalStruct, Span};
 use super::number::{Number, Numeric, truncate};
 use super::to_c::{print, uuid};
@@ -19,6 +20,20 @@ pub struct Declared {
     /// Characters, bytes or digits; 0 for no limit.
     pub size: usize,
     pub scale: i16,
+}
+
+/// The type to describe a parameter as. It is not bound by the size of the column that it is compared with, so a
+/// number has the widest type of its kind, with room for a fraction where the column leaves any.
+pub fn widest(ty: Type) -> Type {
+    const SCALE: u8 = 18;
+    match ty {
+        Type::Decimal { precision, scale } => {
+            let room = MAX_PRECISION - precision.saturating_sub(scale);
+            Type::Decimal { precision: MAX_PRECISION, scale: scale.max(SCALE.min(room)) }
+        }
+        _ if ty.is_integer() => Type::BigInt,
+        _ => ty,
+    }
 }
 
 /// Converts the bytes of a C value.
@@ -104,7 +119,13 @@ fn convert(value: Value<'static>, Declared { ty, size, scale }: Declared) -> Res
             }
             value
         }
-        SqlType::Decimal => decimal(Number::of(&value)?, text.is_some(), size, scale.clamp(0, 38) as u8)?.into(),
+        // The widest types set no limit, since applications declare them on the word of `SQLDescribeParam`.
+        SqlType::Decimal if size == usize::from(MAX_PRECISION) => match (text, Number::of(&value)?) {
+            (Some(text), _) => Value::number(text.trim_ascii()).and_then(|number| decimal(&number, 0, 0))?,
+            (None, Number::Exact(padded)) => without_padding(padded).into(),
+            (None, _) => decimal(&value, 0, 0)?,
+        },
+        SqlType::Decimal => decimal(&value, size, scale.clamp(0, 38) as u8)?,
         SqlType::Interval(fields) => match Span::of(&value, fields)? {
             (span, true) => span.value()?,
             _ => return Err(State::INTERVAL_OVERFLOW.error("the interval is finer than its declared type")),
@@ -119,29 +140,50 @@ fn convert(value: Value<'static>, Declared { ty, size, scale }: Declared) -> Res
         SqlType::Other(Type::Real) => Number::of(&value)?.real()?.into(),
         SqlType::Other(Type::Double) => Number::of(&value)?.double().into(),
         SqlType::Other(Type::Date) => match Moment::of(&value, Type::Date)? {
-            moment if moment.time() == 0 => Value::Date(moment.day()),
+            moment if moment.fits_days() => Value::Date(moment.day()),
             _ => return Err(SqlState::DATETIME_OVERFLOW.error(format!("{value} has a time, which a date cannot hold"))),
         },
-        SqlType::Other(Type::Time) => Value::Time(Moment::of(&value, Type::Time)?.time()),
-        SqlType::Other(Type::Timestamp) => match text.filter(|text| Value::names_offset(text)) {
-            Some(instant) => Value::parse(instant, Type::TimestampTz)?.into_owned(),
-            None => Moment::of(&value, Type::Timestamp)?.timestamp(),
+        SqlType::Other(Type::Time) => Value::Time(moment(&value, Type::Time)?.time()),
+        SqlType::Other(Type::Timestamp) => match (moment(&value, Type::Timestamp)?, text.map(unescaped)) {
+            // Whether the offset counts depends on the parameter's place, as it does for a literal.
+            (_, Some(text)) if Value::names_offset(text) => text.to_owned().into(),
+            (moment, _) => Value::Timestamp(moment.micros()),
         },
+        SqlType::Other(Type::TimestampTz) => Value::TimestampTz(moment(&value, Type::Timestamp)?.micros()),
         SqlType::Other(Type::Uuid) => Value::Uuid(uuid(&value)?),
         SqlType::Other(integer) => {
             let number = Number::of(&value)?;
-            match number.integer(integer.size().unwrap_or(8) as u8, true)? {
-                (whole, true) if integer == Type::BigInt => Value::BigInt(whole as i64),
-                (whole, true) => Value::Int(whole as i32),
-                _ if text.is_some() => return Err(too_long(integer)),
-                _ => number.value(),
+            match (number.integer(integer.size().unwrap_or(8) as u8, true), integer, text) {
+                (Ok((whole, true)), Type::BigInt, _) => Value::BigInt(whole as i64),
+                (Ok((whole, true)), ..) => Value::Int(whole as i32),
+                (_, Type::BigInt, Some(text)) => Value::number(text.trim_ascii())?,
+                (Ok(_), _, Some(_)) => return Err(too_long(integer)),
+                (Ok(_), _, None) | (Err(_), Type::BigInt, None) => number.value(),
+                (Err(error), ..) => return Err(error),
             }
         }
     })
 }
 
-fn decimal(number: Number, from_text: bool, size: usize, scale: u8) -> Result<Decimal> {
-    let decimal = number.decimal()?;
+fn moment(value: &Value, ty: Type) -> Result<Moment> {
+    let finer = || SqlState::DATETIME_OVERFLOW.error(format!("the fraction is finer than a {ty}'s microseconds"));
+    Some(Moment::of(value, ty)?).filter(|moment| moment.fits_micros()).ok_or_else(finer)
+}
+
+/// Applications fill a numeric with zeros up to the described scale, which would use up a product's digits.
+fn without_padding(mut decimal: Decimal) -> Decimal {
+    while decimal.scale > 0 && decimal.unscaled % 10 == 0 {
+        decimal = Decimal { unscaled: decimal.unscaled / 10, scale: decimal.scale - 1 };
+    }
+    decimal
+}
+
+fn decimal(value: &Value, size: usize, scale: u8) -> Result<Value<'static>> {
+    let (number, from_text) = (Number::of(value)?, matches!(value, Value::Text(_)));
+    let (decimal, whole) = match number.decimal() {
+        Err(_) if size == 0 && !from_text && number.double().is_finite() => return Ok(number.value()),
+        outcome => outcome?,
+    };
     if size > 0 {
         let declared = format_args!("numeric({size},{scale})");
         let whole_digits = truncate(decimal, 0).and_then(|(whole, _)| whole.unsigned_abs().checked_ilog10());
@@ -152,7 +194,11 @@ fn decimal(number: Number, from_text: bool, size: usize, scale: u8) -> Result<De
             return Err(too_long(declared));
         }
     }
-    Ok(decimal)
+    match whole {
+        true => Ok(decimal.into()),
+        false if from_text => Err(too_long("a numeric")),
+        false => Ok(number.value()),
+    }
 }
 
 fn hexadecimal(text: &str) -> Result<Value<'static>> {

@@ -1,6 +1,7 @@
 //! ODBC's codes for C types and SQL types.
 
 use keyway::catalog::Api;
+use keyway::protocol::MAX_PRECISION;
 use keyway::{Result, Type};
 
 use super::interval::Fields;
@@ -156,6 +157,17 @@ impl SqlType {
                 return Fields::from_code(code).map(SqlType::Interval).ok_or_else(unknown);
             }
         }))
+    }
+
+    /// Among Keyway's types.
+    pub fn closest(self) -> Type {
+        match self {
+            SqlType::Text { .. } => Type::Text,
+            SqlType::Binary { .. } => Type::Binary,
+            SqlType::Decimal => Type::Decimal { precision: MAX_PRECISION, scale: 0 },
+            SqlType::Interval(_) => Type::Interval,
+            SqlType::Other(ty) => ty,
+        }
     }
 
     /// What [`C_DEFAULT`] stands for.

@@ -141,6 +141,10 @@ impl Statement {
 
     fn description(&mut self) -> Result<&Description> {
         self.check_has_text()?;
+        self.describe()
+    }
+
+    fn describe(&mut self) -> Result<&Description> {
         let known = self.description.take().map(Ok);
         Ok(self.description.insert(known.unwrap_or_else(|| self.session.link(false)?.client.describe(&self.sql))?))
     }
@@ -187,7 +191,16 @@ impl Statement {
         Ok(Code::NEED_DATA)
     }
 
-    fn start(&mut self, awaited: Awaited, diagnostics: &mut Diagnostics) -> Result<Code> {
+    fn start(&mut self, mut awaited: Awaited, diagnostics: &mut Diagnostics) -> Result<Code> {
+        // In UTC a timestamp is the same instant either way, which saves the round trip.
+        if self.session.config.zone.is_some() && awaited.has_timestamp_structs() {
+            match self.describe() {
+                Ok(description) => awaited.mark_instants(&description.parameters),
+                // Some statements have no types until they have values. Execution reports a real mistake.
+                Err(error) if error.state().to_string().starts_with("42") => {}
+                Err(error) => return Err(error),
+            }
+        }
         awaited.read_sets(&mut self.parameters, &mut self.pending);
         self.run_pending(diagnostics)
     }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 
 use keyway::catalog::Api;
 use keyway::protocol::frame::MAX_REQUEST;
-use keyway::{Error, Result, SqlState, Value};
+use keyway::{Error, Result, SqlState, Type, Value};
 
 use super::{Phase, Statement};
 use crate::convert::to_c::Target;
 use crate::convert::to_sql::{self, Declared};
-use crate::convert::{CType, Form};
+use crate::convert::{CType, Form, SqlType};
 use crate::descriptor::{Array, Descriptor, Pair};
 use crate::diagnostics::{Code, Diagnostics, State};
 use crate::memory::{NULL_DATA, NULL_TERMINATED, Pointer, checked_length};
@@ -67,6 +67,16 @@ impl Binding {
         check_size(size).map(|()| Some(size))
     }
 
+    fn is_timestamp_struct(&self) -> bool {
+        self.form.ty == CType::Timestamp && self.declared.ty == SqlType::Other(Type::Timestamp)
+    }
+
+    /// Whether the set's value is in the buffer, and not NULL, empty or given at execution.
+    fn uses_buffer(&self, set: usize) -> bool {
+        let Target { length, indicator, .. } = self.array.at(set);
+        indicator.get() != Some(NULL_DATA) && matches!(length.get(), None | Some(NULL_TERMINATED | 1..))
+    }
+
     fn read(&self, set: usize) -> Result<Value<'static>> {
         let Target { data, capacity, length, indicator } = self.array.at(set);
         let unstated = if self.form.ty == CType::Binary { capacity as isize } else { NULL_TERMINATED };
@@ -107,6 +117,12 @@ impl Awaited {
         let (wanted, current, given) = Default::default();
         let mut awaited =
             Awaited { bindings: bindings.collect::<Result<_>>()?, sets, operations, wanted, current, given };
+        for (number, binding) in (1..).zip(&awaited.bindings) {
+            if binding.array.data_stride == 0 && awaited.used_sets().any(|set| set > 0 && binding.uses_buffer(set)) {
+                let message = format!("parameter {number} is an array, so it needs the buffer length of one element");
+                return Err(State::INVALID_LENGTH.error(message));
+            }
+        }
         let at_execution = |&(set, index): &Place| {
             matches!(awaited.bindings[index].array.at(set).length.get(), Some(DATA_AT_EXEC | ..=LEN_DATA_AT_EXEC))
         };
@@ -117,6 +133,19 @@ impl Awaited {
 
     pub fn is_empty(&self) -> bool {
         self.wanted.is_empty()
+    }
+
+    pub fn has_timestamp_structs(&self) -> bool {
+        self.bindings.iter().any(Binding::is_timestamp_struct)
+    }
+
+    /// A struct has no offset, and an instant is fetched into one in UTC. So it is in UTC where an instant is due.
+    pub fn mark_instants(&mut self, types: &[Option<Type>]) {
+        for (binding, ty) in self.bindings.iter_mut().zip(types) {
+            if binding.is_timestamp_struct() && *ty == Some(Type::TimestampTz) {
+                binding.declared.ty = SqlType::Other(Type::TimestampTz);
+            }
+        }
     }
 
     fn used_sets(&self) -> impl Iterator<Item = usize> {

@@ -31,7 +31,21 @@ static const struct {
     {SQL_C_CHAR, CHARS("0g"), SQL_VARBINARY, 2, 0, "!22018"},
     {SQL_C_CHAR, CHARS("{d '1500-01-01'}"), SQL_TYPE_DATE, 0, 0, "1500-01-01"},
     {SQL_C_CHAR, CHARS("2024-01-01 10:00:00"), SQL_TYPE_DATE, 0, 0, "!22008"},
-    {SQL_C_CHAR, CHARS("2024-01-01 10:00+02"), SQL_TYPE_TIMESTAMP, 0, 0, "2024-01-01 08:00:00+00"},
+    {SQL_C_CHAR, CHARS("2024-01-01 10:00+02"), SQL_TYPE_TIMESTAMP, 0, 0, "2024-01-01 10:00+02"},
+    {SQL_C_CHAR, CHARS("{ts '2024-01-01 10:00Z'}"), SQL_TYPE_TIMESTAMP, 0, 0, "2024-01-01 10:00Z"},
+    {SQL_C_CHAR, CHARS("2024-13-01 10:00+02"), SQL_TYPE_TIMESTAMP, 0, 0, "!22018"},
+    {SQL_C_CHAR, CHARS("2024-01-02 23:59:59.9999999"), SQL_TYPE_DATE, 0, 0, "!22008"},
+    {SQL_C_CHAR, CHARS("2024-01-02 23:59:59.9999999"), SQL_TYPE_TIMESTAMP, 0, 0, "!22008"},
+    {SQL_C_CHAR, CHARS("2024-01-02 23:59:59.9999999+02"), SQL_TYPE_TIMESTAMP, 0, 0, "!22008"},
+    {SQL_C_CHAR, CHARS("01:02:03.0000001"), SQL_TYPE_TIME, 0, 0, "!22008"},
+    {SQL_C_CHAR, CHARS("01:02:03.5000000000"), SQL_TYPE_TIME, 0, 0, "01:02:03.5"},
+    {SQL_C_CHAR, CHARS("0.99999999999999999999999999999999999999999"), SQL_INTEGER, 0, 0, "!22001"},
+    {SQL_C_CHAR, CHARS("0.99999999999999999999999999999999999999999"), SQL_DECIMAL, 0, 0, "!22001"},
+    {SQL_C_CHAR, CHARS("0.99999999999999999999999999999999999999999"), SQL_BIGINT, 0, 0, "!22003"},
+    {SQL_C_CHAR, CHARS("7.5"), SQL_BIGINT, 0, 0, "7.5"},
+    {SQL_C_CHAR, CHARS("59.9990"), SQL_NUMERIC, 38, 2, "59.9990"},
+    {SQL_C_NUMERIC, AS(SQL_NUMERIC_STRUCT, 38, 3, 1, {0xdc, 5}), SQL_NUMERIC, 38, 3, "1.5"},
+    {SQL_C_DOUBLE, AS(double, 1e-50), SQL_DECIMAL, 10, 2, "1e-50"},
     {SQL_C_CHAR, CHARS("soon"), SQL_TYPE_TIME, 0, 0, "!22018"},
     {SQL_C_CHAR, CHARS("1 02:03:04.5"), SQL_INTERVAL_DAY_TO_SECOND, 0, 0, "1 day 02:03:04.5"},
     {SQL_C_CHAR, CHARS(SOME_UUID), SQL_GUID, 0, 0, SOME_UUID},
@@ -39,7 +53,7 @@ static const struct {
     {SQL_C_UTINYINT, AS(SQLCHAR, 200), SQL_SMALLINT, 0, 0, "200"},
     {SQL_C_UTINYINT, AS(SQLCHAR, 200), SQL_TINYINT, 0, 0, "!22003"},
     {SQL_C_UBIGINT, AS(SQLUBIGINT, UINT64_MAX), SQL_NUMERIC, 20, 0, "18446744073709551615"},
-    {SQL_C_UBIGINT, AS(SQLUBIGINT, UINT64_MAX), SQL_BIGINT, 0, 0, "!22003"},
+    {SQL_C_UBIGINT, AS(SQLUBIGINT, UINT64_MAX), SQL_BIGINT, 0, 0, "18446744073709551615"},
     {SQL_C_DEFAULT, AS(SQLSMALLINT, -5), SQL_SMALLINT, 0, 0, "-5"},
     {SQL_C_SLONG, AS(SQLINTEGER, -123), SQL_VARCHAR, 3, 0, "!22001"},
     {SQL_C_SLONG, AS(SQLINTEGER, 2), SQL_BIT, 0, 0, "!22003"},
@@ -119,6 +133,20 @@ static void each_set_of_an_array_gives_a_result_and_a_status(void) {
     IS(!memcmp(statuses, (SQLUSMALLINT[]){0, SQL_PARAM_UNUSED, SQL_PARAM_ERROR, 0, 0}, sizeof statuses));
 }
 
+static void an_array_of_text_needs_the_length_of_its_elements(void) {
+    char texts[2][2] = {"a", "b"};
+    SQLLEN lengths[] = {SQL_NTS, SQL_NTS};
+    renew();
+    OK(SQLSetStmtAttr(statement, SQL_ATTR_PARAMSET_SIZE, NUMBER(2), 0));
+    OK(SQLBindParameter(statement, 1, SQL_PARAM_INPUT, SQL_C_CHAR, SQL_VARCHAR, 1, 0, texts, 0, lengths));
+    GIVES("HY090", SQLExecDirect(statement, TEXT("SELECT ?")));
+    lengths[1] = SQL_NULL_DATA;
+    execute("SELECT ?");
+    next_result_is("a");
+    OK(SQLMoreResults(statement));
+    next_result_is("NULL");
+}
+
 static void data_comes_at_execution_for_rows_with_an_offset(void) {
     struct {
         SQLWCHAR text[4];
@@ -162,6 +190,7 @@ int main(int, char **arguments) {
     start(arguments[1], SQL_OV_ODBC3_80);
     each_c_type_converts_or_gives_its_state();
     each_set_of_an_array_gives_a_result_and_a_status();
+    an_array_of_text_needs_the_length_of_its_elements();
     data_comes_at_execution_for_rows_with_an_offset();
     bad_pieces_end_the_execution();
     return finish();

@@ -94,6 +94,12 @@ impl Install {
                 "a DSN is a plain text file: leave the password out, and give it when connecting".into(),
             ));
         }
+        if config.key.len() > 1 {
+            return Err(invalid("a DSN holds one `key`: leave them out, or give them when connecting".into()));
+        }
+        if config.splout {
+            return Err(invalid("a DSN cannot hold the quoting rule of a splout:// URL: write keyway://".into()));
+        }
         let changed = |name| Some((name, config.get(name).filter(|value| default.get(name).as_ref() != Some(value))?));
         let options = Config::OPTIONS.iter().filter_map(|option| changed(option.name));
         section(&self.dsn, [("Driver", DRIVER.into()), ("Server", config.hosts.join(","))].into_iter().chain(options))
