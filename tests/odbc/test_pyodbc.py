@@ -73,6 +73,35 @@ def test_fast_executemany_binds_arrays_and_reports_a_set_that_fails(connection):
         cursor.executemany("SELECT 1 / ?", [(0,), (1,)])
 
 
+def test_fast_executemany_is_not_bound_by_the_columns_scale_or_width(node):
+    cursor = node.connect("sample").cursor()
+    cursor.fast_executemany = True
+    # Its results cannot be read, so a wrong count divides by zero.
+    sql = "SELECT 1 / count(*) FROM kinds WHERE amount > ? AND CAST(id AS SMALLINT) < ?"
+    cursor.executemany(sql, [(Decimal("59.999"), 40000)])
+    with fails("22012"):
+        cursor.executemany(sql, [(Decimal("60.001"), 40000)])
+
+
+def test_an_instant_that_is_fetched_and_bound_back_finds_its_row_in_any_zone(node):
+    # In Paris, both are at 02:30.
+    rows = "(VALUES (1, TIMESTAMPTZ '2024-10-27 00:30Z'), (2, TIMESTAMPTZ '2024-10-27 01:30Z')) v (id, at)"
+    for zone in ("", "zone=Europe/Paris"):
+        connection = node.connect("sample", zone)
+        for number, *forms in connection.execute(f"SELECT id, at, CAST(at AS VARCHAR) FROM {rows}").fetchall():
+            for at in forms:
+                assert connection.execute(f"SELECT id FROM {rows} WHERE at = ?", at).fetchval() == number
+        plain = connection.execute("SELECT at FROM kinds WHERE id = 1").fetchval()
+        assert connection.execute("SELECT id FROM kinds WHERE at = ?", plain).fetchval() == 1
+        assert connection.execute("SELECT extract(hour FROM ?), ? - ?", plain, plain, plain).fetchval() == 2
+
+
+def test_port_serves_the_hosts_that_name_none(node):
+    host, port = node.address.split(":")
+    for rest in (f"Server={host};Port={port}", f"port={port};Server={host} , {host}", f"Server={node.address};Port=0"):
+        assert pyodbc.connect(f"Driver={LIBRARY};Tablespace=world;{rest}").execute("SELECT 1").fetchval() == 1
+
+
 def test_text_has_its_declared_or_measured_or_default_width(node):
     sql = "SELECT code, label, bytes, label || code FROM kinds"
     for options, default in (("", 4000), ("text_width=77", 77)):
@@ -132,6 +161,7 @@ def test_a_bad_connection_string_names_its_fault_and_never_the_password(node):
         (f"Server={node.address};PWD={{secret", "08001", "braces"),
         (f"Server={node.address};PWD=a;secret", "08001", "KEYWORD=VALUE"),
         (f"Server={node.address};UID=admin;PWD=secret", "28000", "password"),
+        (f"Server={node.address};Port=65536", "08001", "Port"),
         (f"Server={node.address};text_width=0", "08001", "text_width"),
         (f"Server={node.address};connect_timeout=soon", "08001", "seconds"),
         (f"Server={node.address};Tablespace=world;key=code;key=none", "08001", "none"),

@@ -72,14 +72,13 @@ pub fn answer(connection: &Connection, kind: u16) -> Result<Answer> {
         DBMS_VER 18 => version(&connection.session()?.server.server_version),
         DATA_SOURCE_NAME 2 => Answer::text(connection.session()?.data_source.clone()),
         SERVER_NAME 13 => Answer::text(connection.session()?.server.node.clone()),
-        DATABASE_NAME 16 => Answer::text(connection.session()?.server.tablespace.clone()),
         USER_NAME 47 => Answer::text(connection.session()?.server.user.clone()),
         DATA_SOURCE_READ_ONLY 25 ACCESSIBLE_TABLES 19 => text("Y"),
         PROCEDURES 21 ACCESSIBLE_PROCEDURES 20 INTEGRITY 73 => text("N"),
 
         // Names. Tablespaces are schemas, and there are no catalogs.
         CATALOG_NAME 10003 => text("N"),
-        CATALOG_TERM 42 CATALOG_NAME_SEPARATOR 41 SPECIAL_CHARACTERS 94 => text(""),
+        DATABASE_NAME 16 CATALOG_TERM 42 CATALOG_NAME_SEPARATOR 41 SPECIAL_CHARACTERS 94 => text(""),
         CATALOG_LOCATION 114 => Small(0),
         CATALOG_USAGE 92 => Int(0),
         SCHEMA_TERM 39 => text("tablespace"),

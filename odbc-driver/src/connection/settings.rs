@@ -68,7 +68,7 @@ impl Settings {
 
     /// Where the string is silent, its data source speaks.
     pub fn options(&self, diagnostics: &mut Diagnostics) -> Result<Options> {
-        let names = || Config::OPTIONS.iter().map(|option| option.name).chain(["server", "text_width"]);
+        let names = || Config::OPTIONS.iter().map(|option| option.name).chain(["server", "port", "text_width"]);
         for (keyword, _) in &self.0 {
             if !names().chain(IGNORED).any(|name| name == meaning(keyword)) {
                 let known = names().collect::<Vec<_>>().join(", ");
@@ -81,10 +81,13 @@ impl Settings {
             alias.into_iter().chain([name]).find_map(|keyword| data_source.as_ref()?.get(keyword))
         };
         let (mut config, mut text_width) = (Config::default(), DEFAULT_TEXT_WIDTH);
+        let setting = |name: &str| self.get(name).map(str::to_owned).or_else(|| stored(name));
+        let port = setting("port").filter(|value| !value.is_empty()).map(|value| port(&value)).transpose()?;
         for name in names() {
-            let Some(value) = self.get(name).map(str::to_owned).or_else(|| stored(name)) else { continue };
+            let Some(value) = setting(name) else { continue };
             match name {
-                "server" => config.set_hosts(&value)?,
+                "server" => config.set_hosts(&with_port(&value, port))?,
+                "port" => {}
                 "text_width" => text_width = width(&value)?,
                 _ => config.set(name, &value)?,
             }
@@ -98,6 +101,19 @@ impl Settings {
         }
         Ok(Options { config, text_width, data_source: self.get("dsn").unwrap_or_default().into() })
     }
+}
+
+fn port(value: &str) -> Result<u16> {
+    value.parse().map_err(|_| SqlState::CANNOT_CONNECT.error(format!("Port is a number up to 65535, not {value:?}")))
+}
+
+/// Gives the port to those of the hosts that name none.
+fn with_port(hosts: &str, port: Option<u16>) -> String {
+    let complete = |host: &str| match port {
+        Some(port) if host.ends_with(']') || !host.contains(':') => format!("{host}:{port}"),
+        _ => host.into(),
+    };
+    hosts.split(',').map(str::trim).map(complete).collect::<Vec<_>>().join(",")
 }
 
 fn width(value: &str) -> Result<u32> {

@@ -1,7 +1,8 @@
 //! What a descriptor says of one column or parameter.
 
-use keyway::Result;
+use keyway::catalog::TypeInfo;
 use keyway::protocol::MAX_PRECISION;
+use keyway::{Result, Type};
 
 use super::{Descriptor, field, no_field};
 use crate::convert::to_c::Target;
@@ -123,6 +124,8 @@ impl Record {
     }
 
     pub fn field(&self, field: i16, application: bool) -> Result<Answer> {
+        // A record has no type until the application sets one.
+        let ty = || SqlType::from_code(self.concise).ok().map(SqlType::closest);
         Ok(match field {
             field::CONCISE_TYPE => Answer::Small(self.concise),
             field::TYPE => Answer::Small(self.verbose),
@@ -145,6 +148,11 @@ impl Record {
             field::NAME if !application => Answer::text(self.name.clone()),
             field::UNNAMED if !application => Answer::Small(self.name.is_empty().into()),
             field::PARAMETER_TYPE if !application => Answer::Small(self.direction),
+            field::TYPE_NAME | field::LOCAL_TYPE_NAME if !application => {
+                Answer::text(ty().map_or("", |ty| TypeInfo::of(ty).name))
+            }
+            field::UNSIGNED if !application => Answer::Small((!ty().is_some_and(|ty| ty.is_number())).into()),
+            field::CASE_SENSITIVE if !application => Answer::Int((ty() == Some(Type::Text)).into()),
             field::NULLABLE if !application => Answer::Small(1),
             field::ROWVER | field::FIXED_PREC_SCALE if !application => Answer::Small(0),
             _ => return Err(no_field(field)),

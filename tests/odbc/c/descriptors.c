@@ -42,6 +42,9 @@ static void a_descriptor_sets_a_numerics_precision_and_scale(void) {
     GIVES("01S07", SQLFetch(statement));
     IS(number.precision == 2 && number.scale == 1 && number.sign == 0 && number.val[0] == 12);
     GIVES("22003", SQLFetch(statement));
+    execute("SELECT CAST('1e-25' AS DOUBLE PRECISION) / 3");
+    GIVES("01S07", SQLFetch(statement));
+    IS(number.scale == 1 && !memcmp(number.val, (SQLCHAR[16]){0}, 16));
 }
 
 static void parameters_bind_through_descriptors(void) {
@@ -54,6 +57,49 @@ static void parameters_bind_through_descriptors(void) {
     IS(small(implementation, 1, SQL_DESC_TYPE) == SQL_DATETIME);
     evaluate("id FROM kinds WHERE day = ?");
     CELL(1, "2");
+}
+
+static void a_parameters_record_describes_its_type(void) {
+    const struct {
+        SQLSMALLINT type;
+        const char *name;
+        SQLINTEGER is_unsigned, minds_case;
+    } cases[] = {{SQL_DECIMAL, "numeric", 0, 0}, {SQL_WCHAR, "varchar", 1, 1}, {SQL_TYPE_DATE, "date", 1, 0}};
+    renew();
+    SQLHDESC parameters = descriptor(SQL_ATTR_IMP_PARAM_DESC);
+    for (size_t index = 0; index < COUNT(cases); index++) {
+        char name[16] = "", local_name[16] = "";
+        SQLINTEGER minds_case = -1;
+        SET(parameters, 1, SQL_DESC_CONCISE_TYPE, NUMBER(cases[index].type));
+        SQLGetDescField(parameters, 1, SQL_DESC_TYPE_NAME, name, sizeof name, NULL);
+        SQLGetDescField(parameters, 1, SQL_DESC_LOCAL_TYPE_NAME, local_name, sizeof local_name, NULL);
+        SQLGetDescField(parameters, 1, SQL_DESC_CASE_SENSITIVE, &minds_case, 0, NULL);
+        IS(!strcmp(name, cases[index].name) && !strcmp(local_name, name) && minds_case == cases[index].minds_case);
+        IS(small(parameters, 1, SQL_DESC_UNSIGNED) == cases[index].is_unsigned);
+    }
+}
+
+static void the_catalogs_buffer_length_is_the_columns_octet_length(void) {
+    SQLLEN octets[9];
+    renew();
+    execute("SELECT * FROM kinds");
+    for (size_t index = 0; index < COUNT(octets); index++)
+        OK(SQLColAttribute(statement, index + 1, SQL_DESC_OCTET_LENGTH, NULL, 0, NULL, &octets[index]));
+    renew();
+    OK(SQLColumns(statement, NULL, 0, TEXT("sample"), TEXT("kinds"), NULL, 0));
+    for (size_t index = 0; index < COUNT(octets); index++)
+        IS(SQLFetch(statement) == SQL_SUCCESS && atol(cell(8)) == octets[index]);
+}
+
+static void the_databases_name_is_accepted_as_a_catalog(void) {
+    SQLCHAR name[64] = "?", current[64] = "!";
+    renew();
+    ON(DBC, connection, "", SQLGetInfo(connection, SQL_DATABASE_NAME, name, sizeof name, NULL));
+    ON(DBC, connection, "", SQLGetConnectAttr(connection, SQL_ATTR_CURRENT_CATALOG, current, sizeof current, NULL));
+    IS(!strcmp((char *)name, (char *)current));
+    ON(DBC, connection, "", SQLSetConnectAttr(connection, SQL_ATTR_CURRENT_CATALOG, name, SQL_NTS));
+    OK(SQLTables(statement, TEXT(name), NULL, 0, TEXT("kinds"), NULL, 0));
+    OK(SQLFetch(statement));
 }
 
 static void an_allocated_descriptor_serves_until_it_is_freed(void) {
@@ -110,6 +156,9 @@ int main(int, char **arguments) {
     a_prepared_statement_describes_its_rows_and_parameters();
     a_descriptor_sets_a_numerics_precision_and_scale();
     parameters_bind_through_descriptors();
+    a_parameters_record_describes_its_type();
+    the_catalogs_buffer_length_is_the_columns_octet_length();
+    the_databases_name_is_accepted_as_a_catalog();
     an_allocated_descriptor_serves_until_it_is_freed();
     attributes_are_kept_replaced_or_refused();
     return finish();

@@ -164,12 +164,13 @@ fn types_as_rows(api: Api) -> String {
             cell(scales.map(|(_, most)| most)),
             cell(info.literal_prefix.map(|prefix| format!("'{}'", prefix.replace('\'', "''")))),
             matches!(info.ty, Type::Text | Type::Json).to_string(),
+            cell(info.buffer_length()),
         ];
         format!("({})", cells.join(", "))
     };
     let rows: Vec<_> = TYPES.iter().enumerate().map(row).collect();
     let names = "place, long_name, short_name, code, verbose_code, subcode, largest, is_unbounded, radix, least_scale, \
-        most_scale, literal_prefix, is_text";
+        most_scale, literal_prefix, is_text, buffer_length";
     format!("(VALUES {}) AS types ({names})", rows.join(", "))
 }
 
@@ -182,12 +183,17 @@ fn columns(scope: &Scope, unknown: &str, api: Api) -> Select {
     // A character takes up to four bytes, in UTF-8 and UTF-16 alike.
     let bytes = format!("least(CAST({size} AS BIGINT) * CASE WHEN is_text THEN 4 ELSE 1 END, {})", i32::MAX);
     let bytes = format!("CASE WHEN is_unbounded AND ({size}) IS NOT NULL THEN {bytes} END");
+    // A numeric is fetched as text, with a sign, a point and perhaps a leading zero.
+    let buffer = format!(
+        "CASE WHEN short_name = 'numeric' THEN greatest(numeric_precision, numeric_scale + 1) + 1 \
+         + least(numeric_scale, 1) ELSE coalesce(buffer_length, {bytes}) END"
+    );
     let small = if jdbc { Select::int } else { Select::small };
 
     let mut select = of_table(&format!("columns JOIN {} ON data_type = long_name", types_as_rows(api)), scope);
     select = small(select.text("COLUMN_NAME", "column_name"), "DATA_TYPE", "code");
     select = select.text("TYPE_NAME", "short_name").int("COLUMN_SIZE", &size);
-    select = select.int("BUFFER_LENGTH", if jdbc { "NULL" } else { &bytes });
+    select = select.int("BUFFER_LENGTH", if jdbc { "NULL" } else { &buffer });
     select =
         small(select, "DECIMAL_DIGITS", "CASE WHEN short_name = 'numeric' THEN numeric_scale ELSE least_scale END");
     select = small(select, "NUM_PREC_RADIX", "radix");

@@ -79,6 +79,18 @@ impl TypeInfo {
         self.size == UNBOUNDED
     }
 
+    /// The bytes of a value in ODBC's default C type, where the type alone decides that.
+    pub(super) fn buffer_length(&self) -> Option<u32> {
+        match self.ty {
+            Type::Decimal { .. } | Type::Text | Type::Json | Type::Binary => None,
+            Type::Boolean => Some(1),
+            Type::Date | Type::Time => Some(6),
+            Type::Timestamp | Type::TimestampTz | Type::Uuid => Some(16),
+            Type::Interval => Some(4 * self.size),
+            number => number.size().map(|bytes| bytes as u32),
+        }
+    }
+
     /// The least and the most digits after the point, where the type counts them.
     pub fn scales(&self) -> Option<(u8, u8)> {
         match self.ty {
