@@ -105,3 +105,35 @@ fn on_statement<R: Into<Code>>(
         call(statement, diagnostics)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    static COUNTERS: Table<u32, 0> = Table::new();
+
+    exports! {
+        0 fn count_to_two(handle: Handle) {
+            enter(&COUNTERS, (handle, 0), |count, _| {
+                *count += 1;
+                assert!(*count == 2, "counted to {count}");
+                Ok(())
+            })
+        }
+    }
+
+    #[test]
+    fn a_panic_inside_an_export_is_an_error_and_leaves_the_handle_usable() {
+        assert!(!is_exported(FUNCTIONS[0]));
+        let handle = COUNTERS.insert(|_| 0).unwrap();
+        assert!(count_to_two(handle) == Code::ERROR);
+        let (state, message) = {
+            let entry = COUNTERS.lock(handle).unwrap();
+            let record = &entry.diagnostics[0].records[0];
+            (record.state(), record.message())
+        };
+        assert_eq!(state, "HY000");
+        assert!(message.ends_with("a fault in the driver: counted to 1"), "{message}");
+        assert!(count_to_two(handle) == Code::SUCCESS);
+    }
+}
