@@ -59,7 +59,7 @@ impl Config {
         option("password", "", "The user's password"),
         option("tablespace", "", "The tablespace in which bare table names are found"),
         option("key", "", "A key column that the tablespace must have. Never needed; may be repeated"),
-        option("zone", "", "The time zone in which the server reads and works on instants; UTC if not given"),
+        option("zone", "", "The time zone in which the server reads and works on instants; else UTC, or the JVM's"),
         option("connect_timeout", "10", "Seconds to wait for each host to accept a session; 0 for no limit"),
         option("network_timeout", "60", "Seconds of silence after which the server counts as lost; 0 for no limit"),
     ];

@@ -1,9 +1,9 @@
 //! Tests of the real program through real clients. They are one program, as each takes long to link.
 
+mod client;
 mod deploy;
 mod http;
 mod meaning;
-mod client;
 mod plans;
 mod routing;
 mod runaways;

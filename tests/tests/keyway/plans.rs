@@ -229,10 +229,14 @@ fn a_bad_value_is_an_error_even_where_its_shape_is_cached_and_no_row_is_read() {
 }
 
 #[test]
-fn a_prefix_reads_an_instant_in_the_sessions_zone() {
+fn instants_are_routed_in_the_sessions_zone() {
     let node = Node::start();
     node.file("t.csv", "at,place\n2024-01-01 00:00:00Z,London\n2024-01-01 05:00:00Z,New York\n");
-    node.deploy(&node.file("t.toml", "name = 't'\n[tables.t]\nkey = ['at']\nfrom = 't.csv'"));
+    let tables = "[tables.t]\nkey = ['at']\nfrom = 't.csv'\n[tables.by_day]\nkey = ['date(at)']\nfrom = 't.csv'";
+    node.deploy(&node.file("t.toml", format!("name = 't'\n{tables}")));
+    // A key's expression is computed in UTC, so the same text in another zone says nothing of the key.
+    let client = Client::connect(&format!("{}&zone=America/New_York", node.admin_url("t"))).unwrap();
+    assert_eq!(lines(&client, "SELECT place FROM by_day WHERE date(at) = '2023-12-31'"), ["London"]);
     for (zone, key, place) in [
         ("UTC", "2024-01-01 00:00", "London"),
         ("America/New_York", "2024-01-01 00:00", "New York"),
@@ -247,7 +251,7 @@ fn a_prefix_reads_an_instant_in_the_sessions_zone() {
 fn a_filter_on_the_columns_of_a_key_expression_prunes() {
     let node = Node::start();
     cases::deploy_as(&node, "derived", |text| text.replace("[\"site\", \"day\"]", "['crc32(site) % 1024']"));
-    let client = node.connect("derived");
+    let client = Client::connect(&format!("{}&zone=Asia/Tokyo", node.admin_url("derived"))).unwrap();
     let route = lines(&client, "EXPLAIN ROUTE SELECT * FROM page WHERE site = 'ab'");
     assert!(matches!(&route[..], [one] if one.ends_with("|one key (crc32(site) % 1024)")), "{route:?}");
     let key = &lines(&client, "SELECT crc32('ab') % 1024")[0];

@@ -52,8 +52,8 @@ pub const TYPES: &[TypeInfo] = &[
     // Spark and CachedRowSet cannot read JDBC's own code for a timestamp with a zone.
     row(Type::TimestampTz, "timestamptz", [93, 11, 93], 26, 32, "TIMESTAMPTZ '"),
     row(Type::Json, "json", [12, 12, -9], UNBOUNDED, UNBOUNDED, "'"),
-    row(Type::Interval, "interval", [1111, 12, -9], 67, 67, "INTERVAL '"),
-    row(Type::Uuid, "uuid", [1111, 12, -11], 36, 36, "'"),
+    row(Type::Interval, "interval", [12, 12, -9], 67, 67, "INTERVAL '"),
+    row(Type::Uuid, "uuid", [12, 12, -11], 36, 36, "'"),
 ];
 
 impl TypeInfo {

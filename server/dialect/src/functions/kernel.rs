@@ -241,7 +241,8 @@ pub fn fingerprint(exprs: &[Expr]) -> u64 {
 
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        (&self.name, self.returns) == (&other.name, other.returns) && self.zone.is_utc() == other.zone.is_utc()
+        (&self.name, self.returns) == (&other.name, other.returns)
+            && (self.zone.is_utc() == other.zone.is_utc() || !self.routine.may_mind_zone(self.returns))
     }
 }
 

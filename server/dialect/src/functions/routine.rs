@@ -48,6 +48,17 @@ impl Routine {
         Routine::Listed(function.name.into(), function.parameters.into())
     }
 
+    /// False where the result is surely the same in every zone.
+    pub fn may_mind_zone(&self, returns: Type) -> bool {
+        let dated = |ty: &Type| matches!(ty, Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz);
+        match self {
+            Routine::Listed(_, parameters) => dated(&returns) || parameters.iter().any(dated),
+            Routine::CastFrom(from) => dated(&returns) || dated(from),
+            Routine::Widening | Routine::Arithmetic(_) => false,
+            _ => true,
+        }
+    }
+
     /// `None` for a function that is not listed, or a cast that is not possible.
     pub fn body(&self, returns: Type) -> Option<Body> {
         Some(match self {

@@ -193,6 +193,9 @@ class ToolsTest extends Connected {
                             .map(row -> row.mkString("|"))
                             .sorted()
                             .toList());
+            String id = "00000000-0000-0000-0000-000000000007";
+            String others = "(SELECT UUID '" + id + "' AS id, INTERVAL '1 day' AS span) t";
+            assertEquals(id + "|1 day", spark.read().jdbc(node.url("routing"), others, login).first().mkString("|"));
             String filter = "amount > 20.5 AND placed > DATE '2024-01-15' AND status LIKE 'o%'";
             assertEquals(
                     lines("SELECT count(*) FROM routing.orders WHERE " + filter),
