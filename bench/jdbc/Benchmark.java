@@ -112,9 +112,9 @@ public final class Benchmark {
         double forFaster = workload.timesFaster * Math.max(postgres, mariadb);
         double needed = Math.max(forPostgres, forFaster);
         String goal = forPostgres > forFaster ? workload.timesPostgres + "× PostgreSQL" : workload.timesFaster + "× the faster";
-        if (workload.isKeyed() && ECHO_SHARE * runners.get(3).rate() < needed) {
+        if (workload.isKeyed() && keyway < needed && ECHO_SHARE * runners.get(3).rate() < needed) {
             needed = ECHO_SHARE * runners.get(3).rate();
-            goal = format("75%% of echo (%.0f%%), below %s", 100 * keyway / runners.get(3).rate(), goal);
+            goal = format("75%% of echo (%.1f%%), below %s", 100 * keyway / runners.get(3).rate(), goal);
         }
         return format("| %s | %s | %s | %s | %s | %.2f | %.2f | %s | %s |", workload.title, runners.get(0).figure(),
                 runners.get(1).figure(), runners.get(2).figure(), workload.isKeyed() ? runners.get(3).figure() : "",

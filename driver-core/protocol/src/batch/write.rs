@@ -18,22 +18,36 @@ pub struct Slice<'a> {
 }
 
 impl Slice<'_> {
-    /// Reads a byte of the first row in each of these columns. A stored row is seldom in the processor's cache, and
-    /// this way it waits for all columns at once rather than for each in turn.
+    /// Touches the start of the slice in each of these columns. Stored rows are seldom in the processor's cache, and
+    /// this way it waits for all of their lines at once rather than for each in turn.
     pub fn prefetch(&self, columns: &[usize]) {
+        const LINE: usize = 64;
+        const MOST_BYTES: usize = 16 * LINE;
+        let Range { start, end } = self.rows;
         for columns in columns.chunks(16) {
-            let mut places: [(&[u8], Option<&i32>); 16] = Default::default();
+            let mut places: [(&[u8], &[i32]); 16] = Default::default();
             for (place, column) in places.iter_mut().zip(columns) {
                 let array = self.arrays[*column].as_ref();
                 *place = match (variable(array), array.data_type().primitive_width()) {
-                    (Some((offsets, bytes)), _) => (bytes, offsets.get(self.rows.start)),
-                    (None, Some(size)) => (&values(array)[size * self.rows.start..], None),
+                    (Some((offsets, bytes)), _) => (bytes, &offsets[start..=end]),
+                    (None, Some(size)) => (&values(array)[size * start..size * end], &[]),
                     (None, None) => continue,
                 };
             }
-            let byte =
-                |(bytes, offset): &(&[u8], Option<&i32>)| bytes.get(offset.map_or(0, |at| *at as usize)).copied();
-            std::hint::black_box(places.iter().filter_map(byte).fold(0, |sum, byte| sum ^ byte));
+            // Loops this tight let the processor run ahead of the loads: first to the offsets, then to the bytes.
+            let mut touched = 0;
+            for (bytes, offsets) in &places {
+                let ends = offsets.first().zip(offsets.last());
+                touched ^=
+                    ends.map_or_else(|| bytes.last().copied().unwrap_or(0), |(first, last)| (first ^ last) as u8);
+            }
+            for (bytes, offsets) in places {
+                let ends = offsets.first().zip(offsets.last());
+                let bytes = ends.map_or(bytes, |(first, last)| &bytes[*first as usize..*last as usize]);
+                let bytes = &bytes[..bytes.len().min(MOST_BYTES)];
+                touched ^= bytes.iter().step_by(LINE).chain(bytes.last()).fold(0, |sum, byte| sum ^ byte);
+            }
+            std::hint::black_box(touched);
         }
     }
 
