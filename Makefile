@@ -12,7 +12,7 @@ MAVEN = mvn --batch-mode --no-transfer-progress -f java -Dkeyway.library=$(DRIVE
 
 dist: programs drivers
 	$(MAVEN) --quiet package -Dmaven.test.skip
-	install -D $(PROGRAMS)/keyway dist/bin/keyway
+	install -D --strip $(PROGRAMS)/keyway dist/bin/keyway
 	install -D -m 644 -t dist/lib java/target/keyway-jdbc.jar $(DRIVERS)/libkeyway_odbc.so
 
 # Always the whole workspace, so that every command shares one build of the dependencies.
