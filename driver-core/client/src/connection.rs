@@ -4,7 +4,7 @@
 //! progress is kept here, so a future may be dropped at any point.
 
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, ErrorKind};
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Wake, Waker, ready};
 use std::time::Duration;
@@ -138,6 +138,10 @@ impl<T: Transport> Connection<T> {
         while let (Ok(transport), false) = (&mut self.transport, self.unsent.is_empty()) {
             match ready!(transport.poll_write(cx, &self.unsent)) {
                 Ok(length) => drop(self.unsent.drain(..length)),
+                // The server has gone. What it sent before is still there to read, and then reading fails too.
+                Err(cause) if matches!(cause.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
+                    self.unsent.clear();
+                }
                 Err(cause) => drop(self.fail(self.lost(cause))),
             }
         }

@@ -1,7 +1,7 @@
 //! A session's socket, and the frames on their way through it.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::time::Duration;
 
 use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REQUEST, Reply, Request};
@@ -28,6 +28,8 @@ pub(super) struct Link {
     stream: Box<dyn Stream>,
     pub input: Input,
     pub output: Output,
+    /// Whether so much went out at once, since the session last rested, that some may still be on its way.
+    streamed: bool,
 }
 
 /// `bytes[taken..filled]` is unread.
@@ -48,6 +50,7 @@ impl Link {
             stream,
             input: Input { bytes: unread.into(), taken: 0, filled: unread.len() },
             output: Output(Vec::new()),
+            streamed: false,
         })
     }
 
@@ -74,6 +77,7 @@ impl Link {
 
     /// Sends all output. While the client is not reading, `give_up` is asked at every tick.
     pub fn flush(&mut self, give_up: impl Fn() -> bool) -> io::Result<()> {
+        self.streamed |= self.output.is_full();
         let mut sent = 0;
         while sent < self.output.0.len() {
             sent += progress(self.stream.write(&self.output.0[sent..]))?;
@@ -90,15 +94,18 @@ impl Link {
         Ok(())
     }
 
-    /// Tells the client why its session ends, if it is listening.
-    pub fn say_goodbye(mut self, reason: Error) {
+    /// Tells the client why its session ends, if it is listening. Credit that reached a closed socket would reset it
+    /// and lose the end of a long result, so after one this waits for the client to close, or for `give_up`.
+    pub fn say_goodbye(mut self, reason: Error, give_up: impl Fn() -> bool) {
         self.output.send(0, &Reply::Error(reason));
-        _ = self.flush(|| true);
+        if self.flush(&give_up).is_ok() && self.streamed && self.stream.socket().shutdown(Shutdown::Write).is_ok() {
+            while !give_up() && progress(self.stream.read(&mut [0; SMALL_BUFFER])).is_ok() {}
+        }
     }
 
     /// Waits for input without a thread, and with little memory.
     pub async fn rest(&mut self) -> io::Result<()> {
-        self.output.0 = Vec::new();
+        (self.output.0, self.streamed) = (Vec::new(), false);
         // tokio insists on a non-blocking socket, though this one is only watched.
         self.stream.socket().set_nonblocking(true)?;
         let watched = tokio::net::TcpStream::from_std(self.stream.socket().try_clone()?)?;

@@ -36,7 +36,7 @@ pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box
     let Ok(mut link) = Link::new(stream, unread) else { return };
     let session = match session {
         Ok(session) => session,
-        Err(error) => return link.say_goodbye(error),
+        Err(error) => return link.say_goodbye(error, || true),
     };
     let cancels = node.cancels.open();
     let welcome = Welcome {
@@ -66,7 +66,7 @@ impl Conversation {
         let (mut idle_since, mut silent_since) = (None, None);
         loop {
             if let Err(error) = self.take_requests() {
-                self.link.say_goodbye(error);
+                self.link.say_goodbye(error, || true);
                 return Ok(None);
             }
             let busy = self.results.advance(&mut self.link.output);
@@ -81,7 +81,7 @@ impl Conversation {
 
             let busy = busy || self.link.has_request();
             if self.node.stopping_for().is_some() && (overdue() || !busy && self.results.is_empty()) {
-                self.link.say_goodbye(shutting_down());
+                self.link.say_goodbye(shutting_down(), overdue);
                 return Ok(None);
             }
             if self.link.receive(!busy)? || busy {
