@@ -18,6 +18,8 @@ macro_rules! states {
 
 states! {
     WARNING = b"01000",
+    /// With `partial=true`: some rows are missing.
+    PARTIAL_RESULT = b"01K01",
     WRONG_PARAMETER_COUNT = b"07001",
     RESTRICTED_CONVERSION = b"07006",
     INVALID_INDEX = b"07009",
@@ -49,6 +51,8 @@ states! {
     INVALID_ESCAPE = b"22025",
     INVALID_TEXT = b"22P02",
     BAD_FILE = b"22P04",
+    /// A row lies outside the keys that its source declares.
+    STRAY_ROW = b"23514",
     INVALID_CURSOR_STATE = b"24000",
     READ_ONLY = b"25006",
     NOT_AUTHENTICATED = b"28000",
@@ -82,6 +86,12 @@ states! {
     CANCELLED = b"57014",
     SHUTTING_DOWN = b"57P01",
     IO = b"58030",
+    /// A source cannot be reached, or was lost. Not of class 08, on which pools discard a healthy connection.
+    SOURCE_UNAVAILABLE = b"58K01",
+    /// A node that holds part of the answer cannot be reached, or was lost.
+    NODE_UNAVAILABLE = b"58K02",
+    /// A source refused a statement, or no longer has the columns that its table needs.
+    SOURCE_FAILED = b"58K03",
     BAD_CONFIGURATION = b"F0000",
     /// ODBC's code, so that a timeout can be told from a cancel.
     TIMEOUT = b"HYT00",

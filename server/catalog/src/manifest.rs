@@ -7,6 +7,7 @@ use keyway_protocol::{Column, MAX_PRECISION, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
 
 use crate::Checksum;
+use crate::definition::{Connection, Source};
 
 /// The format of the manifests that this program reads and writes.
 pub const FORMAT: u32 = 1;
@@ -21,6 +22,10 @@ pub struct Manifest {
     pub keep: u32,
     pub replicas: u32,
     pub tables: Vec<Table>,
+    #[serde(default)]
+    pub live: Vec<LiveTable>,
+    #[serde(default)]
+    pub connections: Vec<Connection>,
     pub views: Vec<View>,
 }
 
@@ -35,6 +40,17 @@ pub struct Table {
     pub scheme: Scheme,
     pub indexes: Vec<Index>,
     pub partitions: Vec<Partition>,
+}
+
+/// A table whose rows stay in their sources.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveTable {
+    pub name: String,
+    pub columns: Vec<Column>,
+    pub key: Vec<KeyPart>,
+    pub sources: Vec<Source>,
+    /// A guess at its size when it was deployed, by which joins are planned.
+    pub rows: Option<u64>,
 }
 
 /// One column or expression of a key.
@@ -85,7 +101,7 @@ impl Manifest {
 
     /// Refuses a manifest that contradicts itself, so that readers may index by what it says.
     pub fn check(&self) -> Result<()> {
-        let tables = self.tables.iter().map(|table| &table.name);
+        let tables = self.tables.iter().map(|table| &table.name).chain(self.live.iter().map(|table| &table.name));
         let flaw = if self.format != FORMAT {
             format!("has format {}, and this program reads format {FORMAT}", self.format)
         } else if self.hash_function != HASH_FUNCTION {
@@ -97,6 +113,10 @@ impl Manifest {
         } else if self.keep == 0 || self.replicas == 0 {
             "keeps no version or no replica".into()
         } else if let Some((table, flaw)) = self.tables.iter().find_map(|table| Some((table, table.flaw()?))) {
+            format!("gives table {:?} {flaw}", table.name)
+        } else if let Some((table, flaw)) =
+            self.live.iter().find_map(|table| Some((table, flaw(&table.columns, &table.key)?)))
+        {
             format!("gives table {:?} {flaw}", table.name)
         } else {
             return Ok(());
@@ -110,13 +130,48 @@ fn are_names<'a>(names: impl IntoIterator<Item = &'a String>) -> bool {
     names.into_iter().all(|name| !name.is_empty() && seen.insert(fold(name)))
 }
 
+impl KeyPart {
+    /// Its name and type, in a table with these columns.
+    pub fn column<'a>(&'a self, columns: &'a [Column]) -> &'a Column {
+        match self {
+            KeyPart::Column(index) => &columns[*index],
+            KeyPart::Expression { value } => value,
+        }
+    }
+}
+
+/// What is wrong with a table's columns or its key.
+fn flaw(columns: &[Column], key: &[KeyPart]) -> Option<&'static str> {
+    let is_key_part = |part: &KeyPart| match part {
+        KeyPart::Column(column) => columns.get(*column).is_some_and(|column| can_be_key(column.ty)),
+        KeyPart::Expression { value } => can_be_key(value.ty),
+    };
+    let is_typed = |column: &Column| match column.ty {
+        Type::Decimal { precision, scale } => (1..=MAX_PRECISION).contains(&precision) && scale <= precision,
+        _ => true,
+    };
+    Some(if columns.is_empty() || !are_names(columns.iter().map(|column| &column.name)) {
+        "no columns, or one whose name is empty or repeated"
+    } else if !key.iter().all(is_key_part) {
+        "a key on a column that is missing or cannot be one"
+    } else if !columns.iter().chain(key.iter().map(|part| part.column(columns))).all(is_typed) {
+        "a decimal of impossible precision"
+    } else {
+        return None;
+    })
+}
+
+impl LiveTable {
+    /// The key's parts, each with its name and type.
+    pub fn key_columns(&self) -> impl Iterator<Item = &Column> {
+        self.key.iter().map(|part| part.column(&self.columns))
+    }
+}
+
 impl Table {
     /// The key's parts, each with its name and type.
     pub fn key_columns(&self) -> impl Iterator<Item = &Column> {
-        self.key.iter().map(|part| match part {
-            KeyPart::Column(index) => &self.columns[*index],
-            KeyPart::Expression { value } => value,
-        })
+        self.key.iter().map(|part| part.column(&self.columns))
     }
 
     pub fn rows(&self) -> u64 {
@@ -129,24 +184,12 @@ impl Table {
 
     fn flaw(&self) -> Option<&'static str> {
         let is_key = |column: &usize| self.columns.get(*column).is_some_and(|column| can_be_key(column.ty));
-        let is_key_part = |part: &KeyPart| match part {
-            KeyPart::Column(column) => is_key(column),
-            KeyPart::Expression { value } => can_be_key(value.ty),
-        };
-        let is_typed = |column: &Column| match column.ty {
-            Type::Decimal { precision, scale } => (1..=MAX_PRECISION).contains(&precision) && scale <= precision,
-            _ => true,
-        };
         let has_its_indexes = |partition: &Partition| {
             partition.key_index.is_none() == self.key.is_empty() && partition.indexes.len() == self.indexes.len()
         };
         let count = self.partitions.len();
-        Some(if self.columns.is_empty() || !are_names(self.columns.iter().map(|column| &column.name)) {
-            "no columns, or one whose name is empty or repeated"
-        } else if !self.key.iter().all(is_key_part) {
-            "a key on a column that is missing or cannot be one"
-        } else if !self.columns.iter().chain(self.key_columns()).all(is_typed) {
-            "a decimal of impossible precision"
+        Some(if let Some(flaw) = flaw(&self.columns, &self.key) {
+            flaw
         } else if !self.indexes.iter().all(|index| !index.columns.is_empty() && index.columns.iter().all(is_key)) {
             "an index on a column that is missing or cannot have one"
         } else if count == 0 || count != self.scheme.partitions() as usize || (self.key.is_empty() && count > 1) {

@@ -75,7 +75,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn build(&self, builder: &mut Builder) -> Result<Manifest> {
-        let Tablespace { name, partitions, scheme, replicas, keep, public, tables, views } = self.tablespace;
+        let Tablespace { name, partitions, scheme, replicas, keep, public, tables, live, views } = self.tablespace;
         let build = |(definition, table): (&definition::Table, &Table)| match table {
             Table::Unchanged(table) => Ok(table.clone()),
             Table::Changed { source, fingerprint, layout } => {
@@ -93,6 +93,8 @@ impl<'a> Plan<'a> {
             keep: *keep,
             replicas: *replicas,
             tables: tables.iter().zip(&self.tables).map(build).collect::<Result<_>>()?,
+            live: Vec::new(),
+            connections: live.connections.clone(),
             views: views.iter().map(view).collect(),
         })
     }

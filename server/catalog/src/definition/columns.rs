@@ -132,3 +132,8 @@ fn width(declared: &DataType) -> Option<u64> {
         _ => None,
     }
 }
+
+/// The columns that a table declares.
+pub(super) fn read(table: &super::Item) -> keyway_protocol::Result<Option<Vec<Column>>> {
+    table.optional("columns", |item| parse(&item.text()?).map_err(|why| item.error(why)))
+}

@@ -4,19 +4,25 @@ use std::fmt::{self, Debug, Display};
 use std::ops::{Deref, RangeInclusive};
 use std::path::Path;
 
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Error, Result, SqlState, Type};
+use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
 use super::nearest;
 
 /// A value that remembers where it was written. The place takes no part in how it prints.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Located<T> {
     value: T,
     place: String,
 }
 
 impl<T> Located<T> {
+    /// A value that was given somewhere other than in a file.
+    pub fn new(value: T, place: impl Into<String>) -> Self {
+        Located { value, place: place.into() }
+    }
+
     /// Its file, line and key.
     pub fn place(&self) -> &str {
         &self.place
@@ -48,6 +54,13 @@ impl<T: Display> Display for Located<T> {
     }
 }
 
+/// A value as it is written. A column's type decides how it is read, and `ty` serves where there is none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Literal {
+    pub text: String,
+    pub ty: Type,
+}
+
 fn mistake(place: &str, message: impl Display) -> Error {
     SqlState::BAD_CONFIGURATION.error(format!("{place}: {message}"))
 }
@@ -64,9 +77,14 @@ impl<'a> Document<'a> {
         let mut document = Document { path, line_starts, root: DeValue::Boolean(false) };
         let root = DeTable::parse(text).map_err(|error| {
             let line = document.line(error.span().map_or(0, |span| span.start));
-            let written: String = text.lines().nth(line - 1).unwrap_or_default().trim().chars().take(80).collect();
-            let written = written.replace('\r', "\\r");
-            mistake(&format!("{}, line {line}", path.display()), format!("{} in `{written}`", error.message()))
+            let place = format!("{}, line {line}", path.display());
+            let written = text.lines().nth(line - 1).unwrap_or_default().trim();
+            // Any line of a file with connections may be part of a password.
+            if text.contains("connection") {
+                return mistake(&place, error.message());
+            }
+            let written = String::from_iter(written.chars().take(80)).replace('\r', "\\r");
+            mistake(&place, format!("{} in `{written}`", error.message()))
         })?;
         document.root = DeValue::Table(root.into_inner());
         Ok(document)
@@ -119,6 +137,10 @@ impl<'a> Item<'a> {
         self.value.is_table()
     }
 
+    pub fn is_list(&self) -> bool {
+        self.value.is_array()
+    }
+
     /// A table's entries, in the file's order.
     pub fn entries(&self) -> Result<Vec<(String, Item<'a>)>> {
         let table = self.value.as_table().ok_or_else(|| self.expected("a table"))?;
@@ -132,8 +154,9 @@ impl<'a> Item<'a> {
         Ok(entries)
     }
 
-    /// Refuses a table with any other key.
-    pub fn allow(&self, known: &[&str]) -> Result<()> {
+    /// Refuses a table with a key that is none of these words.
+    pub fn allow(&self, words: &str) -> Result<()> {
+        let known = Vec::from_iter(words.split_whitespace());
         match self.entries()?.into_iter().find(|(name, _)| !known.contains(&name.as_str())) {
             None => Ok(()),
             Some((name, item)) => Err(item.error(match nearest(&name, known.iter().copied()) {
@@ -143,7 +166,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    fn get(&self, key: &str) -> Result<Option<Item<'a>>> {
+    pub fn get(&self, key: &str) -> Result<Option<Item<'a>>> {
         Ok(self.entries()?.into_iter().find(|(name, _)| name == key).map(|(_, item)| item))
     }
 
@@ -181,6 +204,29 @@ impl<'a> Item<'a> {
     /// Text that is not blank.
     pub fn text(&self) -> Result<String> {
         Some(self.string()?).filter(|text| !text.trim().is_empty()).ok_or_else(|| self.error("the text is empty"))
+    }
+
+    /// Text, a number, a truth value or a time, with the type that TOML gives it. The error does not show the value.
+    pub fn literal(&self) -> Result<Literal> {
+        let (text, ty) = match self.value {
+            DeValue::String(text) => (text.to_string(), Type::Text),
+            DeValue::Integer(number) => match i64::from_str_radix(number.as_str(), number.radix()) {
+                Ok(number) => {
+                    (number.to_string(), if i32::try_from(number).is_ok() { Type::Int } else { Type::BigInt })
+                }
+                Err(_) => return Err(self.error("the number is too large; put it in quotes")),
+            },
+            DeValue::Float(number) => (number.as_str().into(), Type::Double),
+            DeValue::Boolean(truth) => (truth.to_string(), Type::Boolean),
+            DeValue::Datetime(moment) => match (moment.date, moment.time, moment.offset) {
+                (_, None, _) => (moment.to_string(), Type::Date),
+                (None, ..) => (moment.to_string(), Type::Time),
+                (.., None) => (moment.to_string(), Type::Timestamp),
+                _ => (moment.to_string(), Type::TimestampTz),
+            },
+            DeValue::Array(_) | DeValue::Table(_) => return Err(self.expected("one value")),
+        };
+        Ok(Literal { text, ty })
     }
 
     pub fn boolean(&self) -> Result<bool> {

@@ -1,7 +1,10 @@
 //! The tablespace file that users write.
 
 mod columns;
+mod connection;
 mod document;
+mod files;
+mod live;
 mod source;
 
 use std::collections::HashSet;
@@ -9,9 +12,12 @@ use std::path::Path;
 
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
-pub use document::Located;
+pub use connection::{Connection, Secret};
 use document::{Document, Item};
-pub use source::{EmptyRows, FileOptions, Files, Format, Source};
+pub use document::{Literal, Located};
+pub use files::{EmptyRows, FileOptions, Files, Format};
+pub use live::{Import, Live, LiveTable};
+pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
 
 /// The most partitions of one table.
 pub const MAX_PARTITIONS: u32 = 4096;
@@ -29,8 +35,9 @@ pub struct Tablespace {
     /// How many versions stay.
     pub keep: u32,
     pub public: bool,
-    /// In the file's order, as are the views.
+    /// The deployed ones. In the file's order, as are the views.
     pub tables: Vec<Table>,
+    pub live: Live,
     pub views: Vec<View>,
 }
 
@@ -40,6 +47,7 @@ pub enum SchemeKind {
     Range,
 }
 
+/// A table whose rows are copied at deploy.
 #[derive(Clone, Debug)]
 pub struct Table {
     pub name: String,
@@ -73,7 +81,7 @@ impl Tablespace {
         let document = Document::parse(path, &text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let file = document.root();
-        file.allow(&["name", "partitions", "scheme", "replicas", "keep", "public", "tables", "views"])?;
+        file.allow("name partitions scheme replicas keep public tables views connections imports")?;
 
         let mut names = HashSet::new();
         let mut named = |section: &str| -> Result<Vec<(String, Item)>> {
@@ -88,6 +96,15 @@ impl Tablespace {
             }
             Ok(entries)
         };
+        let connections = Connection::read_all(&file, folder)?;
+        let (mut tables, mut live) = (Vec::new(), Vec::new());
+        for (name, item) in named("tables")? {
+            match item.get("sources")? {
+                Some(_) => live.push(LiveTable::read(name, &item, folder, &connections)?),
+                None => tables.push(Table::read(name, &item, folder, &connections)?),
+            }
+        }
+        let imports = file.optional("imports", |list| list.each(|item| Import::read(item, &connections)))?;
         let schemes = [("hash", SchemeKind::Hash), ("range", SchemeKind::Range)];
         let tablespace = Tablespace {
             name: tablespace_name(&file.required("name")?)?,
@@ -96,14 +113,13 @@ impl Tablespace {
             replicas: file.optional("replicas", |item| item.integer(1..=64))?.unwrap_or(1),
             keep: file.optional("keep", |item| item.integer(1..=1000))?.unwrap_or(3),
             public: file.optional("public", Item::boolean)?.unwrap_or(false),
-            tables: (named("tables")?.into_iter())
-                .map(|(name, item)| Table::read(name, &item, folder))
-                .collect::<Result<_>>()?,
+            tables,
+            live: Live { tables: live, imports: imports.unwrap_or_default(), connections },
             views: (named("views")?.into_iter())
                 .map(|(name, item)| Ok(View { name, sql: item.located(Item::text)? }))
                 .collect::<Result<_>>()?,
         };
-        if tablespace.tables.is_empty() && tablespace.views.is_empty() {
+        if tablespace.tables.is_empty() && tablespace.views.is_empty() && tablespace.live == Live::default() {
             return Err(file.error("there is no table; add one under [tables.NAME]"));
         }
         Ok(tablespace)
@@ -111,17 +127,17 @@ impl Tablespace {
 }
 
 impl Table {
-    fn read(name: String, table: &Item, folder: &Path) -> Result<Table> {
-        table.allow(&["columns", "key", "from", "order_by", "indexes"])?;
+    fn read(name: String, table: &Item, folder: &Path, connections: &[Connection]) -> Result<Table> {
+        table.allow("columns key from sources order_by indexes")?;
         let texts = |key| table.optional(key, |list| list.each(|item| item.located(Item::text)));
         let index = |item: &Item| item.located(|names| names.at_least_one(Item::text));
         Ok(Table {
             name,
-            columns: table.optional("columns", |item| columns::parse(&item.text()?).map_err(|why| item.error(why)))?,
+            columns: columns::read(table)?,
             key: texts("key")?.unwrap_or_default(),
             order_by: texts("order_by")?.unwrap_or_default(),
             indexes: table.optional("indexes", |list| list.each(index))?.unwrap_or_default(),
-            from: table.required("from")?.at_least_one(|item| Source::read(item, folder))?,
+            from: table.required("from")?.at_least_one(|item| Source::read(item, folder, connections, false))?,
         })
     }
 }

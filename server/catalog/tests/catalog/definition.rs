@@ -1,6 +1,6 @@
 //! Tablespace files, and the mistakes in them.
 
-use keyway_catalog::definition::{SchemeKind, Source, Tablespace, nearest};
+use keyway_catalog::definition::{Origin, SchemeKind, Tablespace, nearest};
 use keyway_protocol::{Column, Result, SqlState, Type};
 
 fn read(text: &str) -> Result<Tablespace> {
@@ -41,7 +41,7 @@ fn a_file_is_read_in_its_own_order() {
     ];
     assert_eq!(orders.columns, Some(columns));
     assert_eq!(format!("{:?}", (&orders.key, &orders.indexes)), r#"(["id"], [["label"], ["id", "label"]])"#);
-    let Source::Files(files) = &orders.from[1];
+    let Origin::Files(files) = &orders.from[1].origin else { panic!("not files") };
     assert_eq!(**files.options.null.as_ref().unwrap(), ["NA", "-"]);
     assert!(orders.order_by[0].error("no").message().ends_with("shop.toml, line 8, tables.orders.order_by: no"));
 }

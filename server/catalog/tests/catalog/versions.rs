@@ -25,7 +25,18 @@ fn manifest(tablespace: &str, word: &str, keep: u32) -> Manifest {
         partitions: vec![Partition { rows: 1, data: file(word), key_index: None, indexes: Vec::new() }],
     };
     let (tablespace, hash_function, tables, views) = (tablespace.into(), HASH_FUNCTION.into(), vec![table], Vec::new());
-    Manifest { format: FORMAT, tablespace, hash_function, public: false, keep, replicas: 1, tables, views }
+    Manifest {
+        format: FORMAT,
+        tablespace,
+        hash_function,
+        public: false,
+        keep,
+        replicas: 1,
+        tables,
+        live: vec![],
+        connections: vec![],
+        views,
+    }
 }
 
 fn open() -> (TempDir, Catalog) {

@@ -194,6 +194,7 @@ fn check_options(options: &FileOptions, format: Format, path: &Path) -> Result<(
         Format::FixedWidth => "fixed-width text",
         Format::JsonLines => "JSON Lines",
         Format::Parquet => "Parquet",
+        Format::Spreadsheet => "a spreadsheet",
     };
     let (csv, fixed, text) = (format == Format::Csv, format == Format::FixedWidth, format != Format::Parquet);
     if let (true, None, Some(format)) = (fixed, &options.widths, &options.format) {

@@ -78,6 +78,8 @@ impl Stored {
             }],
         };
         let manifest = Manifest {
+            live: vec![],
+            connections: vec![],
             format: manifest::FORMAT,
             tablespace: "s".into(),
             hash_function: HASH_FUNCTION.into(),

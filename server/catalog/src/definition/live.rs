@@ -1,0 +1,90 @@
+//! Tables whose rows stay in their sources.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use keyway_protocol::{Column, Result, fold};
+use serde::{Deserialize, Serialize};
+
+use super::document::{Item, Located};
+use super::{Connection, Constant, Origin, Source, columns};
+
+/// The part of a tablespace that only a node can work out, since paths and secrets are the node's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Live {
+    pub tables: Vec<LiveTable>,
+    pub imports: Vec<Import>,
+    pub connections: Vec<Connection>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveTable {
+    pub name: String,
+    /// Without them, the columns are those of the first source.
+    pub columns: Option<Vec<Column>>,
+    /// Names of columns, or SQL expressions.
+    pub key: Vec<Located<String>>,
+    /// At least one. Each has taken in the table's constants and its `allow_missing`.
+    pub sources: Vec<Source>,
+}
+
+/// Makes a live table of every table and view of a remote schema.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Import {
+    pub connection: Located<String>,
+    /// Without one, the connection's own.
+    pub schema: Option<String>,
+    /// Goes before each table's name.
+    pub prefix: String,
+}
+
+impl LiveTable {
+    pub(super) fn read(name: String, table: &Item, folder: &Path, connections: &[Connection]) -> Result<LiveTable> {
+        if let Some(from) = table.get("from")? {
+            return Err(from.error("a table has either `from`, to be copied, or `sources`, to be read where they are"));
+        }
+        table.allow("columns key sources constants allow_missing")?;
+        let key = table.optional("key", |list| list.each(|item| item.located(Item::text)))?.unwrap_or_default();
+        let constants = Constant::read_all(table)?;
+        let allow_missing = table.optional("allow_missing", Item::boolean)?.unwrap_or(false);
+        // A node reads the files, and its working folder is another.
+        let folder = std::path::absolute(Path::new(".").join(folder)).map_err(|cause| table.error(cause))?;
+        let read = |item: &Item| {
+            let mut source = Source::read(item, &folder, connections, true)?;
+            let is_own = |constant: &Constant| {
+                let names = source.constants.iter().map(|own| &own.column);
+                names.chain(source.map.iter().map(|own| &own.column)).any(|own| fold(own) == fold(&constant.column))
+            };
+            let inherited = Vec::from_iter(constants.iter().filter(|constant| !is_own(constant)).cloned());
+            source.constants.extend(inherited);
+            source.allow_missing |= allow_missing;
+            if let Origin::Files(files) = &mut source.origin {
+                files.options.allow_missing = source.allow_missing;
+            }
+            match source.holds.as_ref().filter(|_| key.is_empty()) {
+                Some(holds) => Err(holds.error("the table has no key; name it in `key`")),
+                None => Ok(source),
+            }
+        };
+        let sources = table.required("sources")?.at_least_one(read)?;
+        let mut seen = HashSet::new();
+        let likeness = |source: &Source| {
+            format!("{:?}", (&source.connection, &source.origin, &source.node, &source.constants, &source.map))
+        };
+        if let Some(twice) = sources.iter().find(|source| !seen.insert(likeness(source))) {
+            return Err(twice.name.error("this source is listed twice, and each of its rows would come twice"));
+        }
+        Ok(LiveTable { name, columns: columns::read(table)?, key, sources })
+    }
+}
+
+impl Import {
+    pub(super) fn read(item: &Item, connections: &[Connection]) -> Result<Import> {
+        item.allow("connection schema prefix")?;
+        Ok(Import {
+            connection: item.required("connection")?.located(|name| Connection::named(name, connections))?,
+            schema: item.optional("schema", Item::text)?,
+            prefix: item.optional("prefix", Item::string)?.unwrap_or_default(),
+        })
+    }
+}

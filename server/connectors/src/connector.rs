@@ -1,0 +1,138 @@
+//! What every kind of source offers: its metadata, its queries and its storage.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use futures::stream::BoxStream;
+use keyway_catalog::definition::{Fetch, Origin, Relation};
+use keyway_protocol::{Column, Result, Type, Value};
+
+use crate::database::Dialect;
+use crate::manifest::{Manifest, Operation};
+use crate::select::Select;
+
+/// Batches of a few megabytes at most, unless one row is larger. They end with the last row or with an error, and
+/// dropping them stops the work at the source. They are polled within a tokio runtime, and never block it.
+pub type Rows = BoxStream<'static, Result<RecordBatch>>;
+
+/// The code for one kind of source, set up for one connection. No error of its holds a password. The engine adds
+/// the source's name to each.
+#[async_trait]
+pub trait Connector: Send + Sync {
+    fn manifest(&self) -> &'static Manifest;
+
+    // Metadata
+
+    /// The tables and views of a schema, or of the connection's own.
+    async fn tables(&self, _schema: Option<&str>) -> Result<Vec<String>> {
+        Err(self.manifest().lacks(Operation::ListTables))
+    }
+
+    /// What a source consists of now: a table, or each file of a glob. At least one. Every query asks.
+    async fn leaves(&self, origin: &Origin) -> Result<Vec<Leaf>>;
+
+    /// The columns that a leaf has now. `expected` are those that the table would take from it by name or, with
+    /// `by_position`, in order. Where text has no types or no names of its own, they are these.
+    async fn describe(&self, leaf: &Leaf, expected: &[Column], by_position: bool) -> Result<Description>;
+
+    // Query
+
+    /// `None` unless the source gives exactly Keyway's answer. Every connector takes [`Select::plain`] ones. No I/O.
+    fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>>;
+
+    /// Runs any statement of the source's own language, once.
+    async fn pass(self: Arc<Self>, _text: &str, _fetch: &Fetch) -> Result<Passed> {
+        Err(self.manifest().lacks(Operation::PassThrough))
+    }
+
+    // Storage
+
+    async fn begin(self: Arc<Self>) -> Result<Box<dyn Transaction>> {
+        Err(self.manifest().lacks(Operation::Insert))
+    }
+}
+
+/// A part of a source that is read as one table.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    pub origin: Arc<Origin>,
+    /// A file's path or URL. Empty where the source is its own one leaf.
+    pub name: String,
+    /// Columns whose one value is in the path. An empty value is NULL.
+    pub constants: Vec<(String, String)>,
+    /// Changes whenever the rows or columns do. `None` if the source cannot tell.
+    pub stamp: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Description {
+    pub columns: Vec<SourceColumn>,
+    /// A guess.
+    pub rows: Option<u64>,
+    /// Of a database.
+    pub dialect: Option<Dialect>,
+    /// Whatever else the connector has learnt, and wants back with a select.
+    pub state: Option<Arc<dyn std::any::Any + Send + Sync>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceColumn {
+    /// Of the type that holds its values exactly.
+    pub column: Column,
+    /// The source's own name for its type, in lower case.
+    pub native: String,
+    /// False if no type holds its values. To read it is then an error that names `native`.
+    pub readable: bool,
+    pub comparing: Comparing,
+    /// SQL to put before and after its name, where the database must convert it for reading.
+    pub read_as: Option<(&'static str, &'static str)>,
+}
+
+/// How a source compares a column's values, with each other and with bound values, beside how Keyway compares them
+/// as they are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparing {
+    /// It finds the same values equal, puts them in the same order, and finds the same ones NULL.
+    Alike,
+    /// It finds the same values equal, but orders them otherwise, as a locale does.
+    EqualAlike,
+    /// It finds more values equal, as a collation that ignores case does.
+    Loosely,
+    Unknown,
+}
+
+impl SourceColumn {
+    /// One that the source itself never compares.
+    pub fn new(column: Column) -> SourceColumn {
+        let native = column.ty.to_string();
+        SourceColumn { column, native, readable: true, comparing: Comparing::Unknown, read_as: None }
+    }
+
+    pub fn unreadable(name: &str, native: &str) -> SourceColumn {
+        SourceColumn { native: native.into(), readable: false, ..SourceColumn::new(Column::new(name, Type::Text)) }
+    }
+}
+
+/// A select that a source will answer. It prints as `EXPLAIN` shows it.
+pub trait Prepared: fmt::Display + Send + Sync {
+    /// `values` are those of the select's slots. Nothing happens until the rows are polled.
+    fn run(self: Arc<Self>, values: Vec<Value<'static>>) -> Rows;
+}
+
+/// What a statement that is passed through gives.
+pub enum Passed {
+    Rows(Vec<Column>, Rows),
+    /// How many rows it changed.
+    Count(u64),
+}
+
+/// Changes to one connection. Dropping it undoes them.
+#[async_trait]
+pub trait Transaction: Send {
+    /// The batch's fields name the columns. Gives the count of rows.
+    async fn insert(&mut self, table: &Relation, rows: &RecordBatch) -> Result<u64>;
+
+    async fn commit(self: Box<Self>) -> Result<()>;
+}

@@ -1,0 +1,55 @@
+//! What differs between databases: how to connect, to describe and to move values.
+
+use arrow::array::RecordBatch;
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+use futures::stream::BoxStream;
+use keyway_catalog::definition::Relation;
+use keyway_protocol::{Column, Result, Value};
+
+use super::Dialect;
+use crate::Description;
+use crate::manifest::Manifest;
+
+/// A failure to reach the database, or the loss of it, is `SOURCE_UNAVAILABLE`. No error has a state of class 08,
+/// for which a pool would discard its connection to Keyway.
+#[async_trait]
+pub trait Driver: Send + Sync {
+    fn manifest(&self) -> &'static Manifest;
+
+    /// The new client's session is set up so that no setting of the server changes a value or a statement's meaning.
+    async fn connect(&self) -> Result<Box<dyn Client>>;
+}
+
+/// Stops whatever a client is doing, from outside it.
+pub type Cancel = BoxFuture<'static, ()>;
+
+/// One session with a database. No call blocks its thread. A client whose call or stream was dropped unfinished is
+/// cancelled and dropped, never used again.
+#[async_trait]
+pub trait Client: Send {
+    fn dialect(&self) -> Dialect;
+
+    /// False once the session is known to be lost.
+    fn is_open(&mut self) -> bool;
+
+    fn cancel(&self) -> Cancel;
+
+    async fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>>;
+
+    /// Runs nothing. A statement that returns no rows has no columns.
+    async fn describe(&mut self, relation: &Relation) -> Result<Description>;
+
+    /// Runs a statement, prepared and kept for the next time, and reads its result into `columns`. A value that its
+    /// column cannot hold exactly is an error that names both. With no columns, the batches only count rows.
+    fn query<'a>(
+        &'a mut self,
+        sql: &'a str,
+        values: &'a [Value<'a>],
+        columns: &'a [Column],
+        rowset: Option<u32>,
+    ) -> BoxStream<'a, Result<RecordBatch>>;
+
+    /// Runs a statement, or without values a script, and gives the count of rows that it changed.
+    async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64>;
+}

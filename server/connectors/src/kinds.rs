@@ -1,0 +1,34 @@
+//! The connectors that there are.
+
+use std::sync::Arc;
+
+use keyway_catalog::definition::Connection;
+use keyway_protocol::Result;
+
+use crate::manifest::Manifest;
+use crate::{Connector, Settings};
+
+type Open = fn(Settings) -> Result<Arc<dyn Connector>>;
+
+static KINDS: &[(&Manifest, Open)] = &[
+    // Files
+
+    // Servers
+
+    // Databases that are called in the node's own process
+];
+
+pub fn manifests() -> impl Iterator<Item = &'static Manifest> {
+    KINDS.iter().map(|(manifest, _)| *manifest)
+}
+
+/// Checks a connection's definition. Nothing is opened until the connector is used.
+pub fn connect(connection: &Connection) -> Result<Arc<dyn Connector>> {
+    let scheme = connection.url.0.split_once(':').unwrap_or_default().0.to_ascii_lowercase();
+    let Some((manifest, open)) = KINDS.iter().find(|(manifest, _)| manifest.schemes.contains(&&*scheme)) else {
+        let known =
+            Vec::from_iter(manifests().flat_map(|manifest| manifest.schemes).map(|scheme| format!("{scheme}:")));
+        return Err(connection.url.error(format!("the URL must begin with one of {}", known.join(", "))));
+    };
+    open(Settings::new(connection, manifest)?)
+}

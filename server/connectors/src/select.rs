@@ -1,0 +1,129 @@
+//! The little that a source may be asked to do. Everything here has Keyway's meaning.
+
+use std::sync::Arc;
+
+use keyway_protocol::key::Comparison;
+use keyway_protocol::{Column, Type};
+
+use crate::{Description, Leaf};
+
+/// Its terms are over the columns of `from`.
+#[derive(Clone, Debug)]
+pub struct Select {
+    pub from: Input,
+    /// A row must pass them all.
+    pub filters: Vec<Term>,
+    /// The engine checks these itself. A source may skip rows that fail one, and may ignore them.
+    pub hints: Vec<Term>,
+    /// With this, each output is one of its terms or an aggregate.
+    pub group: Option<Vec<Term>>,
+    /// Each with the column that it is read into. There may be none, and then the batches only count rows.
+    pub outputs: Vec<(Term, Column)>,
+    pub order: Vec<Order>,
+    pub limit: Option<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    Table(Arc<Table>),
+    /// The columns of the left, then those of the right. `on` is over them all.
+    Join {
+        kind: JoinKind,
+        left: Box<Input>,
+        right: Box<Input>,
+        on: Vec<Term>,
+    },
+    /// Its outputs.
+    Select(Box<Select>),
+}
+
+#[derive(Debug)]
+pub struct Table {
+    pub leaf: Leaf,
+    pub description: Description,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinKind {
+    Inner,
+    Left,
+}
+
+#[derive(Clone, Debug)]
+pub struct Order {
+    pub term: Term,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Term {
+    Column(usize),
+    /// One of the values that the select is run with. It may be NULL.
+    Slot(usize, Type),
+    /// A number as a type that holds it exactly; any other value as its own type.
+    Widen(Box<Term>, Type),
+    Compare(Box<Term>, Comparison, Box<Term>),
+    In(Box<Term>, Vec<Term>),
+    /// The pattern's escape is the backslash.
+    Like(Box<Term>, Box<Term>),
+    IsNull(Box<Term>),
+    Not(Box<Term>),
+    And(Vec<Term>),
+    Or(Vec<Term>),
+    /// Exact, and of the given type. Overflow is an error.
+    Arithmetic(Box<Term>, Arithmetic, Box<Term>, Type),
+    /// The remainder of an integer, never negative.
+    Shard(Box<Term>, u32),
+    Case(Vec<(Term, Term)>, Option<Box<Term>>),
+    /// Without a term, the count of rows.
+    Aggregate(Aggregate, Option<Box<Term>>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Aggregate {
+    Count,
+    /// Of integers or decimals, and exact.
+    Sum,
+    Min,
+    Max,
+}
+
+/// Some columns of one table.
+pub struct Plain<'a> {
+    pub table: &'a Arc<Table>,
+    /// By their places among the table's, each with the column that it is read into.
+    pub columns: Vec<(usize, Column)>,
+    pub hints: &'a [Term],
+    pub limit: Option<u64>,
+}
+
+impl Select {
+    pub fn of(from: Input, outputs: Vec<(Term, Column)>) -> Select {
+        Select { from, filters: Vec::new(), hints: Vec::new(), group: None, outputs, order: Vec::new(), limit: None }
+    }
+
+    /// The select, if all that it asks for is columns of a table, with hints and a limit.
+    pub fn plain(&self) -> Option<Plain<'_>> {
+        let (Input::Table(table), [], None, []) = (&self.from, &*self.filters, &self.group, &*self.order) else {
+            return None;
+        };
+        let column = |(term, column): &(Term, Column)| match term {
+            Term::Column(place) => Some((*place, column.clone())),
+            _ => None,
+        };
+        let columns = self.outputs.iter().map(column).collect::<Option<_>>()?;
+        Some(Plain { table, columns, hints: &self.hints, limit: self.limit })
+    }
+
+    pub fn columns(&self) -> Vec<Column> {
+        self.outputs.iter().map(|(_, column)| column.clone()).collect()
+    }
+}
