@@ -28,16 +28,28 @@ pub struct Config {
     pub zone: Option<String>,
     pub connect_timeout: Option<Duration>,
     pub network_timeout: Option<Duration>,
+    /// Whether a result may lack the rows of sources and nodes that do not answer. It then has a warning.
+    pub partial: bool,
+    pub partial_deadline: Option<Duration>,
     /// From a `splout:` URL, under which a double-quoted word that names no column is a string.
     pub splout: bool,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        let (hosts, tablespace, user, password, key, zone, connect_timeout, network_timeout, splout) =
-            Default::default();
-        let mut config =
-            Config { hosts, tablespace, user, password, key, zone, connect_timeout, network_timeout, splout };
+        let mut config = Config {
+            hosts: Vec::new(),
+            tablespace: None,
+            user: None,
+            password: None,
+            key: Vec::new(),
+            zone: None,
+            connect_timeout: None,
+            network_timeout: None,
+            partial: false,
+            partial_deadline: None,
+            splout: false,
+        };
         for option in Config::OPTIONS.iter().filter(|option| !option.default.is_empty()) {
             config.set(option.name, option.default).expect("defaults are valid");
         }
@@ -62,6 +74,8 @@ impl Config {
         option("zone", "", "The time zone in which the server reads and works on instants; else UTC, or the JVM's"),
         option("connect_timeout", "10", "Seconds to wait for each host to accept a session; 0 for no limit"),
         option("network_timeout", "60", "Seconds of silence after which the server counts as lost; 0 for no limit"),
+        option("partial", "false", "Whether a result may lack, with a warning, the rows of what does not answer"),
+        option("partial_deadline", "10", "Seconds that a partial result waits for a source or node; 0 for no limit"),
     ];
 
     /// Whether the URL's scheme is Keyway's.
@@ -124,6 +138,8 @@ impl Config {
             "zone" => self.zone.clone(),
             "connect_timeout" => seconds(self.connect_timeout),
             "network_timeout" => seconds(self.network_timeout),
+            "partial" => Some(self.partial.to_string()),
+            "partial_deadline" => seconds(self.partial_deadline),
             _ => None,
         }
     }
@@ -136,6 +152,10 @@ impl Config {
             let time = time.ok_or_else(|| invalid(format!("{name} takes a number of seconds, not {value:?}")))?;
             Ok::<_, Error>(Some(time).filter(|time| !time.is_zero()))
         };
+        let flag = || {
+            let flag = value.to_ascii_lowercase().parse();
+            flag.map_err(|_| invalid(format!("{name} takes true or false, not {value:?}")))
+        };
         match name.to_ascii_lowercase().as_str() {
             "user" => self.user = text,
             "password" => self.password = text,
@@ -144,6 +164,8 @@ impl Config {
             "zone" => self.zone = text,
             "connect_timeout" => self.connect_timeout = seconds()?,
             "network_timeout" => self.network_timeout = seconds()?,
+            "partial" => self.partial = flag()?,
+            "partial_deadline" => self.partial_deadline = seconds()?,
             _ => {
                 let known: Vec<_> = Config::OPTIONS.iter().map(|option| option.name).collect();
                 return Err(invalid(format!("unknown option {name:?}; the options are {}", known.join(", "))));
@@ -178,7 +200,8 @@ impl fmt::Display for Config {
         write!(f, "{scheme}://{}/{}", self.hosts.join(","), encode(tablespace.unwrap_or_default()))?;
         let default = Config::default();
         let changed = |name| Some((name, self.get(name).filter(|value| default.get(name).as_ref() != Some(value))?));
-        let options = ["user", "zone", "connect_timeout", "network_timeout"].into_iter().filter_map(changed);
+        let names = Config::OPTIONS.iter().map(|option| option.name);
+        let options = names.filter(|name| !["password", "tablespace", "key"].contains(name)).filter_map(changed);
         for (index, (name, value)) in options.chain(self.key.iter().map(|key| ("key", key.clone()))).enumerate() {
             write!(f, "{}{name}={}", if index == 0 { '?' } else { '&' }, encode(&value))?;
         }

@@ -37,6 +37,9 @@ fn request(host: &str, config: &Config) -> String {
     for (name, value) in options.chain(config.key.iter().map(|key| ("key", key))) {
         _ = write!(request, "&{name}={}", encode(value));
     }
+    if config.partial {
+        _ = write!(request, "&partial=true&partial_deadline={}", config.get("partial_deadline").unwrap_or_default());
+    }
     _ = write!(request, " HTTP/1.1\r\nHost: {host}\r\nConnection: upgrade\r\nUpgrade: {UPGRADE}\r\n");
     if config.user.is_some() || config.password.is_some() {
         let [user, password] = [&config.user, &config.password].map(|text| text.as_deref().unwrap_or_default());

@@ -1,6 +1,7 @@
 //! One client's statements, from text to answer.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use keyway_dialect::{Parameter, Settings};
 use keyway_protocol::frame::Query;
@@ -27,6 +28,10 @@ pub struct SessionOptions {
     pub quoted_strings: bool,
     /// Columns that must be keys of the tablespace.
     pub keys: Vec<String>,
+    /// Whether a result may lack, with a warning, the rows of sources and nodes that do not answer.
+    pub partial: bool,
+    /// How long a partial result waits for them; `None` for no limit.
+    pub partial_deadline: Option<Duration>,
 }
 
 /// What a statement takes and gives.
@@ -55,7 +60,7 @@ impl Session {
     pub const STACK: usize = 64 << 20;
 
     pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
-        let SessionOptions { user, tablespace, zone, quoted_strings, keys } = options;
+        let SessionOptions { user, tablespace, zone, quoted_strings, keys, .. } = options;
         let epoch = engine.epoch();
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
         if tablespace.is_none() && user == User::Anonymous {

@@ -78,3 +78,11 @@ impl IntoResponse for Failure {
         (status, Json(json!({ "error": self.json() }))).into_response()
     }
 }
+
+/// Reads the option of this name: ten seconds unless it is given, and no limit for 0.
+fn partial_deadline(seconds: Option<f32>) -> keyway_protocol::Result<Option<std::time::Duration>> {
+    let deadline = std::time::Duration::try_from_secs_f32(seconds.unwrap_or(10.0));
+    let deadline =
+        deadline.map_err(|_| SqlState::INVALID_PARAMETER.error("partial_deadline takes a number of seconds"))?;
+    Ok(Some(deadline).filter(|deadline| !deadline.is_zero()))
+}

@@ -12,7 +12,7 @@ use keyway_engine::{Session, SessionOptions};
 use keyway_protocol::{Result, SqlState, frame};
 use tokio::net::TcpStream;
 
-use super::{Failure, sign_in};
+use super::{Failure, partial_deadline, sign_in};
 use crate::node::Node;
 
 /// A session that is refused is upgraded too, so that drivers read every error from a frame.
@@ -44,6 +44,8 @@ async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMa
             "zone" => options.zone = Some(value),
             "key" => options.keys.push(value),
             "dialect" => options.quoted_strings = value == "splout",
+            "partial" => options.partial = value == "true",
+            "partial_deadline" => options.partial_deadline = partial_deadline(Some(value.parse().unwrap_or(f32::NAN)))?,
             _ => return Err(SqlState::CANNOT_CONNECT.error(format!("this server has no option {name:?}"))),
         }
     }

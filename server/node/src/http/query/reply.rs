@@ -45,8 +45,9 @@ pub struct Reply {
 
 impl Reply {
     pub fn start(node: Arc<Node>, user: User, statement: Statement, abandoned: CancellationToken) -> Result<Reply> {
-        let (Statement { sql, parameters, tablespace, zone, format, timeout }, began) = (statement, Instant::now());
-        let options = SessionOptions { user, tablespace, zone, ..SessionOptions::default() };
+        let Statement { sql, parameters, tablespace, zone, format, timeout, partial, partial_deadline } = statement;
+        let began = Instant::now();
+        let options = SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() };
         let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
         let answer = guarded(|| Session::open(&node.engine, options)?.execute(&query))?;
         let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());

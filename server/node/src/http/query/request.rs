@@ -11,6 +11,8 @@ use keyway_protocol::{Error, Result, SqlState, Value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::http::partial_deadline;
+
 const MAX_BODY: usize = 8 << 20;
 const MAX_PARAMETERS: usize = 100_000;
 /// A request that pauses for longer is given up.
@@ -23,6 +25,8 @@ pub struct Statement {
     pub zone: Option<String>,
     pub format: Format,
     pub timeout: Option<Duration>,
+    pub partial: bool,
+    pub partial_deadline: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -64,6 +68,8 @@ struct Fields<Parameters> {
     format: Option<Format>,
     zone: Option<String>,
     timeout_ms: Option<u32>,
+    partial: Option<bool>,
+    partial_deadline: Option<f32>,
 }
 
 fn invalid(message: impl std::fmt::Display) -> Error {
@@ -97,6 +103,8 @@ pub async fn read(head: &Parts, body: Body) -> Result<Statement> {
         zone: body.zone.or(url.zone),
         format: body.format.or(url.format).or_else(|| Format::accepted(header(ACCEPT))).unwrap_or(Format::Json),
         timeout: body.timeout_ms.or(url.timeout_ms).filter(|ms| *ms > 0).map(|ms| Duration::from_millis(ms.into())),
+        partial: body.partial.or(url.partial).unwrap_or_default(),
+        partial_deadline: partial_deadline(body.partial_deadline.or(url.partial_deadline))?,
     })
 }
 
