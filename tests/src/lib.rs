@@ -1,8 +1,10 @@
 //! What the black-box tests and the benchmark share.
 
 pub mod cases;
+pub mod databases;
 mod node;
 pub mod postgres;
+pub mod proxy;
 mod rows;
 pub mod tpch;
 

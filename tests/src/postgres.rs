@@ -1,19 +1,13 @@
 //! A real PostgreSQL, whose answers say what a statement means.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
 use keyway::blocking::Client;
 use keyway::{Column, Type, Value};
-use tempfile::TempDir;
 
-use crate::{Table, collect, repository};
+use crate::databases::{Kind, Server};
+use crate::{Table, collect};
 
-/// A private server, run by `postgres.sh`. Dropping it stops the server.
-pub struct Postgres {
-    pub port: u16,
-    folder: TempDir,
-}
+/// A private server, with the C collation.
+pub struct Postgres(Server);
 
 /// What PostgreSQL made of a query.
 pub struct Answer {
@@ -26,39 +20,12 @@ pub struct Answer {
 impl Postgres {
     /// With options of the `postgres` program.
     pub fn start(options: &[&str]) -> Postgres {
-        let folder = tempfile::tempdir().expect("a temporary folder");
-        let output = script("start", &folder).args(options).output().expect("postgres.sh runs");
-        let port = String::from_utf8_lossy(&output.stdout).trim().parse();
-        Postgres { port: port.unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr))), folder }
+        Postgres(Server::start(Kind::Postgres, options))
     }
 
     /// Runs a psql script, which must succeed, and gives its output.
     pub fn run(&self, script: &str) -> String {
-        let mut input = tempfile::NamedTempFile::new().expect("a temporary file");
-        input.write_all(script.as_bytes()).expect("the file is ours");
-        let mut psql = Command::new("psql");
-        psql.args([
-            "-XqAt",
-            "-F",
-            "\t",
-            "-v",
-            "ON_ERROR_STOP=1",
-            "-h",
-            "127.0.0.1",
-            "-U",
-            "postgres",
-            "-d",
-            "postgres",
-            "-p",
-        ]);
-        psql.arg(self.port.to_string())
-            .arg("-f")
-            .arg(input.path())
-            .env("PGCLIENTENCODING", "UTF8")
-            .stdin(Stdio::null());
-        let output = psql.output().expect("psql is installed");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).expect("its output is text")
+        self.0.own_database().run(script)
     }
 
     /// The answers to some queries, in a time zone.
@@ -88,18 +55,6 @@ impl Postgres {
         };
         parts.chunks_exact(3).map(answer).collect()
     }
-}
-
-impl Drop for Postgres {
-    fn drop(&mut self) {
-        _ = script("stop", &self.folder).output();
-    }
-}
-
-fn script(action: &str, folder: &TempDir) -> Command {
-    let mut command = Command::new(repository("tests/postgres.sh"));
-    command.arg(action).arg(folder.path());
-    command
 }
 
 /// A cell in the text format of `COPY`.
