@@ -42,6 +42,11 @@ pub trait Connector: Send + Sync {
     /// `None` unless the source gives exactly Keyway's answer. Every connector takes [`Select::plain`] ones. No I/O.
     fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>>;
 
+    /// The columns that [`Connector::pass`] would give: none if it would give a count. Runs nothing.
+    async fn passed_columns(&self, _text: &str) -> Result<Vec<Column>> {
+        Err(self.manifest().lacks(Operation::PassThrough))
+    }
+
     /// Runs any statement of the source's own language, once.
     async fn pass(self: Arc<Self>, _text: &str, _fetch: &Fetch) -> Result<Passed> {
         Err(self.manifest().lacks(Operation::PassThrough))
@@ -101,6 +106,13 @@ pub enum Comparing {
     /// It finds more values equal, as a collation that ignores case does.
     Loosely,
     Unknown,
+}
+
+impl Leaf {
+    /// Of a source that is its own one leaf.
+    pub fn whole(origin: &Origin) -> Leaf {
+        Leaf { origin: origin.clone().into(), name: String::new(), constants: Vec::new(), stamp: None }
+    }
 }
 
 impl SourceColumn {

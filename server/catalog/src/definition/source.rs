@@ -12,7 +12,8 @@ use super::{Connection, Files, MAX_COLUMNS, files};
 
 const KEYS: &str = "name connection map match constants allow_missing";
 const DATABASE_KEYS: &str = "table schema query";
-const FETCH_KEYS: &str = "split_column split_min split_max num_threads rowset max_buffer_mb query_timeout";
+const FETCH_KEYS: &str =
+    "split_column split_min split_max num_threads rowset max_buffer_mb max_total_buffer_mb query_timeout";
 const LIVE_KEYS: &str = "keys range shard null_key node memory pushdown";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +67,8 @@ pub struct Fetch {
     /// The most rows of one fetch. Without it, the connector chooses.
     pub rowset: Option<u32>,
     pub max_buffer_mb: u32,
+    /// What all of a node's fetches may hold between them, once this one has started.
+    pub max_total_buffer_mb: u32,
     /// In seconds; 0 is none.
     pub query_timeout: u32,
 }
@@ -200,6 +203,7 @@ impl Fetch {
     pub const THREADS: RangeInclusive<u32> = 1..=16;
     pub const ROWSET: RangeInclusive<u32> = 1..=1_000_000;
     pub const BUFFER_MB: RangeInclusive<u32> = 16..=8192;
+    pub const TOTAL_BUFFER_MB: RangeInclusive<u32> = 64..=65_536;
     pub const TIMEOUT: RangeInclusive<u32> = 0..=86_400;
 
     fn read(source: &Item) -> Result<Fetch> {
@@ -213,6 +217,8 @@ impl Fetch {
             num_threads: number("num_threads", Fetch::THREADS)?.unwrap_or(defaults.num_threads),
             rowset: number("rowset", Fetch::ROWSET)?,
             max_buffer_mb: number("max_buffer_mb", Fetch::BUFFER_MB)?.unwrap_or(defaults.max_buffer_mb),
+            max_total_buffer_mb: number("max_total_buffer_mb", Fetch::TOTAL_BUFFER_MB)?
+                .unwrap_or(defaults.max_total_buffer_mb),
             query_timeout: number("query_timeout", Fetch::TIMEOUT)?.unwrap_or(defaults.query_timeout),
         };
         fetch.flaw().map_or(Ok(fetch), |flaw| Err(source.error(flaw)))
@@ -230,7 +236,16 @@ impl Fetch {
 impl Default for Fetch {
     fn default() -> Fetch {
         let (split_column, split_min, split_max, rowset) = Default::default();
-        Fetch { split_column, split_min, split_max, num_threads: 1, rowset, max_buffer_mb: 256, query_timeout: 0 }
+        Fetch {
+            split_column,
+            split_min,
+            split_max,
+            num_threads: 1,
+            rowset,
+            max_buffer_mb: 256,
+            max_total_buffer_mb: 4096,
+            query_timeout: 0,
+        }
     }
 }
 

@@ -1,7 +1,16 @@
 //! Databases that speak SQL. One connector serves them all, over a driver for each.
 
+mod budget;
+mod connector;
 mod driver;
+mod flow;
+mod pass;
+mod pool;
+mod read;
+mod split;
 mod sql;
+mod transaction;
 
+pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};
 pub use driver::{Cancel, Client, Driver};
 pub use sql::Dialect;

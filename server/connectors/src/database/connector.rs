@@ -1,0 +1,126 @@
+//! The connector of every database.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use keyway_catalog::definition::{Fetch, Origin, Relation};
+use keyway_protocol::{Column, Result, SqlState};
+
+use super::pool::Pool;
+use super::read::Read;
+use super::split::Split;
+use super::transaction::Changes;
+use super::{Driver, pass, sql};
+use crate::manifest::{Manifest, Operation, Property};
+use crate::select::{Input, Select};
+use crate::{Connector, Description, Leaf, Passed, Prepared, Settings, Transaction};
+
+pub const POOL_SIZE: Property =
+    Property::optional("pool_size", "The most sessions that work at once, and that are kept open. By default 16.");
+pub const CONNECT_TIMEOUT: Property =
+    Property::optional("connect_timeout", "The seconds that opening a session may take. By default 10.");
+
+pub fn connector(driver: impl Driver + 'static, settings: &Settings) -> Result<Arc<dyn Connector>> {
+    let number = |property: Property, default| {
+        settings.get::<NonZero<u16>>(property.name).map(|given| given.map_or(default, NonZero::get))
+    };
+    let connect_timeout = Duration::from_secs(number(CONNECT_TIMEOUT, 10)?.into());
+    Ok(Arc::new(Database(Pool::new(Box::new(driver), number(POOL_SIZE, 16)?.into(), connect_timeout))))
+}
+
+struct Database(Arc<Pool>);
+
+impl Database {
+    fn require(&self, operation: Operation) -> Result<()> {
+        if self.manifest().can(operation) { Ok(()) } else { Err(self.manifest().lacks(operation)) }
+    }
+
+    /// Whether the manifest has every operation of a select.
+    fn takes(&self, select: &Select) -> bool {
+        let needs = [
+            (!select.filters.is_empty(), Operation::Filter),
+            (select.group.is_some(), Operation::Group),
+            (!select.order.is_empty(), Operation::Order),
+            (select.limit.is_some() && select.plain().is_none(), Operation::Limit),
+        ];
+        needs.iter().all(|(needed, operation)| !needed || self.manifest().can(*operation)) && self.reads(&select.from)
+    }
+
+    fn reads(&self, input: &Input) -> bool {
+        match input {
+            Input::Table(_) => true,
+            Input::Join { left, right, .. } => {
+                self.manifest().can(Operation::Join) && self.reads(left) && self.reads(right)
+            }
+            Input::Select(select) => self.takes(select),
+        }
+    }
+}
+
+#[async_trait]
+impl Connector for Database {
+    fn manifest(&self) -> &'static Manifest {
+        self.0.driver.manifest()
+    }
+
+    async fn tables(&self, schema: Option<&str>) -> Result<Vec<String>> {
+        self.require(Operation::ListTables)?;
+        let schema = schema.map(String::from);
+        self.0.take().await?.call(&schema, |client, schema| client.tables(schema.as_deref())).await
+    }
+
+    async fn leaves(&self, origin: &Origin) -> Result<Vec<Leaf>> {
+        parts(origin).map(|_| vec![Leaf::whole(origin)])
+    }
+
+    async fn describe(&self, leaf: &Leaf, _expected: &[Column], _by_position: bool) -> Result<Description> {
+        let (relation, _) = parts(&leaf.origin)?;
+        self.0.take().await?.describe(relation).await
+    }
+
+    fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>> {
+        let statement = sql::write(select).filter(|_| self.takes(select))?;
+        let fetch = fetch_of(&select.from)?;
+        let split = Split::of(select, &fetch).filter(|_| self.manifest().can(Operation::ParallelFetch));
+        let (pool, columns) = (self.0.clone(), select.columns());
+        Some(Arc::new(Read { pool, statement, columns, fetch, split, is_passed: false }))
+    }
+
+    async fn passed_columns(&self, text: &str) -> Result<Vec<Column>> {
+        self.require(Operation::PassThrough)?;
+        pass::columns(&self.0, text).await
+    }
+
+    async fn pass(self: Arc<Self>, text: &str, fetch: &Fetch) -> Result<Passed> {
+        self.require(Operation::PassThrough)?;
+        let num_threads = if self.manifest().can(Operation::ParallelFetch) { fetch.num_threads } else { 1 };
+        pass::run(&self.0, text, &Fetch { num_threads, ..fetch.clone() }).await
+    }
+
+    async fn begin(self: Arc<Self>) -> Result<Box<dyn Transaction>> {
+        self.require(Operation::Insert)?;
+        Ok(Box::new(Changes::begin(&self.0).await?))
+    }
+}
+
+fn parts(origin: &Origin) -> Result<(&Relation, &Fetch)> {
+    match origin {
+        Origin::Database { relation, fetch } => Ok((relation, fetch)),
+        Origin::Files(_) => Err(SqlState::BAD_CONFIGURATION.error("a database has a `table` or a `query`, no `path`")),
+    }
+}
+
+/// A join is fetched as its first table is, within the shortest timeout of them all.
+fn fetch_of(input: &Input) -> Option<Fetch> {
+    match input {
+        Input::Table(table) => parts(&table.leaf.origin).ok().map(|(_, fetch)| fetch.clone()),
+        Input::Select(select) => fetch_of(&select.from),
+        Input::Join { left, right, .. } => {
+            let (left, right) = (fetch_of(left)?, fetch_of(right)?);
+            let timeouts = [left.query_timeout, right.query_timeout].into_iter().filter(|seconds| *seconds > 0);
+            Some(Fetch { query_timeout: timeouts.min().unwrap_or(0), ..left })
+        }
+    }
+}
