@@ -6,7 +6,7 @@ use keyway_catalog::definition::Connection;
 use keyway_protocol::Result;
 
 use crate::manifest::Manifest;
-use crate::{Connector, Settings};
+use crate::{Connector, Settings, database};
 
 type Open = fn(Settings) -> Result<Arc<dyn Connector>>;
 
@@ -16,6 +16,7 @@ static KINDS: &[(&Manifest, Open)] = &[
     // Servers
 
     // Databases that are called in the node's own process
+    (&database::sqlite::MANIFEST, database::sqlite::open),
 ];
 
 pub fn manifests() -> impl Iterator<Item = &'static Manifest> {

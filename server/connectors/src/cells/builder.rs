@@ -1,5 +1,7 @@
 //! Builds one column's array from cells, and refuses any cell that the column would change.
 
+mod values;
+
 use std::sync::Arc;
 
 use arrow::array::{ArrayData, ArrayRef, BinaryBuilder, BooleanBuilder, NullBufferBuilder, StringBuilder, make_array};

@@ -1,5 +1,6 @@
 //! Databases that speak SQL. One connector serves them all, over a driver for each.
 
+mod blocking;
 mod budget;
 mod connector;
 mod driver;
@@ -9,6 +10,7 @@ mod pool;
 mod read;
 mod split;
 mod sql;
+pub mod sqlite;
 mod transaction;
 
 pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};
