@@ -12,7 +12,7 @@ type Open = fn(Settings) -> Result<Arc<dyn Connector>>;
 
 static KINDS: &[(&Manifest, Open)] = &[
     // Files
-
+    (&crate::files::LOCAL, crate::files::open_folder),
     // Servers
 
     // Databases that are called in the node's own process

@@ -15,6 +15,7 @@ pub mod workers;
 pub use arrays::{Refusal, conform};
 pub use cells::shown;
 pub use connector::{Comparing, Connector, Description, Leaf, Passed, Prepared, Rows, SourceColumn, Transaction};
+pub use files::files;
 pub use input::{Chunk, Part, Source, open};
 pub use kinds::{connect, manifests};
 pub use settings::Settings;

@@ -17,7 +17,7 @@ use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::listing::InputFile;
-use super::{CHUNK_BYTES, Reader, RowStream, Rows, positions, repeated};
+use super::{Bounds, CHUNK_BYTES, Reader, Rows, Run, Runs, position, positions, repeated};
 use crate::arrays::{Refusal, conform};
 use crate::cells::Guess;
 
@@ -148,7 +148,23 @@ impl Reader for ParquetFile {
         Ok(self.row(self.rows_before(group) + row))
     }
 
-    fn read(&self, group: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>> {
+    fn rows(&self) -> Option<u64> {
+        Some(self.rows_before(self.pieces()))
+    }
+
+    fn bounds(&self, group: usize, column: &Column) -> Bounds {
+        let field = position(&self.names(), &column.name).map(|place| &self.fields[place]);
+        let bounds = |field: &Field| Bounds::of_group(&self.readings[0], group, &field.name, field.ty?, column.ty);
+        field.filter(|field| !field.read_twice).and_then(bounds).unwrap_or_default()
+    }
+
+    fn read(self: Arc<Self>, group: usize, columns: Arc<[Column]>, limit: usize) -> Result<Runs> {
+        Ok(Box::new(std::iter::once_with(move || self.run(group, columns, limit))))
+    }
+}
+
+impl ParquetFile {
+    fn run(self: Arc<Self>, group: usize, columns: Arc<[Column]>, limit: usize) -> Result<Run> {
         let groups = self.readings[0].metadata().row_groups();
         let (mut done, total) = (self.rows_before(group), self.rows_before(groups.len()));
         if total == 0 {
@@ -164,7 +180,8 @@ impl Reader for ParquetFile {
         let mut readers =
             [self.batches(Reading::First, group, &roots, rows)?, self.batches(Reading::Second, group, &twice, rows)?];
         let mut waiting: Option<RecordBatch> = None;
-        let progress = move |rows: u64| (u128::from(self.file.bytes) * u128::from(rows) / u128::from(total)) as u64;
+        let bytes = self.file.bytes;
+        let progress = move |rows: u64| (u128::from(bytes) * u128::from(rows) / u128::from(total)) as u64;
         let end = done + groups[group].num_rows() as u64;
 
         let mut next = move || -> Result<Option<Rows>> {
@@ -182,7 +199,7 @@ impl Reader for ParquetFile {
             let (count, all) = (rows_in_chunk(&whole), whole.num_rows());
             waiting = (count < all).then(|| whole.slice(count, all - count));
             let batch = whole.slice(0, count);
-            let arrays = places.iter().zip(&columns).map(|(place, column)| {
+            let arrays = places.iter().zip(&*columns).map(|(place, column)| {
                 let field = place.map(|place| &self.fields[place]);
                 self.convert(&batch, field, column).map_err(|refusal| self.refused(refusal, done))
             });

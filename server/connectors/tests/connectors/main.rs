@@ -6,12 +6,17 @@ mod files;
 mod fixed;
 mod inferred;
 mod json;
+mod live;
 mod parquet;
 
+use arrow::array::RecordBatch;
 use keyway_catalog::definition::Tablespace;
 use keyway_connectors::Source;
-use keyway_protocol::{Error, Result, Value, schema};
+use keyway_protocol::{Column, Error, Result, Value, schema};
 use tempfile::TempDir;
+
+/// A file in a folder that holds the keys of the connection `c`.
+const CONNECTION: &str = ".connection";
 
 /// Input files, beside a tablespace file that has one table.
 struct Folder(TempDir);
@@ -36,11 +41,17 @@ impl Folder {
     }
 
     /// `from` is TOML. Empty `columns` are not declared.
-    fn open(&self, from: &str, columns: &str) -> Result<Box<dyn Source>> {
+    fn tablespace(&self, from: &str, columns: &str) -> Result<Tablespace> {
         let columns = if columns.is_empty() { String::new() } else { format!("columns = '{columns}'") };
         let path = self.0.path().join(".t.toml");
-        std::fs::write(&path, format!("name = 't'\n[tables.t]\nfrom = {from}\n{columns}")).unwrap();
-        keyway_connectors::open(&Tablespace::read(&path)?.tables[0])
+        let connection = std::fs::read_to_string(self.0.path().join(CONNECTION));
+        let connection = connection.map(|keys| format!("[connections.c]\n{keys}")).unwrap_or_default();
+        std::fs::write(&path, format!("name = 't'\n[tables.t]\nfrom = {from}\n{columns}\n{connection}")).unwrap();
+        Tablespace::read(&path)
+    }
+
+    fn open(&self, from: &str, columns: &str) -> Result<Box<dyn Source>> {
+        keyway_connectors::open(&self.tablespace(from, columns)?.tables[0])
     }
 
     fn read(&self, from: &str, columns: &str) -> Result<Table> {
@@ -51,25 +62,39 @@ impl Folder {
             assert_eq!(chunk.batch.schema(), schema(&columns));
             assert!(chunk.batch.get_array_memory_size() < 8 << 20, "a chunk is bounded in bytes");
             bytes += chunk.bytes_read;
-            rows.extend((0..chunk.batch.num_rows()).map(|row| {
-                let cells = chunk.batch.columns().iter().map(|array| match Value::from_arrow(array, row).unwrap() {
-                    Value::Null => "∅".into(),
-                    value => value.to_string(),
-                });
-                Vec::from_iter(cells).join("|")
-            }));
+            rows.extend(printed(&chunk.batch));
         }
         assert_eq!(bytes, source.bytes(), "progress ends at the input's size");
-        let columns = columns.iter().map(|column| format!("{} {}", column.name, column.ty));
-        let columns = Vec::from_iter(columns).join(", ").replace("character varying", "text");
-        Ok(Table { columns: columns.replace(" without time zone", ""), rows })
+        Ok(Table { columns: typed(&columns), rows })
     }
 }
 
-/// Reads one file with some options.
+fn printed(batch: &RecordBatch) -> Vec<String> {
+    let cell = |array, row| match Value::from_arrow(array, row).unwrap() {
+        Value::Null => "∅".into(),
+        value => value.to_string(),
+    };
+    let row = |row| Vec::from_iter(batch.columns().iter().map(|array| cell(array, row))).join("|");
+    (0..batch.num_rows()).map(row).collect()
+}
+
+fn typed(columns: &[Column]) -> String {
+    let columns = Vec::from_iter(columns.iter().map(|column| format!("{} {}", column.name, column.ty)));
+    columns.join(", ").replace("character varying", "text").replace(" without time zone", "")
+}
+
+/// Reads one file with some options. What can be deployed must give the same as a live source.
 fn read(name: &str, content: impl AsRef<[u8]>, options: &str, columns: &str) -> Result<Table> {
-    let comma = if options.is_empty() { "" } else { ", " };
-    Folder::new().with(name, content).read(&format!("{{ path = '{name}'{comma}{options} }}"), columns)
+    let (folder, comma) = (Folder::new().with(name, content), if options.is_empty() { "" } else { ", " });
+    let from = format!("{{ path = '{name}'{comma}{options} }}");
+    let deployed = folder.read(&from, columns)?;
+    if !options.contains("allow_missing") {
+        assert_eq!(
+            live::Live::new(&folder, &from, columns).and_then(|live| live.read()).as_ref().ok(),
+            Some(&deployed)
+        );
+    }
+    Ok(deployed)
 }
 
 #[track_caller]

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Take};
+use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
@@ -31,6 +32,11 @@ pub struct Block {
 }
 
 impl Block {
+    /// About how many rows it has.
+    pub fn lines_hint(&self) -> usize {
+        memchr_iter(b'\n', self.text.as_bytes()).count() + 1
+    }
+
     pub fn line_at(&self, offset: usize) -> u64 {
         self.line + count_lines(&self.text.as_bytes()[..offset])
     }
@@ -41,8 +47,8 @@ enum Input {
     Gzipped(Box<MultiGzDecoder<Take<File>>>),
 }
 
-pub struct Blocks<'a> {
-    file: &'a InputFile,
+pub struct Blocks {
+    file: Arc<InputFile>,
     input: Input,
     decoder: Decoder,
     bytes: Vec<u8>,
@@ -52,12 +58,12 @@ pub struct Blocks<'a> {
     unread: u64,
 }
 
-impl<'a> Blocks<'a> {
-    pub fn whole(file: &'a InputFile) -> Result<Self> {
+impl Blocks {
+    pub fn whole(file: &Arc<InputFile>) -> Result<Self> {
         Blocks::open(file, Span { start: 0, end: file.bytes, line: 1 })
     }
 
-    pub fn open(file: &'a InputFile, span: Span) -> Result<Self> {
+    pub fn open(file: &Arc<InputFile>, span: Span) -> Result<Self> {
         let encoding = file.options.encoding.as_ref().map_or(Ok(UTF_8), |label| {
             let unknown =
                 || label.error(format!("{label:?} is not an encoding such as \"windows-1252\" or \"utf-16le\""));
@@ -67,7 +73,7 @@ impl<'a> Blocks<'a> {
         input.seek(SeekFrom::Start(span.start)).map_err(|cause| Error::io(file.path.display(), cause))?;
         let input = input.take(span.end - span.start);
         Ok(Blocks {
-            file,
+            file: file.clone(),
             unread: input.limit(),
             input: if file.gzipped {
                 Input::Gzipped(Box::new(MultiGzDecoder::new(input)))
@@ -76,7 +82,7 @@ impl<'a> Blocks<'a> {
             },
             // A byte-order mark overrides the encoding. Only UTF-8 is ever read from the middle.
             decoder: if span.start == 0 { encoding.new_decoder() } else { UTF_8.new_decoder_without_bom_handling() },
-            bytes: vec![0; READ_BYTES],
+            bytes: vec![0; if file.gzipped { READ_BYTES } else { READ_BYTES.min(file.bytes as usize + 1) }],
             pending: Block { text: String::new(), line: span.line },
             ended: false,
         })

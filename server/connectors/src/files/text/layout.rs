@@ -1,6 +1,7 @@
 //! Reads the top of a CSV or fixed-width file for its delimiter, its header and where its rows start.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use keyway_catalog::definition::{EmptyRows, MAX_COLUMNS};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
@@ -81,8 +82,13 @@ impl Line<'_> {
 }
 
 impl Layout {
-    /// `declared` are the columns that the file itself must supply.
-    pub fn read(file: &InputFile, declared: Option<&[&Column]>, notation: &mut Notation) -> Result<Layout> {
+    /// `declared` are the columns that the file itself must supply. With `partly`, one without a header may have more.
+    pub fn read(
+        file: &Arc<InputFile>,
+        declared: Option<&[&Column]>,
+        partly: bool,
+        notation: &mut Notation,
+    ) -> Result<Layout> {
         let options = &file.options;
         let mut splitter = match (&options.widths, &options.delimiter) {
             (Some(widths), _) => Splitter::Fixed(widths.to_vec()),
@@ -106,7 +112,7 @@ impl Layout {
             (None, Some((at, why))) => return Err(top.error(at, why)),
             (None, None) if has_header => return Err(file.error("the file is empty")),
             (None, None) => (Vec::new(), 0),
-            (Some(first), _) if !has_header => (top.numbered(&lines[first])?, 0),
+            (Some(first), _) if !has_header => (top.numbered(&lines[first], partly)?, 0),
             (Some(first), _) => {
                 let header = top.header(&lines)?.unwrap_or(first);
                 top.check_one_row(&lines[header], &splitter)?;
@@ -135,7 +141,7 @@ impl Layout {
     }
 }
 
-fn sample(file: &InputFile, syntax: Option<&Syntax>) -> Result<Block> {
+fn sample(file: &Arc<InputFile>, syntax: Option<&Syntax>) -> Result<Block> {
     let mut blocks = Blocks::whole(file)?;
     blocks.skip_to(1 + file.options.skip.as_deref().map_or(0, |skip| u64::from(*skip)))?;
     let mut sample = blocks.next(syntax, SAMPLE_BYTES)?.unwrap_or_default();
@@ -162,7 +168,7 @@ fn split<'a>(text: &'a str, splitter: &Splitter) -> (Vec<Line<'a>>, Option<(usiz
 }
 
 /// A file that is a sound table of comma-separated values is read as one. The sniffer is asked about any other.
-fn sniff(file: &InputFile, declared: Option<&[&Column]>) -> Result<Syntax> {
+fn sniff(file: &Arc<InputFile>, declared: Option<&[&Column]>) -> Result<Syntax> {
     let commas = Syntax::new(b',', &file.options);
     let text = sample(file, None)?.text;
     let (lines, _) = split(&text, &Splitter::Delimited(commas.clone()));
@@ -338,13 +344,13 @@ impl Top<'_> {
     }
 
     /// The names of a file without a header.
-    fn numbered(&self, first: &Line) -> Result<Vec<String>> {
-        let Some(columns) = self.declared else {
-            return Ok((1..=first.cells.len()).map(|number| format!("column{number}")).collect());
-        };
+    fn numbered(&self, first: &Line, partly: bool) -> Result<Vec<String>> {
+        let columns = self.declared.unwrap_or_default();
         if self.file.options.skip.is_none() && columns.len() > 1 && first.names_all(columns) {
             return Err(self.error(first.start, "this line names the columns; remove header = false, or set skip = 1"));
         }
-        Ok(columns.iter().map(|column| column.name.clone()).collect())
+        let count = if partly || self.declared.is_none() { first.cells.len() } else { 0 };
+        let numbered = (columns.len() + 1..=count).map(|number| format!("column{number}"));
+        Ok(columns.iter().map(|column| column.name.clone()).chain(numbered).collect())
     }
 }

@@ -14,7 +14,7 @@ use keyway_catalog::definition::Format;
 use keyway_protocol::{Column, Result, SqlState, fold};
 
 use super::listing::InputFile;
-use super::{Reader, RowStream, Rows, positions};
+use super::{Declared, Reader, Rows, Run, Runs, positions};
 use crate::cells::{Builder, Cell, Guess, Notation};
 use blocks::{Block, Blocks, Span};
 use json::Keys;
@@ -64,14 +64,14 @@ impl Grammar {
 }
 
 impl TextFile {
-    pub fn open(file: Arc<InputFile>, declared: Option<&[Column]>) -> Result<TextFile> {
+    pub fn open(file: Arc<InputFile>, Declared { columns: declared, partly }: Declared) -> Result<TextFile> {
         let in_folder = |column: &&Column| file.folders.iter().any(|(name, _)| fold(name) == fold(&column.name));
         let needed = declared.map(|columns| Vec::from_iter(columns.iter().filter(|column| !in_folder(column))));
         let mut notation = Notation::new(&file.options)?;
         let (grammar, first_line) = if file.format == Format::JsonLines {
             (Grammar::Json(Keys::all()), 1 + file.options.skip.as_deref().map_or(0, |skip| u64::from(*skip)))
         } else {
-            let layout = Layout::read(&file, needed.as_deref(), &mut notation)?;
+            let layout = Layout::read(&file, needed.as_deref(), partly, &mut notation)?;
             let first_line = layout.first_line;
             (Grammar::Table(layout), first_line)
         };
@@ -80,17 +80,16 @@ impl TextFile {
         if let (Grammar::Json(_), Some(declared), Some(needed)) = (&text.grammar, declared, needed) {
             text.names = text.keys_among(declared, &needed)?;
         }
-        text.cut()?;
         Ok(text)
     }
 
     /// The declared columns that some object has, read no further than until each needed one is found.
     fn keys_among(&self, declared: &[Column], needed: &[&Column]) -> Result<Vec<String>> {
-        let mut cursor = self.cursor(0, self.grammar.only(declared))?;
+        let (mut blocks, mut cursor) = (self.blocks(0)?, Cursor::new(self.grammar.only(declared), Block::default()));
         loop {
-            let more = cursor.has_text()?;
+            let more = cursor.has_text(&mut blocks)?;
             let mut rows = 0;
-            cursor.visit(|_, _| {
+            cursor.visit(self, |_, _| {
                 rows += 1;
                 Ok(if rows < 256 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
             })?;
@@ -102,36 +101,33 @@ impl TextFile {
         }
     }
 
-    /// Cuts a large file between rows, which takes a quick pass because a line may end inside quotes.
-    fn cut(&mut self) -> Result<()> {
-        let size = PIECE_BYTES.max(self.file.bytes / MAX_PIECES);
-        if self.file.bytes < 2 * size {
-            return Ok(());
-        }
-        let mut blocks = Blocks::whole(&self.file)?;
-        let (mut cuts, mut offset) = (Vec::new(), blocks.skip_to(self.first_line)?);
-        while let Some(block) = blocks.next_block(self.grammar.syntax())? {
-            if !blocks.is_verbatim() {
-                return Ok(());
-            }
-            if offset >= size * (cuts.len() as u64 + 1) {
-                cuts.push((offset, block.line));
-            }
-            offset += block.text.len() as u64;
-        }
-        self.file.check_unchanged()?;
-        let (byte_order_mark, end) = (self.file.bytes - offset, self.file.bytes);
-        for (start, line) in cuts.into_iter().map(|(offset, line)| (offset + byte_order_mark, line)) {
-            self.pieces.last_mut().expect("there is always a piece").end = start;
-            self.pieces.push(Span { start, end, line });
-        }
-        Ok(())
+    fn blocks(&self, piece: usize) -> Result<Blocks> {
+        let mut blocks = Blocks::open(&self.file, self.pieces[piece])?;
+        blocks.skip_to(self.first_line).map(|_| blocks)
     }
 
-    fn cursor(&self, piece: usize, grammar: Grammar) -> Result<Cursor<'_>> {
-        let mut blocks = Blocks::open(&self.file, self.pieces[piece])?;
-        blocks.skip_to(self.first_line)?;
-        Ok(Cursor { text: self, blocks, grammar, block: Block::default(), at: 0, values_end: None })
+    /// The rows of one block.
+    fn run(self: Arc<Self>, mut cursor: Cursor, columns: Arc<[Column]>, limit: usize, mut unreported: u64) -> Run {
+        let places = positions(cursor.grammar.names(), &columns);
+        let expected = limit.min(cursor.block.lines_hint());
+        let mut next = move || -> Result<Option<Rows>> {
+            let bytes_read = std::mem::take(&mut unreported);
+            if cursor.at == cursor.block.text.len() && bytes_read == 0 {
+                return Ok(None);
+            }
+            let mut builders = Vec::from_iter(columns.iter().map(|it| Builder::new(it, &self.notation, expected)));
+            let mut count = 0;
+            cursor.visit(&self, |cells, row| {
+                for (builder, place) in builders.iter_mut().zip(&places) {
+                    let cell = place.map_or(&Cell::NULL, |place| &cells[place]);
+                    builder.push(cell).map_err(|error| error.context(row.place()))?;
+                }
+                count += 1;
+                Ok(if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+            })?;
+            Ok(Some(Rows { arrays: builders.into_iter().map(Builder::finish).collect(), count, bytes_read }))
+        };
+        Box::new(std::iter::from_fn(move || next().transpose()))
     }
 
     /// The offset in a block from which the whole file has nothing but empty rows.
@@ -161,14 +157,41 @@ impl Reader for TextFile {
         self.names.clone()
     }
 
+    /// Cuts a large file between rows, which takes a quick pass because a line may end inside quotes.
+    fn divide(&mut self) -> Result<()> {
+        let size = PIECE_BYTES.max(self.file.bytes / MAX_PIECES);
+        if self.file.bytes < 2 * size {
+            return Ok(());
+        }
+        let mut blocks = Blocks::whole(&self.file)?;
+        let (mut cuts, mut offset) = (Vec::new(), blocks.skip_to(self.first_line)?);
+        while let Some(block) = blocks.next_block(self.grammar.syntax())? {
+            if !blocks.is_verbatim() {
+                return Ok(());
+            }
+            if offset >= size * (cuts.len() as u64 + 1) {
+                cuts.push((offset, block.line));
+            }
+            offset += block.text.len() as u64;
+        }
+        self.file.check_unchanged()?;
+        let (byte_order_mark, end) = (self.file.bytes - offset, self.file.bytes);
+        for (start, line) in cuts.into_iter().map(|(offset, line)| (offset + byte_order_mark, line)) {
+            self.pieces.last_mut().expect("there is always a piece").end = start;
+            self.pieces.push(Span { start, end, line });
+        }
+        Ok(())
+    }
+
     fn pieces(&self) -> usize {
         self.pieces.len()
     }
 
     fn survey(&self, piece: usize) -> Result<Vec<(String, Guess)>> {
-        let (mut cursor, mut guesses) = (self.cursor(piece, self.grammar.clone())?, Vec::new());
-        while cursor.has_text()? {
-            cursor.visit(|cells, row| {
+        let (mut blocks, mut guesses) = (self.blocks(piece)?, Vec::new());
+        let mut cursor = Cursor::new(self.grammar.clone(), Block::default());
+        while cursor.has_text(&mut blocks)? {
+            cursor.visit(self, |cells, row| {
                 guesses.resize_with(row.names.len(), Guess::default);
                 for ((guess, cell), name) in guesses.iter_mut().zip(cells).zip(row.names) {
                     guess.add(cell, &self.notation, || format!("{}: column {name:?}", row.place()));
@@ -181,9 +204,10 @@ impl Reader for TextFile {
     }
 
     fn place(&self, piece: usize, mut row: u64) -> Result<String> {
-        let (mut cursor, mut place) = (self.cursor(piece, self.grammar.only(&[]))?, None);
-        while place.is_none() && cursor.has_text()? {
-            cursor.visit(|_, found| {
+        let (mut blocks, mut place) = (self.blocks(piece)?, None);
+        let mut cursor = Cursor::new(self.grammar.only(&[]), Block::default());
+        while place.is_none() && cursor.has_text(&mut blocks)? {
+            cursor.visit(self, |_, found| {
                 if row > 0 {
                     row -= 1;
                     return Ok(ControlFlow::Continue(()));
@@ -196,36 +220,20 @@ impl Reader for TextFile {
         Ok(place.unwrap_or_else(|| self.file.path.display().to_string()))
     }
 
-    fn read(&self, piece: usize, columns: Vec<Column>, limit: usize) -> Result<RowStream<'_>> {
-        let grammar = self.grammar.only(&columns);
-        let places = positions(grammar.names(), &columns);
-        let (mut cursor, mut expected) = (self.cursor(piece, grammar)?, 0);
-        let mut next = move || -> Result<Option<Rows>> {
-            let (more, bytes_read) = (cursor.has_text()?, cursor.blocks.take_bytes_read());
-            if !more && bytes_read == 0 {
-                return Ok(None);
-            }
-            let mut builders = Vec::from_iter(columns.iter().map(|it| Builder::new(it, &self.notation, expected)));
-            let mut count = 0;
-            cursor.visit(|cells, row| {
-                for (builder, place) in builders.iter_mut().zip(&places) {
-                    let cell = place.map_or(&Cell::NULL, |place| &cells[place]);
-                    builder.push(cell).map_err(|error| error.context(row.place()))?;
-                }
-                count += 1;
-                Ok(if count < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
-            })?;
-            expected = expected.max(count + count / 16);
-            Ok(Some(Rows { arrays: builders.into_iter().map(Builder::finish).collect(), count, bytes_read }))
+    fn read(self: Arc<Self>, piece: usize, columns: Arc<[Column]>, limit: usize) -> Result<Runs> {
+        let (grammar, mut blocks) = (self.grammar.only(&columns), self.blocks(piece)?);
+        let mut next = move || -> Result<Option<Run>> {
+            let (block, bytes_read) = (blocks.next_block(grammar.syntax())?, blocks.take_bytes_read());
+            let cursor =
+                (block.is_some() || bytes_read > 0).then(|| Cursor::new(grammar.clone(), block.unwrap_or_default()));
+            Ok(cursor.map(|cursor| self.clone().run(cursor, columns.clone(), limit, bytes_read)))
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 }
 
-/// A place among the rows of a piece.
-struct Cursor<'a> {
-    text: &'a TextFile,
-    blocks: Blocks<'a>,
+/// A place among the rows of a block.
+struct Cursor {
     grammar: Grammar,
     block: Block,
     at: usize,
@@ -247,19 +255,27 @@ impl Row<'_> {
     }
 }
 
-impl Cursor<'_> {
+impl Cursor {
+    fn new(grammar: Grammar, block: Block) -> Cursor {
+        Cursor { grammar, block, at: 0, values_end: None }
+    }
+
     /// Moves to the next block if this one is used up.
-    fn has_text(&mut self) -> Result<bool> {
+    fn has_text(&mut self, blocks: &mut Blocks) -> Result<bool> {
         if self.at == self.block.text.len() {
-            (self.block, self.at) = (self.blocks.next_block(self.grammar.syntax())?.unwrap_or_default(), 0);
+            (self.block, self.at) = (blocks.next_block(self.grammar.syntax())?.unwrap_or_default(), 0);
             self.values_end = None;
         }
         Ok(self.at < self.block.text.len())
     }
 
     /// Visits the rows that are left in the block.
-    fn visit(&mut self, mut visitor: impl FnMut(&[Cell], Row) -> Result<ControlFlow<()>>) -> Result<()> {
-        let (file, block, mut cells) = (&*self.text.file, &self.block, Vec::new());
+    fn visit(
+        &mut self,
+        text: &TextFile,
+        mut visitor: impl FnMut(&[Cell], Row) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        let (file, block, mut cells) = (&*text.file, &self.block, Vec::new());
         while self.at < block.text.len() {
             let start = self.at;
             cells.clear();
@@ -274,7 +290,7 @@ impl Cursor<'_> {
             let is_row = match (found, &self.grammar) {
                 (Found::Row, _) => true,
                 (Found::EmptyRow, Grammar::Table(layout)) => {
-                    let end = self.values_end.map_or_else(|| self.text.values_end(block, layout), Ok)?;
+                    let end = self.values_end.map_or_else(|| text.values_end(block, layout), Ok)?;
                     self.values_end = Some(end);
                     start < end && layout.check_empty_row().map(|()| true).map_err(refusal)?
                 }

@@ -1,0 +1,145 @@
+//! Files as the sources of a live table.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use keyway_catalog::definition::{Files, Format, Origin};
+use keyway_protocol::{Column, Result, SqlState, Type};
+
+use super::listing::{self, InputFile};
+use super::scan::{Opened, Scan, blocking};
+use super::{Declared, Reader, merged, open_reader, position, positions};
+use crate::manifest::{Behaviour, Manifest, Operation};
+use crate::select::Select;
+use crate::workers::{cores, spread};
+use crate::{Connector, Description, Leaf, Prepared, Settings, SourceColumn};
+
+pub static LOCAL: Manifest = Manifest {
+    name: "file",
+    schemes: &["file"],
+    properties: &[],
+    behaviours: &[Behaviour::DetectsChange],
+    operations: &[Operation::Project, Operation::Limit],
+};
+
+/// Among the expected columns, this name asks for the true types of all the others.
+const OTHERS: &str = "*";
+
+struct FileConnector {
+    /// Where a relative path starts, instead of at the tablespace file.
+    folder: Option<PathBuf>,
+}
+
+/// The connector of sources that name no connection.
+pub fn files() -> Arc<dyn Connector> {
+    Arc::new(FileConnector { folder: None })
+}
+
+pub fn open_folder(settings: Settings) -> Result<Arc<dyn Connector>> {
+    let path = settings.url().split_once(':').unwrap_or_default().1;
+    Ok(Arc::new(FileConnector { folder: Some(settings.path(path.strip_prefix("//").unwrap_or(path))) }))
+}
+
+fn files_of(origin: &Origin) -> Result<&Files> {
+    match origin {
+        Origin::Files(files) => Ok(files),
+        Origin::Database { .. } => Err(SqlState::NOT_SUPPORTED.error("the connection holds files; give a `path`")),
+    }
+}
+
+#[async_trait]
+impl Connector for FileConnector {
+    fn manifest(&self) -> &'static Manifest {
+        &LOCAL
+    }
+
+    async fn leaves(&self, origin: &Origin) -> Result<Vec<Leaf>> {
+        let (origin, folder) = (Arc::new(origin.clone()), self.folder.clone());
+        blocking(move || {
+            let source = files_of(&origin)?;
+            let leaf = |file: InputFile| {
+                let name = file.path.to_str().ok_or_else(|| file.error("the name is not UTF-8"))?.into();
+                Ok(Leaf { origin: origin.clone(), name, constants: file.folders, stamp: Some(file.stamp) })
+            };
+            listing::list(source, folder.as_ref().unwrap_or(&source.folder))?.into_iter().map(leaf).collect()
+        })
+        .await
+    }
+
+    async fn describe(&self, leaf: &Leaf, expected: &[Column], by_position: bool) -> Result<Description> {
+        let all_types = expected.is_empty() || expected.iter().any(|column| column.name == OTHERS);
+        let (leaf, expected) = (leaf.clone(), Vec::from_iter(expected.iter().filter(|it| it.name != OTHERS).cloned()));
+        blocking(move || {
+            let source = files_of(&leaf.origin)?;
+            let file =
+                Arc::new(InputFile::new(leaf.name.into(), leaf.constants, source, &source.options.clone().into())?);
+            let description = describe(&file, &expected, by_position, all_types);
+            file.check_unchanged().and(description)
+        })
+        .await
+    }
+
+    fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>> {
+        Some(Arc::new(Scan::new(select.plain()?)?))
+    }
+}
+
+fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_types: bool) -> Result<Description> {
+    let has_header = file.options.header.as_deref().is_none_or(|header| *header);
+    let names_declared = !expected.is_empty() && !(by_position && has_header);
+    let mut reader = open_reader(file, Declared { columns: names_declared.then_some(expected), partly: all_types })?;
+    let mut names = reader.names();
+    let places = |names: &[String]| match by_position {
+        true => Vec::from_iter((0..expected.len()).map(|place| (place < names.len()).then_some(place))),
+        false => positions(names, expected),
+    };
+    let has_others = places(&names).iter().flatten().count() < names.len();
+    let mut guesses = Vec::new();
+    match file.format {
+        Format::Parquet => guesses = reader.survey(0)?,
+        Format::JsonLines if all_types || by_position => {
+            guesses = survey(&mut *reader)?;
+            names = guesses.iter().map(|(name, _)| name.clone()).collect();
+        }
+        _ if all_types && has_others => guesses = survey(&mut *reader)?,
+        _ => {}
+    }
+    // A file that has no rows, and no header either, lacks no column.
+    if names.is_empty() && (file.format != Format::JsonLines || file.bytes == 0) {
+        names = expected.iter().map(|column| column.name.clone()).collect();
+    }
+    if names.is_empty() && expected.is_empty() {
+        return Err(file.error("the file is empty"));
+    }
+    let mut columns = Vec::from_iter(names.iter().map(|name| SourceColumn::new(Column::new(name, Type::Text))));
+    let (places, surveyed) = (places(&names), Vec::from_iter(guesses.iter().map(|(name, _)| name.clone())));
+    let own = Vec::from_iter(columns.iter().map(|it| it.column.clone()));
+    let (found, last) = (positions(&surveyed, &own), positions(&names, &own));
+    for (place, name) in names.iter().enumerate() {
+        if let Some(at) = places.iter().position(|found| *found == Some(place)) {
+            columns[place] = SourceColumn::new(Column { name: name.clone(), ..expected[at].clone() });
+        } else if name.is_empty() || last[place] != Some(place) || position(&names[..place], name).is_some() {
+            columns[place] = SourceColumn::unreadable(name, "a column without a name of its own");
+        } else if let Some(at) = found[place] {
+            columns[place] = match std::mem::take(&mut guesses[at].1).finish() {
+                Ok(ty) => SourceColumn::new(Column::new(name, ty)),
+                Err(error) if expected.is_empty() => return Err(error),
+                // It may be one that no expression reads.
+                Err(error) => SourceColumn::unreadable(name, &format!("text in doubt ({})", error.message())),
+            };
+        }
+    }
+    let rows = reader.rows().unwrap_or(file.bytes / (8 * names.len().max(1) as u64));
+    let state = Arc::new(Opened { file: file.clone(), reader: reader.into() });
+    Ok(Description { columns, rows: Some(rows), dialect: None, state: Some(state) })
+}
+
+fn survey(reader: &mut dyn Reader) -> Result<Vec<(String, crate::cells::Guess)>> {
+    reader.divide()?;
+    let surveys = match reader.pieces() {
+        1 => vec![reader.survey(0)?],
+        pieces => spread(cores(), 0..pieces, |_, piece| reader.survey(piece))?,
+    };
+    Ok(merged(surveys.into_iter().flatten()))
+}
