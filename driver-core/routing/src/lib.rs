@@ -1,5 +1,6 @@
 //! SQL text to prefix, parameters, shape and key sets. No I/O.
 
+mod dblink;
 mod detect;
 mod escape;
 mod grammar;

@@ -9,16 +9,21 @@ use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
-use crate::{Prefix, Statement, lift};
+use crate::{Prefix, Statement, dblink, lift};
 
 #[derive(Clone, Debug)]
 pub enum Command {
     Query(Box<Query>),
-    Explain { query: Box<Query>, analyze: bool },
+    Explain {
+        query: Box<Query>,
+        analyze: bool,
+    },
     ExplainRoute(Box<Query>),
     Begin,
     Commit,
     Rollback,
+    /// Sets the session's `dblink_secret` to the statement's one slot, or clears it if there is none.
+    SetSecret,
 }
 
 /// In the command's query, `$n` stands for slot `n`, from 1: every parameter, and every lifted literal.
@@ -35,7 +40,8 @@ impl Statement {
     }
 
     pub(crate) fn parse_within(&self, nesting: usize) -> Result<Parsed> {
-        let mut command = parse_with(&self.tokens, nesting, command)??;
+        let hide = |error| if dblink::is_named(&self.tokens) { dblink::discreet(error) } else { error };
+        let mut command = parse_with(&self.tokens, nesting, command).map_err(hide)??;
         let mut lifted = vec![false; self.slots().len()];
         if let Command::Query(query) | Command::Explain { query, .. } | Command::ExplainRoute(query) = &mut command {
             lift::lift(query, &self.tokens, &mut lifted);
@@ -85,6 +91,9 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
     use Keyword::*;
     let first = parser.next_token();
     let keyword = if let Token::Word(word) = &first.token { word.keyword } else { NoKeyword };
+    if keyword == ALTER && parser.parse_keyword(SESSION) {
+        return dblink::alter_session(parser).map(|()| Ok(Command::SetSecret));
+    }
     let mut refuse = |state: SqlState, why: &str| {
         while parser.next_token().token != Token::EOF {}
         let (name, at) = (first.to_string().to_uppercase(), first.span.start);

@@ -5,9 +5,9 @@ use std::io::Write;
 use keyway_protocol::{Result, SqlState, Value};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::escape;
 use crate::prefix::{self, Prefix};
 use crate::tokens::{syntax, tokenize};
+use crate::{dblink, escape};
 
 /// PostgreSQL's own limit.
 const MAX_PARAMETERS: usize = 65_535;
@@ -37,18 +37,28 @@ pub struct Statement {
     parameters: usize,
     slots: Vec<Slot>,
     shape: Vec<u8>,
+    uses_dblink: bool,
     /// Without the prefix, and with escapes translated. The parameter in slot `n`, from 1, is `$n`.
     pub(crate) tokens: Vec<TokenWithSpan>,
 }
 
 impl Statement {
     pub fn scan(sql: &str) -> Result<Statement> {
+        let may_hold_secret = || sql.to_ascii_lowercase().contains("dblink");
+        Statement::read(sql).map_err(|error| if may_hold_secret() { dblink::discreet(error) } else { error })
+    }
+
+    fn read(sql: &str) -> Result<Statement> {
         let mut tokens = tokenize(sql)?;
         let parameters = number_parameters(&mut tokens)?;
         let prefix = prefix::take(&mut tokens, sql)?;
         let mut tokens = escape::translate(tokens)?;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         check_numbers(&tokens)?;
+        let uses_dblink = dblink::is_used(&tokens);
+        if uses_dblink {
+            tokens = dblink::translate(tokens)?;
+        }
 
         let (mut slots, mut shape) = (Vec::new(), Vec::with_capacity(sql.len() + tokens.len()));
         for TokenWithSpan { token, span } in &mut tokens {
@@ -77,7 +87,7 @@ impl Statement {
             // No text holds this byte, so tokens cannot run together.
             shape.push(0xFF);
         }
-        Ok(Statement { prefix, parameters, slots, shape, tokens })
+        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, tokens })
     }
 
     pub fn prefix(&self) -> &Prefix {
@@ -96,6 +106,11 @@ impl Statement {
 
     pub fn shape(&self) -> &[u8] {
         &self.shape
+    }
+
+    /// Such a statement may change data and may hold a password, so it is neither repeated nor kept.
+    pub fn uses_dblink(&self) -> bool {
+        self.uses_dblink
     }
 
     pub fn check_parameters(&self, given: usize) -> Result<()> {

@@ -31,7 +31,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::prelude::SessionConfig;
-use keyway_protocol::{Column, Result, Type, Value};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
 pub use crate::bind::function_names;
@@ -58,6 +58,32 @@ pub enum Relation {
     View { tablespace: String, name: String, sql: String },
 }
 
+/// A call in `FROM` of a function whose rows come from outside the dialect.
+pub struct Call<'a> {
+    /// In lower case, as are the names of arguments.
+    pub name: &'a str,
+    pub arguments: Vec<Argument>,
+    pub in_view: bool,
+}
+
+pub struct Argument {
+    pub name: Option<String>,
+    /// NULL for a parameter of a statement that is only described.
+    pub value: Value<'static>,
+}
+
+impl Call<'_> {
+    pub fn refused_in_view(&self) -> Error {
+        SqlState::NOT_SUPPORTED.error(format!("{} cannot be used in a view or a key; define a live table", self.name))
+    }
+}
+
+/// The rows of a [`Call`]. The provider's schema is [`schema`] of the columns, but for their names.
+pub struct Supplied {
+    pub columns: Vec<Column>,
+    pub provider: Arc<dyn TableProvider>,
+}
+
 /// The tables and views that a statement may name. Names arrive as written, and match without regard to case.
 pub trait Names {
     fn default_tablespace(&self) -> Option<&str>;
@@ -66,6 +92,11 @@ pub trait Names {
     fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>>;
 
     fn relation_names(&self, tablespace: &str) -> Vec<String>;
+
+    /// Those who only check stored SQL supply no rows.
+    fn function(&self, call: Call) -> Result<Supplied> {
+        Err(call.refused_in_view())
+    }
 }
 
 /// The settings of a session that bear on a statement's meaning.
@@ -90,7 +121,7 @@ pub struct Planned {
     pub plan: LogicalPlan,
     pub columns: Vec<Column>,
     pub parameters: Vec<Option<Type>>,
-    /// False if the plan holds the time of planning or a random value, and so must not be cached.
+    /// False if the plan holds the time of planning, a random value or a call's rows, and so must not be cached.
     pub repeatable: bool,
     /// Whether the plan has one more placeholder than the statement has parameters, which stands for [`now`].
     pub reads_clock: bool,

@@ -1,6 +1,6 @@
 //! Who may read what.
 
-use keyway_catalog::Version;
+use keyway_catalog::{Users, Version};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum User {
@@ -18,6 +18,11 @@ impl User {
             User::Anonymous => "",
             User::Named(name) => name,
         }
+    }
+
+    /// Whether the user may reach whatever the node can: its files, and any database.
+    pub fn is_administrator(&self) -> bool {
+        self.name() == Users::ADMIN
     }
 
     /// The one rule of access. [`crate::epoch::Epoch`] applies it to every tablespace that it hands out, and a

@@ -70,9 +70,9 @@ impl Answer {
 
     /// `afresh` is called only if operators run, which a keyed query's seldom do.
     pub(crate) fn run(plan: Lease, afresh: impl FnOnce() -> Result<Afresh>) -> Result<Answer> {
-        let mut answer = Answer::none();
+        let (mut answer, calls_out) = (Answer::none(), plan.calls_out);
         answer.start(plan)?;
-        if answer.computes() {
+        if answer.computes() && !calls_out {
             answer.afresh = Some(afresh()?.into());
         }
         Ok(answer)

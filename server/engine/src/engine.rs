@@ -31,6 +31,8 @@ pub struct EngineOptions {
     pub spill_folder: PathBuf,
     /// How many plans to keep; 0 plans every statement afresh.
     pub plan_cache: usize,
+    /// The file of the connections that `dblink` may name. It need not exist.
+    pub dblink_cids: PathBuf,
 }
 
 pub struct Engine {

@@ -3,6 +3,7 @@
 mod access;
 mod answer;
 mod cache;
+mod dblink;
 mod engine;
 mod epoch;
 mod explain;

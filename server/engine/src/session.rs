@@ -12,6 +12,7 @@ use keyway_routing::{Command, Prefix, Slot, Statement};
 
 use crate::access::User;
 use crate::answer::{Answer, Heading};
+use crate::dblink::Links;
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::explain;
@@ -53,6 +54,7 @@ pub struct Session {
     /// Of the latest statement's epoch.
     plans: Option<Plans>,
     transaction: Option<Arc<Epoch>>,
+    links: Links,
 }
 
 impl Session {
@@ -82,7 +84,18 @@ impl Session {
         let tablespace = tablespace.map(|tablespace| tablespace.name().to_owned());
         key.text(tablespace.as_deref().unwrap_or_default());
         let (engine, statements) = (engine.clone(), Recent::default());
-        Ok(Session { engine, planner, user, tablespace, settings: key, statements, plans: None, transaction: None })
+        let links = Links::new(&engine.options.dblink_cids);
+        Ok(Session {
+            engine,
+            planner,
+            user,
+            links,
+            tablespace,
+            settings: key,
+            statements,
+            plans: None,
+            transaction: None,
+        })
     }
 
     pub fn user(&self) -> &User {
@@ -117,7 +130,7 @@ impl Session {
             Some(statement) => self.answer(statement, query, &mut plans),
             None => Statement::scan(query.sql).map(Arc::new).and_then(|statement| {
                 let answer = self.answer(&statement, query, &mut plans);
-                if comes_again {
+                if comes_again && !statement.uses_dblink() {
                     self.engine.statements.insert(text, &statement);
                 }
                 answer
@@ -140,7 +153,7 @@ impl Session {
             Command::Query(query) => (query, None),
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
-            Command::Begin | Command::Commit | Command::Rollback => {
+            Command::Begin | Command::Commit | Command::Rollback | Command::SetSecret => {
                 return Ok(Description { parameters, heading: None });
             }
         };
@@ -166,6 +179,7 @@ impl Session {
             epoch: epoch.clone(),
             planner: self.planner.clone(),
             user: self.user.clone(),
+            links: self.links.clone(),
             tablespace: self.tablespace().map(str::to_owned),
         }
     }
@@ -199,13 +213,17 @@ impl Session {
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }
+            Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
             control => {
                 self.transaction = matches!(control, Command::Begin).then(|| plans.epoch.clone());
                 return Ok(Answer::none());
             }
         };
 
-        if plans.admits(statement, query, &parsed.lifted) && pool.as_ref().is_none_or(|pool| pool.is_reusable()) {
+        if !statement.uses_dblink()
+            && plans.admits(statement, query, &parsed.lifted)
+            && pool.as_ref().is_none_or(|pool| pool.is_reusable())
+        {
             let slots = values().zip(&parsed.lifted).map(|(value, lifted)| match value.ty() {
                 Some(ty) if *lifted => Parameter::Open(Some(ty)),
                 _ => Parameter::Known(value.clone().into_owned()),

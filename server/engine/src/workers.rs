@@ -17,7 +17,7 @@ pub(crate) struct Workers {
 impl Workers {
     pub fn start() -> Result<Workers> {
         let runtime = Builder::new_multi_thread()
-            .enable_time()
+            .enable_all()
             .thread_name("keyway-query")
             .thread_stack_size(Session::STACK)
             .worker_threads(THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from))

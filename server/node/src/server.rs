@@ -31,6 +31,7 @@ pub struct ServerOptions {
     pub memory: usize,
     /// How many plans to keep.
     pub plan_cache: usize,
+    pub dblink_cids: PathBuf,
     /// Without one, the stored password stays, or the first start generates one.
     pub admin_password: Option<String>,
 }
@@ -44,14 +45,16 @@ pub struct Server {
 
 impl Server {
     pub fn start(options: ServerOptions) -> Result<Server> {
-        let ServerOptions { data_dir, listen, name, memory, plan_cache, admin_password } = options;
+        let ServerOptions { data_dir, listen, name, memory, plan_cache, dblink_cids, admin_password } = options;
         let catalog = Arc::new(Catalog::open(&data_dir, &name)?);
         let users = Users::open(&data_dir, admin_password.as_deref())?;
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
         let spill_folder = data_dir.join("spill");
         _ = std::fs::remove_dir_all(&spill_folder);
-        let engine =
-            Engine::new(catalog.clone(), EngineOptions { node: name.clone(), memory, spill_folder, plan_cache })?;
+        let engine = Engine::new(
+            catalog.clone(),
+            EngineOptions { node: name.clone(), memory, spill_folder, plan_cache, dblink_cids },
+        )?;
         let node = Arc::new(Node::new(name, engine, users));
 
         let runtime = tokio::runtime::Builder::new_multi_thread()

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::TryStreamExt;
 use keyway_catalog::definition::{Fetch, Origin, Relation};
 use keyway_protocol::{Column, Result, SqlState};
 use tokio::time::timeout;
@@ -13,7 +14,7 @@ use super::read::Read;
 use super::split::Split;
 use super::sql::{self, Statement};
 use crate::select::{Input, Select, Table, Term};
-use crate::{Description, Leaf, Passed};
+use crate::{Description, Leaf, Passed, Rows};
 
 pub async fn columns(pool: &Arc<Pool>, text: &str) -> Result<Vec<Column>> {
     readable(&describe(&mut pool.take().await?, text).await?)
@@ -48,16 +49,17 @@ async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
         is_passed: true,
     };
     let converts = description.columns.iter().any(|column| column.read_as.is_some());
-    if converts || fetch.num_threads > 1 {
+    let mut changes = may_change(text);
+    if converts || changes || fetch.num_threads > 1 {
         let origin = Origin::Database { relation: Relation::Query(text.into()), fetch: fetch.clone() };
         let table = Table { leaf: Leaf::whole(&origin), description };
         let outputs = columns.iter().enumerate().map(|(place, column)| (Term::Column(place), column.clone()));
         let select = Select::of(Input::Table(table.into()), outputs.collect());
         // Only a plain query can stand in another's FROM.
         if let Some(wrapped) = sql::write(&select)
-            && describe_one(&mut lease, &wrapped.text).await.is_ok()
+            && lease.describe(&Relation::Query(wrapped.text.clone())).await.is_ok()
         {
-            read.split = Split::of(&select, fetch);
+            (read.split, changes) = (Split::of(&select, fetch), false);
             if converts {
                 read.statement = wrapped;
             }
@@ -71,16 +73,40 @@ async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
         drop(unread);
         Arc::new(read).all(lease, Vec::new(), outlet).await
     });
+    let rows = if changes { finished_first(rows, (fetch.max_buffer_mb as usize) << 20) } else { rows };
     Ok(Passed::Rows(columns, within(fetch.query_timeout, rows)))
 }
 
-async fn describe_one(lease: &mut Lease, text: &str) -> Result<Description> {
-    lease.describe(&Relation::Query(text.into())).await
+fn may_change(text: &str) -> bool {
+    const VERBS: [&str; 8] = ["insert", "update", "delete", "merge", "replace", "call", "exec", "execute"];
+    let mut words =
+        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
+    !words.clone().next().is_some_and(|first| first.eq_ignore_ascii_case("select"))
+        && words.any(|word| VERBS.iter().any(|verb| word.eq_ignore_ascii_case(verb)))
+}
+
+/// Holds rows back until their statement has ended, since a reader that stops early would undo its changes.
+fn finished_first(mut rows: Rows, mut room: usize) -> Rows {
+    flow(|outlet| async move {
+        let mut held = Vec::new();
+        while let Some(batch) = rows.try_next().await? {
+            let full = || {
+                SqlState::LIMIT_EXCEEDED
+                    .error("a statement that may change data gave more rows than max_buffer_mb holds, and was stopped")
+            };
+            room = room.checked_sub(batch.get_array_memory_size()).ok_or_else(full)?;
+            held.push(batch);
+        }
+        for batch in held {
+            outlet.give(batch).await;
+        }
+        Ok(None)
+    })
 }
 
 async fn describe(lease: &mut Lease, text: &str) -> Result<Description> {
     let may_be_script = text.trim_end().trim_end_matches(';').contains(';');
-    match describe_one(lease, text).await {
+    match lease.describe(&Relation::Query(text.into())).await {
         // Databases describe one statement only. If this is one after all, to run it gives the same error.
         Err(error) if may_be_script && error.state() != SqlState::SOURCE_UNAVAILABLE => Ok(Description::default()),
         described => described,

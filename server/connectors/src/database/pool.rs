@@ -8,12 +8,12 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Once, Weak};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, Either, select};
 use keyway_catalog::definition::Relation;
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex as Turns, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Client, Driver};
@@ -38,6 +38,8 @@ pub struct Pool {
     idle: Mutex<Vec<(Instant, Session)>>,
     /// When an attempt to connect last got no answer.
     silent: Mutex<Option<Instant>>,
+    /// When the database was last probed, and whether it answered.
+    probed: Turns<Option<(Instant, bool)>>,
     sweeper: Once,
 }
 
@@ -65,9 +67,21 @@ pub struct Rest(Arc<Pool>);
 
 impl Pool {
     pub fn new(driver: Box<dyn Driver>, size: usize, connect_timeout: Duration) -> Arc<Pool> {
-        let (overflow, resting, returns, idle, silent) = Default::default();
+        let (overflow, resting, returns, idle, silent, probed) = Default::default();
         let (places, sweeper) = (Semaphore::new(size), Once::new());
-        Arc::new(Pool { driver, size, connect_timeout, places, overflow, resting, returns, idle, silent, sweeper })
+        Arc::new(Pool {
+            driver,
+            size,
+            connect_timeout,
+            places,
+            overflow,
+            resting,
+            returns,
+            idle,
+            silent,
+            probed,
+            sweeper,
+        })
     }
 
     pub async fn take(self: &Arc<Self>) -> Result<Lease> {
@@ -86,6 +100,33 @@ impl Pool {
     pub fn rest(self: &Arc<Self>) -> Rest {
         self.resting.fetch_add(1, Relaxed);
         Rest(self.clone())
+    }
+
+    /// Waits for an answer. A slow database is told from a frozen one by whether it still answers a new client.
+    pub async fn watch<T>(self: &Arc<Self>, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut answer = pin!(answer);
+        loop {
+            if let Ok(answer) = timeout(self.connect_timeout, &mut answer).await {
+                return answer;
+            }
+            // On a task of its own, since other waiters share it and this one may not be polled.
+            let probe = tokio::spawn(self.clone().probe());
+            match select(&mut answer, probe).await {
+                Either::Left((answer, _)) => return answer,
+                Either::Right((Ok(false), _)) => return Err(self.silence()),
+                Either::Right(_) => {}
+            }
+        }
+    }
+
+    async fn probe(self: Arc<Self>) -> bool {
+        let mut probed = self.probed.lock().await;
+        if let Some((_, answered)) = probed.filter(|(when, _)| when.elapsed() < self.connect_timeout) {
+            return answered;
+        }
+        let began = Instant::now();
+        let answered = self.open().await.is_ok() || began.elapsed() < self.connect_timeout;
+        probed.insert((Instant::now(), answered)).1
     }
 
     fn try_place(self: &Arc<Self>) -> Option<Lease> {
@@ -138,7 +179,7 @@ impl Pool {
 
     fn silence(&self) -> Error {
         let seconds = self.connect_timeout.as_secs();
-        SqlState::SOURCE_UNAVAILABLE.error(format!("cannot connect: no answer within {seconds} s (connect_timeout)"))
+        SqlState::SOURCE_UNAVAILABLE.error(format!("the database gave no answer within {seconds} s (connect_timeout)"))
     }
 }
 
@@ -175,7 +216,10 @@ impl Lease {
 
     /// Replaces the client if the error means that it was lost while idle. Any other error is given back.
     pub async fn recover(&mut self, error: Error) -> Result<()> {
-        if !std::mem::take(&mut self.unproven) || error.state() != SqlState::SOURCE_UNAVAILABLE {
+        if !std::mem::take(&mut self.unproven)
+            || error.state() != SqlState::SOURCE_UNAVAILABLE
+            || error == self.pool.silence()
+        {
             return Err(error);
         }
         (self.session, self.busy) = (Some(Box::pin(self.pool.open()).await?), false);
@@ -190,7 +234,7 @@ impl Lease {
     ) -> Result<T> {
         loop {
             self.busy = true;
-            let answer = call(self.client(), argument).await;
+            let answer = self.pool.clone().watch(call(self.client(), argument)).await;
             self.busy = answer.as_ref().is_err_and(|error| error.state() == SqlState::SOURCE_UNAVAILABLE);
             match answer {
                 Ok(answer) => {
@@ -203,7 +247,10 @@ impl Lease {
     }
 
     pub async fn describe(&mut self, relation: &Relation) -> Result<Description> {
-        let description = self.call(relation, |client, relation| client.describe(relation)).await?;
+        // A planner waits for this, and cannot be cancelled meanwhile.
+        let limit = self.pool.connect_timeout;
+        let described = timeout(limit, self.call(relation, |client, relation| client.describe(relation))).await;
+        let description = described.unwrap_or_else(|_| Err(self.pool.silence()))?;
         Ok(Description { dialect: Some(self.client().dialect()), ..description })
     }
 

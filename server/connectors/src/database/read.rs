@@ -73,7 +73,7 @@ impl Read {
         give: impl Fn(RecordBatch) -> F,
         given: &mut bool,
     ) -> Last {
-        let mut next = rows.try_next().await?;
+        let mut next = self.pool.watch(rows.try_next()).await?;
         while let Some(batch) = next {
             *given = true;
             // The end of a small result has usually come with its rows.
@@ -85,7 +85,7 @@ impl Read {
             let rest = self.pool.rest();
             give(batch).await;
             drop(rest);
-            next = if ahead.is_some() { ahead } else { rows.try_next().await? };
+            next = if ahead.is_some() { ahead } else { self.pool.watch(rows.try_next()).await? };
         }
         Ok(None)
     }

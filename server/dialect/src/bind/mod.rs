@@ -15,6 +15,7 @@ mod select;
 mod series;
 mod set;
 mod size;
+mod supplied;
 mod type_name;
 mod window;
 mod with;
@@ -103,6 +104,7 @@ pub struct Binder<'a> {
     /// The statement's time, once it has asked for it: open, if any of its parameters is.
     now: Option<Typed>,
     random_calls: usize,
+    has_supplied_rows: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -129,6 +131,7 @@ impl<'a> Binder<'a> {
             subquery_label: String::new(),
             now: None,
             random_calls: 0,
+            has_supplied_rows: false,
         })
     }
 
@@ -150,7 +153,7 @@ impl<'a> Binder<'a> {
         };
         let columns = fields.iter().zip(plan.schema().fields()).map(column).collect();
         let reads_clock = self.now.as_ref().is_some_and(|now| now.expr.as_literal().is_none());
-        let repeatable = self.is_repeatable() || (reads_clock && self.random_calls == 0);
+        let repeatable = !self.has_supplied_rows && (self.is_repeatable() || (reads_clock && self.random_calls == 0));
         Ok(Planned { plan, columns, parameters: self.typing.parameters(), repeatable, reads_clock })
     }
 

@@ -1,4 +1,4 @@
-//! `generate_series`, the one function that gives rows.
+//! `generate_series`, and the way to the other functions that give rows.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -13,6 +13,7 @@ use sqlparser::ast::{self, Ident};
 
 use super::call::{arguments, function_name};
 use super::scope::{Field, Rows, Scope, parts};
+use super::supplied::SUPPLIED;
 use super::{Binder, Clause};
 use crate::error::{Result, fail, nearest};
 use crate::functions::{Zone, series};
@@ -30,8 +31,11 @@ impl Binder<'_> {
         earlier: &Scope,
     ) -> Result<Rows> {
         let name = function_name(name)?;
-        if name != SERIES {
-            fail!(UNKNOWN_FUNCTION, "there is no function {name} that gives rows{}", nearest(&name, [SERIES]));
+        if SUPPLIED.contains(&name.as_str()) {
+            return self.in_scope(Rc::default(), |binder| binder.supplied(&name, args));
+        } else if name != SERIES {
+            let hint = nearest(&name, SUPPLIED.into_iter().chain([SERIES]));
+            fail!(UNKNOWN_FUNCTION, "there is no function {name} that gives rows{hint}");
         }
         self.in_scope(Rc::new(earlier.clone()), |binder| {
             binder.series(args, alias.map_or(SERIES, |alias| &alias.name.value))

@@ -28,6 +28,7 @@ pub(crate) use self::pool::{Lease, Pool};
 use self::restraints::{ReserveExec, watch_joins};
 use crate::access::User;
 use crate::answer::Heading;
+use crate::dblink::{self, Links};
 use crate::epoch::Epoch;
 use crate::scan::{Bindings, Provider, Restriction, ScanExec};
 use crate::shortcut::{Slices, Step};
@@ -66,6 +67,8 @@ pub(crate) struct Plan {
     pub bindings: Arc<Bindings>,
     /// Whether it may compute for long without yielding.
     pub may_not_yield: bool,
+    /// Whether it may change another database, so that no other plan may follow it.
+    pub calls_out: bool,
     pub slices: Option<Slices>,
     /// Only a plan that is reused has them.
     pub steps: Option<Step>,
@@ -78,6 +81,7 @@ pub(crate) struct Scope {
     pub epoch: Arc<Epoch>,
     pub planner: Arc<Planner>,
     pub user: User,
+    pub links: Links,
     pub tablespace: Option<String>,
 }
 
@@ -135,6 +139,7 @@ impl Scope {
         style: Style,
         reads: &Reads,
     ) -> Result<Plan> {
+        let calls_out = dblink::prepare(&logical);
         let watched = watch_joins(logical, &bindings).map_err(error)?;
         let (root, context) = self.planner.physical(&watched.data, style, reads.row_bytes).map_err(error)?;
         Ok(Plan {
@@ -145,6 +150,7 @@ impl Scope {
             workers: self.planner.workers.clone(),
             bindings,
             may_not_yield: watched.transformed,
+            calls_out,
             steps: None,
             constants: Constants::default(),
         })

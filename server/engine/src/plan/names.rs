@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keyway_dialect::{Names, Relation};
+use keyway_dialect::{Call, Names, Relation, Supplied};
 use keyway_protocol::{Result, fold};
 
 use super::Scope;
@@ -34,6 +34,10 @@ impl Names for Resolver<'_> {
         }
         let view = found.version.manifest.views.iter().find(|view| fold(&view.name) == fold(name));
         Ok(view.map(|view| Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }))
+    }
+
+    fn function(&self, call: Call) -> Result<Supplied> {
+        crate::dblink::table(self.scope, call)
     }
 
     fn relation_names(&self, tablespace: &str) -> Vec<String> {

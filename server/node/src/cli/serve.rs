@@ -31,18 +31,28 @@ pub struct Serve {
     /// How many plans to keep; 0 plans every statement afresh
     #[arg(long, value_name = "COUNT", default_value_t = 2048)]
     plan_cache: usize,
+    /// The connections that dblink may name, as lines of NAME:URL or NAME:ODBC-CONNECTION-STRING
+    #[arg(long, value_name = "FILE", default_value = "/usr/local/etc/dblink.cids")]
+    dblink_cids: PathBuf,
 }
 
 impl Serve {
     pub fn run(self) -> Result<()> {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-        let Serve { data_dir, listen, name, memory, plan_cache } = self;
+        let Serve { data_dir, listen, name, memory, plan_cache, dblink_cids } = self;
         let not_text = |_| SqlState::BAD_CONFIGURATION.error("KEYWAY_ADMIN_PASSWORD is not UTF-8");
         let admin_password = std::env::var_os("KEYWAY_ADMIN_PASSWORD").map(|text| text.into_string().map_err(not_text));
         let (admin_password, password_file) = (admin_password.transpose()?, data_dir.join(Users::PASSWORD_FILE));
 
-        let server =
-            Server::start(ServerOptions { data_dir, listen, name: name.clone(), memory, plan_cache, admin_password })?;
+        let server = Server::start(ServerOptions {
+            data_dir,
+            listen,
+            name: name.clone(),
+            memory,
+            plan_cache,
+            dblink_cids,
+            admin_password,
+        })?;
         if password_file.exists() {
             tracing::info!("the password of user {} is in {}", Users::ADMIN, password_file.display());
         }

@@ -1,0 +1,89 @@
+//! `dblink`: passes an administrator's statement to another database, and gives its answer as a table.
+
+mod arguments;
+mod connection;
+mod exec;
+mod run;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+
+use keyway_catalog::definition::Secret;
+use keyway_dialect::{Call, Supplied};
+use keyway_protocol::{Error, Result, SqlState, Value};
+use keyway_routing::MAX_STATEMENT;
+
+use self::arguments::Arguments;
+use self::exec::Provider;
+pub(crate) use self::exec::prepare;
+use self::run::Run;
+use crate::access::User;
+use crate::plan::Scope;
+
+/// Where a session's calls look for a connection, besides its tablespace.
+#[derive(Clone, Default)]
+pub(crate) struct Links {
+    cids: PathBuf,
+    secret: Option<Secret>,
+}
+
+impl Links {
+    pub fn new(cids: &Path) -> Links {
+        Links { cids: cids.into(), secret: None }
+    }
+
+    pub fn set_secret(&mut self, user: &User, secret: Option<&Value>) -> Result<()> {
+        admit(user)?;
+        self.secret = secret.filter(|secret| **secret != Value::Null).map(|secret| Secret(secret.to_string()));
+        Ok(())
+    }
+}
+
+fn admit(user: &User) -> Result<()> {
+    match user.is_administrator() {
+        true => Ok(()),
+        false => Err(SqlState::NOT_ALLOWED.error("only an administrator may use dblink")),
+    }
+}
+
+/// Asks the database for the statement's columns. Nothing runs until the rows are read.
+pub(crate) fn table(scope: &Scope, call: Call) -> Result<Supplied> {
+    admit(&scope.user)?;
+    if call.in_view {
+        return Err(call.refused_in_view());
+    }
+    let Arguments { connection, query, fetch } = Arguments::read(call.arguments)?;
+    let text = match query.strip_prefix('@') {
+        Some(path) => read_text(Path::new(path))?,
+        None => query,
+    };
+    if text.trim().is_empty() {
+        return Err(SqlState::INVALID_PARAMETER.error("the query of dblink is empty"));
+    }
+    let (label, connector) = connection::find(scope, connection)?;
+    let mut run = Run::new(label, connector, text, fetch);
+    // Planning is not asynchronous. The connector bounds the wait.
+    let (sender, described) = mpsc::channel();
+    scope.planner.workers.spawn(async move { sender.send(run.describe().await.map(|()| run)).is_ok() });
+    let run = described.recv().map_err(|_| SqlState::INTERNAL.error("dblink could not describe its statement"))??;
+    Ok(Supplied { columns: run.columns(), provider: Arc::new(Provider::new(run)) })
+}
+
+/// A small file of the node's, in UTF-8 unless a byte order mark says otherwise.
+fn read_text(path: &Path) -> Result<String> {
+    let (name, mut bytes) = (path.display(), Vec::new());
+    // To open a pipe could block for ever.
+    if !path.metadata().map_err(|cause| Error::io(&name, cause))?.is_file() {
+        return Err(SqlState::BAD_FILE.error(format!("{name} is not a file")));
+    }
+    let read = File::open(path).and_then(|file| file.take(MAX_STATEMENT as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|cause| Error::io(&name, cause))? > MAX_STATEMENT {
+        return Err(SqlState::LIMIT_EXCEEDED.error(format!("{name} is over the limit of {MAX_STATEMENT} bytes")));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (_, encoding, true) => Err(SqlState::BAD_FILE.error(format!("{name} is not valid {}", encoding.name()))),
+    }
+}
