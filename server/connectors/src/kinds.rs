@@ -5,6 +5,7 @@ use std::sync::Arc;
 use keyway_catalog::definition::Connection;
 use keyway_protocol::Result;
 
+use crate::database::{mysql, postgres};
 use crate::manifest::Manifest;
 use crate::{Connector, Settings, database};
 
@@ -14,7 +15,8 @@ static KINDS: &[(&Manifest, Open)] = &[
     // Files
     (&crate::files::LOCAL, crate::files::open_folder),
     // Servers
-
+    (&postgres::MANIFEST, postgres::open),
+    (&mysql::MANIFEST, mysql::open),
     // Databases that are called in the node's own process
     (&database::sqlite::MANIFEST, database::sqlite::open),
 ];

@@ -1,0 +1,121 @@
+//! Where a server is and how to log in there, from a connection's URL and properties.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use keyway_protocol::Result;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::tls::{Mode, Tls};
+use crate::Settings;
+use crate::database::{CONNECT_TIMEOUT, POOL_SIZE};
+use crate::manifest::Property;
+
+pub const PROPERTIES: &[Property] = &[
+    Property::optional("user", "Who logs in, in place of the URL's user."),
+    Property::secret("password", "In place of the URL's password."),
+    Property::optional(
+        "sslmode",
+        "disable, prefer, require, verify-ca or verify-full. By default verify-full, and disable within one machine.",
+    ),
+    Property::optional("sslrootcert", "A PEM file of the authorities to trust, in place of the system's."),
+    Property::optional("sslcert", "A PEM file of the client's certificate."),
+    Property::optional("sslkey", "A PEM file of that certificate's key."),
+    POOL_SIZE,
+    CONNECT_TIMEOUT,
+];
+
+const PARAMETERS: &[&str] =
+    &["host", "port", "dbname", "user", "password", "sslmode", "sslrootcert", "sslcert", "sslkey"];
+
+pub struct Address {
+    pub host: String,
+    pub port: u16,
+    /// The path that stands in the host's place.
+    pub socket: Option<PathBuf>,
+    pub user: String,
+    pub tls: Tls,
+    parameters: BTreeMap<&'static str, String>,
+    settings: Settings,
+}
+
+impl Address {
+    /// `extras` are the URL's parameters that only one database has.
+    pub fn new(settings: &Settings, default_port: u16, extras: &[&'static str]) -> Result<Address> {
+        let mut parameters = parameters(settings.url(), extras).map_err(|why| settings.bad_url(why))?;
+        for name in ["user", "sslmode", "sslrootcert", "sslcert", "sslkey"] {
+            parameters.extend(settings.get::<String>(name)?.map(|value| (name, value)));
+        }
+        let get = |name| parameters.get(name).map(String::as_str);
+        let host = get("host").unwrap_or("localhost").trim_matches(['[', ']']).to_owned();
+        let socket = host.contains('/').then(|| settings.path(&host));
+        let port = get("port").map_or(Ok(default_port), str::parse).map_err(|_| settings.bad_url("invalid port"))?;
+        let user = get("user").ok_or_else(|| settings.bad_url("name a user, in the URL or with the key \"user\""))?;
+
+        let file = |name| get(name).map(|path| settings.path(path));
+        let roots = file("sslrootcert").filter(|_| get("sslrootcert") != Some("system"));
+        let identity = match (file("sslcert"), file("sslkey")) {
+            (None, Some(_)) => return Err(settings.bad_url("sslkey needs sslcert")),
+            (certificate, key) => certificate.map(|certificate| (certificate.clone(), key.unwrap_or(certificate))),
+        };
+        let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let mode = match get("sslmode").map(str::parse).transpose().map_err(|why| settings.bad_url(why))? {
+            _ if socket.is_some() => Mode::Disable,
+            Some(Mode::Prefer | Mode::Require) if roots.is_some() => Mode::VerifyCa,
+            // Anyone can get a certificate from one of the system's authorities.
+            Some(Mode::VerifyCa) if roots.is_none() => return Err(settings.bad_url("verify-ca needs sslrootcert")),
+            Some(mode) => mode,
+            None if is_local && get("sslrootcert").is_none() && identity.is_none() => Mode::Disable,
+            None => Mode::VerifyFull,
+        };
+        let (user, tls) = (user.into(), Tls { mode, roots, identity });
+        Ok(Address { host, port, socket, user, tls, parameters, settings: settings.clone() })
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<&str> {
+        self.parameters.get(name).map(String::as_str)
+    }
+
+    pub fn password(&self) -> Result<Option<String>> {
+        Ok(self.settings.secret("password")?.or_else(|| self.parameter("password").map(Into::into)))
+    }
+}
+
+/// Every part of a URL, by the name that it has as a parameter. Any of them may be a piece of a password that was
+/// not escaped, so no message quotes one.
+fn parameters(url: &str, extras: &[&'static str]) -> Result<BTreeMap<&'static str, String>, String> {
+    const ESCAPES: &str = "in a user or a password, write / ? # @ % as %2F %3F %23 %40 %25";
+    // PostgreSQL's URLs may have a user and no host.
+    let url = Url::parse(&url.replacen("@/", "@localhost/", 1)).map_err(|why| format!("{why}; {ESCAPES}"))?;
+    let query = url.query().unwrap_or_default();
+    if !url.has_authority() || url.fragment().is_some() || url.path().contains('@') || query.contains('@') {
+        return Err(format!("the URL must be like {}://user@host:port/database; {ESCAPES}", url.scheme()));
+    }
+    let port = url.port().map(|port| port.to_string());
+    let mut parts = vec![
+        ("host", url.host_str().unwrap_or_default()),
+        ("port", port.as_deref().unwrap_or_default()),
+        ("dbname", url.path().trim_start_matches('/')),
+        ("user", url.username()),
+        ("password", url.password().unwrap_or_default()),
+    ];
+    let known = [PARAMETERS, extras].concat();
+    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+        let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
+        let bare = |name: &str| name.to_ascii_lowercase().replace(['-', '_'], "");
+        let name = match &*bare(name) {
+            "socket" => Some("host"),
+            "sslca" => Some("sslrootcert"),
+            name => known.iter().copied().find(|known| bare(known) == name),
+        };
+        let unknown = || format!("the URL has an unknown parameter; it may have {}", known.join(", "));
+        parts.push((name.ok_or_else(unknown)?, value));
+    }
+    let decoded = |(name, value): (&'static str, &str)| match percent_decode_str(value).decode_utf8() {
+        Ok(value) if !value.contains('\0') => Ok((name, value.into_owned())),
+        _ => Err(format!("the URL's {name} is not text; {ESCAPES}")),
+    };
+    parts.into_iter().filter(|(_, value)| !value.is_empty()).map(decoded).collect()
+}

@@ -1,0 +1,28 @@
+//! What the drivers of PostgreSQL and MySQL share: the way to a server, and the way from its rows to batches.
+
+mod address;
+mod batches;
+mod catalog;
+mod socket;
+mod tls;
+
+use std::num::NonZero;
+
+pub use address::{Address, PROPERTIES};
+pub use batches::{Batch, Cursor, Sink, batches};
+pub use catalog::{decimal, suggest_table, texts};
+use keyway_protocol::{Error, SqlState};
+pub use socket::{Peer, Socket, garbled, unavailable};
+
+use crate::manifest::Operation::{self, *};
+
+pub const OPERATIONS: &[Operation] =
+    &[ListTables, Project, Filter, Limit, Order, Group, Join, ParallelFetch, PassThrough, Insert];
+
+/// How many prepared statements a session keeps.
+pub const KEPT_STATEMENTS: NonZero<usize> = NonZero::new(64).unwrap();
+
+/// A server's refusal of a statement. An overflow and its like keep their state, which Keyway would give too.
+pub fn refusal(state: &str, message: String) -> Error {
+    SqlState::parse(state).filter(|_| state.starts_with("22")).unwrap_or(SqlState::SOURCE_FAILED).error(message)
+}
