@@ -94,6 +94,12 @@ pub struct View {
 }
 
 impl Manifest {
+    /// The deployed tables, and then the live ones.
+    pub fn outlines(&self) -> impl Iterator<Item = Outline<'_>> {
+        let deployed = self.tables.iter().map(|Table { name, columns, key, .. }| Outline { name, columns, key });
+        deployed.chain(self.live.iter().map(|LiveTable { name, columns, key, .. }| Outline { name, columns, key }))
+    }
+
     /// Every file of every table. Equal content appears once for each use.
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
         self.tables.iter().flat_map(Table::files)
@@ -114,12 +120,8 @@ impl Manifest {
             "keeps no version or no replica".into()
         } else if let Some((table, flaw)) = self.tables.iter().find_map(|table| Some((table, table.flaw()?))) {
             format!("gives table {:?} {flaw}", table.name)
-        } else if let Some((table, flaw)) =
-            self.live.iter().find_map(|table| Some((table, flaw(&table.columns, &table.key)?)))
-        {
-            format!("gives table {:?} {flaw}", table.name)
         } else {
-            return Ok(());
+            return self.live.iter().try_for_each(LiveTable::check);
         };
         Err(SqlState::INVALID_PARAMETER.error(format!("the manifest of tablespace {:?} {flaw}", self.tablespace)))
     }
@@ -161,10 +163,25 @@ fn flaw(columns: &[Column], key: &[KeyPart]) -> Option<&'static str> {
     })
 }
 
-impl LiveTable {
+/// What deployed and live tables both have.
+#[derive(Clone, Copy)]
+pub struct Outline<'a> {
+    pub name: &'a str,
+    pub columns: &'a [Column],
+    pub key: &'a [KeyPart],
+}
+
+impl<'a> Outline<'a> {
     /// The key's parts, each with its name and type.
-    pub fn key_columns(&self) -> impl Iterator<Item = &Column> {
-        self.key.iter().map(|part| part.column(&self.columns))
+    pub fn key_columns(self) -> impl Iterator<Item = &'a Column> {
+        self.key.iter().map(|part| part.column(self.columns))
+    }
+}
+
+impl LiveTable {
+    pub fn check(&self) -> Result<()> {
+        let flaw = flaw(&self.columns, &self.key).or(self.sources.is_empty().then_some("no source"));
+        flaw.map_or(Ok(()), |flaw| Err(SqlState::BAD_CONFIGURATION.error(format!("table {:?} has {flaw}", self.name))))
     }
 }
 

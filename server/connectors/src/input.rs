@@ -34,12 +34,16 @@ pub trait Source: Send + Sync {
     fn place(&self, part: usize, row: u64) -> Result<String>;
 }
 
-/// Finds a table's input, without reading a row.
-pub fn open(table: &definition::Table) -> Result<Box<dyn Source>> {
-    let sources = table.from.iter().map(|source| match &source.origin {
+/// Finds the files of some sources, without reading a row.
+pub fn open(
+    sources: &[definition::Source],
+    declared: Option<Vec<Column>>,
+    _: &[definition::Connection],
+) -> Result<Box<dyn Source>> {
+    let sources = sources.iter().map(|source| match &source.origin {
         definition::Origin::Files(files) => Ok(&**files),
         definition::Origin::Database { .. } => Err(source.name.error("this source is not files")),
     });
     let sources = sources.collect::<Result<Vec<_>>>()?.into_iter();
-    Ok(Box::new(files::FileSet::open(sources, table.columns.clone())?))
+    Ok(Box::new(files::FileSet::open(sources, declared)?))
 }

@@ -33,8 +33,6 @@ pub enum Input {
         right: Box<Input>,
         on: Vec<Term>,
     },
-    /// Its outputs.
-    Select(Box<Select>),
 }
 
 #[derive(Debug)]
@@ -103,6 +101,41 @@ pub struct Plain<'a> {
     pub columns: Vec<(usize, Column)>,
     pub hints: &'a [Term],
     pub limit: Option<u64>,
+}
+
+impl Input {
+    /// How many columns it has.
+    pub fn width(&self) -> usize {
+        match self {
+            Input::Table(table) => table.description.columns.len(),
+            Input::Join { left, right, .. } => left.width() + right.width(),
+        }
+    }
+}
+
+impl Term {
+    pub fn unwidened(&self) -> &Term {
+        if let Term::Widen(value, _) = self { value.unwidened() } else { self }
+    }
+
+    /// Makes room for so many columns before those that it names.
+    pub fn shift(&mut self, by: usize) {
+        let inner: Vec<&mut Term> = match self {
+            Term::Column(place) => return *place += by,
+            Term::Slot(..) => return,
+            Term::Widen(term, _) | Term::IsNull(term) | Term::Not(term) | Term::Shard(term, _) => vec![term],
+            Term::Compare(left, _, right) | Term::Like(left, right) | Term::Arithmetic(left, _, right, _) => {
+                vec![left, right]
+            }
+            Term::In(value, list) => list.iter_mut().chain([&mut **value]).collect(),
+            Term::And(terms) | Term::Or(terms) => terms.iter_mut().collect(),
+            Term::Case(branches, otherwise) => {
+                branches.iter_mut().flat_map(|(when, then)| [when, then]).chain(otherwise.as_deref_mut()).collect()
+            }
+            Term::Aggregate(_, value) => value.as_deref_mut().into_iter().collect(),
+        };
+        inner.into_iter().for_each(|term| term.shift(by));
+    }
 }
 
 impl Select {

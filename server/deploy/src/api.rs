@@ -16,6 +16,11 @@ pub const LACKING: &str = "/v1/admin/lacking";
 pub const DEPLOY: &str = "/v1/admin/deploy";
 pub const DEPLOY_CONTENT_TYPE: &str = "application/vnd.keyway.deploy";
 
+/// `POST` a file's live part for its tables as a manifest holds them, with warnings.
+pub const DEFINE: &str = "/v1/admin/define";
+/// `POST` a file's live part for what reading each of its sources finds.
+pub const CHECK: &str = "/v1/admin/check";
+
 /// The most JSON in one request: about a million files.
 pub const MAX_JSON_BYTES: usize = 256 << 20;
 

@@ -2,6 +2,8 @@
 
 pub mod api;
 mod build;
+mod check;
+mod copied;
 mod node;
 mod plan;
 mod progress;
@@ -16,6 +18,7 @@ use keyway_catalog::manifest::{Manifest, StoredFile};
 use keyway_protocol::{Result, SqlState};
 
 use build::Builder;
+pub use check::check;
 pub use node::Node;
 use plan::Plan;
 pub use progress::{Progress, Report, Step};
@@ -38,13 +41,15 @@ pub struct Published {
     pub manifest: Manifest,
     /// For each table, whether it was taken over from a kept version.
     pub unchanged: Vec<bool>,
+    /// Of live sources that could not be reached.
+    pub warnings: Vec<String>,
 }
 
 /// Deploys tablespace files, all or none.
 pub fn deploy(files: &[PathBuf], node: &Node, options: &Options, report: Report) -> Result<Vec<Published>> {
     let tablespaces = plan::read(files)?;
     let attempt = |trust_node: bool| -> Result<Vec<Published>> {
-        let plans = tablespaces.iter().map(|tablespace| Plan::new(tablespace, trust_node.then_some(node), report));
+        let plans = tablespaces.iter().map(|tablespace| Plan::new(tablespace, node, trust_node, report));
         let plans = plans.collect::<Result<Vec<_>>>()?;
         views::check(&plans, node)?;
         let mut builder = Builder::new(options, report)?;
@@ -58,8 +63,12 @@ pub fn deploy(files: &[PathBuf], node: &Node, options: &Options, report: Report)
         let request = api::Deploy { manifests, files };
         let versions = node.publish(&request, content, report)?;
 
-        let published =
-            |((version, manifest), plan): (_, &Plan)| Published { version, manifest, unchanged: plan.unchanged() };
+        let published = |((version, manifest), plan): (_, &Plan)| Published {
+            version,
+            manifest,
+            unchanged: plan.unchanged(),
+            warnings: plan.live.warnings.clone(),
+        };
         Ok(versions.into_iter().zip(request.manifests).zip(&plans).map(published).collect())
     };
     match attempt(true) {

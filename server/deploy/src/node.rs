@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use keyway_catalog::definition::Live;
 use keyway_catalog::manifest::StoredFile;
+use keyway_engine::{Defined, Finding};
 use keyway_protocol::{Result, SqlState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -62,6 +64,14 @@ impl Node {
     /// Gives the number of the version that is served afterwards.
     pub fn rollback(&self, tablespace: &str, to: Option<u64>) -> Result<u64> {
         self.post(api::ROLLBACK, &api::Rollback { tablespace: tablespace.into(), to })
+    }
+
+    pub(crate) fn define(&self, live: &Live) -> Result<Defined> {
+        if *live == Live::default() { Ok(Defined::default()) } else { self.post(api::DEFINE, live) }
+    }
+
+    pub(crate) fn check(&self, live: &Live) -> Result<Vec<Finding>> {
+        self.post(api::CHECK, live)
     }
 
     pub(crate) fn lacking(&self, files: &[StoredFile]) -> Result<Vec<StoredFile>> {

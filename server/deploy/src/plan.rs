@@ -6,16 +6,18 @@ use keyway_catalog::Checksum;
 use keyway_catalog::definition::{self, Tablespace};
 use keyway_catalog::manifest::{self, Manifest};
 use keyway_connectors::Source;
+use keyway_engine::Defined;
 use keyway_protocol::key::HASH_FUNCTION;
 use keyway_protocol::{Column, Result, SqlState, fold};
 
 use crate::build::{Builder, Job, Layout};
-use crate::{Node, Progress, Report, Step};
+use crate::{Node, Progress, Report, Step, copied};
 
 pub(crate) struct Plan<'a> {
     pub tablespace: &'a Tablespace,
     /// In the order of the tablespace's.
     tables: Vec<Table>,
+    pub live: Defined,
 }
 
 enum Table {
@@ -38,10 +40,17 @@ pub(crate) fn read(files: &[PathBuf]) -> Result<Vec<Tablespace>> {
 }
 
 impl<'a> Plan<'a> {
-    /// Without a node to take tables over from, every table is built.
-    pub fn new(tablespace: &'a Tablespace, node: Option<&Node>, report: Report) -> Result<Self> {
+    /// Unless tables may be taken over from the node's versions, every one is built.
+    pub fn new(tablespace: &'a Tablespace, node: &Node, takes_over: bool, report: Report) -> Result<Self> {
         // A missing file is found before any table is read.
-        let sources = tablespace.tables.iter().map(keyway_connectors::open).collect::<Result<Vec<_>>>()?;
+        let sources = tablespace.tables.iter().map(|table| copied::open(table, &tablespace.live));
+        let sources = sources.collect::<Result<Vec<_>>>()?;
+        let mut live = node.define(&tablespace.live)?;
+        // A table or a view that is spelled out takes the place of an imported one.
+        let names =
+            tablespace.tables.iter().map(|table| &table.name).chain(tablespace.views.iter().map(|view| &view.name));
+        live.tables.retain(|table| names.clone().all(|name| fold(name) != fold(&table.name)));
+        let node = takes_over.then_some(node);
         let versions = match node.map(|node| node.versions(&tablespace.name)) {
             Some(Err(error)) if error.state() == SqlState::UNKNOWN_TABLESPACE => Vec::new(),
             versions => versions.transpose()?.unwrap_or_default(),
@@ -59,15 +68,22 @@ impl<'a> Plan<'a> {
             }
             Ok(Table::Changed { layout: Layout::new(table, source.columns()?)?, source, fingerprint })
         };
-        Ok(Plan { tablespace, tables: tablespace.tables.iter().zip(sources).map(plan).collect::<Result<_>>()? })
+        Ok(Plan { tablespace, live, tables: tablespace.tables.iter().zip(sources).map(plan).collect::<Result<_>>()? })
     }
 
     /// Each table's name and columns.
     pub fn tables(&self) -> impl Iterator<Item = (&str, &[Column])> {
-        self.tablespace.tables.iter().zip(&self.tables).map(|(definition, table)| match table {
-            Table::Unchanged(manifest::Table { columns, .. })
-            | Table::Changed { layout: Layout { columns, .. }, .. } => (definition.name.as_str(), columns.as_slice()),
-        })
+        self.tablespace
+            .tables
+            .iter()
+            .zip(&self.tables)
+            .map(|(definition, table)| match table {
+                Table::Unchanged(manifest::Table { columns, .. })
+                | Table::Changed { layout: Layout { columns, .. }, .. } => {
+                    (definition.name.as_str(), columns.as_slice())
+                }
+            })
+            .chain(self.live.tables.iter().map(|table| (table.name.as_str(), table.columns.as_slice())))
     }
 
     pub fn unchanged(&self) -> Vec<bool> {
@@ -93,7 +109,7 @@ impl<'a> Plan<'a> {
             keep: *keep,
             replicas: *replicas,
             tables: tables.iter().zip(&self.tables).map(build).collect::<Result<_>>()?,
-            live: Vec::new(),
+            live: self.live.tables.clone(),
             connections: live.connections.clone(),
             views: views.iter().map(view).collect(),
         })

@@ -64,7 +64,7 @@ impl Scope<'_> {
         let current = self.node.versions(tablespace)?.into_iter().find(|version| version.current);
         let manifest = current.map_or(Err(format!("{tablespace} has no current version")), |version| version.manifest);
         let manifest = manifest.map_err(|why| SqlState::DAMAGED.error(why))?;
-        let tables = manifest.tables.iter().map(|table| (table.name.as_str(), table.columns.as_slice()));
+        let tables = manifest.outlines().map(|table| (table.name, table.columns));
         let views = manifest.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
         Ok(relations(&manifest.tablespace, tables, views))
     }

@@ -27,8 +27,8 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
-use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::execution_props::ExecutionProps;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use datafusion::prelude::SessionConfig;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
@@ -37,6 +37,7 @@ use crate::bind::Binder;
 pub use crate::bind::function_names;
 pub use crate::codec::{read_expression, write_expression};
 pub use crate::error::{error, external};
+pub use crate::functions::{Computation, computation};
 pub use crate::rules::BarrierExec;
 pub use crate::value::{scalar, schema};
 
@@ -163,10 +164,16 @@ pub fn view_columns(sql: &str, names: &dyn Names) -> Result<Vec<Column>> {
 
 /// A key's expression, to be evaluated on batches of the columns. It gives the same value at any time, in UTC.
 pub fn expression(sql: &str, columns: &[Column]) -> Result<(Arc<dyn PhysicalExpr>, Type)> {
-    let parsed = keyway_routing::parse_expression(sql)?;
-    let key = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
+    let (expr, ty) = logical_expression(sql, columns)?;
     let schema = DFSchema::try_from(schema(columns)).map_err(error)?;
-    Ok((create_physical_expr(&key.expr, &schema, &ExecutionProps::new(), &Default::default()).map_err(error)?, key.ty))
+    Ok((create_physical_expr(&expr, &schema, &ExecutionProps::new(), &Default::default()).map_err(error)?, ty))
+}
+
+/// Like [`expression`], over the columns' folded names.
+pub fn logical_expression(sql: &str, columns: &[Column]) -> Result<(Expr, Type)> {
+    let parsed = keyway_routing::parse_expression(sql)?;
+    let bound = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
+    Ok((bound.expr, bound.ty))
 }
 
 /// The instant at which a zone's clocks show a time without an offset. Any other value stays as it is.

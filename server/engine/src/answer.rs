@@ -8,7 +8,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use keyway_protocol::batch::{self, Slice};
 use keyway_protocol::frame::{Summary, write_columns};
-use keyway_protocol::{Column, Result};
+use keyway_protocol::{Column, Error, Result};
 use keyway_store::Run;
 
 use crate::plan::{Afresh, Lease, Plan};
@@ -116,6 +116,11 @@ impl Answer {
     pub fn summary(&self) -> Summary {
         let partitions = self.plan.as_ref().map(|plan| plan.bindings.partitions_read());
         Summary { version: self.version, partitions: partitions.unwrap_or_default() }
+    }
+
+    /// To be asked at the end of the rows.
+    pub fn take_warnings(&mut self) -> Vec<Error> {
+        self.plan.iter().filter_map(|plan| plan.bindings.take_warning()).collect()
     }
 
     /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.

@@ -13,6 +13,7 @@ use parking_lot::RwLock;
 
 use crate::cache::Cache;
 use crate::epoch::Epoch;
+use crate::live::Site;
 use crate::memory::Memory;
 use crate::plan::Planner;
 use crate::workers::Workers;
@@ -29,6 +30,8 @@ pub struct EngineOptions {
     /// The bytes that all running queries may hold together, beyond which they spill or fail.
     pub memory: usize,
     pub spill_folder: PathBuf,
+    /// Each a name and its value, for live tables' `node_constants`.
+    pub constants: Vec<(String, String)>,
     /// How many plans to keep; 0 plans every statement afresh.
     pub plan_cache: usize,
     /// The file of the connections that `dblink` may name. It need not exist.
@@ -37,6 +40,7 @@ pub struct EngineOptions {
 
 pub struct Engine {
     pub(crate) options: EngineOptions,
+    site: Arc<Site>,
     catalog: Arc<Catalog>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
@@ -59,8 +63,13 @@ impl Engine {
             .with_disk_manager_builder(disk)
             .build_arc()
             .map_err(keyway_dialect::error)?;
+        let site = Arc::new(Site {
+            memory: runtime.memory_pool.clone(),
+            ..Site::new(&options.node, options.constants.clone())
+        });
         Ok(Arc::new(Engine {
-            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), None, options.plan_cache)),
+            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), None, options.plan_cache, &site)),
+            site,
             planners: Cache::new(PLANNERS),
             statements: Cache::new(options.plan_cache),
             shapes: Cache::new(options.plan_cache),
@@ -69,6 +78,11 @@ impl Engine {
             runtime,
             options,
         }))
+    }
+
+    /// Where this node reads sources from.
+    pub fn site(&self) -> &Arc<Site> {
+        &self.site
     }
 
     /// Lets go of versions that are no longer current, which otherwise happens at the next query.
@@ -84,7 +98,7 @@ impl Engine {
         let mut epoch = self.epoch.write();
         let snapshot = self.catalog.snapshot();
         if epoch.number != snapshot.epoch {
-            *epoch = Epoch::new(&snapshot, Some(&epoch), self.options.plan_cache);
+            *epoch = Epoch::new(&snapshot, Some(&epoch), self.options.plan_cache, &self.site);
         }
         epoch.clone()
     }

@@ -5,11 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use keyway_catalog::definition::nearest;
 use keyway_catalog::{Snapshot, Version};
+use keyway_connectors::Connector;
 use keyway_protocol::key::{TableMap, TablespaceMap};
 use keyway_protocol::{Error, Result, SqlState, fold};
 
 use crate::access::User;
 use crate::cache::Cache;
+use crate::live::{Connections, LiveTable, Site};
 use crate::plan::Pool;
 use crate::scan::StoredTable;
 
@@ -17,6 +19,7 @@ use crate::scan::StoredTable;
 pub(crate) struct Epoch {
     pub number: u64,
     pub plans: Cache<Pool>,
+    pub site: Arc<Site>,
     tablespaces: BTreeMap<String, Arc<Tablespace>>,
     damaged: BTreeMap<String, Error>,
 }
@@ -24,22 +27,27 @@ pub(crate) struct Epoch {
 pub(crate) struct Tablespace {
     pub version: Arc<Version>,
     tables: Box<[OnceLock<Arc<StoredTable>>]>,
+    live: Box<[OnceLock<Result<Arc<LiveTable>>>]>,
+    connections: Connections,
+    site: Arc<Site>,
 }
 
 impl Epoch {
     /// A tablespace that has not changed since `previous` keeps its mapped and checked files.
-    pub fn new(snapshot: &Snapshot, previous: Option<&Epoch>, plans: usize) -> Arc<Epoch> {
+    pub fn new(snapshot: &Snapshot, previous: Option<&Epoch>, plans: usize, site: &Arc<Site>) -> Arc<Epoch> {
         let open = |(name, version): (&String, &Arc<Version>)| {
             let same = previous.and_then(|previous| previous.tablespaces.get(name));
             let tablespace = same.filter(|same| Arc::ptr_eq(&same.version, version)).cloned().unwrap_or_else(|| {
                 let tables = version.manifest.tables.iter().map(|_| OnceLock::new()).collect();
-                Arc::new(Tablespace { version: version.clone(), tables })
+                let live = version.manifest.live.iter().map(|_| OnceLock::new()).collect();
+                let connections = Connections::new(&version.manifest.connections);
+                Arc::new(Tablespace { version: version.clone(), tables, live, connections, site: site.clone() })
             });
             (name.clone(), tablespace)
         };
         let tablespaces = snapshot.tablespaces.iter().map(open).collect();
         let damaged = snapshot.damaged.clone();
-        Arc::new(Epoch { number: snapshot.epoch, plans: Cache::new(plans), tablespaces, damaged })
+        Arc::new(Epoch { number: snapshot.epoch, plans: Cache::new(plans), site: site.clone(), tablespaces, damaged })
     }
 
     pub fn tablespaces<'a>(&'a self, user: &User) -> impl Iterator<Item = &'a Tablespace> {
@@ -77,6 +85,19 @@ impl Tablespace {
         let name = fold(name);
         let index = self.version.manifest.tables.iter().position(|table| fold(&table.name) == name)?;
         Some(self.tables[index].get_or_init(|| Arc::new(StoredTable::new(self.version.clone(), index))))
+    }
+
+    pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
+        let mut tables = self.version.manifest.live.iter().zip(&self.live);
+        let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
+        tables
+            .find(|(table, _)| fold(&table.name) == fold(name))
+            .map(|(table, live)| live.get_or_init(|| open(table)).clone())
+            .transpose()
+    }
+
+    pub fn connector(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {
+        self.connections.get(name)
     }
 
     pub fn map(&self) -> TablespaceMap {

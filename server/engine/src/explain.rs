@@ -7,13 +7,13 @@ use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{displayable, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use futures::TryStreamExt;
 use keyway_dialect::{error, external};
-use keyway_protocol::key::KeyRange;
 use keyway_protocol::{Column, Result, Type};
 
 use crate::answer::{Answer, Heading};
+use crate::live::LiveExec;
 use crate::plan::Plan;
 use crate::scan::{Scan, ScanExec};
 
@@ -33,8 +33,13 @@ pub(crate) fn route_heading() -> Arc<Heading> {
 pub(crate) fn plan(plan: Plan, analyze: bool) -> Answer {
     let (root, context) = (plan.root.clone(), plan.context.clone());
     let lines = async move {
-        let text = if analyze {
+        if analyze {
             execute_stream(root.clone(), context)?.try_for_each(async |_| Ok(())).await?;
+        }
+        for live in live_operators(&root) {
+            live.explain().await.map_err(external)?;
+        }
+        let text = if analyze {
             DisplayableExecutionPlan::with_metrics(root.as_ref()).indent(false).to_string()
         } else {
             displayable(root.as_ref()).indent(false).to_string()
@@ -44,50 +49,55 @@ pub(crate) fn plan(plan: Plan, analyze: bool) -> Answer {
     answer(plan, plan_heading(), lines)
 }
 
+fn live_operators(operator: &Arc<dyn ExecutionPlan>) -> Vec<&LiveExec> {
+    operator.children().into_iter().flat_map(live_operators).chain(operator.downcast_ref()).collect()
+}
+
 /// One row for each fragment that the plan would read.
 pub(crate) fn route(plan: Plan, tablespace: Option<&str>, node: &str) -> Result<Answer> {
+    let own = tablespace.map(str::to_owned);
+    let name = move |tablespace: &str, table: &str| match own.as_deref() == Some(tablespace) {
+        true => table.to_owned(),
+        false => format!("{tablespace}.{table}"),
+    };
+    // By table, place among the table's fragments, and name: the node and the reason.
     let mut fragments = BTreeMap::new();
     let visit = plan.root.apply(|operator| {
         if let Some(ScanExec { scan, .. }) = operator.downcast_ref() {
-            let table = match &scan.spec {
-                spec if Some(spec.tablespace.as_str()) == tablespace => spec.table.clone(),
-                spec => format!("{}.{}", spec.tablespace, spec.table),
-            };
             let (partitions, reason) = fragments_of(scan).map_err(external)?;
             for partition in partitions {
-                fragments.entry((table.clone(), partition)).or_insert_with(|| reason.clone());
+                let fragment = partition.map_or("whole table".into(), |n| format!("partition {n}"));
+                let place = (name(&scan.spec.tablespace, &scan.spec.table), partition.unwrap_or(0) as usize, fragment);
+                fragments.entry(place).or_insert_with(|| (node.to_owned(), reason.clone()));
             }
         }
         Ok(TreeNodeRecursion::Continue)
     });
     visit.map_err(error)?;
-    let fragment = |partition: &Option<u32>| partition.map_or("whole table".into(), |n| format!("partition {n}"));
-    let columns = [
-        StringArray::from_iter_values(fragments.keys().map(|(table, _)| table)),
-        StringArray::from_iter_values(fragments.keys().map(|(_, partition)| fragment(partition))),
-        StringArray::from_iter_values(fragments.keys().map(|_| node)),
-        StringArray::from_iter_values(fragments.values()),
-    ];
-    Ok(answer(plan, route_heading(), async { Ok(columns.map(|column| Arc::new(column) as ArrayRef).into()) }))
+    let root = plan.root.clone();
+    let columns = async move {
+        for live in live_operators(&root) {
+            for step in live.route().await.map_err(external)? {
+                fragments
+                    .entry((name(&step.tablespace, &step.table), step.source, step.fragment))
+                    .or_insert((step.node, step.reason));
+            }
+        }
+        let columns = [
+            StringArray::from_iter_values(fragments.keys().map(|(table, ..)| table)),
+            StringArray::from_iter_values(fragments.keys().map(|(.., fragment)| fragment)),
+            StringArray::from_iter_values(fragments.values().map(|(node, _)| node)),
+            StringArray::from_iter_values(fragments.values().map(|(_, reason)| reason)),
+        ];
+        Ok(columns.map(|column| Arc::new(column) as ArrayRef).into())
+    };
+    Ok(answer(plan, route_heading(), columns))
 }
 
 /// A scan's partitions (`None` for a table without a key), and why it reads them.
 fn fragments_of(scan: &Scan) -> Result<(Vec<Option<u32>>, String)> {
     let (table, selection) = (scan.table.manifest(), scan.open((0, 1))?.selection);
-    let key = table.key_columns().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ");
-    let reason = match (&selection.index, selection.keys.ranges()) {
-        (Some((index, _)), _) => {
-            let columns = table.indexes[*index].columns.iter().map(|column| table.columns[*column].name.as_str());
-            format!("index on {}", columns.collect::<Vec<_>>().join(", "))
-        }
-        _ if table.key.is_empty() => "the table has no key".into(),
-        _ if selection.prefixed => "the key prefix".into(),
-        _ if selection.partition.is_some() => "the partition prefix".into(),
-        _ if selection.keys.is_all() => format!("no filter on the key ({key})"),
-        (_, [one]) if one.is_one_key() => format!("one key ({key})"),
-        (_, keys) if keys.iter().all(KeyRange::is_one_key) => format!("{} keys ({key})", keys.len()),
-        _ => format!("a range of the key ({key})"),
-    };
+    let reason = selection.reason(&scan.table);
     let partitions = table.scheme.prune(&selection.keys).into_iter();
     let partitions = partitions.filter(|partition| selection.partition.is_none_or(|only| only == *partition));
     Ok((partitions.map(|partition| (!table.key.is_empty()).then_some(partition)).collect(), reason))

@@ -7,10 +7,13 @@ use datafusion::arrow::array::{RecordBatch, new_empty_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
 use keyway_catalog::manifest::{Manifest, View};
+use keyway_connectors::manifest::words;
 use keyway_dialect::{Relation, error, scalar};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
 use keyway_protocol::{Column, Result, Type, Value};
 
+use crate::access::User;
+use crate::partial::Gap;
 use crate::plan::Scope;
 
 pub(crate) const NAME: &str = "information_schema";
@@ -25,7 +28,7 @@ struct Table {
     rows: fn(&Scope) -> Rows,
 }
 
-const TABLES: [Table; 6] = [
+const TABLES: [Table; 9] = [
     Table {
         name: "schemata",
         catalog: "catalog_name",
@@ -86,6 +89,46 @@ const TABLES: [Table; 6] = [
         columns: &[("routine_name", Text), ("routine_type", Text)],
         rows: routines,
     },
+    Table {
+        name: "connectors",
+        catalog: "connector_catalog",
+        columns: &[
+            ("connector_name", Text),
+            ("kind", Text),
+            ("name", Text),
+            ("is_required", Boolean),
+            ("is_secret", Boolean),
+            ("meaning", Text),
+        ],
+        rows: connectors,
+    },
+    Table {
+        name: "sources",
+        catalog: "table_catalog",
+        columns: &[
+            ("table_schema", Text),
+            ("table_name", Text),
+            ("ordinal_position", Int),
+            ("source_name", Text),
+            ("connection_name", Text),
+            ("connector_name", Text),
+            ("node", Text),
+            ("in_memory", Boolean),
+        ],
+        rows: sources,
+    },
+    Table {
+        name: "gaps",
+        catalog: "gap_catalog",
+        columns: &[
+            ("happened", Type::TimestampTz),
+            ("user_name", Text),
+            ("missing", Text),
+            ("sqlstate", Text),
+            ("cause", Text),
+        ],
+        rows: gaps,
+    },
 ];
 
 pub(crate) fn names() -> Vec<String> {
@@ -135,6 +178,13 @@ fn tables(scope: &Scope) -> Rows {
             let (count, partitions) = (table.rows() as i64, table.partitions.len() as i32);
             rows.push(row(manifest, &table.name, ["BASE TABLE".into(), count.into(), partitions.into()]));
         }
+        for table in &manifest.live {
+            rows.push(row(
+                manifest,
+                &table.name,
+                ["BASE TABLE".into(), Value::Null, (table.sources.len() as i32).into()],
+            ));
+        }
         rows.extend(
             manifest.views.iter().map(|view| row(manifest, &view.name, ["VIEW".into(), Value::Null, Value::Null])),
         );
@@ -156,9 +206,9 @@ fn views(scope: &Scope) -> Rows {
 fn columns(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in manifests(scope) {
-        let tables = manifest.tables.iter().map(|table| (&table.name, table.columns.clone()));
+        let tables = manifest.outlines().map(|table| (table.name, table.columns.to_vec()));
         let views =
-            manifest.views.iter().map(|view| (&view.name, view_columns(scope, manifest, view).unwrap_or_default()));
+            manifest.views.iter().map(|view| (&*view.name, view_columns(scope, manifest, view).unwrap_or_default()));
         for (table, columns) in tables.chain(views) {
             rows.extend(
                 columns.into_iter().zip(1..).map(|(column, place)| row(manifest, table, describe(column, place))),
@@ -197,16 +247,16 @@ fn describe(column: Column, place: i32) -> [Value<'static>; 8] {
 fn indexes(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in manifests(scope) {
-        for table in &manifest.tables {
+        for (table, number) in manifest.outlines().zip(0..) {
             let key: Vec<_> = table.key_columns().map(|column| column.name.as_str()).collect();
-            let others = table.indexes.iter().map(|index| {
+            let others = manifest.tables.get(number).into_iter().flat_map(|table| &table.indexes).map(|index| {
                 let columns: Vec<_> = index.columns.iter().map(|column| table.columns[*column].name.as_str()).collect();
                 (format!("{}_{}_index", table.name, columns.join("_")), false, columns)
             });
             for (name, is_key, columns) in [(format!("{}_key", table.name), true, key)].into_iter().chain(others) {
                 for (column, place) in columns.into_iter().zip(1..) {
                     let cells = [name.clone().into(), is_key.into(), Value::Int(place), column.to_owned().into()];
-                    rows.push(row(manifest, &table.name, cells));
+                    rows.push(row(manifest, table.name, cells));
                 }
             }
         }
@@ -217,4 +267,65 @@ fn indexes(scope: &Scope) -> Rows {
 fn routines(_: &Scope) -> Rows {
     let names: BTreeSet<_> = keyway_dialect::function_names().collect();
     names.into_iter().map(|name| vec![name.into(), "FUNCTION".into()]).collect()
+}
+
+/// A row for each scheme, property, behaviour and operation of each connector's manifest.
+fn connectors(_: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for manifest in keyway_connectors::manifests() {
+        let row = |kind: &'static str, name: String| {
+            vec![manifest.name.into(), kind.into(), name.into(), Value::Null, Value::Null, Value::Null]
+        };
+        rows.extend(manifest.schemes.iter().map(|scheme| row("scheme", scheme.to_string())));
+        rows.extend(manifest.properties.iter().map(|it| {
+            vec![
+                manifest.name.into(),
+                "property".into(),
+                it.name.into(),
+                it.required.into(),
+                it.secret.into(),
+                it.meaning.into(),
+            ]
+        }));
+        rows.extend(manifest.behaviours.iter().map(|behaviour| row("behaviour", words(behaviour))));
+        rows.extend(manifest.operations.iter().map(|operation| row("operation", words(operation))));
+    }
+    rows
+}
+
+fn sources(scope: &Scope) -> Rows {
+    let mut rows = Vec::new();
+    for tablespace in scope.epoch.tablespaces(&scope.user) {
+        let manifest = &tablespace.version.manifest;
+        for table in &manifest.live {
+            for (source, place) in table.sources.iter().zip(1..) {
+                let connector = match &source.connection {
+                    Some(connection) => tablespace.connector(connection).ok().flatten(),
+                    None => Some(keyway_connectors::files()),
+                };
+                let cells = [
+                    Value::Int(place),
+                    source.name.to_string().into(),
+                    source.connection.clone().into(),
+                    connector.map(|connector| connector.manifest().name).into(),
+                    source.node.clone().into(),
+                    source.memory.is_some().into(),
+                ];
+                rows.push(row(manifest, &table.name, cells));
+            }
+        }
+    }
+    rows
+}
+
+/// What partial results lacked: a user's own, or for an administrator everyone's. Those without a password are
+/// not told apart, so they see none.
+fn gaps(scope: &Scope) -> Rows {
+    let is_own = |user: &User| scope.user.is_administrator() || *user == scope.user && *user != User::Anonymous;
+    let gaps = scope.epoch.site.gaps.all().into_iter().filter(|gap| is_own(&gap.user));
+    let row = |gap: Gap| {
+        let (user, state) = (gap.user.name().to_owned(), gap.cause.state().to_string());
+        vec![gap.at, user.into(), gap.what.into(), state.into(), gap.cause.to_string().into()]
+    };
+    gaps.map(row).collect()
 }

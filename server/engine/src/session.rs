@@ -16,6 +16,7 @@ use crate::dblink::Links;
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::explain;
+use crate::partial::Partial;
 use crate::plan::{Afresh, Planner, Pool, Scope};
 use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
@@ -48,6 +49,7 @@ pub struct Session {
     user: User,
     /// As deployed.
     tablespace: Option<String>,
+    partial: Option<Partial>,
     /// Stands for all of the above in the plan cache's keys.
     settings: Vec<u8>,
     statements: Recent<Statement>,
@@ -62,13 +64,13 @@ impl Session {
     pub const STACK: usize = 64 << 20;
 
     pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
-        let SessionOptions { user, tablespace, zone, quoted_strings, keys, .. } = options;
+        let SessionOptions { user, tablespace, zone, quoted_strings, keys, partial, partial_deadline } = options;
         let epoch = engine.epoch();
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
         if tablespace.is_none() && user == User::Anonymous {
             return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
         }
-        let tables = || tablespace.iter().flat_map(|tablespace| &tablespace.version.manifest.tables);
+        let tables = || tablespace.iter().flat_map(|tablespace| tablespace.version.manifest.outlines());
         let key_columns = || tables().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
         if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| fold(column) != fold(key))) {
             let known = key_columns().collect::<std::collections::BTreeSet<_>>();
@@ -83,6 +85,9 @@ impl Session {
         let planner = engine.planner(&key, settings)?;
         let tablespace = tablespace.map(|tablespace| tablespace.name().to_owned());
         key.text(tablespace.as_deref().unwrap_or_default());
+        let partial =
+            partial.then(|| Partial { deadline: partial_deadline, user: user.clone(), gaps: epoch.site.gaps.clone() });
+        key.extend(partial.iter().flat_map(|it| format!("partial {:?}", it.deadline).into_bytes()));
         let (engine, statements) = (engine.clone(), Recent::default());
         let links = Links::new(&engine.options.dblink_cids);
         Ok(Session {
@@ -91,6 +96,7 @@ impl Session {
             user,
             links,
             tablespace,
+            partial,
             settings: key,
             statements,
             plans: None,
@@ -181,6 +187,7 @@ impl Session {
             user: self.user.clone(),
             links: self.links.clone(),
             tablespace: self.tablespace().map(str::to_owned),
+            partial: self.partial.clone(),
         }
     }
 

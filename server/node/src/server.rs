@@ -29,6 +29,8 @@ pub struct ServerOptions {
     pub name: String,
     /// Bytes for all running queries.
     pub memory: usize,
+    /// Each a name and its value, for live tables' `node_constants`.
+    pub constants: Vec<(String, String)>,
     /// How many plans to keep.
     pub plan_cache: usize,
     pub dblink_cids: PathBuf,
@@ -45,7 +47,8 @@ pub struct Server {
 
 impl Server {
     pub fn start(options: ServerOptions) -> Result<Server> {
-        let ServerOptions { data_dir, listen, name, memory, plan_cache, dblink_cids, admin_password } = options;
+        let ServerOptions { data_dir, listen, name, memory, constants, plan_cache, dblink_cids, admin_password } =
+            options;
         let catalog = Arc::new(Catalog::open(&data_dir, &name)?);
         let users = Users::open(&data_dir, admin_password.as_deref())?;
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
@@ -53,7 +56,7 @@ impl Server {
         _ = std::fs::remove_dir_all(&spill_folder);
         let engine = Engine::new(
             catalog.clone(),
-            EngineOptions { node: name.clone(), memory, spill_folder, plan_cache, dblink_cids },
+            EngineOptions { node: name.clone(), memory, spill_folder, constants, plan_cache, dblink_cids },
         )?;
         let node = Arc::new(Node::new(name, engine, users));
 

@@ -3,12 +3,14 @@
 
 mod condition;
 mod encoding;
+mod holding;
 mod map;
 mod scheme;
 mod set;
 
 pub use condition::{Comparison, Condition};
 pub use encoding::{can_be_key, encode, encode_row};
+pub use holding::Holding;
 pub use map::{TableMap, TablespaceMap};
 pub use scheme::{HASH_FUNCTION, Scheme};
-pub use set::{KeyRange, KeySet};
+pub use set::{KeyRange, KeySet, cast};

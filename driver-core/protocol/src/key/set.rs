@@ -75,6 +75,20 @@ pub(super) fn intersection(mut left: &[KeyRange], mut right: &[KeyRange]) -> Vec
     shared
 }
 
+/// A value that names a part of a key, in the form that the part's type has. It is never narrowed.
+pub fn cast<'a>(value: &'a Value, ty: Type) -> Result<Value<'a>> {
+    let invalid = || SqlState::INVALID_TEXT.error(format!("{:?} is not a valid {ty}", value.to_string()));
+    match (value, place(value, ty)) {
+        (_, Some(Place::At(value))) => Ok(value),
+        // `7.0` names the integer key 7, as it does in a condition.
+        (Value::Text(text), _) if ty.is_integer() => {
+            let number = Value::number(text.trim_ascii()).map_err(|_| invalid())?;
+            cast(&number, ty).map(Value::into_owned).map_err(|_| invalid())
+        }
+        _ => Err(invalid()),
+    }
+}
+
 /// Every key that a condition allows, and perhaps more.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeySet {
@@ -101,15 +115,7 @@ impl KeySet {
         }
         let mut key = Vec::with_capacity(32);
         for (value, &ty) in values.iter().zip(types) {
-            let read = match value {
-                // `7.0` names the integer key 7, as it does in a condition.
-                Value::Text(text) if ty.is_integer() => Value::number(text.trim_ascii()).ok(),
-                _ => None,
-            };
-            match place(read.as_ref().unwrap_or(value), ty) {
-                Some(Place::At(value)) => encode(&value, &mut key),
-                _ => return Err(SqlState::INVALID_TEXT.error(format!("{:?} is not a valid {ty}", value.to_string()))),
-            }
+            encode(&cast(value, ty)?, &mut key);
         }
         Ok(KeySet { ranges: vec![KeyRange::beginning(key, true)], exact: true })
     }

@@ -43,8 +43,9 @@ impl LiveTable {
         if let Some(from) = table.get("from")? {
             return Err(from.error("a table has either `from`, to be copied, or `sources`, to be read where they are"));
         }
-        table.allow("columns key sources constants allow_missing")?;
+        table.allow("columns key sources constants node_constants allow_missing")?;
         let key = table.optional("key", |list| list.each(|item| item.located(Item::text)))?.unwrap_or_default();
+        let node_constants = table.optional("node_constants", |list| list.each(|item| item.located(Item::text)))?;
         let constants = Constant::read_all(table)?;
         let allow_missing = table.optional("allow_missing", Item::boolean)?.unwrap_or(false);
         // A node reads the files, and its working folder is another.
@@ -57,6 +58,7 @@ impl LiveTable {
             };
             let inherited = Vec::from_iter(constants.iter().filter(|constant| !is_own(constant)).cloned());
             source.constants.extend(inherited);
+            source.node_constants = node_constants.clone().unwrap_or_default();
             source.allow_missing |= allow_missing;
             if let Origin::Files(files) = &mut source.origin {
                 files.options.allow_missing = source.allow_missing;

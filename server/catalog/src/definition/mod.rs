@@ -5,6 +5,7 @@ mod connection;
 mod document;
 mod files;
 mod live;
+mod names;
 mod source;
 
 use std::collections::HashSet;
@@ -17,6 +18,7 @@ use document::{Document, Item};
 pub use document::{Literal, Located};
 pub use files::{EmptyRows, FileOptions, Files, Format};
 pub use live::{Import, Live, LiveTable};
+pub use names::{find_column, is_name, sortable_column};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
 
 /// The most partitions of one table.

@@ -27,6 +27,8 @@ pub struct Source {
     /// Whether the columns that are neither mapped nor constant take the source's in order, and not by name.
     pub by_position: bool,
     pub constants: Vec<Constant>,
+    /// Columns whose value is the constant of that name of the node that reads it.
+    pub node_constants: Vec<Located<String>>,
     /// A column that the source lacks is NULL in its rows.
     pub allow_missing: bool,
     /// Without it, any key.
@@ -115,7 +117,8 @@ pub struct InMemory {
 impl Source {
     /// A source whose columns are the table's, and of which nothing more is known.
     pub fn plain(name: Located<String>, connection: Option<String>, origin: Origin) -> Source {
-        let (map, by_position, constants, allow_missing, holds, null_key, node, memory) = Default::default();
+        let (map, by_position, constants, node_constants, allow_missing, holds, null_key, node, memory) =
+            Default::default();
         let pushdown = true;
         Source {
             name,
@@ -124,6 +127,7 @@ impl Source {
             map,
             by_position,
             constants,
+            node_constants,
             allow_missing,
             holds,
             null_key,
@@ -166,6 +170,7 @@ impl Source {
             map: Mapped::read_all(item)?,
             by_position: by_position.unwrap_or(false),
             constants: Constant::read_all(item)?,
+            node_constants: Vec::new(),
             allow_missing: flag("allow_missing", false)?,
             holds: Holds::read(item)?,
             null_key: flag("null_key", false)?,

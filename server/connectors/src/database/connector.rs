@@ -54,7 +54,6 @@ impl Database {
             Input::Join { left, right, .. } => {
                 self.manifest().can(Operation::Join) && self.reads(left) && self.reads(right)
             }
-            Input::Select(select) => self.takes(select),
         }
     }
 }
@@ -116,7 +115,6 @@ fn parts(origin: &Origin) -> Result<(&Relation, &Fetch)> {
 fn fetch_of(input: &Input) -> Option<Fetch> {
     match input {
         Input::Table(table) => parts(&table.leaf.origin).ok().map(|(_, fetch)| fetch.clone()),
-        Input::Select(select) => fetch_of(&select.from),
         Input::Join { left, right, .. } => {
             let (left, right) = (fetch_of(left)?, fetch_of(right)?);
             let timeouts = [left.query_timeout, right.query_timeout].into_iter().filter(|seconds| *seconds > 0);

@@ -51,7 +51,8 @@ impl Folder {
     }
 
     fn open(&self, from: &str, columns: &str) -> Result<Box<dyn Source>> {
-        keyway_connectors::open(&self.tablespace(from, columns)?.tables[0])
+        let table = self.tablespace(from, columns)?.tables.remove(0);
+        keyway_connectors::open(&table.from, table.columns, &[])
     }
 
     fn read(&self, from: &str, columns: &str) -> Result<Table> {

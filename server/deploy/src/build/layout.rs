@@ -7,11 +7,10 @@ use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::{CastOptions, cast_with_options};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::PhysicalExpr;
-use keyway_catalog::definition::{self, Located, nearest};
+use keyway_catalog::definition::{self, Located, find_column, sortable_column};
 use keyway_catalog::manifest::{Index, KeyPart};
 use keyway_connectors::shown;
-use keyway_protocol::key::can_be_key;
-use keyway_protocol::{Column, Result, Type, Value, fold};
+use keyway_protocol::{Column, Result, Type, Value};
 
 pub(crate) struct Layout {
     pub columns: Vec<Column>,
@@ -32,16 +31,11 @@ pub(crate) struct Order {
 
 impl Layout {
     pub fn new(table: &definition::Table, columns: Vec<Column>) -> Result<Self> {
-        let (mut key, mut indexes) = (Vec::<Key>::new(), Vec::new());
-        for entry in &table.key {
-            let part = Key::new(entry, &columns)?;
-            if key.iter().any(|earlier| earlier.part() == part.part()) {
-                return Err(entry.error(format!("{entry:?} is in the key twice")));
-            }
-            key.push(part);
-        }
+        let parts = table.key.iter().zip(keyway_engine::key_parts(&table.key, &columns)?);
+        let key = parts.map(|(entry, part)| Key::new(entry, part, &columns)).collect::<Result<_>>()?;
+        let mut indexes = Vec::new();
         for entry in &table.indexes {
-            let found = entry.iter().map(|name| sortable(name, &columns).map_err(|why| entry.error(why)));
+            let found = entry.iter().map(|name| sortable_column(name, &columns).map_err(|why| entry.error(why)));
             let index = Index { columns: found.collect::<Result<_>>()? };
             if indexes.contains(&index) {
                 return Err(entry.error("this index is listed twice"));
@@ -54,17 +48,11 @@ impl Layout {
 }
 
 impl Key {
-    fn new(entry: &Located<String>, columns: &[Column]) -> Result<Self> {
-        let is_word = entry.trim().chars().all(|c| c.is_alphanumeric() || c == '_');
-        if is_word || position(entry, columns).is_some() {
-            return sortable(entry, columns).map(Key::Column).map_err(|why| entry.error(why));
-        }
-        match keyway_dialect::expression(entry, columns) {
-            Ok((expression, ty)) if can_be_key(ty) => Ok(Key::Expression { sql: entry.clone(), expression, ty }),
-            Ok((_, ty)) => Err(entry.error(unsortable(entry, ty))),
-            // A misspelt name with a space in it.
-            Err(_) if nearest(entry, names(columns)).is_some() => Err(entry.error(unknown(entry, columns))),
-            Err(error) => Err(entry.error(format!("{entry:?} is neither a column nor an expression: {error}"))),
+    fn new(sql: &Located<String>, part: KeyPart, columns: &[Column]) -> Result<Self> {
+        match part {
+            KeyPart::Column(column) => Ok(Key::Column(column)),
+            KeyPart::Expression { .. } => keyway_dialect::expression(sql, columns)
+                .map(|(expression, ty)| Key::Expression { sql: sql.clone(), expression, ty }),
         }
     }
 
@@ -115,43 +103,11 @@ fn operands(expression: &Arc<dyn PhysicalExpr>, batch: &RecordBatch, row: usize)
 impl Order {
     fn new(entry: &str, columns: &[Column]) -> Result<Self, String> {
         let (name, descending) = match entry.trim().rsplit_once(char::is_whitespace) {
-            _ if position(entry, columns).is_some() => (entry, false),
+            _ if find_column(entry, columns).is_ok() => (entry, false),
             Some((name, word)) if word.eq_ignore_ascii_case("desc") => (name, true),
             Some((name, word)) if word.eq_ignore_ascii_case("asc") => (name, false),
             _ => (entry, false),
         };
-        Ok(Order { column: sortable(name, columns)?, descending })
+        Ok(Order { column: sortable_column(name, columns)?, descending })
     }
-}
-
-/// The column with a name, which may be in double quotes.
-fn position(name: &str, columns: &[Column]) -> Option<usize> {
-    let find = |name: &str| columns.iter().position(|column| fold(&column.name) == fold(name));
-    let unquoted = || Some(name.trim().strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""));
-    find(name).or_else(|| find(name.trim())).or_else(|| find(&unquoted()?))
-}
-
-fn sortable(name: &str, columns: &[Column]) -> Result<usize, String> {
-    let found = position(name, columns).ok_or_else(|| unknown(name, columns))?;
-    if can_be_key(columns[found].ty) { Ok(found) } else { Err(unsortable(name, columns[found].ty)) }
-}
-
-fn names(columns: &[Column]) -> impl Iterator<Item = &str> {
-    columns.iter().map(|column| column.name.as_str())
-}
-
-fn unknown(name: &str, columns: &[Column]) -> String {
-    const LISTED: usize = 20;
-    let hint = match nearest(name, names(columns)) {
-        Some(near) => format!("did you mean {near:?}?"),
-        None => {
-            let listed: Vec<_> = names(columns).take(LISTED).map(|name| format!("{name:?}")).collect();
-            format!("the columns are {}{}", listed.join(", "), if columns.len() > LISTED { ", …" } else { "" })
-        }
-    };
-    format!("there is no column {name:?}; {hint}")
-}
-
-fn unsortable(name: &str, ty: Type) -> String {
-    format!("{name:?} is of type {ty}, which has no order to sort or search by")
 }

@@ -161,9 +161,9 @@ impl<'a> Binder<'a> {
     pub fn key(mut self, expr: &ast::Expr, columns: &[Column]) -> Result<Typed> {
         let fields = columns.iter().map(|column| Field::of_table(None, column)).collect();
         self.around.scopes.push(Rc::new(Scope::of(None, None, fields)));
-        let key = self.within(Clause::plain("a key"), |binder| binder.expr(expr))?;
+        let key = self.within(Clause::plain("a key or a mapping"), |binder| binder.expr(expr))?;
         if !self.is_repeatable() || self.block.has_subqueries {
-            fail!(NOT_SUPPORTED, "a key cannot depend on the time, a random value or a subquery");
+            fail!(NOT_SUPPORTED, "a key or a mapping cannot depend on the time, a random value or a subquery");
         }
         Ok(key)
     }

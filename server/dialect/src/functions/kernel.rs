@@ -14,6 +14,7 @@ use datafusion::logical_expr::{
 use datafusion::physical_expr::create_physical_expr;
 use keyway_protocol::{Decimal, Interval, Type, Value};
 
+use super::arithmetic::Arithmetic;
 use super::{Routine, Zone};
 use crate::error::{Result, fail};
 use crate::value::{ArrayWriter, Room};
@@ -223,6 +224,31 @@ impl Kernel {
         }
         result.finish()
     }
+}
+
+/// What a kernel does that another database may be able to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Computation {
+    Widening,
+    /// Stands for its argument in a sort.
+    SortKey,
+    Add,
+    Subtract,
+    Multiply,
+}
+
+/// What an expression computes, of which arguments, and as which type.
+pub fn computation(expr: &Expr) -> Option<(Computation, &[Expr], Type)> {
+    let (kernel, args) = Kernel::of(expr)?;
+    let computation = match kernel.routine {
+        Routine::Widening => Computation::Widening,
+        Routine::UnsignedZero => Computation::SortKey,
+        Routine::Arithmetic(Arithmetic::Add) => Computation::Add,
+        Routine::Arithmetic(Arithmetic::Subtract) => Computation::Subtract,
+        Routine::Arithmetic(Arithmetic::Multiply) => Computation::Multiply,
+        _ => return None,
+    };
+    Some((computation, args, kernel.returns))
 }
 
 fn is_short(exprs: &[Expr]) -> bool {

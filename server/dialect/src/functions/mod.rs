@@ -22,7 +22,7 @@ mod zone;
 use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
-pub use kernel::{Body, Call, Kernel, evaluate, fingerprint};
+pub use kernel::{Body, Call, Computation, Kernel, computation, evaluate, fingerprint};
 pub use routine::Routine;
 pub use series::series;
 pub use zone::Zone;

@@ -23,6 +23,11 @@ pub fn find(scope: &Scope, given: Option<String>) -> Result<(String, Arc<dyn Con
     if name.contains([':', '=']) {
         return Ok((unnamed.into(), open(&name, "the connection of dblink".into(), Path::new(""))?));
     }
+    if let Some(tablespace) = &scope.tablespace
+        && let Some(connector) = scope.epoch.tablespace(&scope.user, tablespace)?.connector(&name)?
+    {
+        return Ok((name, connector));
+    }
     let path = &scope.links.cids;
     let cids = if path.exists() { read_text(path)? } else { String::new() };
     for (line, number) in cids.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.starts_with('#')) {

@@ -27,6 +27,9 @@ impl Afresh {
         let (values, restriction) = (&self.values, self.restriction.clone());
         match failure.state() {
             SqlState::OUT_OF_MEMORY => Ok((self.scope.plan_frugally(self.query()?, values, restriction)?, None)),
+            SqlState::SOURCE_UNAVAILABLE | SqlState::SOURCE_FAILED | SqlState::STRAY_ROW | SqlState::TIMEOUT => {
+                Err(failure)
+            }
             _ if self.reused => {
                 Ok((self.scope.plan(self.query()?, values, restriction)?, Some(Afresh { reused: false, ..self })))
             }

@@ -71,10 +71,6 @@ impl Constants {
     }
 
     pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
-        static ONE_ROW: LazyLock<RecordBatch> = LazyLock::new(|| {
-            let options = RecordBatchOptions::new().with_row_count(Some(1));
-            RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &options).expect("it has no columns")
-        });
         for constant in &self.0 {
             bindings.push(match constant {
                 Constant::Clock => keyway_dialect::scalar(&keyway_dialect::now()),
@@ -82,13 +78,22 @@ impl Constants {
                     Some(ScalarValue::Int32(n)) => ScalarValue::Int64(n.map(i64::from)),
                     _ => return Err(internal_datafusion_err!("slot {slot} holds no integer")),
                 },
-                Constant::Computed(expr) => match expr.evaluate(&ONE_ROW)? {
-                    ColumnarValue::Scalar(value) => value,
-                    ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
-                },
+                Constant::Computed(expr) => constant_value(expr)?,
             });
         }
         Ok(())
+    }
+}
+
+/// The value of an expression without columns.
+pub(crate) fn constant_value(expr: &Arc<dyn PhysicalExpr>) -> Result<ScalarValue> {
+    static ONE_ROW: LazyLock<RecordBatch> = LazyLock::new(|| {
+        let options = RecordBatchOptions::new().with_row_count(Some(1));
+        RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &options).expect("it has no columns")
+    });
+    match expr.evaluate(&ONE_ROW)? {
+        ColumnarValue::Scalar(value) => Ok(value),
+        ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0),
     }
 }
 

@@ -9,7 +9,7 @@ mod restraints;
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
@@ -21,15 +21,19 @@ use tokio::runtime::Handle;
 
 pub(crate) use self::afresh::Afresh;
 use self::constants::Constants;
+pub(crate) use self::constants::constant_value;
 use self::names::Resolver;
 pub(crate) use self::planner::Planner;
 use self::planner::Style;
 pub(crate) use self::pool::{Lease, Pool};
+pub(crate) use self::restraints::unwatched;
 use self::restraints::{ReserveExec, watch_joins};
 use crate::access::User;
 use crate::answer::Heading;
 use crate::dblink::{self, Links};
 use crate::epoch::Epoch;
+use crate::live::{Execution, LiveExec, gather, pass_keys};
+use crate::partial::Partial;
 use crate::scan::{Bindings, Provider, Restriction, ScanExec};
 use crate::shortcut::{Slices, Step};
 
@@ -44,6 +48,7 @@ const REUSABLE: &[&str] = &[
     "FilterExec",
     "GlobalLimitExec",
     "HashJoinExec",
+    LiveExec::NAME,
     "LocalLimitExec",
     "NestedLoopJoinExec",
     "PlaceholderRowExec",
@@ -83,6 +88,7 @@ pub(crate) struct Scope {
     pub user: User,
     pub links: Links,
     pub tablespace: Option<String>,
+    pub partial: Option<Partial>,
 }
 
 impl Scope {
@@ -102,12 +108,13 @@ impl Scope {
 
     /// Plans with values left open. `None` where that fails, or where a plan made for the values would be better.
     pub fn plan_for_reuse(&self, query: Query, parameters: &[Parameter], restriction: Restriction) -> Option<Plan> {
-        let bindings = Bindings::new(restriction);
+        let bindings = Bindings::lenient(restriction, self.partial.clone());
         let planned = self.resolve(query, parameters, Some(&bindings)).ok().filter(|planned| planned.repeatable)?;
         let logical = self.planner.optimize(planned.plan).ok()?;
         let (logical, constants) =
             Constants::extract(logical, parameters.len(), planned.reads_clock, &bindings).ok()?;
-        let reads = Some(Reads::of(&logical)).filter(|reads| reads.narrow)?;
+        let logical = self.gather(logical, &bindings, Style::Serial).ok()?;
+        let reads = Some(Reads::of(&logical.data)).filter(|reads| reads.narrow)?;
         let plan = self.finish(logical, planned.columns, bindings, Style::Serial, &reads).ok()?;
         let keeps_state = |node: &Arc<dyn ExecutionPlan>| {
             Ok(!REUSABLE.contains(&node.name()) || node.output_partitioning().partition_count() != 1)
@@ -123,24 +130,37 @@ impl Scope {
         restriction: Restriction,
         style: Option<Style>,
     ) -> Result<Plan> {
-        let bindings = Bindings::new(restriction);
+        let bindings = Bindings::lenient(restriction, self.partial.clone());
         let planned = self.resolve(query, values, Some(&bindings))?;
         let logical = self.planner.optimize(planned.plan).map_err(error)?;
-        let reads = Reads::of(&logical);
+        let logical = self.gather(logical, &bindings, style.unwrap_or(Style::Parallel)).map_err(error)?;
+        let reads = Reads::of(&logical.data);
         let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
-        self.finish(logical, planned.columns, bindings, style, &reads)
+        let plan = self.finish(logical, planned.columns, bindings, style, &reads)?;
+        Ok(if reads.live { Plan { root: pass_keys(plan.root.clone()).map_err(error)?, ..plan } } else { plan })
+    }
+
+    /// The last changes to a logical plan. It is marked as transformed if it may compute for long without yielding.
+    fn gather(
+        &self,
+        logical: LogicalPlan,
+        bindings: &Arc<Bindings>,
+        style: Style,
+    ) -> datafusion::common::Result<Transformed<LogicalPlan>> {
+        let joins_at_sources = !matches!(style, Style::Frugal);
+        let execution = Execution { bindings: bindings.clone(), planner: self.planner.clone(), joins_at_sources };
+        watch_joins(logical, bindings)?.map_data(|logical| gather(logical, &execution))
     }
 
     fn finish(
         &self,
-        logical: LogicalPlan,
+        watched: Transformed<LogicalPlan>,
         columns: Vec<Column>,
         bindings: Arc<Bindings>,
         style: Style,
         reads: &Reads,
     ) -> Result<Plan> {
-        let calls_out = dblink::prepare(&logical);
-        let watched = watch_joins(logical, &bindings).map_err(error)?;
+        let calls_out = dblink::prepare(&watched.data);
         let (root, context) = self.planner.physical(&watched.data, style, reads.row_bytes).map_err(error)?;
         Ok(Plan {
             heading: Heading::new(columns),
@@ -172,13 +192,20 @@ struct Reads {
     narrow: bool,
     /// How wide a row of them all together may be.
     row_bytes: usize,
+    live: bool,
 }
 
 impl Reads {
     fn of(plan: &LogicalPlan) -> Reads {
-        let mut reads = Reads { narrow: true, row_bytes: 0 };
+        let mut reads = Reads { narrow: true, row_bytes: 0, live: false };
+        let (mut scans, mut live) = (0, Vec::new());
         _ = plan.apply(|step| {
-            if let LogicalPlan::TableScan(scan) = step {
+            scans += usize::from(matches!(step, LogicalPlan::TableScan(_)));
+            if let LogicalPlan::TableScan(scan) = step
+                && let Some(found) = LiveExec::of(scan)
+            {
+                live.push(found);
+            } else if let LogicalPlan::TableScan(scan) = step {
                 let provider = source_as_provider(&scan.source).ok();
                 let provider = provider.as_ref().and_then(|provider| provider.downcast_ref::<Provider>());
                 reads.narrow &= provider.is_some_and(|provider| provider.is_narrow(&scan.filters));
@@ -186,7 +213,9 @@ impl Reads {
             }
             Ok(TreeNodeRecursion::Continue)
         });
-        reads
+        reads.narrow &= live.iter().all(|live| live.is_narrow(scans == 1));
+        reads.row_bytes += live.iter().map(|live| live.row_bytes()).sum::<usize>();
+        Reads { live: !live.is_empty(), ..reads }
     }
 }
 

@@ -7,6 +7,7 @@ use keyway_protocol::{Result, fold};
 
 use super::Scope;
 use crate::information_schema;
+use crate::live::LiveProvider;
 use crate::scan::{Bindings, Provider, Restriction};
 
 pub(super) struct Resolver<'a> {
@@ -32,8 +33,24 @@ impl Names for Resolver<'_> {
             let provider = Arc::new(Provider::new(table.clone(), bindings, self.scope.planner.settings.zone.clone()));
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
+        let with_provenance =
+            name.len().checked_sub(2).and_then(|at| name.split_at_checked(at)).filter(|(_, end)| fold(end) == "_p");
         let view = found.version.manifest.views.iter().find(|view| fold(&view.name) == fold(name));
-        Ok(view.map(|view| Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }))
+        let (table, provenance) = match (found.live_table(name)?, view, with_provenance) {
+            (Some(table), ..) => (table, false),
+            (_, Some(view), _) => {
+                return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));
+            }
+            (.., Some((name, _))) if let Some(table) = found.live_table(name)? => (table, true),
+            _ => return Ok(None),
+        };
+        let (name, columns) = (table.shape.name.clone(), table.columns(provenance).into());
+        Ok(Some(Relation::Table {
+            tablespace,
+            name,
+            columns,
+            provider: Arc::new(LiveProvider::new(table, provenance)),
+        }))
     }
 
     fn function(&self, call: Call) -> Result<Supplied> {
@@ -46,7 +63,7 @@ impl Names for Resolver<'_> {
         }
         let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
         let manifest = &found.version.manifest;
-        let tables = manifest.tables.iter().map(|table| &table.name);
-        tables.chain(manifest.views.iter().map(|view| &view.name)).cloned().collect()
+        let tables = manifest.outlines().map(|table| table.name.into());
+        tables.chain(manifest.views.iter().map(|view| view.name.clone())).collect()
     }
 }

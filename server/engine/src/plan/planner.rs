@@ -61,6 +61,11 @@ impl Planner {
         self.state.optimizer().optimize(plan, &self.state, |_, _| ())
     }
 
+    /// For a part of a plan that is run by itself.
+    pub fn serial(&self, plan: &LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
+        self.physical(plan, Style::Serial, 0)
+    }
+
     /// `row_bytes` is how wide a row of the plan's tables, all joined, may be.
     pub(super) fn physical(
         &self,

@@ -11,7 +11,7 @@ use datafusion::common::{Result, exec_err};
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{
-    ColumnarValue, LogicalPlan, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+    ColumnarValue, Expr, LogicalPlan, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::limit::LocalLimitExec;
@@ -36,6 +36,14 @@ pub(super) fn watch_joins(plan: LogicalPlan, bindings: &Arc<Bindings>) -> Result
         }
         other => Ok(Transformed::no(other)),
     })
+}
+
+/// A join's filter as it was before [`watch_joins`].
+pub(crate) fn unwatched(filter: &Expr) -> &Expr {
+    match filter {
+        Expr::ScalarFunction(call) if call.func.inner().is::<WhileRunning>() => &call.args[0],
+        other => other,
+    }
 }
 
 /// With `frugal`, a sort with a limit becomes a whole sort, which can spill.

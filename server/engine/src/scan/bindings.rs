@@ -5,6 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use datafusion::arrow::array::new_empty_array;
 use datafusion::arrow::datatypes::{DataType, FieldRef};
@@ -12,8 +13,10 @@ use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use keyway_protocol::Value;
+use keyway_protocol::{Error, Value};
 use parking_lot::Mutex;
+
+use crate::partial::{self, Gap, Partial};
 
 /// What a statement's prefix lets it see of every keyed table.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +30,7 @@ pub enum Restriction {
 pub(crate) struct Bindings {
     bound: Mutex<Bound>,
     stopped: AtomicBool,
+    partial: Option<Partial>,
 }
 
 struct Bound {
@@ -34,12 +38,41 @@ struct Bound {
     restriction: Restriction,
     /// Those of keyed tables that have been read.
     partitions: Vec<u32>,
+    gaps: Vec<Gap>,
 }
 
 impl Bindings {
     pub fn new(restriction: Restriction) -> Arc<Bindings> {
-        let bound = Bound { values: Vec::new(), restriction, partitions: Vec::new() };
-        Arc::new(Bindings { bound: bound.into(), stopped: false.into() })
+        Bindings::lenient(restriction, None)
+    }
+
+    pub fn lenient(restriction: Restriction, partial: Option<Partial>) -> Arc<Bindings> {
+        let bound = Bound { values: Vec::new(), restriction, partitions: Vec::new(), gaps: Vec::new() };
+        Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.partial.is_some()
+    }
+
+    /// How long a partial result waits for a source or a node to send something.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.partial.as_ref()?.deadline
+    }
+
+    /// Lets the result go without `what`, if it may be partial. Otherwise the failure stands.
+    pub fn tolerate(&self, what: &str, failure: Error) -> keyway_protocol::Result<()> {
+        let Some(partial) = self.partial.as_ref().filter(|_| Partial::excuses(&failure)) else { return Err(failure) };
+        let gaps = &mut self.bound.lock().gaps;
+        if gaps.iter().all(|gap| gap.what != what) {
+            gaps.push(partial.record(what, failure));
+        }
+        Ok(())
+    }
+
+    /// Lists what the result lacks.
+    pub fn take_warning(&self) -> Option<Error> {
+        self.partial.as_ref().and_then(|_| partial::warning(&std::mem::take(&mut self.bound.lock().gaps)))
     }
 
     /// Ends this execution, and with it the plan's use.
@@ -58,6 +91,7 @@ impl Bindings {
         bound.values.extend(values);
         bound.restriction = restriction;
         bound.partitions.clear();
+        bound.gaps.clear();
     }
 
     pub fn push(&self, value: ScalarValue) {

@@ -4,6 +4,7 @@ mod bindings;
 mod cursor;
 mod exec;
 mod prune;
+mod shape;
 mod spec;
 mod table;
 
@@ -22,9 +23,10 @@ pub use self::bindings::Restriction;
 pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
 pub(crate) use self::exec::ScanExec;
-use self::prune::Pruner;
+pub(crate) use self::prune::{Pruner, Selection, comparison};
+pub(crate) use self::shape::Shape;
 pub use self::spec::ScanSpec;
-pub(crate) use self::table::{Provider, StoredTable};
+pub(crate) use self::table::{Provider, SMALL_TABLE, StoredTable, takes_filters};
 
 /// A planned read of one table. It chooses its fragments at each execution, from the values bound then.
 pub(crate) struct Scan {
@@ -78,24 +80,9 @@ impl Scan {
             return self.gather(runs, &self.schema);
         }
         let batch = self.gather(runs, &self.read_schema)?;
-        let mut passed: Option<BooleanArray> = None;
-        for filter in filters() {
-            // A filter may fail on a row that an earlier one rejects, as in `n <> 0 AND 10 / n > 1`.
-            let value = filter.evaluate(&batch).or_else(|error| match &passed {
-                Some(passed) => filter.evaluate_selection(&batch, passed),
-                None => Err(error),
-            })?;
-            let value = value.into_array(batch.num_rows())?;
-            let mask = match value.as_boolean_opt() {
-                Some(mask) if value.null_count() > 0 => prep_null_mask_filter(mask),
-                Some(mask) => mask.clone(),
-                None => BooleanArray::from(vec![false; batch.num_rows()]),
-            };
-            let mask = passed.map_or(Ok(mask.clone()), |passed| and(&passed, &mask))?;
-            if mask.true_count() == 0 {
-                return Ok(RecordBatch::new_empty(self.schema.clone()));
-            }
-            passed = Some(mask);
+        let passed = passing(&batch, filters())?;
+        if passed.as_ref().is_some_and(|passed| passed.true_count() == 0) {
+            return Ok(RecordBatch::new_empty(self.schema.clone()));
         }
         let wanted = batch_of(&self.schema, batch.columns()[..self.spec.columns.len()].to_vec(), batch.num_rows())?;
         Ok(passed.map_or(Ok(wanted.clone()), |passed| filter_record_batch(&wanted, &passed))?)
@@ -118,6 +105,33 @@ impl Scan {
         });
         batch_of(schema, arrays.collect::<Result<_>>()?, rows)
     }
+}
+
+/// Which rows pass all the filters; `None` if there are no filters.
+pub(crate) fn passing<'a>(
+    batch: &RecordBatch,
+    filters: impl IntoIterator<Item = &'a Arc<dyn PhysicalExpr>>,
+) -> Result<Option<BooleanArray>> {
+    let mut passed: Option<BooleanArray> = None;
+    for filter in filters {
+        // A filter may fail on a row that an earlier one rejects, as in `n <> 0 AND 10 / n > 1`.
+        let value = filter.evaluate(batch).or_else(|error| match &passed {
+            Some(passed) => filter.evaluate_selection(batch, passed),
+            None => Err(error),
+        })?;
+        let value = value.into_array(batch.num_rows())?;
+        let mask = match value.as_boolean_opt() {
+            Some(mask) if value.null_count() > 0 => prep_null_mask_filter(mask),
+            Some(mask) => mask.clone(),
+            None => BooleanArray::from(vec![false; batch.num_rows()]),
+        };
+        let mask = passed.map_or(Ok(mask.clone()), |passed| and(&passed, &mask))?;
+        if mask.true_count() == 0 {
+            return Ok(Some(mask));
+        }
+        passed = Some(mask);
+    }
+    Ok(passed)
 }
 
 /// The dialect has settled every type, so nothing is coerced.

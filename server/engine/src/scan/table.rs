@@ -1,7 +1,8 @@
 //! A deployed table, and how DataFusion sees it.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::ops::Deref;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
@@ -9,35 +10,35 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
+use datafusion::physical_plan::ExecutionPlan;
 use keyway_catalog::Version;
-use keyway_catalog::manifest::{self, KeyPart};
-use keyway_protocol::Type;
+use keyway_catalog::manifest;
 
 use super::prune::Pruner;
-use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec};
+use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec, Shape};
 
 /// Up to this many rows, reading a whole table costs less than planning.
-const SMALL_TABLE: u64 = 20_000;
+pub(crate) const SMALL_TABLE: u64 = 20_000;
 
 pub(crate) struct StoredTable {
     pub store: keyway_store::Table,
     pub version: Arc<Version>,
-    pub schema: SchemaRef,
-    pub key_types: Vec<Type>,
-    key_expressions: OnceLock<Vec<Option<Arc<dyn PhysicalExpr>>>>,
+    shape: Shape,
+}
+
+impl Deref for StoredTable {
+    type Target = Shape;
+
+    fn deref(&self) -> &Shape {
+        &self.shape
+    }
 }
 
 impl StoredTable {
     pub fn new(version: Arc<Version>, index: usize) -> StoredTable {
-        let manifest = &version.manifest.tables[index];
-        StoredTable {
-            schema: keyway_dialect::schema(&manifest.columns),
-            key_types: manifest.key_columns().map(|column| column.ty).collect(),
-            key_expressions: OnceLock::new(),
-            store: keyway_store::Table::new(version.clone(), index),
-            version,
-        }
+        let manifest::Table { name, columns, key, indexes, partitions, .. } = &version.manifest.tables[index];
+        let shape = Shape::new(name, columns, key, indexes, partitions.len());
+        StoredTable { shape, store: keyway_store::Table::new(version.clone(), index), version }
     }
 
     pub fn manifest(&self) -> &manifest::Table {
@@ -54,18 +55,6 @@ impl StoredTable {
             (None, width) => width.map_or(8, u64::from).min(64 * stored / manifest.rows().max(1)),
         };
         columns.iter().map(bytes).sum::<u64>() as usize
-    }
-
-    /// For each part of the key that is an expression, that expression over the table's columns.
-    pub fn key_expressions(&self) -> &[Option<Arc<dyn PhysicalExpr>>] {
-        let compile = |part: &KeyPart| match part {
-            KeyPart::Column(_) => None,
-            KeyPart::Expression { value } => {
-                let (expression, ty) = keyway_dialect::expression(&value.name, &self.manifest().columns).ok()?;
-                (ty == value.ty).then_some(expression)
-            }
-        };
-        self.key_expressions.get_or_init(|| self.manifest().key.iter().map(compile).collect())
     }
 }
 
@@ -109,18 +98,7 @@ impl TableProvider for Provider {
 
     /// The scan applies its filters itself, before it copies any column.
     fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
-        use Expr::{Exists, InSubquery, OuterReferenceColumn, ScalarSubquery, SetComparison};
-        let reaches_out = |expr: &Expr| {
-            Ok(matches!(
-                expr,
-                Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_) | OuterReferenceColumn(..)
-            ))
-        };
-        let support = |filter: &&Expr| match filter.exists(reaches_out)? {
-            true => Ok(TableProviderFilterPushDown::Unsupported),
-            false => Ok(TableProviderFilterPushDown::Exact),
-        };
-        filters.iter().map(support).collect()
+        takes_filters(filters)
     }
 
     async fn scan(
@@ -149,6 +127,19 @@ impl TableProvider for Provider {
         let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone())?;
         Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
     }
+}
+
+/// A scan takes every filter that is of its own rows alone.
+pub(crate) fn takes_filters(filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+    use Expr::{Exists, InSubquery, OuterReferenceColumn, ScalarSubquery, SetComparison};
+    let reaches_out = |expr: &Expr| {
+        Ok(matches!(expr, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_) | OuterReferenceColumn(..)))
+    };
+    let support = |filter: &&Expr| match filter.exists(reaches_out)? {
+        true => Ok(TableProviderFilterPushDown::Unsupported),
+        false => Ok(TableProviderFilterPushDown::Exact),
+    };
+    filters.iter().map(support).collect()
 }
 
 impl fmt::Debug for Provider {

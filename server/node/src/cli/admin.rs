@@ -65,13 +65,17 @@ pub struct Status {
     target: Target,
 }
 
+pub(super) fn connect(url: &str) -> Result<(Node, api::Status)> {
+    let config = super::config(url)?;
+    let (Some(user), Some(password)) = (&config.user, &config.password) else {
+        return Err(SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password"));
+    };
+    Node::connect(&config.hosts, user, password)
+}
+
 impl Target {
     fn connect(&self) -> Result<(Node, api::Status)> {
-        let config = super::config(&self.url)?;
-        let (Some(user), Some(password)) = (&config.user, &config.password) else {
-            return Err(SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password"));
-        };
-        Node::connect(&config.hosts, user, password)
+        connect(&self.url)
     }
 }
 
@@ -83,13 +87,17 @@ impl Deploy {
         bar.enable_steady_tick(Duration::from_millis(100));
         let published = keyway_deploy::deploy(&self.files, &node, &options, &|progress| draw(&bar, progress));
         bar.finish_and_clear();
-        for Published { version, manifest, unchanged } in published? {
+        for Published { version, manifest, unchanged, warnings } in published? {
             let row = |(table, unchanged): (&manifest::Table, bool)| {
                 let (rows, partitions) = (HumanCount(table.rows()).to_string(), table.partitions.len().to_string());
                 let state = if unchanged { "unchanged" } else { "built" };
                 vec![table.name.clone(), rows, partitions, size(table.files()), state.into()]
             };
-            let rows = manifest.tables.iter().zip(unchanged).map(row);
+            let live = |table: &manifest::LiveTable| {
+                vec![table.name.clone(), String::new(), table.sources.len().to_string(), String::new(), "live".into()]
+            };
+            let rows = manifest.tables.iter().zip(unchanged).map(row).chain(manifest.live.iter().map(live));
+            warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
             let tables = table(&["table", "rows", "partitions", "size", "state"], rows);
             print(format!("Deployed {} as version {version}\n{tables}", manifest.tablespace))?;
         }
@@ -180,7 +188,7 @@ fn size<'a>(files: impl Iterator<Item = &'a StoredFile>) -> String {
     HumanBytes(HashSet::<_>::from_iter(files).iter().map(|file| file.bytes).sum()).to_string()
 }
 
-fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+pub(super) fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header).add_rows(rows);
     for (column, name) in table.column_iter_mut().zip(header) {
@@ -193,7 +201,7 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
 }
 
 /// A reader that has gone, as `head` does, is no failure.
-fn print(text: String) -> Result<()> {
+pub(super) fn print(text: String) -> Result<()> {
     match writeln!(std::io::stdout(), "{text}") {
         Err(cause) if cause.kind() != ErrorKind::BrokenPipe => Err(Error::io("standard output", cause)),
         _ => Ok(()),

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod admin;
+mod check;
 mod odbc;
 mod serve;
 mod shell;
@@ -18,6 +19,7 @@ use keyway_protocol::Result;
 enum Command {
     Serve(serve::Serve),
     Deploy(admin::Deploy),
+    Check(check::Check),
     Sql(shell::Sql),
     Versions(admin::Versions),
     Rollback(admin::Rollback),
@@ -31,6 +33,7 @@ pub fn main() -> ExitCode {
     let thread = std::thread::Builder::new().stack_size(keyway_engine::Session::STACK).spawn(|| match command {
         Command::Serve(command) => command.run(),
         Command::Deploy(command) => command.run(),
+        Command::Check(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Versions(command) => command.run(),
         Command::Rollback(command) => command.run(),

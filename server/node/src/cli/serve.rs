@@ -28,6 +28,9 @@ pub struct Serve {
     /// Memory for all running queries; past it they spill to the data folder
     #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "2GB")]
     memory: usize,
+    /// A value for the columns that live tables list in `node_constants`
+    #[arg(long = "constant", value_name = "NAME=VALUE", value_parser = parse_constant)]
+    constants: Vec<(String, String)>,
     /// How many plans to keep; 0 plans every statement afresh
     #[arg(long, value_name = "COUNT", default_value_t = 2048)]
     plan_cache: usize,
@@ -36,10 +39,15 @@ pub struct Serve {
     dblink_cids: PathBuf,
 }
 
+pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
+}
+
 impl Serve {
     pub fn run(self) -> Result<()> {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-        let Serve { data_dir, listen, name, memory, plan_cache, dblink_cids } = self;
+        let Serve { data_dir, listen, name, memory, constants, plan_cache, dblink_cids } = self;
         let not_text = |_| SqlState::BAD_CONFIGURATION.error("KEYWAY_ADMIN_PASSWORD is not UTF-8");
         let admin_password = std::env::var_os("KEYWAY_ADMIN_PASSWORD").map(|text| text.into_string().map_err(not_text));
         let (admin_password, password_file) = (admin_password.transpose()?, data_dir.join(Users::PASSWORD_FILE));
@@ -49,6 +57,7 @@ impl Serve {
             listen,
             name: name.clone(),
             memory,
+            constants,
             plan_cache,
             dblink_cids,
             admin_password,

@@ -3,6 +3,7 @@
 mod admin;
 mod query;
 mod sign_in;
+mod sources;
 mod upgrade;
 
 use std::sync::Arc;
@@ -21,8 +22,9 @@ use serde_json::json;
 use crate::node::Node;
 
 pub(crate) fn routes(node: &Arc<Node>, catalog: &Arc<Catalog>) -> Router {
-    let admin =
-        admin::routes(catalog.clone(), node.name.clone()).route_layer(from_fn_with_state(node.clone(), as_admin));
+    let admin = admin::routes(catalog.clone(), node.name.clone())
+        .merge(sources::routes(node.engine.site().clone()))
+        .route_layer(from_fn_with_state(node.clone(), as_admin));
     Router::new()
         .route("/health", get(async || "ok\n"))
         .route(SESSION_PATH, get(upgrade::session))

@@ -119,7 +119,13 @@ impl Open {
     fn step(&mut self, cx: &mut Context<'_>, cancels: &Inbox, output: &mut Output) -> bool {
         match guarded(|| self.send_rows(cx, cancels, output)) {
             Ok(false) => return false,
-            Ok(true) => output.send(self.id, &Reply::End(self.answer.summary())),
+            Ok(true) => {
+                self.answer
+                    .take_warnings()
+                    .into_iter()
+                    .for_each(|warning| output.send(self.id, &Reply::Warning(warning)));
+                output.send(self.id, &Reply::End(self.answer.summary()));
+            }
             Err(error) => output.send(self.id, &Reply::Error(error)),
         }
         true

@@ -15,7 +15,7 @@ use crate::select::{Input, JoinKind, Order, Select, Term};
 
 pub fn write(select: &Select) -> Option<Statement> {
     let mut writer = Writer { dialect: dialect(&select.from)?, aliases: 0 };
-    let (sql, _) = writer.select(select, true)?;
+    let sql = writer.select(select)?;
     (sql.slots() <= writer.max_slots()).then(|| sql.finish(writer.dialect))
 }
 
@@ -23,7 +23,6 @@ fn dialect(input: &Input) -> Option<Dialect> {
     match input {
         Input::Table(table) => table.description.dialect,
         Input::Join { left, .. } => dialect(left),
-        Input::Select(select) => dialect(&select.from),
     }
 }
 
@@ -61,14 +60,6 @@ impl Writer {
                 Some((text!(self.dialect.relation(relation), " ", &*alias), columns.collect()))
             }
             _ if self.is_odbc() => None,
-            Input::Select(select) => {
-                let (sql, mut columns) = self.select(select, false)?;
-                let alias = self.alias();
-                for (column, number) in columns.iter_mut().zip(1..) {
-                    (column.sql, column.is_slot) = (format!("{alias}.c{number}").into(), false);
-                }
-                Some((text!("(", sql, ") ", alias), columns))
-            }
             Input::Join { kind, left, right, on } => {
                 let ((left_sql, mut columns), (right_sql, others)) = (self.input(left)?, self.input(right)?);
                 let outer = *kind == JoinKind::Left;
@@ -81,7 +72,7 @@ impl Writer {
         }
     }
 
-    fn select(&mut self, select: &Select, outermost: bool) -> Option<(Text, Vec<Operand>)> {
+    fn select(&mut self, select: &Select) -> Option<Text> {
         let (dialect, (from, columns)) = (self.dialect, self.input(&select.from)?);
         let terms = Terms::new(dialect, &columns);
         let group = select.group.as_deref().unwrap_or_default();
@@ -92,13 +83,12 @@ impl Writer {
             Some(if is_hidden { Operand { sql: text!("MIN(", &value.sql, ")"), ..value } } else { value })
         };
         let outputs = select.outputs.iter().map(|(term, _)| value(term)).collect::<Option<Vec<_>>>()?;
-        let list = outputs.iter().zip(1..).map(|(output, number)| match output.read_as {
-            _ if !outermost => text!(&output.sql, format!(" AS c{number}")),
+        let list = outputs.iter().map(|output| match output.read_as {
             Some((before, after)) => text!(before, &output.sql, after),
             None => output.sql.clone(),
         });
         let list = match (&*outputs, &select.group) {
-            ([], None) => text!("1 AS c0"),
+            ([], None) => text!("1"),
             ([], Some(_)) => return None,
             _ => Text::join(list, ", "),
         };
@@ -124,7 +114,7 @@ impl Writer {
             Some(rows) => sql.push(format!(" LIMIT {}", rows.min(i64::MAX as u64))),
             None => {}
         }
-        Some((sql, outputs))
+        Some(sql)
     }
 
     fn order(&self, value: &Operand, order: &Order) -> Option<Text> {

@@ -10,7 +10,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use keyway_protocol::key::{Comparison, Condition};
 use keyway_protocol::{Decimal, Value};
 
-use crate::scan::{BoundValue, StoredTable, compile};
+use crate::scan::{BoundValue, Shape, compile};
 
 #[derive(Clone, Debug)]
 pub(super) enum Operand {
@@ -62,7 +62,7 @@ pub(super) enum Subject {
 }
 
 /// The condition's columns count the subjects.
-pub(super) fn condition(filter: &Expr, subjects: &[Subject], table: &StoredTable) -> Condition<Operand> {
+pub(super) fn condition(filter: &Expr, subjects: &[Subject], table: &Shape) -> Condition<Operand> {
     let column = |expr: &Expr| subjects.iter().position(|subject| subject.type_in(expr, table).is_some());
     let compare = |left: &Expr, comparison, right: &Expr| {
         Some(Condition::Compare { column: column(left)?, comparison, value: Operand::of(right)? })
@@ -107,7 +107,7 @@ pub(super) fn is_complete(condition: &Condition<Operand>) -> bool {
     }
 }
 
-fn comparison(operator: Operator) -> Option<Comparison> {
+pub(crate) fn comparison(operator: Operator) -> Option<Comparison> {
     Some(match operator {
         Operator::Eq => Comparison::Equal,
         Operator::Lt => Comparison::Less,
@@ -120,7 +120,7 @@ fn comparison(operator: Operator) -> Option<Comparison> {
 
 impl Subject {
     /// The type of `expr`, if it is this subject under casts that keep its values apart and in order.
-    fn type_in(&self, expr: &Expr, table: &StoredTable) -> Option<DataType> {
+    fn type_in(&self, expr: &Expr, table: &Shape) -> Option<DataType> {
         let itself = match (self, expr) {
             (Subject::Column(place), Expr::Column(column)) => Some(table.schema.field(*place))
                 .filter(|field| *field.name() == column.name)

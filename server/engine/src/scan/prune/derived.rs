@@ -10,7 +10,7 @@ use keyway_protocol::Type;
 use keyway_protocol::key::{Comparison, Condition, can_be_key};
 
 use super::condition::Operand;
-use crate::scan::StoredTable;
+use crate::scan::Shape;
 
 const MAX_COMBINATIONS: usize = 100_000;
 
@@ -27,13 +27,13 @@ impl DerivedPart {
     pub fn new(
         part: usize,
         expression: &Arc<dyn PhysicalExpr>,
-        table: &StoredTable,
+        table: &Shape,
         on: impl Fn(usize) -> Condition<Operand>,
     ) -> Option<DerivedPart> {
         // Values that are equal, such as a float's two zeroes, may still give different keys.
         let is_plain = |ty: Type| can_be_key(ty) && !ty.is_float();
         let input = |column: usize| {
-            listed(&on(column)).filter(|_| is_plain(table.manifest().columns[column].ty)).map(|values| (column, values))
+            listed(&on(column)).filter(|_| is_plain(table.columns[column].ty)).map(|values| (column, values))
         };
         let inputs: Vec<_> =
             collect_columns(expression).iter().map(|column| input(column.index())).collect::<Option<_>>()?;
@@ -47,11 +47,11 @@ impl DerivedPart {
     }
 
     /// Lists the part's values. Where they cannot be worked out, any key may hold a row.
-    pub fn condition(&self, table: &StoredTable, values: &[ScalarValue]) -> Condition<Operand> {
+    pub fn condition(&self, table: &Shape, values: &[ScalarValue]) -> Condition<Operand> {
         self.evaluate(table, values).map_or(Condition::Unknown, Condition::Or)
     }
 
-    fn evaluate(&self, table: &StoredTable, values: &[ScalarValue]) -> Option<Vec<Condition<Operand>>> {
+    fn evaluate(&self, table: &Shape, values: &[ScalarValue]) -> Option<Vec<Condition<Operand>>> {
         let unused = Arc::new(NullArray::new(self.combinations)) as Arc<dyn Array>;
         let mut columns: Vec<_> = table.schema.fields().iter().map(|field| (field.name(), unused.clone())).collect();
         let mut stride = 1;

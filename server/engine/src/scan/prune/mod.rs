@@ -9,12 +9,13 @@ use keyway_catalog::manifest::KeyPart;
 use keyway_protocol::key::{Condition, KeyRange, KeySet};
 use keyway_protocol::{Result, SqlState, Type, Value};
 
+pub(crate) use self::condition::comparison;
 use self::condition::{Operand, Subject, condition, is_complete};
 use self::derived::DerivedPart;
-use super::{Restriction, StoredTable};
+use super::{Restriction, Shape};
 
 /// What a scan's filters say of its table's key and indexes, with the values left open.
-pub(super) struct Pruner {
+pub(crate) struct Pruner {
     key: Condition<Operand>,
     key_parts: usize,
     /// Filters that are constants, such as `1 = 0`.
@@ -37,8 +38,7 @@ pub(crate) struct Selection {
 
 impl Pruner {
     /// Also tells, for each filter, whether the key's condition says all that it does.
-    pub fn new(table: &StoredTable, filters: &[Expr]) -> (Pruner, Vec<bool>) {
-        let manifest = table.manifest();
+    pub fn new(table: &Shape, filters: &[Expr]) -> (Pruner, Vec<bool>) {
         let on = |subjects: &[Subject]| -> Vec<_> {
             filters.iter().map(|filter| condition(filter, subjects, table)).collect()
         };
@@ -52,19 +52,19 @@ impl Pruner {
             KeyPart::Column(column) => Subject::Column(*column),
             KeyPart::Expression { .. } => Subject::Expression(expression.clone()),
         };
-        let terms = on(&manifest.key.iter().zip(table.key_expressions()).map(subject).collect::<Vec<_>>());
+        let terms = on(&table.key.iter().zip(table.key_expressions()).map(subject).collect::<Vec<_>>());
         let covered = terms.iter().map(is_complete).collect();
 
         let expressions = table.key_expressions().iter().enumerate();
         let derived = expressions.filter_map(|(part, expression)| {
             DerivedPart::new(part, expression.as_ref()?, table, |column| Condition::And(on(&[Subject::Column(column)])))
         });
-        let indexes = manifest.indexes.iter().enumerate().filter_map(|(number, index)| {
+        let indexes = table.indexes.iter().enumerate().filter_map(|(number, index)| {
             let terms = known(on(&index.columns.iter().copied().map(Subject::Column).collect::<Vec<_>>()));
-            let types = index.columns.iter().map(|column| manifest.columns[*column].ty).collect();
+            let types = index.columns.iter().map(|column| table.columns[*column].ty).collect();
             (!terms.is_empty()).then_some((number, types, Condition::And(terms)))
         });
-        let (key, key_parts) = (Condition::And(known(terms)), manifest.key.len());
+        let (key, key_parts) = (Condition::And(known(terms)), table.key.len());
         let switches = filters.iter().filter_map(Operand::of).collect();
         (Pruner { key, key_parts, switches, derived: derived.collect(), indexes: indexes.collect() }, covered)
     }
@@ -77,7 +77,7 @@ impl Pruner {
 
     pub fn select(
         &self,
-        table: &StoredTable,
+        table: &Shape,
         values: &[ScalarValue],
         restriction: &Restriction,
         zone: &str,
@@ -92,23 +92,21 @@ impl Pruner {
             }
         };
         let mut selection = Selection { keys, index: None, partition: None, prefixed: false };
-        let manifest = table.manifest();
         match restriction {
             Restriction::Key(key) if self.key_parts > 0 => {
                 let key = one_key(key, &table.key_types, zone).map_err(|error| {
-                    let columns: Vec<_> = manifest.key_columns().map(|column| column.name.as_str()).collect();
                     error.context(format_args!(
                         "the prefix does not fit the key of {} ({})",
-                        manifest.name,
-                        columns.join(", ")
+                        table.name,
+                        table.key_names()
                     ))
                 })?;
                 return Ok(Selection { keys: key.intersect(&selection.keys), prefixed: true, ..selection });
             }
             Restriction::Partition(partition) if self.key_parts > 0 => {
-                let count = manifest.scheme.partitions();
+                let count = table.fragments;
                 if *partition >= count {
-                    let message = format!("{} has partitions 0 to {}, and no {partition}", manifest.name, count - 1);
+                    let message = format!("{} has partitions 0 to {}, and no {partition}", table.name, count - 1);
                     return Err(SqlState::INVALID_PARAMETER.error(message));
                 }
                 selection.partition = Some(*partition);
@@ -126,6 +124,26 @@ impl Pruner {
             }
         }
         Ok(selection)
+    }
+}
+
+impl Selection {
+    /// Why these rows are looked at, as a route shows it.
+    pub fn reason(&self, table: &Shape) -> String {
+        let key = table.key_names();
+        match (&self.index, self.keys.ranges()) {
+            (Some((index, _)), _) => {
+                let columns = table.indexes[*index].columns.iter().map(|column| table.columns[*column].name.as_str());
+                format!("index on {}", columns.collect::<Vec<_>>().join(", "))
+            }
+            _ if table.key.is_empty() => "the table has no key".into(),
+            _ if self.prefixed => "the key prefix".into(),
+            _ if self.partition.is_some() => "the partition prefix".into(),
+            _ if self.keys.is_all() => format!("no filter on the key ({key})"),
+            (_, [one]) if one.is_one_key() => format!("one key ({key})"),
+            (_, keys) if keys.iter().all(KeyRange::is_one_key) => format!("{} keys ({key})", keys.len()),
+            _ => format!("a range of the key ({key})"),
+        }
     }
 }
 

@@ -1,0 +1,215 @@
+//! Turns expressions into the terms that a source may be sent.
+
+use std::sync::Arc;
+
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::utils::split_binary;
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Like, Operator, lit};
+use datafusion::physical_plan::PhysicalExpr;
+use keyway_connectors::select::{Arithmetic, Term};
+use keyway_dialect::{Computation, computation};
+use keyway_protocol::key::Comparison;
+use keyway_protocol::{Column, Type, Value};
+
+use crate::live::fit::Fit;
+use crate::plan::{constant_value, unwatched};
+use crate::scan::compile;
+
+/// The years 1 to 9999, in days from 1970.
+const ORDINARY_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
+
+/// A value that is fetched from the source, if anything on the node needs it.
+pub struct Fetched {
+    pub term: Term,
+    /// The type that the source has for it.
+    pub own: Type,
+    /// What it is read into.
+    pub column: Column,
+    /// The source's name for its type, if it cannot be read.
+    pub unreadable: Option<String>,
+}
+
+/// The values that pass between a source and the node.
+#[derive(Default)]
+pub struct Terms {
+    /// An expression names one by its place here.
+    pub fetched: Vec<Fetched>,
+    pub slots: Vec<Arc<dyn PhysicalExpr>>,
+    /// Whether a term was held back for the value that it has in this execution.
+    pub is_particular: bool,
+    /// Where the fetched values of the latest table begin.
+    table: usize,
+}
+
+pub fn is_constant(expr: &Expr) -> bool {
+    !expr.any_column_refs() && !expr.is_volatile()
+}
+
+/// A slot's value in this execution, unless it fails or is one that some database would refuse or misread.
+pub fn slot_value(slot: &Arc<dyn PhysicalExpr>) -> Option<Value<'static>> {
+    let array = constant_value(slot).ok()?.to_array().ok()?;
+    let value = Value::from_arrow(&array, 0)?.into_owned();
+    let is_ordinary = match &value {
+        Value::Text(text) => !text.contains('\0'),
+        Value::Real(number) => number.is_finite(),
+        Value::Double(number) => number.is_finite(),
+        Value::Date(days) => ORDINARY_DAYS.contains(&(*days).into()),
+        Value::Timestamp(micros) | Value::TimestampTz(micros) => {
+            ORDINARY_DAYS.contains(&micros.div_euclid(Value::MICROS_PER_DAY))
+        }
+        _ => true,
+    };
+    is_ordinary.then_some(value)
+}
+
+/// The places of the fetched values that some expressions name.
+pub fn named<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<usize> {
+    let mut places =
+        Vec::from_iter(exprs.into_iter().flat_map(Expr::column_refs).filter_map(|column| column.name.parse().ok()));
+    places.sort_unstable();
+    places.dedup();
+    places
+}
+
+fn scale(ty: Type) -> Option<u8> {
+    if let Type::Decimal { scale, .. } = ty { Some(scale) } else { ty.is_integer().then_some(0) }
+}
+
+/// A value as another type that holds it exactly. Only numbers compare the same afterwards.
+fn as_type((term, own): (Term, Type), ty: Type) -> Option<(Term, Type)> {
+    if own == ty { Some((term, ty)) } else { scale(own).and(scale(ty)).map(|_| (Term::Widen(term.into(), ty), ty)) }
+}
+
+impl Terms {
+    /// Each table's terms count its own columns, until it is joined.
+    pub fn begin_table(&mut self) {
+        self.table = self.fetched.len();
+    }
+
+    /// The expression that names a fetched value.
+    pub fn fetch(&mut self, fetched: Fetched) -> Expr {
+        let is_same = |known: &Fetched| known.term == fetched.term && known.column == fetched.column;
+        let known = (self.table..self.fetched.len()).find(|place| is_same(&self.fetched[*place]));
+        let place = known.unwrap_or_else(|| {
+            self.fetched.push(fetched);
+            self.fetched.len() - 1
+        });
+        Expr::Column(datafusion::common::Column::new_unqualified(place.to_string()))
+    }
+
+    /// Forgets the slots of an attempt that comes to nothing.
+    pub fn attempt<T>(&mut self, translate: impl FnOnce(&mut Terms) -> Option<T>) -> Option<T> {
+        let slots = self.slots.len();
+        translate(self).or_else(|| {
+            self.slots.truncate(slots);
+            None
+        })
+    }
+
+    fn slot(&mut self, expr: &Expr) -> Option<(Term, Type)> {
+        let ty = Type::from_arrow(&expr.get_type(&DFSchema::empty()).ok()?)?;
+        let slot = compile(expr, &DFSchema::empty()).ok()?;
+        if slot_value(&slot).is_none() {
+            self.is_particular = true;
+            return None;
+        }
+        self.slots.push(slot);
+        Some((Term::Slot(self.slots.len() - 1, ty), ty))
+    }
+
+    pub fn literal(&mut self, value: ScalarValue) -> Option<Term> {
+        Some(self.slot(&lit(value))?.0)
+    }
+
+    pub fn value(&mut self, expr: &Expr) -> Option<(Term, Type)> {
+        if is_constant(expr) {
+            return self.slot(expr);
+        } else if let Some((value, ty)) = Fit::of(expr) {
+            return as_type(self.value(value)?, ty);
+        }
+        match (expr, computation(expr)) {
+            (Expr::Alias(alias), _) => self.value(&alias.expr),
+            (Expr::Column(column), _) => {
+                let fetched = &self.fetched[column.name.parse::<usize>().ok()?];
+                as_type((fetched.term.clone(), fetched.own), fetched.column.ty)
+            }
+            (Expr::Cast(cast), _) => as_type(self.value(&cast.expr)?, Type::from_arrow(cast.field.data_type())?),
+            (Expr::Case(Case { expr: None, when_then_expr, else_expr }), _) => {
+                let branch = |(when, then): &(Box<Expr>, Box<Expr>)| Some((self.condition(when)?, self.value(then)?));
+                let branches = when_then_expr.iter().map(branch).collect::<Option<Vec<_>>>()?;
+                let otherwise = match else_expr {
+                    Some(otherwise) => Some(self.value(otherwise)?.0.into()),
+                    None => None,
+                };
+                let ty = branches.first()?.1.1;
+                Some((Term::Case(branches.into_iter().map(|(when, (then, _))| (when, then)).collect(), otherwise), ty))
+            }
+            (_, Some((Computation::Widening, [value], ty))) => as_type(self.value(value)?, ty),
+            (_, Some((Computation::SortKey, [value], _))) => self.value(value),
+            (_, Some((operator, [left, right], ty))) => {
+                let ((left, first), (right, second)) = (self.value(left)?, self.value(right)?);
+                let (first, second) = (scale(first)?, scale(second)?);
+                let (operator, exact_scale) = match operator {
+                    Computation::Add => (Arithmetic::Add, first.max(second)),
+                    Computation::Subtract => (Arithmetic::Subtract, first.max(second)),
+                    Computation::Multiply => (Arithmetic::Multiply, first + second),
+                    Computation::Widening | Computation::SortKey => return None,
+                };
+                (scale(ty)? == exact_scale).then(|| (Term::Arithmetic(left.into(), operator, right.into(), ty), ty))
+            }
+            _ => None,
+        }
+    }
+
+    fn boxed(&mut self, expr: &Expr) -> Option<Box<Term>> {
+        Some(self.value(expr)?.0.into())
+    }
+
+    pub fn condition(&mut self, expr: &Expr) -> Option<Term> {
+        let negated_if = |negated: bool, term: Term| if negated { Term::Not(term.into()) } else { term };
+        Some(match unwatched(expr) {
+            Expr::Alias(alias) => self.condition(&alias.expr)?,
+            both @ Expr::BinaryExpr(BinaryExpr { op: op @ (Operator::And | Operator::Or), .. }) => {
+                let terms =
+                    split_binary(both, *op).into_iter().map(|term| self.condition(term)).collect::<Option<_>>()?;
+                if *op == Operator::And { Term::And(terms) } else { Term::Or(terms) }
+            }
+            Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
+                let comparison = if *op == Operator::NotEq { Comparison::Equal } else { crate::scan::comparison(*op)? };
+                negated_if(*op == Operator::NotEq, Term::Compare(self.boxed(left)?, comparison, self.boxed(right)?))
+            }
+            Expr::InList(list) => {
+                let items = list.list.iter().map(|item| Some(self.value(item)?.0)).collect::<Option<_>>()?;
+                negated_if(list.negated, Term::In(self.boxed(&list.expr)?, items))
+            }
+            Expr::Like(Like { negated, expr, pattern, escape_char: None, case_insensitive: false }) => {
+                negated_if(*negated, Term::Like(self.boxed(expr)?, self.boxed(pattern)?))
+            }
+            Expr::IsNull(value) => Term::IsNull(self.boxed(value)?),
+            Expr::IsNotNull(value) => negated_if(true, Term::IsNull(self.boxed(value)?)),
+            Expr::Not(negated) => negated_if(true, self.condition(negated)?),
+            truth @ Expr::Column(_) => {
+                Term::Compare(self.boxed(truth)?, Comparison::Equal, self.literal(true.into())?.into())
+            }
+            _ => return None,
+        })
+    }
+
+    /// A term that holds at least wherever the condition does.
+    pub fn hint(&mut self, expr: &Expr) -> Option<Term> {
+        match expr {
+            Expr::BinaryExpr(BinaryExpr { op: Operator::And, .. }) => {
+                let terms = split_binary(expr, Operator::And).into_iter().filter_map(|term| self.hint(term));
+                Some(Vec::from_iter(terms)).filter(|terms| !terms.is_empty()).map(Term::And)
+            }
+            Expr::BinaryExpr(BinaryExpr { op: Operator::Or, .. }) => self.attempt(|terms| {
+                split_binary(expr, Operator::Or)
+                    .into_iter()
+                    .map(|term| terms.hint(term))
+                    .collect::<Option<_>>()
+                    .map(Term::Or)
+            }),
+            _ => self.attempt(|terms| terms.condition(expr)),
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! The place from which sources are read.
+
+use std::sync::{Arc, OnceLock};
+
+use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
+use keyway_catalog::definition::{Connection, Source};
+use keyway_connectors::Connector;
+use keyway_protocol::{Result, SqlState, fold};
+
+use crate::partial::Gaps;
+
+/// A node, or a command that reads sources itself.
+pub struct Site {
+    pub(crate) node: String,
+    /// Each a name and its value, for tables' `node_constants`.
+    pub(crate) constants: Vec<(String, String)>,
+    /// Sources that are held in memory count against it.
+    pub(crate) memory: Arc<dyn MemoryPool>,
+    pub(crate) gaps: Arc<Gaps>,
+}
+
+impl Site {
+    pub fn new(node: &str, constants: Vec<(String, String)>) -> Site {
+        Site { node: node.into(), constants, memory: Arc::new(UnboundedMemoryPool::default()), gaps: Arc::default() }
+    }
+}
+
+type Opened = OnceLock<Result<Arc<dyn Connector>>>;
+
+/// A tablespace's connections, each with the one connector, and so the one pool, that all its sources share.
+pub(crate) struct Connections(Vec<(Connection, Opened)>);
+
+impl Connections {
+    pub fn new(connections: &[Connection]) -> Connections {
+        Connections(connections.iter().map(|connection| (connection.clone(), OnceLock::new())).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {
+        let found = self.0.iter().find(|(connection, _)| fold(&connection.name) == fold(name));
+        found
+            .map(|(connection, opened)| opened.get_or_init(|| keyway_connectors::connect(connection)).clone())
+            .transpose()
+    }
+
+    pub fn named(&self, name: &str) -> Result<Arc<dyn Connector>> {
+        self.get(name)?.ok_or_else(|| SqlState::BAD_CONFIGURATION.error(format!("there is no connection {name:?}")))
+    }
+
+    pub fn of(&self, source: &Source) -> Result<Arc<dyn Connector>> {
+        source.connection.as_deref().map_or_else(|| Ok(keyway_connectors::files()), |name| self.named(name))
+    }
+}

@@ -1,0 +1,127 @@
+//! A live table, and how DataFusion sees it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::internal_err;
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use keyway_catalog::manifest::{self, KeyPart};
+use keyway_protocol::{Column, Result, Type, fold};
+
+use super::source::LiveSource;
+use super::{Connections, Site};
+use crate::scan::{Shape, takes_filters};
+
+/// The columns that `T_P` adds to a table `T`: the node that read a row, and its source or file.
+const PROVENANCE: [&str; 2] = ["GDB_NODE", "GDB_LEAF"];
+
+pub(crate) struct LiveTable {
+    pub tablespace: String,
+    /// Its columns are the table's own, and then those of provenance.
+    pub shape: Shape,
+    /// The key's parts, over the table's columns.
+    pub key: Vec<Expr>,
+    pub sources: Vec<Arc<LiveSource>>,
+    /// A guess.
+    pub rows: Option<u64>,
+    pub site: Arc<Site>,
+}
+
+impl LiveTable {
+    pub fn new(
+        tablespace: &str,
+        table: &manifest::LiveTable,
+        connections: &Connections,
+        site: &Arc<Site>,
+    ) -> Result<LiveTable> {
+        let provenance = PROVENANCE.map(|name| {
+            // A table that has such a column itself keeps it, and the added one takes another name.
+            let is_taken = |name: &String| table.columns.iter().any(|column| fold(&column.name) == fold(name));
+            let mut names = std::iter::successors(Some(name.to_owned()), |name| Some(format!("{name}_")));
+            Column {
+                nullable: false,
+                ..Column::new(names.find(|name| !is_taken(name)).unwrap_or_default(), Type::Text)
+            }
+        });
+        let columns = [&table.columns[..], &provenance].concat();
+        let shape = Shape::new(&table.name, &columns, &table.key, &[], table.sources.len());
+        let part = |part: &KeyPart| match part {
+            KeyPart::Column(place) => Ok(column(&shape, *place)),
+            KeyPart::Expression { value } => Ok(keyway_dialect::logical_expression(&value.name, &table.columns)?.0),
+        };
+        let key = table.key.iter().map(part).collect::<Result<_>>()?;
+        let source = |source| LiveSource::new(source, &shape, connections, site).map(Arc::new);
+        let sources = table.sources.iter().map(source).collect::<Result<_>>()?;
+        Ok(LiveTable { tablespace: tablespace.into(), shape, key, sources, rows: table.rows, site: site.clone() })
+    }
+
+    /// The table that a scan reads, if it is live.
+    pub fn of(scan: &TableScan) -> Option<Arc<LiveTable>> {
+        Some(source_as_provider(&scan.source).ok()?.downcast_ref::<LiveProvider>()?.table.clone())
+    }
+
+    pub fn columns(&self, with_provenance: bool) -> &[Column] {
+        if with_provenance { &self.shape.columns } else { own_columns(&self.shape) }
+    }
+}
+
+/// Without those of provenance.
+pub(super) fn own_columns(shape: &Shape) -> &[Column] {
+    &shape.columns[..shape.columns.len() - PROVENANCE.len()]
+}
+
+/// A column of a table, as its filters name it.
+pub(super) fn column(shape: &Shape, place: usize) -> Expr {
+    Expr::Column(datafusion::common::Column::new_unqualified(shape.schema.field(place).name()))
+}
+
+/// Stands for a live table until [`super::gather`] replaces its scans.
+pub(crate) struct LiveProvider {
+    table: Arc<LiveTable>,
+    schema: SchemaRef,
+}
+
+impl LiveProvider {
+    pub fn new(table: Arc<LiveTable>, with_provenance: bool) -> LiveProvider {
+        LiveProvider { schema: keyway_dialect::schema(table.columns(with_provenance)), table }
+    }
+}
+
+#[async_trait]
+impl TableProvider for LiveProvider {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> datafusion::common::Result<Vec<TableProviderFilterPushDown>> {
+        takes_filters(filters)
+    }
+
+    async fn scan(
+        &self,
+        _: &dyn Session,
+        _: Option<&Vec<usize>>,
+        _: &[Expr],
+        _: Option<usize>,
+    ) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+        internal_err!("a scan of {self:?} was not gathered")
+    }
+}
+
+impl fmt::Debug for LiveProvider {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.table.shape.name)
+    }
+}
