@@ -19,6 +19,7 @@ static KINDS: &[(&Manifest, Open)] = &[
     (&mysql::MANIFEST, mysql::open),
     // Databases that are called in the node's own process
     (&database::sqlite::MANIFEST, database::sqlite::open),
+    (&database::odbc::MANIFEST, database::odbc::open),
 ];
 
 pub fn manifests() -> impl Iterator<Item = &'static Manifest> {

@@ -7,6 +7,7 @@ mod driver;
 mod flow;
 pub(crate) mod mysql;
 mod network;
+pub mod odbc;
 mod pass;
 mod pool;
 pub(crate) mod postgres;

@@ -43,10 +43,10 @@ impl<'a> Batches<'a> {
         self.builders[column].push_value(value)
     }
 
-    /// Follows a push of `count` values to every column.
+    /// Follows a push to every column.
     #[inline]
-    pub fn end_rows(&mut self, count: usize) -> Result<()> {
-        self.rows += count;
+    pub fn end_row(&mut self) -> Result<()> {
+        self.rows += 1;
         if self.rows >= ROWS || self.bytes >= BYTES { self.flush() } else { Ok(()) }
     }
 

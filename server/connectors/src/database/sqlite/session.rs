@@ -112,7 +112,7 @@ impl blocking::Session for Session {
             for (place, column) in columns.iter().enumerate() {
                 batches.push(place, &read(row.get_ref(place).map_err(failure)?, column)?)?;
             }
-            batches.end_rows(1)?;
+            batches.end_row()?;
         }
         Ok(())
     }
