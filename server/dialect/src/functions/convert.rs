@@ -77,11 +77,26 @@ pub fn parse(text: &str, ty: Type, zone: Zone) -> Result<Value<'_>> {
             Ok(_) => text.into(),
             Err(cause) => fail!(INVALID_TEXT, "text is not valid JSON: {cause}"),
         },
+        _ if ty.is_integer()
+            && let Some(digits) = hexadecimal(text)? =>
+        {
+            Value::parse(&digits, ty)?.into_owned()
+        }
         _ => match Value::parse(text, ty)? {
             Value::TimestampTz(local) if !Value::names_offset(text) => Value::TimestampTz(zone.instant(local)?),
             value => value,
         },
     })
+}
+
+/// An integer such as `-0xff`, in decimal digits.
+fn hexadecimal(text: &str) -> Result<Option<String>> {
+    let text = text.trim_ascii();
+    let (sign, size) = text.split_at(text.starts_with(['-', '+']).into());
+    let digits = size.strip_prefix("0x").or(size.strip_prefix("0X"));
+    let digits = digits.filter(|digits| !digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+    let size = digits.map(|digits| u64::from_str_radix(digits, 16).map_err(|_| out_of_range(Type::BigInt)));
+    Ok(size.transpose()?.map(|size| format!("{sign}{size}")))
 }
 
 /// A value's text, with an instant in the session's zone.

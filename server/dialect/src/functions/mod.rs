@@ -5,6 +5,7 @@ mod calendar;
 pub mod convert;
 pub mod datetime;
 mod float_sum;
+mod hash;
 pub mod interval;
 mod json;
 mod kernel;
@@ -60,6 +61,7 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
     [
         text::FUNCTIONS,
         text::DIGESTS,
+        hash::FUNCTIONS,
         pattern::FUNCTIONS,
         math::FUNCTIONS,
         datetime::FUNCTIONS,

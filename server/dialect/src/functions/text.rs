@@ -59,8 +59,6 @@ functions! {
     "to_hex"(BigInt) -> Text = |c| Ok(format!("{:x}", c.int(0)).into()),
     "encode"(Binary, Text) -> Text = encode,
     "decode"(Text, Text) -> Binary = decode,
-    "crc32"(Text) -> BigInt = |c| Ok(crc32fast::hash(c.bytes(0)).into()),
-    "crc32"(Binary) -> BigInt = |c| Ok(crc32fast::hash(c.bytes(0)).into()),
 }
 
 fn recased(text: &str, ascii: fn(&str) -> String, any: fn(char) -> char) -> String {
