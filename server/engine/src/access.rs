@@ -1,6 +1,7 @@
 //! Who may read what.
 
-use keyway_catalog::{Users, Version};
+use keyway_catalog::Users;
+use keyway_catalog::manifest::Manifest;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum User {
@@ -27,7 +28,7 @@ impl User {
 
     /// The one rule of access. [`crate::epoch::Epoch`] applies it to every tablespace that it hands out, and a
     /// cached plan serves only the user and the epoch that it was made for.
-    pub(crate) fn may_read(&self, version: &Version) -> bool {
-        version.manifest.public || *self != User::Anonymous
+    pub(crate) fn may_read(&self, manifest: &Manifest) -> bool {
+        manifest.public || *self != User::Anonymous
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
@@ -15,6 +16,7 @@ use crate::cache::Cache;
 use crate::epoch::Epoch;
 use crate::live::Site;
 use crate::memory::Memory;
+use crate::own::Own;
 use crate::plan::Planner;
 use crate::workers::Workers;
 
@@ -22,6 +24,7 @@ use crate::workers::Workers;
 const PLANNERS: usize = 64;
 /// How many spilled files a sort merges at once. Unbounded, it takes all the memory that other operators need.
 const MERGED_AT_ONCE: usize = 8;
+const FIRST_READ: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct EngineOptions {
@@ -30,6 +33,8 @@ pub struct EngineOptions {
     /// The bytes that all running queries may hold together, beyond which they spill or fail.
     pub memory: usize,
     pub spill_folder: PathBuf,
+    /// Of the node's own tablespace files.
+    pub own_folder: PathBuf,
     /// Each a name and its value, for live tables' `node_constants`.
     pub constants: Vec<(String, String)>,
     /// How many plans to keep; 0 plans every statement afresh.
@@ -41,6 +46,7 @@ pub struct EngineOptions {
 pub struct Engine {
     pub(crate) options: EngineOptions,
     site: Arc<Site>,
+    own: Arc<Own>,
     catalog: Arc<Catalog>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
@@ -67,13 +73,20 @@ impl Engine {
             memory: runtime.memory_pool.clone(),
             ..Site::new(&options.node, options.constants.clone())
         });
+        let (workers, own) = (Workers::start()?, Own::open(options.own_folder.clone(), site.clone(), catalog.clone())?);
+        let (reading, follow) = (own.clone(), Own::follow(Arc::downgrade(&own)));
+        let read = workers.handle().spawn(async move { reading.look(true).await });
+        // A source that is slow to give its columns does not keep the node from starting.
+        _ = workers.handle().block_on(async { tokio::time::timeout(FIRST_READ, read).await });
+        workers.handle().spawn(follow);
         Ok(Arc::new(Engine {
-            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), None, options.plan_cache, &site)),
+            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), &own.snapshot(), None, options.plan_cache, &site)),
             site,
             planners: Cache::new(PLANNERS),
             statements: Cache::new(options.plan_cache),
             shapes: Cache::new(options.plan_cache),
-            workers: Workers::start()?,
+            workers,
+            own,
             catalog,
             runtime,
             options,
@@ -83,6 +96,10 @@ impl Engine {
     /// Where this node reads sources from.
     pub fn site(&self) -> &Arc<Site> {
         &self.site
+    }
+
+    pub fn own(&self) -> &Arc<Own> {
+        &self.own
     }
 
     /// Lets go of versions that are no longer current, which otherwise happens at the next query.
@@ -96,9 +113,9 @@ impl Engine {
             return known;
         }
         let mut epoch = self.epoch.write();
-        let snapshot = self.catalog.snapshot();
-        if epoch.number != snapshot.epoch {
-            *epoch = Epoch::new(&snapshot, Some(&epoch), self.options.plan_cache, &self.site);
+        let (snapshot, own) = (self.catalog.snapshot(), self.own.snapshot());
+        if epoch.number != snapshot.epoch + own.number {
+            *epoch = Epoch::new(&snapshot, &own, Some(&epoch), self.options.plan_cache, &self.site);
         }
         epoch.clone()
     }
@@ -114,6 +131,6 @@ impl Engine {
     }
 
     pub(crate) fn is_current(&self, epoch: &Epoch) -> bool {
-        epoch.number == self.catalog.epoch()
+        epoch.number == self.catalog.epoch() + self.own.number()
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use keyway_catalog::definition::nearest;
+use keyway_catalog::manifest::Manifest;
 use keyway_catalog::{Snapshot, Version};
 use keyway_connectors::Connector;
 use keyway_protocol::key::{TableMap, TablespaceMap};
@@ -12,6 +13,7 @@ use keyway_protocol::{Error, Result, SqlState, fold};
 use crate::access::User;
 use crate::cache::Cache;
 use crate::live::{Connections, LiveTable, Site};
+use crate::own::{OwnSnapshot, merge};
 use crate::plan::Pool;
 use crate::scan::StoredTable;
 
@@ -20,12 +22,20 @@ pub(crate) struct Epoch {
     pub number: u64,
     pub plans: Cache<Pool>,
     pub site: Arc<Site>,
+    /// By tablespace, why the present content of the node's own file is not served.
+    pub problems: BTreeMap<String, Error>,
     tablespaces: BTreeMap<String, Arc<Tablespace>>,
     damaged: BTreeMap<String, Error>,
 }
 
+/// A deployed version, the node's own file of that name, or both.
 pub(crate) struct Tablespace {
-    pub version: Arc<Version>,
+    pub version: Option<Arc<Version>>,
+    own: Option<Arc<Manifest>>,
+    /// Of the two together, where there is an own file.
+    merged: Option<Arc<Manifest>>,
+    /// By folded name, the tables and views that the two disagree on.
+    conflicts: BTreeMap<String, Error>,
     tables: Box<[OnceLock<Arc<StoredTable>>]>,
     live: Box<[OnceLock<Result<Arc<LiveTable>>>]>,
     connections: Connections,
@@ -34,29 +44,36 @@ pub(crate) struct Tablespace {
 
 impl Epoch {
     /// A tablespace that has not changed since `previous` keeps its mapped and checked files.
-    pub fn new(snapshot: &Snapshot, previous: Option<&Epoch>, plans: usize, site: &Arc<Site>) -> Arc<Epoch> {
-        let open = |(name, version): (&String, &Arc<Version>)| {
-            let same = previous.and_then(|previous| previous.tablespaces.get(name));
-            let tablespace = same.filter(|same| Arc::ptr_eq(&same.version, version)).cloned().unwrap_or_else(|| {
-                let tables = version.manifest.tables.iter().map(|_| OnceLock::new()).collect();
-                let live = version.manifest.live.iter().map(|_| OnceLock::new()).collect();
-                let connections = Connections::new(&version.manifest.connections);
-                Arc::new(Tablespace { version: version.clone(), tables, live, connections, site: site.clone() })
-            });
-            (name.clone(), tablespace)
+    pub fn new(
+        snapshot: &Snapshot,
+        own: &OwnSnapshot,
+        previous: Option<&Epoch>,
+        plans: usize,
+        site: &Arc<Site>,
+    ) -> Arc<Epoch> {
+        let open = |name: &String| {
+            let earlier = previous.and_then(|previous| previous.tablespaces.get(name));
+            (name.clone(), Tablespace::new(snapshot.tablespaces.get(name), own.manifests.get(name), earlier, site))
         };
-        let tablespaces = snapshot.tablespaces.iter().map(open).collect();
-        let damaged = snapshot.damaged.clone();
-        Arc::new(Epoch { number: snapshot.epoch, plans: Cache::new(plans), site: site.clone(), tablespaces, damaged })
+        // An own file does not stand in for a deployed version that cannot be read.
+        let only_own = own
+            .manifests
+            .keys()
+            .filter(|name| !snapshot.tablespaces.contains_key(*name) && !snapshot.damaged.contains_key(*name));
+        let tablespaces = snapshot.tablespaces.keys().chain(only_own).map(open).collect();
+        let unread = own.problems.iter().filter(|(name, _)| !own.manifests.contains_key(*name));
+        let damaged = unread.chain(&snapshot.damaged).map(|(name, damage)| (name.clone(), damage.clone())).collect();
+        let (number, problems) = (snapshot.epoch + own.number, own.problems.clone());
+        Arc::new(Epoch { number, plans: Cache::new(plans), site: site.clone(), problems, tablespaces, damaged })
     }
 
     pub fn tablespaces<'a>(&'a self, user: &User) -> impl Iterator<Item = &'a Tablespace> {
-        self.tablespaces.values().map(Arc::as_ref).filter(|tablespace| user.may_read(&tablespace.version))
+        self.tablespaces.values().map(Arc::as_ref).filter(|tablespace| user.may_read(tablespace.manifest()))
     }
 
     /// Without a password, a closed tablespace and a missing one look the same.
     pub fn tablespace(&self, user: &User, name: &str) -> Result<&Tablespace> {
-        if let Some(found) = self.tablespaces.get(&fold(name)).filter(|found| user.may_read(&found.version)) {
+        if let Some(found) = self.tablespaces.get(&fold(name)).filter(|found| user.may_read(found.manifest())) {
             return Ok(found);
         }
         let near = nearest(name, self.tablespaces(user).map(Tablespace::name));
@@ -72,23 +89,73 @@ impl Epoch {
 
     /// The version of a tablespace; 0 if there is none.
     pub fn version(&self, tablespace: &str) -> u64 {
-        self.tablespaces.get(&fold(tablespace)).map_or(0, |tablespace| tablespace.version.number)
+        self.tablespaces.get(&fold(tablespace)).map_or(0, |tablespace| tablespace.number())
     }
 }
 
 impl Tablespace {
+    fn new(
+        version: Option<&Arc<Version>>,
+        own: Option<&Arc<Manifest>>,
+        earlier: Option<&Arc<Tablespace>>,
+        site: &Arc<Site>,
+    ) -> Arc<Tablespace> {
+        let same_version = earlier.filter(|it| it.version.as_ref().map(Arc::as_ptr) == version.map(Arc::as_ptr));
+        if let Some(same) = same_version.filter(|it| it.own.as_ref().map(Arc::as_ptr) == own.map(Arc::as_ptr)) {
+            return same.clone();
+        }
+        let (merged, conflicts) = match version.zip(own).map(|(version, own)| merge(&version.manifest, own)) {
+            Some((merged, conflicts)) => (Some(merged.into()), conflicts),
+            None => (own.cloned(), BTreeMap::new()),
+        };
+        let manifest = merged.as_deref().or(version.map(|version| &version.manifest)).expect("it has one of the two");
+        let connections = Connections::new(&manifest.connections);
+        Arc::new(Tablespace {
+            tables: same_version
+                .map_or_else(|| manifest.tables.iter().map(|_| OnceLock::new()).collect(), |same| same.tables.clone()),
+            live: manifest.live.iter().map(|_| OnceLock::new()).collect(),
+            connections: earlier
+                .into_iter()
+                .fold(connections, |connections, earlier| connections.after(&earlier.connections)),
+            version: version.cloned(),
+            own: own.cloned(),
+            merged,
+            conflicts,
+            site: site.clone(),
+        })
+    }
+
+    /// All that it has on this node.
+    pub fn manifest(&self) -> &Manifest {
+        self.merged
+            .as_deref()
+            .or(self.version.as_ref().map(|version| &version.manifest))
+            .expect("it has one of the two")
+    }
+
+    /// 0 if it is not deployed.
+    pub fn number(&self) -> u64 {
+        self.version.as_ref().map_or(0, |version| version.number)
+    }
+
     pub fn name(&self) -> &str {
-        &self.version.manifest.tablespace
+        &self.manifest().tablespace
+    }
+
+    /// Fails if the deployed version and the node's own file disagree on what a name is.
+    pub fn check(&self, name: &str) -> Result<()> {
+        self.conflicts.get(&fold(name)).cloned().map_or(Ok(()), Err)
     }
 
     pub fn table(&self, name: &str) -> Option<&Arc<StoredTable>> {
-        let name = fold(name);
-        let index = self.version.manifest.tables.iter().position(|table| fold(&table.name) == name)?;
-        Some(self.tables[index].get_or_init(|| Arc::new(StoredTable::new(self.version.clone(), index))))
+        let (name, version) = (fold(name), self.version.as_ref()?);
+        let index = version.manifest.tables.iter().position(|table| fold(&table.name) == name)?;
+        Some(self.tables[index].get_or_init(|| Arc::new(StoredTable::new(version.clone(), index))))
     }
 
     pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
-        let mut tables = self.version.manifest.live.iter().zip(&self.live);
+        self.check(name)?;
+        let mut tables = self.manifest().live.iter().zip(&self.live);
         let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
         tables
             .find(|(table, _)| fold(&table.name) == fold(name))
@@ -101,12 +168,12 @@ impl Tablespace {
     }
 
     pub fn map(&self) -> TablespaceMap {
-        let tables = self.version.manifest.tables.iter().map(|table| TableMap {
+        let tables = self.manifest().tables.iter().map(|table| TableMap {
             name: table.name.clone(),
             columns: table.columns.clone(),
             key: table.key_columns().cloned().collect(),
             scheme: table.scheme.clone(),
         });
-        TablespaceMap { name: self.name().into(), version: self.version.number, tables: tables.collect() }
+        TablespaceMap { name: self.name().into(), version: self.number(), tables: tables.collect() }
     }
 }

@@ -28,7 +28,7 @@ struct Table {
     rows: fn(&Scope) -> Rows,
 }
 
-const TABLES: [Table; 9] = [
+const TABLES: [Table; 10] = [
     Table {
         name: "schemata",
         catalog: "catalog_name",
@@ -129,6 +129,12 @@ const TABLES: [Table; 9] = [
         ],
         rows: gaps,
     },
+    Table {
+        name: "catalog_problems",
+        catalog: "catalog_name",
+        columns: &[("schema_name", Text), ("problem", Text)],
+        rows: problems,
+    },
 ];
 
 pub(crate) fn names() -> Vec<String> {
@@ -157,7 +163,7 @@ pub(crate) fn relation(name: &str, scope: &Scope, filled: bool) -> Result<Option
 }
 
 fn manifests(scope: &Scope) -> impl Iterator<Item = &Manifest> {
-    scope.epoch.tablespaces(&scope.user).map(|tablespace| &tablespace.version.manifest)
+    scope.epoch.tablespaces(&scope.user).map(|tablespace| tablespace.manifest())
 }
 
 fn row<const N: usize>(manifest: &Manifest, table: &str, rest: [Value<'static>; N]) -> Vec<Value<'static>> {
@@ -165,9 +171,9 @@ fn row<const N: usize>(manifest: &Manifest, table: &str, rest: [Value<'static>; 
 }
 
 fn schemata(scope: &Scope) -> Rows {
-    let versions = scope.epoch.tablespaces(&scope.user).map(|tablespace| &tablespace.version);
-    versions
-        .map(|v| vec![v.manifest.tablespace.clone().into(), (v.number as i64).into(), v.manifest.public.into()])
+    let tablespaces = scope.epoch.tablespaces(&scope.user);
+    tablespaces
+        .map(|it| vec![it.name().to_owned().into(), (it.number() as i64).into(), it.manifest().public.into()])
         .collect()
 }
 
@@ -296,7 +302,7 @@ fn connectors(_: &Scope) -> Rows {
 fn sources(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for tablespace in scope.epoch.tablespaces(&scope.user) {
-        let manifest = &tablespace.version.manifest;
+        let manifest = tablespace.manifest();
         for table in &manifest.live {
             for (source, place) in table.sources.iter().zip(1..) {
                 let connector = match &source.connection {
@@ -328,4 +334,10 @@ fn gaps(scope: &Scope) -> Rows {
         vec![gap.at, user.into(), gap.what.into(), state.into(), gap.cause.to_string().into()]
     };
     gaps.map(row).collect()
+}
+
+/// The node's own files that are not served as they stand. Only an administrator sees them.
+fn problems(scope: &Scope) -> Rows {
+    let problems = scope.epoch.problems.iter().filter(|_| scope.user.is_administrator());
+    problems.map(|(name, problem)| vec![name.clone().into(), problem.to_string().into()]).collect()
 }

@@ -70,7 +70,7 @@ impl Session {
         if tablespace.is_none() && user == User::Anonymous {
             return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
         }
-        let tables = || tablespace.iter().flat_map(|tablespace| tablespace.version.manifest.outlines());
+        let tables = || tablespace.iter().flat_map(|tablespace| tablespace.manifest().outlines());
         let key_columns = || tables().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
         if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| fold(column) != fold(key))) {
             let known = key_columns().collect::<std::collections::BTreeSet<_>>();

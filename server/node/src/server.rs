@@ -56,7 +56,15 @@ impl Server {
         _ = std::fs::remove_dir_all(&spill_folder);
         let engine = Engine::new(
             catalog.clone(),
-            EngineOptions { node: name.clone(), memory, spill_folder, constants, plan_cache, dblink_cids },
+            EngineOptions {
+                node: name.clone(),
+                memory,
+                spill_folder,
+                own_folder: data_dir.join("catalog"),
+                constants,
+                plan_cache,
+                dblink_cids,
+            },
         )?;
         let node = Arc::new(Node::new(name, engine, users));
 

@@ -10,8 +10,8 @@ use toml::de::{DeTable, DeValue};
 
 use super::nearest;
 
-/// A value that remembers where it was written. The place takes no part in how it prints.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+/// A value that remembers where it was written. The place takes no part in how it prints or compares.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Located<T> {
     value: T,
     place: String,
@@ -39,6 +39,12 @@ impl<T> Deref for Located<T> {
 
     fn deref(&self) -> &T {
         &self.value
+    }
+}
+
+impl<T: PartialEq> PartialEq for Located<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
     }
 }
 

@@ -21,6 +21,8 @@ pub use live::{Import, Live, LiveTable};
 pub use names::{find_column, is_name, sortable_column};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
 
+/// The latest format of tablespace files. A file need not state it.
+pub const FORMAT: u32 = 1;
 /// The most partitions of one table.
 pub const MAX_PARTITIONS: u32 = 4096;
 /// The most columns of one table.
@@ -74,16 +76,21 @@ impl Tablespace {
     /// Reads and checks a file. Nothing that it refers to is opened.
     pub fn read(path: impl AsRef<Path>) -> Result<Tablespace> {
         let path = path.as_ref();
-        let unreadable = |cause| Error::io(path.display(), cause);
-        if std::fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
-            let message = format!("{}: a tablespace file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
-            return Err(SqlState::LIMIT_EXCEEDED.error(message));
+        let tablespace = Tablespace::parse(path, &read_text(path)?, &[])?;
+        if tablespace.tables.is_empty() && tablespace.views.is_empty() && tablespace.live == Live::default() {
+            let message = format!("{}: there is no table; add one under [tables.NAME]", path.display());
+            return Err(SqlState::BAD_CONFIGURATION.error(message));
         }
-        let text = std::fs::read_to_string(path).map_err(unreadable)?;
-        let document = Document::parse(path, &text)?;
+        Ok(tablespace)
+    }
+
+    /// Its sources may also name the connections of `inherited`.
+    pub fn parse(path: &Path, text: &str, inherited: &[Connection]) -> Result<Tablespace> {
+        let document = Document::parse(path, text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let file = document.root();
-        file.allow("name partitions scheme replicas keep public tables views connections imports")?;
+        file.optional("format", |format| format.integer(1..=FORMAT))?;
+        file.allow("format name partitions scheme replicas keep public tables views connections imports")?;
 
         let mut names = HashSet::new();
         let mut named = |section: &str| -> Result<Vec<(String, Item)>> {
@@ -98,7 +105,8 @@ impl Tablespace {
             }
             Ok(entries)
         };
-        let connections = Connection::read_all(&file, folder)?;
+        let own = Connection::read_all(&file, folder)?;
+        let connections = [&own, inherited].concat();
         let (mut tables, mut live) = (Vec::new(), Vec::new());
         for (name, item) in named("tables")? {
             match item.get("sources")? {
@@ -109,21 +117,20 @@ impl Tablespace {
         let imports = file.optional("imports", |list| list.each(|item| Import::read(item, &connections)))?;
         let schemes = [("hash", SchemeKind::Hash), ("range", SchemeKind::Range)];
         let tablespace = Tablespace {
-            name: tablespace_name(&file.required("name")?)?,
+            name: file.required("name").and_then(|item| {
+                item.text().and_then(|name| check_name(&name).map(|()| name).map_err(|why| item.error(why)))
+            })?,
             partitions: file.optional("partitions", |item| item.integer(1..=MAX_PARTITIONS))?.unwrap_or(8),
             scheme: file.optional("scheme", |item| item.choice(&schemes))?.unwrap_or(SchemeKind::Hash),
             replicas: file.optional("replicas", |item| item.integer(1..=64))?.unwrap_or(1),
             keep: file.optional("keep", |item| item.integer(1..=1000))?.unwrap_or(3),
             public: file.optional("public", Item::boolean)?.unwrap_or(false),
             tables,
-            live: Live { tables: live, imports: imports.unwrap_or_default(), connections },
+            live: Live { tables: live, imports: imports.unwrap_or_default(), connections: own },
             views: (named("views")?.into_iter())
                 .map(|(name, item)| Ok(View { name, sql: item.located(Item::text)? }))
                 .collect::<Result<_>>()?,
         };
-        if tablespace.tables.is_empty() && tablespace.views.is_empty() && tablespace.live == Live::default() {
-            return Err(file.error("there is no table; add one under [tables.NAME]"));
-        }
         Ok(tablespace)
     }
 }
@@ -144,17 +151,23 @@ impl Table {
     }
 }
 
+/// The text of a tablespace file.
+pub fn read_text(path: &Path) -> Result<String> {
+    let unreadable = |cause| Error::io(path.display(), cause);
+    if std::fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
+        let message = format!("{}: a tablespace file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
+        return Err(SqlState::LIMIT_EXCEEDED.error(message));
+    }
+    std::fs::read_to_string(path).map_err(unreadable)
+}
+
 /// A tablespace's name stands in URLs, in SQL and in paths, so it is kept plain.
-fn tablespace_name(item: &Item) -> Result<String> {
-    let name = item.text()?;
+pub fn check_name(name: &str) -> Result<(), String> {
     let plain = name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_' || c == b'-');
-    if !plain || name.starts_with('-') || name.len() > MAX_NAME_BYTES {
-        return Err(item.error(format!("{name:?} is not a name of up to {MAX_NAME_BYTES} letters, digits, _ and -")));
+    if !plain || name.is_empty() || name.starts_with('-') || name.len() > MAX_NAME_BYTES {
+        return Err(format!("{name:?} is not a name of up to {MAX_NAME_BYTES} letters, digits, _ and -"));
     }
-    if fold(&name) == "information_schema" {
-        return Err(item.error(format!("{name:?} is reserved")));
-    }
-    Ok(name)
+    if fold(name) == "information_schema" { Err(format!("{name:?} is reserved")) } else { Ok(()) }
 }
 
 /// The candidate that `name` most likely misspells, if one is close.

@@ -20,6 +20,7 @@ const AT_ONCE: usize = 8;
 /// How many leaves of a source a deploy opens, and how long it waits for them.
 const TRIED_LEAVES: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(20);
+const GUESS_WITHIN: Duration = Duration::from_secs(1);
 /// The digits before the point that a file's decimals are given room for.
 const WHOLE_DIGITS: u8 = 16;
 
@@ -57,6 +58,32 @@ impl Site {
             defined.tables.push(manifest::LiveTable { rows, ..table });
         }
         Ok(defined)
+    }
+
+    /// Like [`Self::define`], but a source need not fit or be there yet. `known` is an earlier result, whose tables
+    /// are taken over where their definitions are the same.
+    pub(crate) async fn redefine(
+        self: &Arc<Self>,
+        live: &Live,
+        known: &[(definition::LiveTable, manifest::LiveTable)],
+    ) -> Result<Vec<(definition::LiveTable, manifest::LiveTable)>> {
+        let connections = Connections::new(&live.connections);
+        for connection in &live.connections {
+            connections.named(&connection.name)?;
+        }
+        let tables = with_imports(live, &connections).await?.into_iter().map(async |definition| {
+            if let Some(known) = known.iter().find(|(same, _)| *same == definition) {
+                return Ok(known.clone());
+            }
+            let (table, opened) = self.resolve(definition.clone(), live, &connections).await?;
+            let guesses =
+                futures::future::try_join_all(opened.sources.iter().map(|source| self.try_source(source, &opened)));
+            let guesses = tokio::time::timeout(GUESS_WITHIN, guesses).await.ok().and_then(Result::ok);
+            let rows =
+                guesses.and_then(|guesses| guesses.into_iter().try_fold(0u64, |rows, more| rows.checked_add(more?)));
+            Ok((definition, manifest::LiveTable { rows, ..table }))
+        });
+        stream::iter(Vec::from_iter(tables)).buffered(AT_ONCE).try_collect().await
     }
 
     /// Settles a table's columns and key, and checks all that can be checked without a source.

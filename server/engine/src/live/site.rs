@@ -35,6 +35,14 @@ impl Connections {
         Connections(connections.iter().map(|connection| (connection.clone(), OnceLock::new())).collect())
     }
 
+    /// Takes over the connectors, with their pools, of the connections that have not changed.
+    pub fn after(mut self, earlier: &Connections) -> Connections {
+        for (connection, opened) in &mut self.0 {
+            earlier.0.iter().filter(|(same, _)| same == connection).for_each(|(_, earlier)| opened.clone_from(earlier));
+        }
+        self
+    }
+
     pub fn get(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {
         let found = self.0.iter().find(|(connection, _)| fold(&connection.name) == fold(name));
         found

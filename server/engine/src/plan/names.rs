@@ -26,6 +26,7 @@ impl Names for Resolver<'_> {
             return information_schema::relation(&fold(name), self.scope, self.bindings.is_some());
         }
         let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
+        found.check(name)?;
         let tablespace = found.name().to_owned();
         if let Some(table) = found.table(name) {
             let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
@@ -35,7 +36,7 @@ impl Names for Resolver<'_> {
         }
         let with_provenance =
             name.len().checked_sub(2).and_then(|at| name.split_at_checked(at)).filter(|(_, end)| fold(end) == "_p");
-        let view = found.version.manifest.views.iter().find(|view| fold(&view.name) == fold(name));
+        let view = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name));
         let (table, provenance) = match (found.live_table(name)?, view, with_provenance) {
             (Some(table), ..) => (table, false),
             (_, Some(view), _) => {
@@ -62,7 +63,7 @@ impl Names for Resolver<'_> {
             return information_schema::names();
         }
         let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
-        let manifest = &found.version.manifest;
+        let manifest = found.manifest();
         let tables = manifest.outlines().map(|table| table.name.into());
         tables.chain(manifest.views.iter().map(|view| view.name.clone())).collect()
     }

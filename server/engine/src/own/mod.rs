@@ -1,0 +1,263 @@
+//! The node's own catalog: tablespace files in its data folder, which it alone serves and which may change at any time.
+
+mod merge;
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, DirBuilder};
+use std::io::ErrorKind;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant, SystemTime};
+
+use keyway_catalog::definition::{self, LiveTable, Tablespace};
+use keyway_catalog::manifest::{self, Manifest};
+use keyway_catalog::{Catalog, write_atomically};
+use keyway_protocol::key::HASH_FUNCTION;
+use keyway_protocol::{Error, Result, SqlState, fold};
+use tokio::sync::{Mutex, watch};
+use toml_edit::DocumentMut;
+
+pub(crate) use self::merge::merge;
+use crate::Site;
+
+/// A file is read once it has stayed the same between two looks, so that one that is being saved is not.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+/// A file that failed may only have needed a source that was down.
+const RETRY_EVERY: Duration = Duration::from_secs(5);
+
+/// What the files define at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct OwnSnapshot {
+    /// Changes with the rest.
+    pub number: u64,
+    /// By folded name. Each is of the last good content of its file.
+    pub manifests: BTreeMap<String, Arc<Manifest>>,
+    /// Why a file's present content is not served.
+    pub problems: BTreeMap<String, Error>,
+}
+
+pub struct Own {
+    folder: PathBuf,
+    site: Arc<Site>,
+    catalog: Arc<Catalog>,
+    number: AtomicU64,
+    snapshot: watch::Sender<Arc<OwnSnapshot>>,
+    /// Held through every change.
+    files: Mutex<HashMap<String, File>>,
+}
+
+type Stamp = (u64, Option<SystemTime>);
+
+#[derive(Default)]
+struct File {
+    /// At the last look, and when it was last read.
+    seen: Option<Stamp>,
+    read: Option<Stamp>,
+    failed: Option<Instant>,
+    /// So that an edit asks no source of another table for its columns.
+    tables: Vec<(LiveTable, manifest::LiveTable)>,
+}
+
+impl Own {
+    /// Serves the last good content of each file until [`Own::look`] has read it.
+    pub(crate) fn open(folder: PathBuf, site: Arc<Site>, catalog: Arc<Catalog>) -> Result<Arc<Own>> {
+        let (number, snapshot, files) = Default::default();
+        let own = Own { folder, site, catalog, number, snapshot, files };
+        let last_good = own.last_good("");
+        let last_good = last_good.parent().unwrap_or(&own.folder);
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(last_good)
+            .map_err(|cause| Error::io(last_good.display(), cause))?;
+        for name in own.stamps()?.into_keys() {
+            let manifest =
+                fs::read(own.last_good(&name)).ok().and_then(|bytes| serde_json::from_slice::<Manifest>(&bytes).ok());
+            if let Some(manifest) = manifest.filter(|manifest| manifest.check().is_ok()) {
+                own.publish(&name, Ok(Some(manifest)));
+            }
+        }
+        Ok(own.into())
+    }
+
+    /// Changes whenever what is served does.
+    pub(crate) fn number(&self) -> u64 {
+        self.number.load(Ordering::Acquire)
+    }
+
+    pub fn snapshot(&self) -> Arc<OwnSnapshot> {
+        self.snapshot.borrow().clone()
+    }
+
+    pub fn watch(&self) -> watch::Receiver<Arc<OwnSnapshot>> {
+        self.snapshot.subscribe()
+    }
+
+    pub fn path(&self, tablespace: &str) -> PathBuf {
+        self.folder.join(format!("{}.toml", fold(tablespace)))
+    }
+
+    fn last_good(&self, name: &str) -> PathBuf {
+        self.folder.join(".served").join(format!("{name}.json"))
+    }
+
+    /// Changes a tablespace's file, which is made if there is none, and serves the result. If the change or its
+    /// result fails, the file stays as it was.
+    pub async fn edit<T>(&self, tablespace: &str, change: impl FnOnce(&mut DocumentMut) -> Result<T>) -> Result<T> {
+        definition::check_name(tablespace).map_err(|why| SqlState::INVALID_PARAMETER.error(why))?;
+        let (mut files, name, path) = (self.files.lock().await, fold(tablespace), self.path(tablespace));
+        let text = match path.exists() {
+            true => definition::read_text(&path)?,
+            false => format!("format = {}\nname = \"{tablespace}\"\n", definition::FORMAT),
+        };
+        let broken =
+            || SqlState::BAD_CONFIGURATION.error(format!("{} is not valid TOML; mend it first", path.display()));
+        let mut document = text.parse::<DocumentMut>().map_err(|_| broken())?;
+        let outcome = change(&mut document)?;
+        let (text, file) = (document.to_string(), files.entry(name.clone()).or_default());
+        let manifest = self.resolve(&name, &text, file).await?;
+        write_atomically(&path, text.as_bytes())?;
+        (file.read, file.failed) = (stamp(&path), None);
+        self.keep(&name, Ok(Some(manifest)));
+        Ok(outcome)
+    }
+
+    /// Removes a tablespace's file.
+    pub async fn remove(&self, tablespace: &str) -> Result<()> {
+        definition::check_name(tablespace).map_err(|why| SqlState::INVALID_PARAMETER.error(why))?;
+        let (mut files, path) = (self.files.lock().await, self.path(tablespace));
+        fs::remove_file(&path).map_err(|cause| Error::io(path.display(), cause))?;
+        files.remove(&fold(tablespace));
+        self.keep(&fold(tablespace), Ok(None));
+        Ok(())
+    }
+
+    /// Follows edits by hand for as long as the catalog is in use.
+    pub(crate) async fn follow(own: Weak<Own>) {
+        loop {
+            tokio::time::sleep(LOOK_EVERY).await;
+            let Some(own) = own.upgrade() else { return };
+            own.look(false).await;
+        }
+    }
+
+    /// Reads the files that have changed, `at_once` or when they have settled.
+    pub(crate) async fn look(&self, at_once: bool) {
+        let mut files = self.files.lock().await;
+        let Ok(stamps) = self.stamps() else { return };
+        let names =
+            Vec::from_iter(stamps.keys().chain(files.keys().filter(|name| !stamps.contains_key(*name))).cloned());
+        for name in names {
+            let (now, file) = (stamps.get(&name).copied(), files.entry(name.clone()).or_default());
+            let has_settled = std::mem::replace(&mut file.seen, now) == now || at_once;
+            if !has_settled || file.read == now && file.failed.is_none_or(|failed| failed.elapsed() < RETRY_EVERY) {
+                continue;
+            }
+            let manifest = match now.map(|_| definition::read_text(&self.path(&name))) {
+                Some(Ok(text)) => self.resolve(&name, &text, file).await.map(Some),
+                unread => unread.transpose().map(|_| None),
+            };
+            if let (Err(problem), true) = (&manifest, file.read != now) {
+                tracing::error!("the catalog keeps serving its last good content: {problem}");
+            }
+            (file.read, file.failed) = (now, manifest.is_err().then(Instant::now));
+            self.keep(&name, manifest);
+        }
+    }
+
+    /// Of each file, by the name of its tablespace.
+    fn stamps(&self) -> Result<BTreeMap<String, Stamp>> {
+        let entries = fs::read_dir(&self.folder).map_err(|cause| Error::io(self.folder.display(), cause))?;
+        let file = |path: PathBuf| {
+            let name = path
+                .file_name()?
+                .to_str()?
+                .strip_suffix(".toml")
+                .filter(|name| definition::check_name(name).is_ok())?;
+            Some((name.to_owned(), stamp(&path)?))
+        };
+        Ok(entries.flatten().filter_map(|entry| file(entry.path())).collect())
+    }
+
+    async fn resolve(&self, name: &str, text: &str, file: &mut File) -> Result<Manifest> {
+        let (path, snapshot) = (self.path(name), self.catalog.snapshot());
+        let mistake = |what: &str| SqlState::BAD_CONFIGURATION.error(format!("{}: {what}", path.display()));
+        let deployed = snapshot.tablespaces.get(name).map(|version| &version.manifest);
+        let Tablespace { name: own, public, tables, mut live, views, .. } =
+            Tablespace::parse(&path, text, deployed.map_or(&[], |deployed| &deployed.connections))?;
+        if fold(&own) != name {
+            return Err(mistake("the file's name must be the tablespace's, in lower case"));
+        } else if !tables.is_empty() {
+            return Err(mistake("a node's own table has `sources`; one with `from` is built by `keyway deploy`"));
+        }
+        let connections = live.connections.clone();
+        let inherited = deployed.iter().flat_map(|deployed| &deployed.connections);
+        live.connections.extend(inherited.cloned());
+        for table in live.tables.iter_mut().filter(|table| table.columns.is_none()) {
+            let shared = deployed
+                .and_then(|deployed| deployed.live.iter().find(|shared| fold(&shared.name) == fold(&table.name)));
+            table.columns = shared.map(|shared| shared.columns.clone());
+        }
+        let tables = self.site.redefine(&live, &file.tables).await?;
+        let manifest = Manifest {
+            format: manifest::FORMAT,
+            tablespace: own,
+            hash_function: HASH_FUNCTION.into(),
+            public,
+            keep: 1,
+            replicas: 1,
+            tables: Vec::new(),
+            live: tables.iter().map(|(_, table)| table.clone()).collect(),
+            connections,
+            views: views
+                .into_iter()
+                .map(|view| manifest::View { name: view.name, sql: view.sql.to_string() })
+                .collect(),
+        };
+        manifest.check()?;
+        if let Some(conflict) = deployed.and_then(|deployed| merge(deployed, &manifest).1.into_values().next()) {
+            return Err(conflict.context(path.display()));
+        }
+        file.tables = tables;
+        Ok(manifest)
+    }
+
+    /// Serves the outcome of reading a file, also after a restart.
+    fn keep(&self, name: &str, outcome: Result<Option<Manifest>>) {
+        let path = self.last_good(name);
+        let kept = match &outcome {
+            Ok(Some(manifest)) => {
+                write_atomically(&path, &serde_json::to_vec(manifest).expect("a manifest is plain data"))
+            }
+            Ok(None) => fs::remove_file(&path).or_else(|cause| {
+                if cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(Error::io(path.display(), cause)) }
+            }),
+            Err(_) => Ok(()),
+        };
+        kept.unwrap_or_else(|error| tracing::warn!("cannot keep the catalog's last good content: {error}"));
+        self.publish(name, outcome);
+    }
+
+    fn publish(&self, name: &str, outcome: Result<Option<Manifest>>) {
+        if outcome.as_ref().is_err_and(|problem| self.snapshot().problems.get(name) == Some(problem)) {
+            return;
+        }
+        self.snapshot.send_modify(|snapshot| {
+            let OwnSnapshot { number, manifests, problems } = Arc::make_mut(snapshot);
+            problems.remove(name);
+            match outcome {
+                Err(problem) => drop(problems.insert(name.into(), problem)),
+                Ok(Some(manifest)) => drop(manifests.insert(name.into(), manifest.into())),
+                Ok(None) => drop(manifests.remove(name)),
+            }
+            *number += 1;
+            self.number.store(*number, Ordering::Release);
+        });
+    }
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    fs::metadata(path).ok().map(|file| (file.len(), file.modified().ok()))
+}
