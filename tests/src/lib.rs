@@ -1,6 +1,7 @@
 //! What the black-box tests and the benchmark share.
 
 pub mod cases;
+mod cluster;
 pub mod databases;
 mod node;
 pub mod postgres;
@@ -8,5 +9,6 @@ pub mod proxy;
 mod rows;
 pub mod tpch;
 
+pub use cluster::{Cluster, SECRET, eventually};
 pub use node::{Node, PASSWORD, program, repository};
 pub use rows::{Table, collect, lines, normalized, query};

@@ -26,6 +26,7 @@ pub struct Node {
     process: Child,
     /// `host:port`.
     pub address: String,
+    listen: String,
     options: Vec<String>,
     folder: TempDir,
 }
@@ -37,10 +38,15 @@ impl Node {
 
     /// With more options of `keyway serve`.
     pub fn start_with(options: &[&str]) -> Node {
+        Node::start_as(Command::new(program()), "127.0.0.1:0", options)
+    }
+
+    /// Through a command that may set the environment, and on an address that a restart takes again.
+    pub fn start_as(command: Command, listen: &str, options: &[&str]) -> Node {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let options: Vec<String> = options.iter().map(ToString::to_string).collect();
-        let (process, address) = serve(Command::new(program()), &folder.path().join("data"), &options);
-        Node { process, address, options, folder }
+        let (process, address) = serve(command, listen, &folder.path().join("data"), &options);
+        Node { process, address, listen: listen.into(), options, folder }
     }
 
     /// Kills the process with `SIGKILL`, if it still runs, and starts another on the same data and a new port.
@@ -51,7 +57,7 @@ impl Node {
     /// Like [`Self::restart`], through a command that runs the program with the arguments that it is given.
     pub fn restart_as(&mut self, command: Command) {
         self.kill();
-        (self.process, self.address) = serve(command, &self.data_dir(), &self.options);
+        (self.process, self.address) = serve(command, &self.listen, &self.data_dir(), &self.options);
     }
 
     pub fn kill(&mut self) {
@@ -124,9 +130,12 @@ impl Drop for Node {
     }
 }
 
-fn serve(mut command: Command, data_dir: &Path, options: &[String]) -> (Child, String) {
-    command.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir).args(options);
-    command.env("KEYWAY_ADMIN_PASSWORD", PASSWORD).stdout(Stdio::piped()).stderr(Stdio::piped());
+fn serve(mut command: Command, listen: &str, data_dir: &Path, options: &[String]) -> (Child, String) {
+    command.args(["serve", "--listen", listen, "--data-dir"]).arg(data_dir).args(options);
+    if command.get_envs().all(|(name, _)| name != "KEYWAY_ADMIN_PASSWORD") {
+        command.env("KEYWAY_ADMIN_PASSWORD", PASSWORD);
+    }
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut process = command.spawn().expect("the program runs");
     // Through this thread, the log is shown only for a test that fails.
     let log = BufReader::new(process.stderr.take().expect("it is piped"));

@@ -77,6 +77,8 @@ states! {
     INVALID_REFERENCE = b"42P10",
     INVALID_RECURSION = b"42P19",
     WINDOWING = b"42P20",
+    /// Another deploy or rollback at the same time has taken its place.
+    OVERTAKEN = b"40001",
     DISK_FULL = b"53100",
     OUT_OF_MEMORY = b"53200",
     LIMIT_EXCEEDED = b"54000",
@@ -85,6 +87,8 @@ states! {
     WRONG_STATE = b"55000",
     CANCELLED = b"57014",
     SHUTTING_DOWN = b"57P01",
+    /// The node is behind its cluster, and has not begun the request.
+    CATCHING_UP = b"57P03",
     IO = b"58030",
     /// A source cannot be reached, or was lost. Not of class 08, on which pools discard a healthy connection.
     SOURCE_UNAVAILABLE = b"58K01",

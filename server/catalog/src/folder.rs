@@ -7,8 +7,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use keyway_protocol::{Error, Result, SqlState};
+use parking_lot::Mutex;
 
 use crate::Checksum;
+use crate::manifest::StoredFile;
 
 /// Begins the name of everything that is still being written.
 pub(crate) const UNFINISHED: &str = ".keyway-unfinished-";
@@ -25,12 +27,15 @@ pub(crate) struct Folder {
     pub root: PathBuf,
     pub files: Shelf,
     pub manifests: Shelf,
+    /// The files that readers have failed on.
+    pub suspects: Mutex<HashSet<StoredFile>>,
 }
 
 impl Folder {
     pub fn new(root: &Path) -> Self {
         let shelf = |name, extension| Shelf { path: root.join(name), extension };
-        Folder { root: root.into(), files: shelf("files", "arrow"), manifests: shelf("manifests", "json") }
+        let (files, manifests) = (shelf("files", "arrow"), shelf("manifests", "json"));
+        Folder { root: root.into(), files, manifests, suspects: Mutex::default() }
     }
 
     pub fn catalog(&self) -> PathBuf {

@@ -1,6 +1,6 @@
 //! Which versions of each tablespace are kept and which one is served, and the file that records it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -13,7 +13,7 @@ use crate::Checksum;
 const FORMAT: u32 = 1;
 
 /// By folded name.
-pub(crate) type Histories = BTreeMap<String, History>;
+pub type Histories = BTreeMap<String, History>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct History {
@@ -48,13 +48,17 @@ impl History {
         self.versions.iter().find(|version| version.number == number)
     }
 
+    pub fn current(&self) -> Option<&Deployed> {
+        self.version(self.record.version)
+    }
+
     /// Switches to a new version, and forgets all but `keep`.
-    pub(crate) fn deploy(&mut self, node: &str, manifest: Checksum, keep: u32) -> u64 {
+    pub(crate) fn deploy(&mut self, record: Record, manifest: Checksum, keep: u32) {
         let number = self.versions.last().map_or(1, |newest| newest.number + 1);
-        let replaced = self.version(self.record.version).map(|version| version.number);
+        let replaced = self.current().map(|version| version.number);
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        self.versions.push(Deployed { number, node: node.into(), time, replaced, manifest });
-        self.switch(node, number);
+        self.versions.push(Deployed { number, node: record.node.clone(), time, replaced, manifest });
+        self.record = Record { version: number, ..record };
 
         // The way back matters more than versions that were rolled back from.
         let mut kept: Vec<u64> = std::iter::successors(Some(number), |later| self.before(*later)).collect();
@@ -62,28 +66,36 @@ impl History {
         kept.extend(abandoned);
         kept.truncate(keep as usize);
         self.versions.retain(|version| kept.contains(&version.number));
-        number
     }
 
-    /// Switches to a kept version: by default, the one that the current version replaced.
-    pub(crate) fn roll_back(&mut self, node: &str, to: Option<u64>) -> Result<u64> {
+    /// The kept version that a rollback leads to: by default, the one that the current version replaced.
+    pub(crate) fn way_back(&self, to: Option<u64>) -> Result<&Deployed> {
         let current = self.record.version;
-        let Some(version) = to.or_else(|| self.before(current)).filter(|number| self.version(*number).is_some()) else {
+        to.or_else(|| self.before(current)).and_then(|number| self.version(number)).ok_or_else(|| {
             let kept: Vec<_> = self.versions.iter().map(|version| version.number.to_string()).collect();
             let wanted = to.map_or(format!("no version before {current} is"), |to| format!("version {to} is not"));
-            return Err(SqlState::UNKNOWN_OBJECT.error(format!("{wanted} kept (kept: {})", kept.join(", "))));
-        };
-        self.switch(node, version);
-        Ok(version)
+            SqlState::UNKNOWN_OBJECT.error(format!("{wanted} kept (kept: {})", kept.join(", ")))
+        })
     }
 
     fn before(&self, number: u64) -> Option<u64> {
         self.version(self.version(number)?.replaced?).map(|version| version.number)
     }
 
-    fn switch(&mut self, node: &str, version: u64) {
-        self.record = Record { counter: self.record.counter + 1, node: node.into(), version };
+    /// A node that lost its folder and kept its name may repeat a record, so the content breaks a tie.
+    fn order(&self) -> (&Record, Vec<String>) {
+        (&self.record, self.versions.iter().map(|version| format!("{} {}", version.manifest, version.time)).collect())
     }
+}
+
+/// The ids of all kept versions.
+pub fn kept(histories: &Histories) -> HashSet<Checksum> {
+    histories.values().flat_map(|history| &history.versions).map(|version| version.manifest).collect()
+}
+
+/// Those of `theirs` that replace `ours`.
+pub fn later<'a>(theirs: &'a Histories, ours: &Histories) -> impl Iterator<Item = (&'a String, &'a History)> {
+    theirs.iter().filter(|(name, their)| ours.get(*name).is_none_or(|our| their != &our && their.order() > our.order()))
 }
 
 #[derive(Serialize, Deserialize)]

@@ -105,6 +105,11 @@ impl Manifest {
         self.tables.iter().flat_map(Table::files)
     }
 
+    /// As it is stored and sent. Its checksum names the version.
+    pub fn text(&self) -> String {
+        serde_json::to_string(self).expect("a manifest is plain data")
+    }
+
     /// Refuses a manifest that contradicts itself, so that readers may index by what it says.
     pub fn check(&self) -> Result<()> {
         let tables = self.tables.iter().map(|table| &table.name).chain(self.live.iter().map(|table| &table.name));
@@ -185,6 +190,12 @@ impl LiveTable {
     }
 }
 
+impl Partition {
+    pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
+        [&self.data].into_iter().chain(&self.key_index).chain(&self.indexes)
+    }
+}
+
 impl Table {
     /// The key's parts, each with its name and type.
     pub fn key_columns(&self) -> impl Iterator<Item = &Column> {
@@ -196,7 +207,7 @@ impl Table {
     }
 
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        self.partitions.iter().flat_map(|part| [&part.data].into_iter().chain(&part.key_index).chain(&part.indexes))
+        self.partitions.iter().flat_map(Partition::files)
     }
 
     fn flaw(&self) -> Option<&'static str> {

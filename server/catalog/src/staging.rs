@@ -1,12 +1,14 @@
-//! Receives the files of one deploy, out of sight until it is published.
+//! Receives files, out of sight until they are shelved.
 
 use std::collections::{HashSet, VecDeque};
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 
 use keyway_protocol::{Error, Result, SqlState};
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use crate::Checksum;
@@ -20,7 +22,7 @@ const SYNCS_AT_ONCE: usize = 32;
 pub struct Staging {
     folder: TempDir,
     received: HashSet<Checksum>,
-    syncs: VecDeque<JoinHandle<Result<()>>>,
+    syncs: Mutex<VecDeque<JoinHandle<Result<()>>>>,
     buffer: Vec<u8>,
 }
 
@@ -30,7 +32,7 @@ impl Staging {
         Ok(Staging {
             folder: folder.map_err(at(&data.root))?,
             received: HashSet::new(),
-            syncs: VecDeque::new(),
+            syncs: Mutex::default(),
             buffer: vec![0; 1 << 18],
         })
     }
@@ -54,23 +56,33 @@ impl Staging {
         }
         self.settle(SYNCS_AT_ONCE)?;
         let sync = thread::Builder::new().spawn(move || out.sync_all().map_err(at(&path)));
-        self.syncs.push_back(sync.map_err(at(self.folder.path()))?);
+        self.syncs.get_mut().push_back(sync.map_err(at(self.folder.path()))?);
         self.received.insert(file.checksum);
         Ok(())
     }
 
+    /// Where a received file lies until it is shelved.
+    pub fn path(&self, file: &Checksum) -> Option<PathBuf> {
+        self.received.contains(file).then(|| self.folder.path().join(file.to_string()))
+    }
+
     /// Waits until all but the latest few files are durable.
-    pub(crate) fn settle(&mut self, unsettled: usize) -> Result<()> {
-        let due = self.syncs.len().saturating_sub(unsettled);
-        self.syncs.drain(..due).try_for_each(|sync| sync.join().expect("a sync does not panic"))
+    pub(crate) fn settle(&self, unsettled: usize) -> Result<()> {
+        let mut syncs = self.syncs.lock();
+        let due = syncs.len().saturating_sub(unsettled);
+        syncs.drain(..due).try_for_each(|sync| sync.join().expect("a sync does not panic"))
     }
 
     /// Moves settled files to where versions find them. Replacing a damaged file leaves its mappings untouched.
-    pub(crate) fn shelve(self, data: &Folder) -> Result<()> {
-        for checksum in &self.received {
-            let path = data.files.file(checksum);
-            fs::rename(self.folder.path().join(checksum.to_string()), &path).map_err(at(&path))?;
+    pub(crate) fn shelve(&self, data: &Folder, wanted: &dyn Fn(&Checksum) -> bool) -> Result<HashSet<Checksum>> {
+        let mut shelved = HashSet::new();
+        for checksum in self.received.iter().filter(|checksum| wanted(checksum)) {
+            let (from, to) = (self.folder.path().join(checksum.to_string()), data.files.file(checksum));
+            if from.exists() {
+                fs::rename(from, &to).map_err(at(&to))?;
+                shelved.insert(*checksum);
+            }
         }
-        sync(&data.files.path)
+        sync(&data.files.path).map(|()| shelved)
     }
 }

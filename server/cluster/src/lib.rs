@@ -1,1 +1,12 @@
 //! Many nodes as one: membership, placement, links and distributed stages.
+
+mod cluster;
+mod copies;
+mod deploy;
+mod membership;
+mod network;
+
+pub use cluster::{Cluster, ClusterOptions, aside};
+pub use copies::{Placement, Shortage};
+pub use membership::{Card, Member, Members, State};
+pub use network::{BodyReader, Hosts, Peer, Refusal, parse_hosts};

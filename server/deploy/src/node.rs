@@ -74,6 +74,14 @@ impl Node {
         self.post(api::CHECK, live)
     }
 
+    pub fn status(&self) -> Result<api::Status> {
+        self.reply(self.signed(self.agent.get(self.url(api::STATUS))).call())
+    }
+
+    pub fn retire(&self, node: &str, step: api::Retirement) -> Result<()> {
+        self.post(api::RETIRE, &api::Retire { node: node.into(), step })
+    }
+
     pub(crate) fn lacking(&self, files: &[StoredFile]) -> Result<Vec<StoredFile>> {
         self.post(api::LACKING, &files)
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use keyway_catalog::Users;
+use keyway_cluster::Cluster;
 use keyway_engine::{Engine, User};
 use keyway_protocol::{Result, SqlState};
 use tokio::sync::Semaphore;
@@ -20,20 +21,31 @@ const PASSWORD_CHECKS: usize = 2;
 pub(crate) struct Node {
     pub name: String,
     pub engine: Arc<Engine>,
+    pub cluster: Arc<Cluster>,
     pub cancels: Cancels,
     /// Connections and sessions, which a shutdown waits for.
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
     shutdown_began: OnceLock<Instant>,
-    users: Users,
+    users: Arc<Users>,
     password_checks: Arc<Semaphore>,
 }
 
 impl Node {
-    pub fn new(name: String, engine: Arc<Engine>, users: Users) -> Node {
+    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, users: Arc<Users>) -> Node {
         let (cancels, tasks, shutdown, shutdown_began) = Default::default();
         let password_checks = Semaphore::new(PASSWORD_CHECKS).into();
-        Node { name, engine, cancels, tasks, shutdown, shutdown_began, users, password_checks }
+        Node {
+            name: cluster.name().into(),
+            engine,
+            cluster,
+            cancels,
+            tasks,
+            shutdown,
+            shutdown_began,
+            users,
+            password_checks,
+        }
     }
 
     pub fn begin_shutdown(&self) {

@@ -10,8 +10,9 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use keyway_catalog::{Catalog, Users};
+use keyway_cluster::{Cluster, ClusterOptions};
 use keyway_engine::{Engine, EngineOptions, Session};
-use keyway_protocol::{Error, Result};
+use keyway_protocol::{Error, Result, SqlState};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
@@ -21,21 +22,24 @@ use crate::node::{Node, SHUTDOWN_GRACE};
 
 /// A session that is at work has a thread.
 const MAX_THREADS: usize = 10_000;
-const CLEAN_EVERY: Duration = Duration::from_secs(60);
+/// The first byte of a connection that begins with TLS.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// How long a new connection may stay silent.
+const FIRST_BYTE: Duration = Duration::from_secs(30);
 
 pub struct ServerOptions {
-    pub data_dir: PathBuf,
     pub listen: String,
-    pub name: String,
     /// Bytes for all running queries.
     pub memory: usize,
-    /// Each a name and its value, for live tables' `node_constants`.
-    pub constants: Vec<(String, String)>,
     /// How many plans to keep.
     pub plan_cache: usize,
+    /// Each a name and its value, for live tables' `node_constants`.
+    pub constants: Vec<(String, String)>,
     pub dblink_cids: PathBuf,
     /// Without one, the stored password stays, or the first start generates one.
     pub admin_password: Option<String>,
+    /// If its `advertise` is empty, that is the address that the node listens on.
+    pub cluster: ClusterOptions,
 }
 
 /// It has a runtime of its own, so start and stop it outside asynchronous code.
@@ -47,26 +51,13 @@ pub struct Server {
 
 impl Server {
     pub fn start(options: ServerOptions) -> Result<Server> {
-        let ServerOptions { data_dir, listen, name, memory, constants, plan_cache, dblink_cids, admin_password } =
-            options;
-        let catalog = Arc::new(Catalog::open(&data_dir, &name)?);
-        let users = Users::open(&data_dir, admin_password.as_deref())?;
+        let ServerOptions { listen, memory, plan_cache, constants, dblink_cids, admin_password, mut cluster } = options;
+        let catalog = Arc::new(Catalog::open(&cluster.data_dir, &cluster.name)?);
+        let users = Arc::new(Users::open(&cluster.data_dir, admin_password.as_deref())?);
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
-        let spill_folder = data_dir.join("spill");
+        let spill_folder = cluster.data_dir.join("spill");
         _ = std::fs::remove_dir_all(&spill_folder);
-        let engine = Engine::new(
-            catalog.clone(),
-            EngineOptions {
-                node: name.clone(),
-                memory,
-                spill_folder,
-                own_folder: data_dir.join("catalog"),
-                constants,
-                plan_cache,
-                dblink_cids,
-            },
-        )?;
-        let node = Arc::new(Node::new(name, engine, users));
+        let own_folder = cluster.data_dir.join("catalog");
 
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
@@ -77,8 +68,29 @@ impl Server {
             .map_err(|cause| Error::io("cannot start threads", cause))?;
         let (listener, address) =
             runtime.block_on(bind(&listen)).map_err(|cause| Error::io(format!("cannot listen on {listen}"), cause))?;
-        node.tasks.spawn_on(accept(listener, http::routes(&node, &catalog), node.clone()), runtime.handle());
-        runtime.spawn(keep_clean(node.clone(), catalog));
+        if cluster.advertise.is_empty() {
+            if cluster.secret.is_some() && address.ip().is_unspecified() {
+                let message = format!("other nodes cannot dial {address}: name this node's address with --advertise");
+                return Err(SqlState::BAD_CONFIGURATION.error(message));
+            }
+            cluster.advertise = address.to_string();
+        }
+        let cluster = runtime.block_on(Cluster::start(cluster, catalog.clone(), users.clone()))?;
+        let engine = Engine::new(
+            catalog,
+            EngineOptions {
+                node: cluster.name().into(),
+                memory,
+                spill_folder,
+                own_folder,
+                constants,
+                plan_cache,
+                dblink_cids,
+            },
+        )?;
+        let node = Arc::new(Node::new(engine, cluster, users));
+        node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
+        runtime.spawn(let_go(node.clone()));
         Ok(Server { runtime, node, address })
     }
 
@@ -86,18 +98,20 @@ impl Server {
         self.address
     }
 
-    /// Serves until `SIGINT` or `SIGTERM`, then stops. `ready` is called once those are caught.
+    /// Serves until `SIGINT` or `SIGTERM`, or until the cluster refuses the node, then stops.
+    /// `ready` is called once those are caught.
     pub fn serve_until_signal(self, ready: impl FnOnce()) -> Result<()> {
         let caught = self.runtime.block_on(async {
             let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
             ready();
             tokio::select! {
-                _ = interrupt.recv() => Ok(()),
-                _ = terminate.recv() => Ok(()),
+                _ = interrupt.recv() => Ok(Ok(())),
+                _ = terminate.recv() => Ok(Ok(())),
+                reason = self.node.cluster.expelled() => Ok(Err(reason)),
             }
         });
         self.stop();
-        caught.map_err(|cause| Error::io("cannot catch signals", cause))
+        caught.map_err(|cause| Error::io("cannot catch signals", cause))?
     }
 
     /// Takes no new work, gives running queries a few seconds to end, and fails those that remain.
@@ -137,8 +151,14 @@ async fn accept(listener: TcpListener, routes: Router, node: Arc<Node>) {
     }
 }
 
-/// Speaks HTTP/1 or HTTP/2 on a connection, until it ends or becomes a session.
+/// Speaks HTTP/1 or HTTP/2 on a connection, until it ends or becomes a session. Other nodes begin with TLS.
 async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) {
+    let mut first = [0];
+    let peeked = node.shutdown.run_until_cancelled(tokio::time::timeout(FIRST_BYTE, stream.peek(&mut first))).await;
+    let Some(Ok(Ok(_))) = peeked else { return };
+    if first == [TLS_HANDSHAKE] {
+        return node.cluster.serve(stream, &node.shutdown).await;
+    }
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1().timer(TokioTimer::new());
     let connection = http.serve_connection_with_upgrades(TokioIo::new(stream), TowerToHyperService::new(routes));
@@ -149,14 +169,10 @@ async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) {
     }
 }
 
-/// Removes the files of versions that were retired while a query still read them.
-async fn keep_clean(node: Arc<Node>, catalog: Arc<Catalog>) {
+/// Without queries the engine would hold on to retired versions, and so to their files on every node.
+async fn let_go(node: Arc<Node>) {
     loop {
-        tokio::time::sleep(CLEAN_EVERY).await;
-        let (node, catalog) = (node.clone(), catalog.clone());
-        tokio::task::spawn_blocking(move || {
-            node.engine.refresh();
-            catalog.clean().unwrap_or_else(|error| tracing::warn!("cannot clean up: {error}"));
-        });
+        tokio::time::sleep(node.cluster.heartbeat()).await;
+        node.engine.refresh();
     }
 }

@@ -151,6 +151,7 @@ impl Table {
 
     #[cold]
     fn name(&self, partition: u32, error: Error) -> Error {
+        self.version.suspect(self.table, partition);
         error.context(format_args!(
             "partition {partition} of {}.{}",
             self.version.manifest.tablespace,

@@ -52,7 +52,21 @@ fn stage(catalog: &Catalog, word: &str) -> Staging {
 }
 
 fn deploy(catalog: &Catalog, word: &str, keep: u32) -> u64 {
-    catalog.publish(stage(catalog, word), &[manifest("Shop", word, keep)]).unwrap()[0]
+    publish(catalog, stage(catalog, word), &[manifest("Shop", word, keep)]).unwrap()[0]
+}
+
+fn publish(catalog: &Catalog, staging: Staging, manifests: &[Manifest]) -> Result<Vec<u64>> {
+    let versions = manifests.iter().map(|manifest| catalog.prepare(manifest.text().as_bytes()));
+    let versions = versions.collect::<Result<Vec<_>>>()?;
+    catalog.shelve(&staging, &|_| true)?;
+    let histories = catalog.publish(&versions)?;
+    drop(versions);
+    catalog.clean(&|_| false)?;
+    Ok(histories.iter().map(|history| history.record.version).collect())
+}
+
+fn roll_back(catalog: &Catalog, to: Option<u64>) -> Result<u64> {
+    Ok(catalog.roll_back("shop", catalog.way_back("shop", to)?.0)?.record.version)
 }
 
 fn served(catalog: &Catalog) -> String {
@@ -94,15 +108,15 @@ fn a_rollback_is_a_later_record_that_names_an_earlier_version() {
         deploy(&catalog, word, 3);
     }
     let (before, epoch) = (catalog.versions("shop").unwrap().0.record, catalog.epoch());
-    assert_eq!((catalog.rollback("shop", None), served(&catalog)), (Ok(2), "b".into()));
+    assert_eq!((roll_back(&catalog, None), served(&catalog)), (Ok(2), "b".into()));
     let after = catalog.versions("shop").unwrap().0.record;
     assert!(after > before && after.version == 2);
     assert!(catalog.epoch() > epoch && catalog.snapshot().epoch == catalog.epoch());
 
-    assert_eq!(catalog.rollback("shop", None), Ok(1));
-    assert_eq!(state(catalog.rollback("shop", None)), Some(SqlState::UNKNOWN_OBJECT));
-    assert_eq!(catalog.rollback("shop", Some(9)).unwrap_err().message(), "shop: version 9 is not kept (kept: 1, 2, 3)");
-    assert_eq!((catalog.rollback("shop", Some(3)), served(&catalog)), (Ok(3), "c".into()));
+    assert_eq!(roll_back(&catalog, None), Ok(1));
+    assert_eq!(state(roll_back(&catalog, None)), Some(SqlState::UNKNOWN_OBJECT));
+    assert_eq!(roll_back(&catalog, Some(9)).unwrap_err().message(), "shop: version 9 is not kept (kept: 1, 2, 3)");
+    assert_eq!((roll_back(&catalog, Some(3)), served(&catalog)), (Ok(3), "c".into()));
 }
 
 #[test]
@@ -111,9 +125,9 @@ fn the_version_that_a_deploy_replaced_outlasts_those_rolled_back_from() {
     for word in ["good", "bad", "worse"] {
         deploy(&catalog, word, 3);
     }
-    catalog.rollback("shop", Some(1)).unwrap();
+    roll_back(&catalog, Some(1)).unwrap();
     assert_eq!((deploy(&catalog, "mended", 3), kept(&catalog)), (4, vec![1, 3, 4]));
-    assert_eq!((catalog.rollback("shop", None), served(&catalog)), (Ok(1), "good".into()));
+    assert_eq!((roll_back(&catalog, None), served(&catalog)), (Ok(1), "good".into()));
 }
 
 #[test]
@@ -122,24 +136,57 @@ fn clean_up_spares_versions_in_use_and_deploys_under_way() {
     deploy(&catalog, "a", 1);
     let (reader, under_way) = (catalog.snapshot(), stage(&catalog, "c"));
     deploy(&catalog, "b", 1);
-    catalog.publish(under_way, &[manifest("shop", "c", 1)]).unwrap();
+    publish(&catalog, under_way, &[manifest("shop", "c", 1)]).unwrap();
     assert_eq!(stored(&folder), ["a", "c"]);
     drop(reader);
-    catalog.clean().unwrap();
+    catalog.clean(&|_| false).unwrap();
     assert_eq!(stored(&folder), ["c"]);
 }
 
 #[test]
-fn a_deploy_that_lacks_one_file_switches_nothing_and_leaves_nothing() {
+fn a_staged_version_is_found_by_its_id_and_outlasts_a_restart_until_nobody_spares_it() {
     let (folder, catalog) = open();
     deploy(&catalog, "a", 3);
-    let outcome = catalog.publish(stage(&catalog, "b"), &[manifest("shop", "b", 3), manifest("other", "absent", 3)]);
-    assert_eq!(state(outcome), Some(SqlState::WRONG_STATE));
-    assert_eq!(
-        (served(&catalog), catalog.tablespaces(), stored(&folder)),
-        ("a".into(), vec!["shop".into()], vec!["a".into()])
-    );
+    let id = catalog.prepare(manifest("shop", "b", 3).text().as_bytes()).unwrap().id;
+    assert!(!catalog.version(&id).unwrap().has(0, 0));
+    catalog.shelve(&stage(&catalog, "b"), &|_| true).unwrap();
+    drop(catalog);
+
+    let catalog = Catalog::open(folder.path(), "node").unwrap();
+    catalog.clean(&|spared| *spared == id).unwrap();
+    assert!(catalog.version(&id).unwrap().has(0, 0));
+    catalog.clean(&|_| false).unwrap();
+    assert_eq!(state(catalog.version(&id)), Some(SqlState::NODE_UNAVAILABLE));
+    assert_eq!((served(&catalog), stored(&folder)), ("a".into(), vec!["a".into()]));
     assert_eq!(paths(&folder.path().join("manifests")).len(), 1);
+}
+
+#[test]
+fn a_released_copy_stays_for_those_that_read_it() {
+    let (folder, catalog) = open();
+    deploy(&catalog, "a", 3);
+    let reader = catalog.snapshot().tablespaces["shop"].clone();
+    catalog.release([file("a").checksum].into(), catalog.epoch());
+    catalog.clean(&|_| false).unwrap();
+    assert!(reader.has(0, 0) && !catalog.snapshot().tablespaces["shop"].has(0, 0));
+    assert_eq!(stored(&folder), ["a"]);
+    drop(reader);
+    catalog.clean(&|_| false).unwrap();
+    assert!(stored(&folder).is_empty());
+}
+
+#[test]
+fn of_two_switches_of_the_same_tablespaces_one_wins_all_whatever_the_order() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [one, two] = [0, 1].map(|at| Catalog::open(folders[at].path(), ["one", "two"][at]).unwrap());
+    publish(&one, stage(&one, "a"), &[manifest("x", "a", 3)]).unwrap();
+    publish(&two, stage(&two, "b"), &[manifest("y", "b", 3)]).unwrap();
+    publish(&one, stage(&one, "c"), &[manifest("x", "c", 3), manifest("y", "c", 3)]).unwrap();
+    publish(&two, stage(&two, "d"), &[manifest("x", "d", 3), manifest("y", "d", 3)]).unwrap();
+    let (of_one, of_two) = (one.snapshot().histories.clone(), two.snapshot().histories.clone());
+    one.adopt(&of_two).unwrap();
+    two.adopt(&of_one).unwrap();
+    assert_eq!((&one.snapshot().histories, &two.snapshot().histories), (&of_two, &of_two));
 }
 
 #[test]
@@ -148,7 +195,7 @@ fn a_file_that_arrives_short_or_changed_is_refused() {
     let mut staging = catalog.stage().unwrap();
     assert_eq!(state(staging.receive(&file("word"), &mut "wor".as_bytes())), Some(SqlState::IO));
     assert_eq!(state(staging.receive(&file("word"), &mut "ward".as_bytes())), Some(SqlState::DAMAGED));
-    assert_eq!(state(catalog.publish(staging, &[manifest("shop", "word", 1)])), Some(SqlState::WRONG_STATE));
+    assert_eq!(staging.path(&file("word").checksum), None);
 }
 
 #[test]
@@ -176,7 +223,7 @@ fn a_manifest_that_contradicts_itself_is_refused() {
     for flaw in flaws {
         let mut flawed = manifest("shop", "a", 1);
         flaw(&mut flawed);
-        assert_eq!(state(catalog.publish(stage(&catalog, "a"), &[flawed])), Some(SqlState::INVALID_PARAMETER));
+        assert_eq!(state(publish(&catalog, stage(&catalog, "a"), &[flawed])), Some(SqlState::INVALID_PARAMETER));
     }
 }
 
@@ -184,7 +231,7 @@ fn a_manifest_that_contradicts_itself_is_refused() {
 fn no_name_in_a_manifest_becomes_a_path() {
     let outer = tempfile::tempdir().unwrap();
     let catalog = Catalog::open(&outer.path().join("data"), "node").unwrap();
-    catalog.publish(stage(&catalog, "a"), &[manifest("../../escaped", "a", 1)]).unwrap();
+    publish(&catalog, stage(&catalog, "a"), &[manifest("../../escaped", "a", 1)]).unwrap();
     assert_eq!(paths(outer.path()), [outer.path().join("data")]);
     assert!(serde_json::from_str::<StoredFile>(r#"{"checksum": "../lock", "bytes": 0, "seal": 0}"#).is_err());
 }
@@ -226,8 +273,8 @@ fn a_damaged_manifest_costs_only_its_version() {
     let catalog = Catalog::open(folder.path(), "node").unwrap();
     assert!(catalog.snapshot().tablespaces.is_empty());
     assert_eq!(catalog.snapshot().damaged["shop"].state(), SqlState::DAMAGED);
-    assert_eq!((catalog.rollback("shop", None), served(&catalog)), (Ok(1), "a".into()));
-    assert_eq!(state(catalog.rollback("shop", Some(2))), Some(SqlState::DAMAGED));
+    assert_eq!((roll_back(&catalog, None), served(&catalog)), (Ok(1), "a".into()));
+    assert_eq!(state(roll_back(&catalog, Some(2))), Some(SqlState::DAMAGED));
     assert_eq!(stored(&folder), ["a", "b"]);
 }
 
@@ -254,7 +301,7 @@ fn deploys_side_by_side_each_get_a_whole_version() {
         for round in 0..10 {
             deploy(&catalog, &format!("{thread} {}", round % 2), 1);
             assert_eq!(served(&catalog).len(), 3);
-            catalog.clean().unwrap();
+            catalog.clean(&|_| false).unwrap();
         }
     };
     std::thread::scope(|scope| (0..4).for_each(|thread| drop(scope.spawn(move || deploy_some(thread)))));

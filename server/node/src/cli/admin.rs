@@ -1,11 +1,11 @@
-//! `keyway deploy`, `versions`, `rollback` and `status`.
+//! `keyway deploy`, `versions`, `rollback`, `status` and `node`.
 
 use std::collections::HashSet;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
 use keyway_catalog::manifest::{self, StoredFile};
@@ -13,15 +13,17 @@ use keyway_deploy::{DEFAULT_MEMORY, Node, Options, Progress, Published, Step, ap
 use keyway_protocol::{Error, Result, SqlState, Value};
 
 const VERSION_HEADER: [&str; 5] = ["version", "deployed (UTC)", "tables", "rows", "size"];
+/// How many under-replicated partitions are named in a line.
+const LISTED: usize = 16;
 
 #[derive(Args, Debug)]
-struct Target {
+pub struct Target {
     /// The node; KEYWAY_USER and KEYWAY_PASSWORD sign in
     #[arg(long, default_value = "keyway://127.0.0.1:4412")]
     url: String,
 }
 
-/// Build tablespaces and switch a node to them, all at once
+/// Build tablespaces and switch the cluster to them, all at once
 #[derive(Args, Debug)]
 pub struct Deploy {
     /// Tablespace files
@@ -58,7 +60,7 @@ pub struct Rollback {
     target: Target,
 }
 
-/// Show a node and its tablespaces
+/// Show the nodes, their tablespaces, and what is under-replicated
 #[derive(Args, Debug)]
 pub struct Status {
     #[command(flatten)]
@@ -71,6 +73,26 @@ pub(super) fn connect(url: &str) -> Result<(Node, api::Status)> {
         return Err(SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password"));
     };
     Node::connect(&config.hosts, user, password)
+}
+
+/// Retire a node
+#[derive(Subcommand, Debug)]
+pub enum Retire {
+    /// Move a node's copies to the others, and wait until they are there
+    Drain {
+        name: String,
+        /// Let it take copies again
+        #[arg(long)]
+        undo: bool,
+        #[command(flatten)]
+        target: Target,
+    },
+    /// End the membership of a node that is down or drained, for good
+    Forget {
+        name: String,
+        #[command(flatten)]
+        target: Target,
+    },
 }
 
 impl Target {
@@ -124,8 +146,16 @@ impl Rollback {
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let (_, api::Status { node, release, free_bytes, tablespaces }) = self.target.connect()?;
+        let (_, api::Status { node, release, free_bytes, tablespaces, members, under_replicated }) =
+            self.target.connect()?;
         print(format!("Node {node}, Keyway {release}, {} free", HumanBytes(free_bytes)))?;
+        if members.len() > 1 {
+            let row = |api::Member { name, address, state, partitions, to_move }| {
+                let to_move = to_move.map(|count| format!(", {count} to move")).unwrap_or_default();
+                vec![name, address, partitions.to_string(), state + &to_move]
+            };
+            print(table(&["node", "address", "partitions", "state"], members.into_iter().map(row)) + "\n")?;
+        }
         if tablespaces.is_empty() {
             return print("No tablespace is deployed".into());
         }
@@ -133,7 +163,51 @@ impl Status {
             let access = if version.manifest.as_ref().is_ok_and(|it| it.public) { "public" } else { "private" };
             [vec![version.tablespace.clone()], describe(version), vec![state(version, access)]].concat()
         };
-        print(table(&[&["tablespace"], &VERSION_HEADER[..], &["state"]].concat(), tablespaces.iter().map(row)))
+        print(table(&[&["tablespace"], &VERSION_HEADER[..], &["state"]].concat(), tablespaces.iter().map(row)))?;
+        under_replicated.iter().try_for_each(|api::Shortage { tablespace, partitions, copies, replicas }| {
+            let listed: Vec<_> = partitions.iter().take(LISTED).map(u32::to_string).collect();
+            let more =
+                partitions.get(LISTED..).filter(|rest| !rest.is_empty()).map(|it| format!(" and {} more", it.len()));
+            let (listed, more) = (listed.join(", "), more.unwrap_or_default());
+            print(format!(
+                "Under-replicated: {tablespace} has {copies} of {replicas} copies of partitions {listed}{more}"
+            ))
+        })
+    }
+}
+
+impl Retire {
+    pub fn run(self) -> Result<()> {
+        let (name, step, target) = match &self {
+            Retire::Drain { name, undo: false, target } => (name, api::Retirement::Drain, target),
+            Retire::Drain { name, undo: true, target } => (name, api::Retirement::Undrain, target),
+            Retire::Forget { name, target } => (name, api::Retirement::Forget, target),
+        };
+        let (node, _) = target.connect()?;
+        node.retire(name, step)?;
+        match step {
+            api::Retirement::Drain => await_drain(&node, name),
+            api::Retirement::Undrain => print(format!("Node {name} takes copies again")),
+            api::Retirement::Forget => print(format!("Node {name} is forgotten")),
+        }
+    }
+}
+
+fn await_drain(node: &Node, name: &str) -> Result<()> {
+    let mut shown = None;
+    loop {
+        let members = node.status()?.members;
+        let down: Vec<_> = members.iter().filter(|it| it.state == "down").map(|it| it.name.as_str()).collect();
+        let down = if down.is_empty() { String::new() } else { format!(" (down: {})", down.join(", ")) };
+        let progress = match members.iter().find(|member| member.name == name).and_then(|member| member.to_move) {
+            None => return Err(SqlState::WRONG_STATE.error(format!("node {name} is no longer draining"))),
+            Some(0) => return print(format!("Node {name} is drained; `keyway node forget {name}` removes it")),
+            Some(count) => format!("Copies to move: {count}{down}"),
+        };
+        if shown.replace(progress.clone()).as_ref() != Some(&progress) {
+            print(progress)?;
+        }
+        std::thread::sleep(Duration::from_millis(250));
     }
 }
 

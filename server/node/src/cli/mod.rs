@@ -24,6 +24,8 @@ enum Command {
     Versions(admin::Versions),
     Rollback(admin::Rollback),
     Status(admin::Status),
+    #[command(subcommand)]
+    Node(admin::Retire),
     Odbc(odbc::Odbc),
 }
 
@@ -38,6 +40,7 @@ pub fn main() -> ExitCode {
         Command::Versions(command) => command.run(),
         Command::Rollback(command) => command.run(),
         Command::Status(command) => command.run(),
+        Command::Node(command) => command.run(),
         Command::Odbc(command) => command.run(),
     });
     match thread.map(|thread| thread.join()) {

@@ -2,9 +2,12 @@
 
 use std::io::Write;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::Args;
+use ipnet::IpNet;
 use keyway_catalog::Users;
+use keyway_cluster::{ClusterOptions, Hosts, parse_hosts};
 use keyway_protocol::{Result, SqlState};
 
 use super::admin::parse_size;
@@ -13,17 +16,17 @@ use crate::{Server, ServerOptions};
 /// Run a node until it is interrupted
 ///
 /// The user `admin` has the password in KEYWAY_ADMIN_PASSWORD. Without one, the first start generates it into
-/// the file `admin-password` of the data folder.
+/// the file `admin-password` of the data folder. Nodes with the same KEYWAY_CLUSTER_SECRET can form a cluster.
 #[derive(Args, Debug)]
 pub struct Serve {
     /// Where the node keeps its tablespaces and users
     #[arg(long, value_name = "DIR")]
     data_dir: PathBuf,
-    /// The one address for drivers and HTTP; port 0 takes a free one
+    /// The one address for drivers, HTTP and other nodes; port 0 takes a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4412")]
     listen: String,
-    /// The node's name, as routes show it
-    #[arg(long, default_value = "keyway")]
+    /// The node's name, which no other node of its cluster has
+    #[arg(long, value_parser = parse_name, default_value = "keyway")]
     name: String,
     /// Memory for all running queries; past it they spill to the data folder
     #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "2GB")]
@@ -37,6 +40,27 @@ pub struct Serve {
     /// The connections that dblink may name, as lines of NAME:URL or NAME:ODBC-CONNECTION-STRING
     #[arg(long, value_name = "FILE", default_value = "/usr/local/etc/dblink.cids")]
     dblink_cids: PathBuf,
+    /// Nodes of the cluster, each tried until it answers
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = parse_address)]
+    join: Vec<String>,
+    /// The address at which other nodes and drivers reach this one [default: that of --listen]
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_address)]
+    advertise: Option<String>,
+    /// Find the other nodes on the local network, by mDNS
+    #[arg(long)]
+    discover: bool,
+    /// The only hosts that may be nodes, as addresses or ranges such as 10.0.0.0/8
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = parse_hosts)]
+    allow: Vec<IpNet>,
+    /// Hosts that may not be nodes
+    #[arg(long, value_name = "HOSTS", value_delimiter = ',', value_parser = parse_hosts)]
+    deny: Vec<IpNet>,
+    /// The pace of gossip and pings; a node that is silent for three is passed over
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "500ms")]
+    heartbeat: Duration,
+    /// How long a node may be down before its copies are made again
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "5m")]
+    repair_after: Duration,
 }
 
 pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static str> {
@@ -47,28 +71,58 @@ pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static st
 impl Serve {
     pub fn run(self) -> Result<()> {
         tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-        let Serve { data_dir, listen, name, memory, constants, plan_cache, dblink_cids } = self;
-        let not_text = |_| SqlState::BAD_CONFIGURATION.error("KEYWAY_ADMIN_PASSWORD is not UTF-8");
-        let admin_password = std::env::var_os("KEYWAY_ADMIN_PASSWORD").map(|text| text.into_string().map_err(not_text));
-        let (admin_password, password_file) = (admin_password.transpose()?, data_dir.join(Users::PASSWORD_FILE));
-
-        let server = Server::start(ServerOptions {
+        let Serve { data_dir, listen, name, memory, plan_cache, join, discover, heartbeat, repair_after, .. } = self;
+        let (admin_password, password_file) = (variable("KEYWAY_ADMIN_PASSWORD")?, data_dir.join(Users::PASSWORD_FILE));
+        let cluster = ClusterOptions {
             data_dir,
-            listen,
             name: name.clone(),
+            advertise: self.advertise.unwrap_or_default(),
+            secret: variable("KEYWAY_CLUSTER_SECRET")?,
+            join,
+            discover,
+            hosts: Hosts { allow: self.allow, deny: self.deny },
+            heartbeat,
+            repair_after,
+        };
+        let server = Server::start(ServerOptions {
+            listen,
             memory,
-            constants,
             plan_cache,
-            dblink_cids,
+            constants: self.constants,
+            dblink_cids: self.dblink_cids,
             admin_password,
+            cluster,
         })?;
         if password_file.exists() {
             tracing::info!("the password of user {} is in {}", Users::ADMIN, password_file.display());
         }
         if !server.address().ip().is_loopback() {
-            tracing::warn!("other machines can reach this node, and passwords and rows travel unencrypted");
+            tracing::warn!("other machines can reach this node, and clients' passwords and rows travel unencrypted");
         }
         let ready = format!("Keyway {} node {name} listening on {}", env!("CARGO_PKG_VERSION"), server.address());
         server.serve_until_signal(|| _ = writeln!(std::io::stdout(), "{ready}"))
     }
+}
+
+fn variable(name: &str) -> Result<Option<String>> {
+    let not_text = |_| SqlState::BAD_CONFIGURATION.error(format!("{name} is not UTF-8"));
+    std::env::var_os(name).map(|text| text.into_string().map_err(not_text)).transpose()
+}
+
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
+    is_plain.then(|| text.into()).ok_or("expected up to 64 letters, digits and - _ . :")
+}
+
+fn parse_address(text: &str) -> Result<String, &'static str> {
+    let port =
+        text.rsplit_once(':').filter(|(host, _)| !host.is_empty()).and_then(|(_, port)| port.parse::<u16>().ok());
+    port.filter(|port| *port > 0).map(|_| text.into()).ok_or("expected a host and a port, such as 10.0.0.1:4412")
+}
+
+fn parse_time(text: &str) -> Result<Duration, &'static str> {
+    let units = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000)];
+    let read = |(unit, length): (&str, u64)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * length);
+    let milliseconds = units.into_iter().find_map(read).filter(|time| (10..=1000 * 3_600_000).contains(time));
+    milliseconds.map(Duration::from_millis).ok_or("expected a whole number and ms, s, m or h, from 10ms to 1000h")
 }

@@ -1,8 +1,7 @@
-//! The administration interface: deploys, versions, rollbacks and status.
+//! The administration interface: deploys, versions, rollbacks, status and retiring nodes.
 
 use std::io::{self, BufRead, Read};
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, Query, State};
@@ -10,81 +9,107 @@ use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use bytes::{Buf, Bytes};
-use futures::StreamExt;
-use keyway_catalog::Catalog;
-use keyway_catalog::manifest::StoredFile;
+use keyway_catalog::manifest::{Manifest, StoredFile};
+use keyway_catalog::{Catalog, Staging};
+use keyway_cluster::{BodyReader, Cluster, Member, Shortage, aside};
 use keyway_deploy::api;
 use keyway_protocol::{Error, Result, SqlState};
-use tokio::sync::mpsc;
 
 use super::Failure;
 
-/// An upload that pauses for longer is given up, and its files are removed.
-const UPLOAD_PAUSE: Duration = Duration::from_secs(300);
-
 type Reply<T> = Result<Json<T>, Failure>;
-type Shared = State<Arc<Catalog>>;
+type Shared = State<Arc<Cluster>>;
 
-pub fn routes(catalog: Arc<Catalog>, node: String) -> Router {
+pub fn routes(cluster: Arc<Cluster>) -> Router {
     Router::new()
-        .route(api::STATUS, get(move |catalog| status(catalog, node)))
+        .route(api::STATUS, get(status))
         .route(api::VERSIONS, get(versions))
         .route(api::ROLLBACK, post(rollback))
         .route(api::LACKING, post(lacking).layer(DefaultBodyLimit::max(api::MAX_JSON_BYTES)))
         .route(api::DEPLOY, post(deploy))
-        .with_state(catalog)
+        .route(api::RETIRE, post(retire))
+        .with_state(cluster)
 }
 
-async fn status(State(catalog): Shared, node: String) -> Reply<api::Status> {
-    aside(move || {
-        let mut tablespaces = Vec::new();
-        for name in catalog.tablespaces() {
-            tablespaces.extend(kept(&catalog, &name, false)?);
-        }
-        let release = env!("CARGO_PKG_VERSION").into();
-        Ok(api::Status { node, release, free_bytes: catalog.free_space()?, tablespaces })
+async fn status(State(cluster): Shared) -> Reply<api::Status> {
+    Ok(Json(aside(move || describe(&cluster)).await?))
+}
+
+fn describe(cluster: &Cluster) -> Result<api::Status> {
+    let (catalog, mut tablespaces) = (cluster.catalog(), Vec::new());
+    for name in catalog.snapshot().histories.keys() {
+        tablespaces.extend(kept(catalog, name, false)?);
+    }
+    let member = |member: &Arc<Member>| api::Member {
+        name: member.name.clone(),
+        address: member.address.clone(),
+        state: member.state.to_string(),
+        partitions: cluster.copies_on(member),
+        to_move: member.is_draining().then(|| cluster.copies_to_move(member)),
+    };
+    let shortage = |Shortage { tablespace, partitions, copies, replicas }| api::Shortage {
+        tablespace,
+        partitions,
+        copies,
+        replicas,
+    };
+    Ok(api::Status {
+        node: cluster.name().into(),
+        release: env!("CARGO_PKG_VERSION").into(),
+        free_bytes: catalog.free_space()?,
+        tablespaces,
+        members: cluster.members().all.iter().map(member).collect(),
+        under_replicated: cluster.shortages().into_iter().map(shortage).collect(),
     })
-    .await
 }
 
-async fn versions(State(catalog): Shared, Query(named): Query<api::Named>) -> Reply<Vec<api::Version>> {
-    aside(move || kept(&catalog, &named.tablespace, true)).await
+async fn versions(State(cluster): Shared, Query(named): Query<api::Named>) -> Reply<Vec<api::Version>> {
+    cluster.ready().await?;
+    Ok(Json(aside(move || kept(cluster.catalog(), &named.tablespace, true)).await?))
 }
 
-async fn rollback(State(catalog): Shared, Json(api::Rollback { tablespace, to }): Json<api::Rollback>) -> Reply<u64> {
-    aside(move || {
-        catalog.rollback(&tablespace, to).inspect(|version| tracing::info!(tablespace, version, "rolled back"))
-    })
-    .await
+async fn rollback(State(cluster): Shared, Json(api::Rollback { tablespace, to }): Json<api::Rollback>) -> Reply<u64> {
+    let version = cluster.roll_back(tablespace.clone(), to).await?;
+    tracing::info!(tablespace, version, "rolled back");
+    Ok(Json(version))
 }
 
-async fn lacking(State(catalog): Shared, Json(mut files): Json<Vec<StoredFile>>) -> Reply<Vec<StoredFile>> {
-    aside(move || {
-        files.retain(|file| !catalog.holds(file));
-        catalog.check_space(&files).map(|()| files)
-    })
-    .await
+async fn retire(State(cluster): Shared, Json(api::Retire { node, step }): Json<api::Retire>) -> Reply<()> {
+    match step {
+        api::Retirement::Drain => cluster.drain(&node, true).await?,
+        api::Retirement::Undrain => cluster.drain(&node, false).await?,
+        api::Retirement::Forget => cluster.forget(&node).await?,
+    }
+    Ok(Json(()))
 }
 
-/// A deploy lives as long as its request, so one whose sender dies leaves nothing behind.
-async fn deploy(State(catalog): Shared, headers: HeaderMap, body: Body) -> Reply<Vec<u64>> {
+async fn lacking(State(cluster): Shared, Json(files): Json<Vec<StoredFile>>) -> Reply<Vec<StoredFile>> {
+    let files = cluster.lacking(files).await?;
+    cluster.catalog().check_space(&files)?;
+    Ok(Json(files))
+}
+
+/// An upload lives as long as its request, so one whose sender dies leaves nothing behind.
+async fn deploy(State(cluster): Shared, headers: HeaderMap, body: Body) -> Reply<Vec<u64>> {
     // A page on another site cannot make a browser send this type.
     if headers.get(CONTENT_TYPE).is_none_or(|sent| sent != api::DEPLOY_CONTENT_TYPE) {
         return Err(Failure(malformed(format_args!("its content type is not {}", api::DEPLOY_CONTENT_TYPE))));
     }
-    let (sender, pieces) = mpsc::channel(8);
-    let forward = async move {
-        let mut body = body.into_data_stream();
-        while let Ok(Some(Ok(piece))) = tokio::time::timeout(UPLOAD_PAUSE, body.next()).await {
-            // After a failure the rest is still read, since a sender that is cut off never sees the reason.
-            let _ = sender.send(piece).await;
-        }
-    };
-    tokio::join!(forward, aside(move || publish(&catalog, Upload { pieces, piece: Bytes::new() }))).1
+    let (catalog, mut upload) = (cluster.catalog().clone(), BodyReader::new(body));
+    let received = aside(move || {
+        let received = receive(&catalog, &mut upload);
+        // After a failure the rest is still read, since a sender that is cut off never sees the reason.
+        _ = io::copy(&mut upload, &mut io::sink());
+        received
+    });
+    let (staging, manifests) = received.await?;
+    let names: Vec<_> = manifests.iter().map(|manifest| manifest.tablespace.clone()).collect();
+    let versions = cluster.deploy(staging, manifests).await?;
+    names.iter().zip(&versions).for_each(|(tablespace, version)| tracing::info!(tablespace, version, "deployed"));
+    Ok(Json(versions))
 }
 
-fn publish(catalog: &Catalog, mut upload: Upload) -> Result<Vec<u64>> {
+fn receive(catalog: &Catalog, upload: &mut BodyReader) -> Result<(Staging, Vec<Manifest>)> {
     let mut line = Vec::new();
     upload.by_ref().take(api::MAX_JSON_BYTES as u64).read_until(b'\n', &mut line).map_err(malformed)?;
     if line.len() == api::MAX_JSON_BYTES {
@@ -95,13 +120,9 @@ fn publish(catalog: &Catalog, mut upload: Upload) -> Result<Vec<u64>> {
     catalog.check_space(&files)?;
     let mut staging = catalog.stage()?;
     for file in &files {
-        staging.receive(file, &mut upload)?;
+        staging.receive(file, upload)?;
     }
-    let versions = catalog.publish(staging, &manifests)?;
-    for (manifest, version) in manifests.iter().zip(&versions) {
-        tracing::info!(tablespace = manifest.tablespace, version, "deployed");
-    }
-    Ok(versions)
+    Ok((staging, manifests))
 }
 
 /// A tablespace's kept versions: all of them, or only the current one.
@@ -120,37 +141,4 @@ fn kept(catalog: &Catalog, tablespace: &str, all: bool) -> Result<Vec<api::Versi
 
 fn malformed(cause: impl std::fmt::Display) -> Error {
     SqlState::INVALID_PARAMETER.error(format!("this is not a deploy: {cause}"))
-}
-
-/// Does work that waits for the disk away from the threads that serve queries.
-async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Reply<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.unwrap_or_else(|cause| Err(SqlState::INTERNAL.error(cause.to_string()))).map(Json).map_err(Failure)
-}
-
-/// A request's body, for a thread that may block.
-struct Upload {
-    pieces: mpsc::Receiver<Bytes>,
-    piece: Bytes,
-}
-
-impl BufRead for Upload {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        while self.piece.is_empty()
-            && let Some(piece) = self.pieces.blocking_recv()
-        {
-            self.piece = piece;
-        }
-        Ok(&self.piece)
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.piece.advance(count);
-    }
-}
-
-impl Read for Upload {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.fill_buf()?.read(buffer).inspect(|count| self.consume(*count))
-    }
 }

@@ -14,24 +14,27 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use keyway_catalog::Catalog;
 use keyway_protocol::frame::{CANCEL_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
 
 use crate::node::Node;
 
-pub(crate) fn routes(node: &Arc<Node>, catalog: &Arc<Catalog>) -> Router {
-    let admin = admin::routes(catalog.clone(), node.name.clone())
+pub(crate) fn routes(node: &Arc<Node>) -> Router {
+    let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
     Router::new()
-        .route("/health", get(async || "ok\n"))
+        .route("/health", get(health))
         .route(SESSION_PATH, get(upgrade::session))
         .route(CANCEL_PATH, post(upgrade::cancel))
         .merge(query::routes())
         .with_state(node.clone())
         .merge(admin)
+}
+
+async fn health(State(node): State<Arc<Node>>) -> Result<&'static str, Failure> {
+    Ok(node.cluster.ready().await.map(|()| "ok\n")?)
 }
 
 async fn as_admin(State(node): State<Arc<Node>>, request: Request, next: Next) -> Result<Response, Failure> {
@@ -69,10 +72,12 @@ impl IntoResponse for Failure {
             SqlState::NOT_AUTHENTICATED | SqlState::WRONG_PASSWORD => StatusCode::UNAUTHORIZED,
             SqlState::NOT_ALLOWED => StatusCode::FORBIDDEN,
             SqlState::UNKNOWN_TABLESPACE => StatusCode::NOT_FOUND,
-            SqlState::WRONG_STATE => StatusCode::CONFLICT,
+            SqlState::WRONG_STATE | SqlState::OVERTAKEN => StatusCode::CONFLICT,
             SqlState::LIMIT_EXCEEDED => StatusCode::PAYLOAD_TOO_LARGE,
             SqlState::DISK_FULL => StatusCode::INSUFFICIENT_STORAGE,
-            SqlState::OUT_OF_MEMORY | SqlState::SHUTTING_DOWN => StatusCode::SERVICE_UNAVAILABLE,
+            SqlState::OUT_OF_MEMORY | SqlState::SHUTTING_DOWN | SqlState::CATCHING_UP | SqlState::NODE_UNAVAILABLE => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             SqlState::TIMEOUT => StatusCode::GATEWAY_TIMEOUT,
             SqlState::IO | SqlState::INTERNAL | SqlState::DAMAGED => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,

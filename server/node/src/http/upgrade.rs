@@ -37,6 +37,7 @@ pub(super) async fn session(
 }
 
 async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMap) -> Result<Session> {
+    node.cluster.ready().await?;
     let mut options = SessionOptions { user: sign_in::user(node, headers).await?, ..SessionOptions::default() };
     for (name, value) in pairs {
         match name.as_str() {

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use keyway_engine::Session;
 use keyway_protocol::frame::{Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
+use tokio::runtime::Handle;
 
 use self::link::{Link, Output, Stream};
 use self::results::Results;
@@ -104,6 +105,12 @@ impl Conversation {
                 Request::Credit { bytes } => self.results.grant(id, bytes),
                 Request::Close => self.results.close(id),
                 _ if self.node.stopping_for().is_some() => output.send(id, &Reply::Error(shutting_down())),
+                // The process may have stood still while the cluster switched.
+                _ if !self.node.cluster.is_ready()
+                    && let Err(error) = Handle::current().block_on(self.node.cluster.ready()) =>
+                {
+                    output.send(id, &Reply::Error(error))
+                }
                 Request::Execute { query, credit } => self.results.start(id, &query, credit, session, output),
                 Request::Describe { sql } => {
                     let outcome = guarded(|| session.describe(sql)).map(|description| {

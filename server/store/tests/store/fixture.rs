@@ -89,7 +89,9 @@ impl Stored {
             tables: vec![table],
             views: Vec::new(),
         };
-        catalog.publish(staging, &[manifest]).unwrap();
+        let version = catalog.prepare(manifest.text().as_bytes()).unwrap();
+        catalog.shelve(&staging, &|_| true).unwrap();
+        catalog.publish(&[version]).unwrap();
         Stored { batches, rows, version: catalog.snapshot().tablespaces["s"].clone(), _folder: folder }
     }
 

@@ -33,6 +33,7 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
     let (head, body) = request.into_parts();
     // The body comes first, since a client that is refused while it still sends never sees the reason.
     let statement = request::read(&head, body).await;
+    node.cluster.ready().await?;
     let (user, statement) = (sign_in::user(&node, &head.headers).await?, statement?);
     let headers = [(CONTENT_TYPE, statement.format.content_type()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
     let can_stream = head.version >= Version::HTTP_11;

@@ -1,0 +1,142 @@
+//! What each node holds, as it tells the others, and what it should hold.
+
+use std::sync::Arc;
+
+use keyway_catalog::manifest::{Manifest, StoredFile};
+use keyway_catalog::{Checksum, Version};
+use keyway_protocol::fold;
+use serde::{Deserialize, Serialize};
+
+use super::Placement;
+use crate::{Cluster, Member, Members, State};
+
+/// Begins the key of a fact about a version. Its value is a mark of use, and a hexadecimal digit for every four shares.
+pub(crate) const VERSION_FACT: &str = "version/";
+const IN_USE: char = '+';
+const SPARED: char = '-';
+/// How many placements are remembered.
+const PLACEMENTS: usize = 1024;
+
+/// The files of a version that lie together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Share {
+    /// The tables without a key, which every node holds.
+    Unkeyed,
+    /// The partition with this number, of every table with a key.
+    Partition(u32),
+}
+
+impl Share {
+    pub fn all(manifest: &Manifest) -> impl Iterator<Item = Share> + use<> {
+        [Share::Unkeyed].into_iter().chain((0..partitions(manifest)).map(Share::Partition))
+    }
+
+    /// Its tables' places, each with the partition.
+    pub fn parts(self, manifest: &Manifest) -> impl Iterator<Item = (usize, u32)> {
+        manifest.tables.iter().enumerate().filter_map(move |(at, table)| match (self, table.key.is_empty()) {
+            (Share::Unkeyed, true) => Some((at, 0)),
+            (Share::Partition(number), false) if (number as usize) < table.partitions.len() => Some((at, number)),
+            _ => None,
+        })
+    }
+
+    pub fn files(self, manifest: &Manifest) -> impl Iterator<Item = &StoredFile> {
+        self.parts(manifest)
+            .flat_map(|(table, partition)| manifest.tables[table].partitions[partition as usize].files())
+    }
+
+    pub fn is_here(self, version: &Version) -> bool {
+        self.parts(&version.manifest).all(|(table, partition)| version.has(table, partition))
+    }
+
+    fn bit(self) -> usize {
+        match self {
+            Share::Unkeyed => 0,
+            Share::Partition(number) => number as usize + 1,
+        }
+    }
+}
+
+impl std::fmt::Display for Share {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Share::Unkeyed => f.write_str("the tables without a key"),
+            Share::Partition(number) => write!(f, "partition {number}"),
+        }
+    }
+}
+
+fn partitions(manifest: &Manifest) -> u32 {
+    let keyed = manifest.tables.iter().filter(|table| !table.key.is_empty());
+    keyed.map(|table| table.partitions.len() as u32).max().unwrap_or(0)
+}
+
+/// What the members say about one version.
+pub(crate) struct Claims(String);
+
+impl Claims {
+    pub fn of(id: &Checksum) -> Claims {
+        Claims(format!("{VERSION_FACT}{id}"))
+    }
+
+    /// The fact by which a node claims those shares that are true, in the order of [`Share::all`].
+    pub fn fact(self, in_use: bool, shares: &[bool]) -> (String, String) {
+        let digit = |four: &[bool]| char::from_digit(four.iter().rfold(0, |sum, bit| sum * 2 + *bit as u32), 16);
+        (self.0, [if in_use { IN_USE } else { SPARED }].into_iter().chain(shares.chunks(4).filter_map(digit)).collect())
+    }
+
+    pub fn is_used_by(&self, member: &Member) -> bool {
+        member.facts.get(&self.0).is_some_and(|fact| fact.starts_with(IN_USE))
+    }
+
+    pub fn is_held_by(&self, member: &Member, share: Share) -> bool {
+        let digit = member.facts.get(&self.0).and_then(|fact| fact.as_bytes().get(1 + share.bit() / 4));
+        digit.and_then(|digit| char::from(*digit).to_digit(16)).is_some_and(|four| four >> (share.bit() % 4) & 1 == 1)
+    }
+}
+
+impl Cluster {
+    /// The members that hold a partition, best first, and so those that are down last. This node may be among them.
+    /// Copies move, so ask when the read begins. `table` is a place among the manifest's tables.
+    pub fn holders(&self, version: &Version, table: usize, partition: u32) -> Vec<Arc<Member>> {
+        let (members, claims) = (self.members(), Claims::of(&version.id));
+        let own = members.own();
+        let is_keyed = !version.manifest.tables[table].key.is_empty();
+        let share = if is_keyed { Share::Partition(partition) } else { Share::Unkeyed };
+        let holds = |member: &&Arc<Member>| match Arc::ptr_eq(member, own) {
+            true => version.has(table, partition),
+            false => claims.is_held_by(member, share),
+        };
+        let mut holders: Vec<_> = members.all.iter().filter(holds).cloned().collect();
+        if holders.len() > 1 {
+            let placement = self.placement(&members, &version.manifest);
+            // Each partition starts at another of its targets, so that reads spread evenly.
+            let rank = |member: &Member| match share {
+                Share::Unkeyed => usize::from(member.name != own.name),
+                Share::Partition(number) => {
+                    let count = placement.targets(number).count();
+                    let place = placement.targets(number).position(|target| target == member.name);
+                    place.map_or(usize::MAX, |place| (place + number as usize) % count)
+                }
+            };
+            holders.sort_by_key(|member| (member.state.max(State::Draining), rank(member)));
+        }
+        holders
+    }
+
+    /// Over the members that take copies: those that are neither draining nor lost.
+    pub(crate) fn placement(&self, members: &Members, manifest: &Manifest) -> Arc<Placement> {
+        let takers = members.all.iter().filter(|member| !member.draining && !member.lost).map(|member| &member.name);
+        let key = (fold(&manifest.tablespace), partitions(manifest), manifest.replicas);
+        let mut placements = self.placements.lock();
+        if let Some(placement) = placements.get(&key).filter(|known| known.nodes().iter().eq(takers.clone())) {
+            return placement.clone();
+        }
+        if placements.len() >= PLACEMENTS {
+            placements.clear();
+        }
+        let placement = Arc::new(Placement::new(&key.0, key.1, key.2, takers.cloned().collect()));
+        placements.insert(key, placement.clone());
+        placement
+    }
+}

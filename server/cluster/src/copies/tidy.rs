@@ -1,0 +1,60 @@
+//! Tells the others which versions this node holds and reads, and removes those that no node reads.
+
+use std::sync::Arc;
+
+use keyway_catalog::{Checksum, Inventory, Version};
+use keyway_protocol::Result;
+
+use super::holdings::VERSION_FACT;
+use super::{Claims, Share};
+use crate::membership::RECORDS_FACT;
+use crate::{Cluster, Member};
+
+impl Cluster {
+    pub(crate) async fn keep_tidy(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(self.heartbeat()).await;
+            if let Err(error) = self.aside(|cluster| cluster.tidy().and(cluster.roster.store())).await {
+                self.warn_once(format!("cannot clean up: {error}"));
+            }
+        }
+    }
+
+    /// This waits for the disk.
+    pub(crate) fn tidy(&self) -> Result<()> {
+        let Inventory { versions, has_leftovers, .. } = self.take_inventory();
+        if has_leftovers || versions.iter().any(|(id, in_use, _)| !in_use && !self.is_spared(id)) {
+            self.catalog.clean(&|id| self.is_spared(id))?;
+            self.announce();
+        }
+        Ok(())
+    }
+
+    /// Brings this node's card up to date with its catalog. This may wait for the disk.
+    pub(crate) fn announce(&self) {
+        self.take_inventory();
+    }
+
+    fn take_inventory(&self) -> Inventory<Vec<bool>> {
+        let leaving = self.leaving.lock();
+        let inventory = self.catalog.inventory(|version: &Version| {
+            let is_claimed = |share: Share| share.is_here(version) && !leaving.contains_key(&(version.id, share));
+            Share::all(&version.manifest).map(is_claimed).collect::<Vec<_>>()
+        });
+        let digest = self.digest(&inventory.histories);
+        self.roster.edit_own(|card| {
+            card.facts.retain(|key, _| !key.starts_with(VERSION_FACT));
+            card.facts.extend(inventory.versions.iter().map(|(id, in_use, held)| Claims::of(id).fact(*in_use, held)));
+            card.facts.insert(RECORDS_FACT.into(), digest);
+        });
+        inventory
+    }
+
+    /// A card that shows this node's records lists all that its node can still be reading. Any other card may be older
+    /// than the version. A lost node reads nothing, but it may return with a switch to one that it had staged.
+    fn is_spared(&self, id: &Checksum) -> bool {
+        let (members, claims) = (self.members(), Claims::of(id));
+        let is_unsure = |it: &Member| !it.lost && it.facts.get(RECORDS_FACT) != members.own().facts.get(RECORDS_FACT);
+        members.others().any(|member| claims.is_used_by(member) || is_unsure(member))
+    }
+}

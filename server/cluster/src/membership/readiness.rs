@@ -1,0 +1,113 @@
+//! Whether a node may serve clients: only once it knows of the deploys that it was away for.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use keyway_protocol::{Result, SqlState};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use crate::Cluster;
+
+/// In heartbeats: a process that stood still for longer may have been passed over by a deploy.
+const LEASE: u32 = 2;
+/// In heartbeats: how long a request waits for a node that stood still to catch up.
+const WAIT: u32 = 10;
+const FOR_GOOD: u64 = u64::MAX;
+
+pub(crate) struct Readiness {
+    origin: Instant,
+    /// In milliseconds since `origin`.
+    until: AtomicU64,
+    renewed: Notify,
+    hindrance: Mutex<String>,
+}
+
+impl Readiness {
+    pub fn new(is_ready: bool) -> Readiness {
+        let (until, hindrance) = (AtomicU64::new(if is_ready { FOR_GOOD } else { 0 }), Mutex::default());
+        Readiness { origin: Instant::now(), until, renewed: Notify::new(), hindrance }
+    }
+
+    pub(super) fn explain(&self, hindrance: String) {
+        *self.hindrance.lock() = hindrance;
+    }
+
+    fn renew(&self, from: Instant, lease: Option<Duration>) {
+        let until = lease.map_or(FOR_GOOD, |lease| (from - self.origin + lease).as_millis() as u64);
+        self.until.store(until, Ordering::Release);
+        self.renewed.notify_waiters();
+    }
+}
+
+impl Cluster {
+    /// Quick enough for every query. If it is false, [`Self::ready`] tells more.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        let until = self.readiness.until.load(Ordering::Acquire);
+        until == FOR_GOOD || (self.readiness.origin.elapsed().as_millis() as u64) < until
+    }
+
+    /// Fails with `CATCHING_UP` while the node catches up. It waits if that should take only a moment.
+    pub async fn ready(&self) -> Result<()> {
+        let renewed = self.readiness.renewed.notified();
+        if self.is_ready()
+            || self.members().own().caught_up && tokio::time::timeout(self.heartbeat() * WAIT, renewed).await.is_ok()
+        {
+            return Ok(());
+        }
+        let hindrance = self.readiness.hindrance.lock();
+        Err(SqlState::CATCHING_UP.error(match self.members().is_alone() && !hindrance.is_empty() {
+            true => format!("node {} {hindrance}", self.name()),
+            false => format!("node {} is catching up with its cluster", self.name()),
+        }))
+    }
+
+    pub(super) async fn stay_caught_up(self: Arc<Self>) {
+        let heartbeat = self.heartbeat();
+        let lease = || (!self.members().is_alone()).then_some(heartbeat * LEASE);
+        if !self.is_ready() {
+            // A node that finds itself among its addresses to join may be the first of its cluster.
+            while self.members().is_alone() && self.options.join.iter().all(|it| self.unmet.lock().contains(it)) {
+                tokio::time::sleep(heartbeat / 10).await;
+            }
+            self.catch_up().await;
+            if self.replenish().await {
+                self.catch_up().await;
+            }
+            self.readiness.renew(Instant::now(), lease());
+            self.roster.edit_own(|card| card.caught_up = true);
+        }
+        loop {
+            tokio::time::sleep(heartbeat / 2).await;
+            let mut now = Instant::now();
+            if !self.is_ready() {
+                // Their pings are overdue through no fault of the others.
+                self.pool.close_all();
+                self.roster.excuse_silence();
+                self.catch_up().await;
+                now = Instant::now();
+            }
+            self.readiness.renew(now, lease());
+        }
+    }
+
+    /// Meets a majority, and so learns of every acknowledged switch. Where there is none, as for a lone survivor or the
+    /// first node of a restart, it meets all that answer.
+    async fn catch_up(self: &Arc<Self>) {
+        for _attempt in 0..2 {
+            let members = self.members();
+            let (mut meetings, mut met) = (self.meet_all(members.others(), false), 1);
+            while met < members.majority()
+                && let Some((_, outcome)) = meetings.next().await
+            {
+                met += usize::from(outcome.is_ok());
+            }
+            if met >= members.majority() {
+                return;
+            }
+        }
+    }
+}

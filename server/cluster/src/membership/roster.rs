@@ -1,0 +1,268 @@
+//! Who the members are and which of them answer, and the file that remembers them.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use arc_swap::ArcSwap;
+use keyway_catalog::{secret, write_atomically};
+use keyway_protocol::{Error, Result, SqlState};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{Card, Member, Members, State};
+use crate::ClusterOptions;
+
+const FORMAT: u32 = 1;
+/// In heartbeats: how long an answer counts as a sign of life without gossip's word for it.
+const VOUCHED: u32 = 8;
+
+/// What the administrator has decided about a node. Of two orders, the greater stands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub forgotten: bool,
+    pub counter: u64,
+    pub draining: bool,
+}
+
+/// By the node's id.
+pub(crate) type Orders = BTreeMap<String, Order>;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    name: String,
+    id: String,
+    generation: u64,
+    others: Vec<Arc<Card>>,
+    orders: Orders,
+}
+
+pub(crate) struct Roster {
+    pub id: String,
+    path: PathBuf,
+    heartbeat: Duration,
+    repair_after: Duration,
+    known: Mutex<Known>,
+    members: ArcSwap<Members>,
+    changes: watch::Sender<u64>,
+    /// What the file holds.
+    stored: Mutex<Option<Stored>>,
+}
+
+struct Known {
+    own: Arc<Card>,
+    others: BTreeMap<String, Other>,
+    orders: Orders,
+}
+
+struct Other {
+    card: Arc<Card>,
+    /// Gossip's verdict.
+    beating: bool,
+    /// When this node last tried to reach it, and whether it did.
+    contact: Option<(Instant, bool)>,
+    last_up: Instant,
+}
+
+impl Roster {
+    pub fn open(options: &ClusterOptions) -> Result<Roster> {
+        let path = options.data_dir.join("cluster.json");
+        let stored = read(&path)?;
+        if let Some(Stored { name, others, .. }) = stored.as_ref().filter(|stored| !stored.others.is_empty()) {
+            let flaw = match &options.secret {
+                None => "needs its KEYWAY_CLUSTER_SECRET".into(),
+                Some(_) if *name != options.name => format!("must keep its --name, {name}"),
+                Some(_) => String::new(),
+            };
+            if !flaw.is_empty() {
+                let (folder, other) = (options.data_dir.display(), &others[0].name);
+                let message = format!("{folder} belongs to a member of a cluster with node {other}, and {flaw}");
+                return Err(SqlState::BAD_CONFIGURATION.error(message));
+            }
+        }
+        let (id, generation, others, orders) = match stored {
+            Some(stored) => (stored.id, stored.generation + 1, stored.others, stored.orders),
+            None => (secret(), 0, Vec::new(), Orders::new()),
+        };
+        // The clock helps a folder that was restored from a backup past its later self.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        let own = Card {
+            name: options.name.clone(),
+            address: options.advertise.clone(),
+            id: id.clone(),
+            edition: (generation.max(now), 0),
+            caught_up: others.is_empty() && options.join.is_empty(),
+            facts: BTreeMap::new(),
+        };
+        let others = others.into_iter().map(|card| (card.name.clone(), Other::new(card))).collect();
+        let roster = Roster {
+            id,
+            path,
+            heartbeat: options.heartbeat,
+            repair_after: options.repair_after,
+            known: Mutex::new(Known { own: own.into(), others, orders }),
+            members: ArcSwap::default(),
+            changes: watch::Sender::new(0),
+            stored: Mutex::new(None),
+        };
+        roster.change(|_| ());
+        roster.store().map(|()| roster)
+    }
+
+    pub fn members(&self) -> Arc<Members> {
+        self.members.load_full()
+    }
+
+    pub fn changes(&self) -> watch::Receiver<u64> {
+        self.changes.subscribe()
+    }
+
+    pub fn orders(&self) -> Orders {
+        self.known.lock().orders.clone()
+    }
+
+    pub fn is_forgotten(&self, id: &str) -> bool {
+        self.known.lock().is_forgotten(id)
+    }
+
+    pub fn edit_own(&self, edit: impl FnOnce(&mut Card)) {
+        let mut known = self.known.lock();
+        let mut card = Card::clone(&known.own);
+        edit(&mut card);
+        if card != *known.own {
+            card.edition.1 += 1;
+            known.own = card.into();
+            self.show(&mut known);
+        }
+    }
+
+    /// Takes in the cards that are news. A name stays with the node that had it first, until that is forgotten.
+    pub fn add_cards(&self, cards: impl IntoIterator<Item = Arc<Card>>) {
+        self.change(|known| {
+            for card in cards {
+                if card.name == known.own.name || known.is_forgotten(&card.id) {
+                    continue;
+                }
+                let other = known.others.entry(card.name.clone()).or_insert_with(|| Other::new(card.clone()));
+                if other.card.id == card.id && other.card.edition < card.edition {
+                    other.card = card;
+                }
+            }
+        });
+    }
+
+    pub fn add_orders(&self, orders: &Orders) {
+        self.change(|known| {
+            for (id, order) in orders {
+                let ours = known.orders.entry(id.clone()).or_default();
+                *ours = *order.max(ours);
+            }
+            let Known { others, orders, .. } = known;
+            others.retain(|_, other| !orders.get(&other.card.id).is_some_and(|order| order.forgotten));
+        });
+    }
+
+    pub fn note_contact(&self, name: &str, reached: bool) {
+        let contact = Some((Instant::now(), reached));
+        self.change(|known| known.others.get_mut(name).into_iter().for_each(|other| other.contact = contact));
+    }
+
+    /// `beating` holds the ids of the nodes whose heartbeats arrive.
+    pub fn note_heartbeats(&self, beating: &HashSet<String>) {
+        self.change(|known| known.others.values_mut().for_each(|it| it.beating = beating.contains(&it.card.id)));
+    }
+
+    /// After this node itself was away, the others' silence says nothing about them.
+    pub fn excuse_silence(&self) {
+        self.change(|known| known.others.values_mut().for_each(|other| other.last_up = Instant::now()));
+    }
+
+    /// Writes the file, if it is out of date. This waits for the disk.
+    pub fn store(&self) -> Result<()> {
+        let mut stored = self.stored.lock();
+        let known = self.known.lock();
+        let latest = Stored {
+            format: FORMAT,
+            name: known.own.name.clone(),
+            id: self.id.clone(),
+            generation: known.own.edition.0,
+            others: known.others.values().map(|other| other.card.clone()).collect(),
+            orders: known.orders.clone(),
+        };
+        drop(known);
+        if stored.as_ref() != Some(&latest) {
+            write_atomically(&self.path, &serde_json::to_vec(&latest).expect("members are plain data"))?;
+            *stored = Some(latest);
+        }
+        Ok(())
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Known)) {
+        let mut known = self.known.lock();
+        change(&mut known);
+        self.show(&mut known);
+    }
+
+    /// Makes a new snapshot, if it would differ.
+    fn show(&self, Known { own, others, orders }: &mut Known) {
+        let now = Instant::now();
+        let member = |card: &Arc<Card>, down_for: Option<Duration>| {
+            let draining = orders.get(&card.id).is_some_and(|order| order.draining);
+            let state = match down_for {
+                Some(_) => State::Down,
+                None if !card.caught_up => State::CatchingUp,
+                None if draining => State::Draining,
+                None => State::Up,
+            };
+            Member { state, card: card.clone(), draining, lost: down_for.is_some_and(|time| time > self.repair_after) }
+        };
+        let mut all = vec![member(own, None)];
+        for other in others.values_mut() {
+            let is_up = match other.contact {
+                Some((time, reached)) => reached && (other.beating || now - time < self.heartbeat * VOUCHED),
+                None => other.beating,
+            };
+            other.last_up = if is_up { now } else { other.last_up };
+            all.push(member(&other.card, (!is_up).then(|| now - other.last_up)));
+        }
+        let at = all[1..].partition_point(|member| member.name < own.name);
+        all[..=at].rotate_left(1);
+
+        let shown = self.members.load();
+        if !all.iter().eq(shown.all.iter().map(Arc::as_ref)) {
+            let is_news = |member: &&Member| shown.get(&member.name).is_some_and(|old| old.state != member.state);
+            all.iter().filter(is_news).for_each(|member| tracing::info!("node {} is {}", member.name, member.state));
+            let number = shown.number + 1;
+            self.members.store(Arc::new(Members { number, all: all.into_iter().map(Arc::new).collect(), own: at }));
+            self.changes.send_replace(number);
+        }
+    }
+}
+
+impl Known {
+    fn is_forgotten(&self, id: &str) -> bool {
+        self.orders.get(id).is_some_and(|order| order.forgotten)
+    }
+}
+
+impl Other {
+    fn new(card: Arc<Card>) -> Other {
+        Other { card, beating: false, contact: None, last_up: Instant::now() }
+    }
+}
+
+fn read(path: &Path) -> Result<Option<Stored>> {
+    let bytes = match std::fs::read(path) {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.map_err(|cause| Error::io(path.display(), cause))?,
+    };
+    let unreadable = |why: String| SqlState::DAMAGED.error(format!("{}: {why}", path.display()));
+    match serde_json::from_slice(&bytes).map_err(|cause| unreadable(cause.to_string()))? {
+        stored @ Stored { format: FORMAT, .. } => Ok(Some(stored)),
+        Stored { format, .. } => Err(unreadable(format!("its format is {format}, and this release reads {FORMAT}"))),
+    }
+}

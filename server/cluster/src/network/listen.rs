@@ -1,0 +1,101 @@
+//! Serves the connections of other nodes.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::middleware::{Next, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
+use hyper::server::conn::http2;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use keyway_protocol::{Error, SqlState};
+use serde::{Deserialize, Serialize};
+use tokio::net::TcpStream;
+use tokio_rustls::LazyConfigAcceptor;
+use tokio_util::sync::CancellationToken;
+
+use super::identity::ALPN;
+use super::{CONNECTION_WINDOW, FRAME_BYTES, FROM, STREAM_WINDOW, TO};
+use crate::Cluster;
+
+/// In heartbeats: how long a handshake may take, and how long a silent node keeps its requests running.
+const PATIENCE: u32 = 20;
+
+/// An error as the reply to another node, where [`super::Peer::send`] makes it the same error again.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Refusal {
+    state: String,
+    message: String,
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Refusal {
+        Refusal { state: error.state().as_str().into(), message: error.message().into() }
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Error {
+        SqlState::parse(&refusal.state).unwrap_or(SqlState::INTERNAL).error(refusal.message)
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (StatusCode::UNPROCESSABLE_ENTITY, Json(self)).into_response()
+    }
+}
+
+impl Cluster {
+    /// Adds paths that only other members reach. Call it before the node listens.
+    pub fn add_routes(self: &Arc<Self>, routes: axum::Router) {
+        let mut all = self.routes.lock();
+        *all = all.clone().merge(routes.route_layer(from_fn_with_state(self.clone(), between_members)));
+    }
+
+    /// Serves a connection that begins with TLS, if it is from a holder of the secret, until it or the node ends.
+    pub async fn serve(&self, stream: TcpStream, shutdown: &CancellationToken) {
+        let (Some(identity), Ok(from)) = (&self.pool.identity, stream.peer_addr()) else { return };
+        if !self.options.hosts.admit(from.ip()) {
+            return self.warn_once(format!("refused a node at {}, which --allow or --deny excludes", from.ip()));
+        }
+        let patience = self.options.heartbeat * PATIENCE;
+        let handshake = async {
+            let start = LazyConfigAcceptor::new(Default::default(), stream).await.ok()?;
+            start.client_hello().alpn()?.find(|protocol| *protocol == ALPN)?;
+            let refused = |_: &_| self.warn_once(format!("a node at {} did not prove the cluster's secret", from.ip()));
+            start.into_stream(identity.server.clone()).await.inspect_err(refused).ok()
+        };
+        let handshake = shutdown.run_until_cancelled(tokio::time::timeout(patience, handshake));
+        let Some(Ok(Some(stream))) = handshake.await else { return };
+
+        let routes = TowerToHyperService::new(self.routes.lock().clone());
+        let connection = http2::Builder::new(TokioExecutor::new())
+            .timer(TokioTimer::new())
+            .keep_alive_interval(patience)
+            .keep_alive_timeout(patience)
+            .initial_stream_window_size(STREAM_WINDOW)
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
+            // A query's streams wait for each other, and are cancelled together.
+            .max_concurrent_streams(None)
+            .max_pending_accept_reset_streams(usize::MAX)
+            .serve_connection(TokioIo::new(stream), routes);
+        let mut connection = std::pin::pin!(connection);
+        if shutdown.run_until_cancelled(&mut connection).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            _ = connection.await;
+        }
+    }
+}
+
+async fn between_members(State(cluster): State<Arc<Cluster>>, request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let [to, from] = [TO, FROM].map(|name| headers.get(name).and_then(|it| it.to_str().ok()).unwrap_or_default());
+    if to != cluster.roster.id || cluster.roster.is_forgotten(from) {
+        return StatusCode::MISDIRECTED_REQUEST.into_response();
+    }
+    next.run(request).await
+}
