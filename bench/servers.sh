@@ -8,6 +8,7 @@ started=()
 
 stop_servers() {
     [ -z "${POSTGRES_PORT:-}" ] || tests/postgres.sh stop "$work/postgres"
+    [ -z "${MARIADB_PORT:-}" ] || tests/mariadb.sh stop "$work/mariadb"
     [ ${#started[@]} = 0 ] || kill "${started[@]}" 2>/dev/null || true
     wait
     rm -rf "$work"
@@ -51,19 +52,13 @@ SQL
 }
 
 start_mariadb() {
-    local data=$work/mariadb socket=$work/mariadb.sock
-    MARIADB_PORT=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
-    export MARIADB_PORT
-    mariadb-install-db --no-defaults --datadir="$data" --user="$(id -un)" --skip-test-db >>"$work/log" 2>&1
-    PATH=$PATH:/usr/sbin mariadbd --no-defaults --datadir="$data" --user="$(id -un)" --socket="$socket" \
-        --bind-address=127.0.0.1 --port="$MARIADB_PORT" --skip-name-resolve --character-set-server=utf8mb4 \
+    MARIADB_PORT=$(tests/mariadb.sh start "$work/mariadb" --character-set-server=utf8mb4 \
         --collation-server=utf8mb4_bin --innodb-buffer-pool-size=2G --innodb-log-file-size=1G \
         --innodb-adaptive-hash-index=ON --innodb-flush-log-at-trx-commit=0 --tmp-table-size=256M \
-        --max-heap-table-size=256M >>"$work/log" 2>&1 &
-    started+=($!)
-    mariadb-admin --no-defaults --socket="$socket" --wait=30 ping >>"$work/log" 2>&1
+        --max-heap-table-size=256M)
+    export MARIADB_PORT
     # InnoDB stores rows in the order of the primary key, so this one begins with the customer.
-    mariadb --no-defaults --socket="$socket" --local-infile >/dev/null <<SQL
+    mariadb --no-defaults --socket="$work/mariadb/socket" --user=root --local-infile >/dev/null <<SQL
 CREATE DATABASE tpch;
 CREATE USER bench@'127.0.0.1' IDENTIFIED BY 'bench';
 GRANT SELECT ON tpch.* TO bench@'127.0.0.1';

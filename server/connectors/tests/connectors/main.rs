@@ -8,6 +8,7 @@ mod inferred;
 mod json;
 mod live;
 mod parquet;
+mod servers;
 
 use arrow::array::RecordBatch;
 use keyway_catalog::definition::Tablespace;

@@ -8,6 +8,7 @@ use crate::database::network::decimal;
 use crate::{Comparing, SourceColumn};
 
 const BINARY: u16 = 63;
+const UTF8MB4_BIN: u16 = 46;
 const BYTES_PER_CHARACTER: u32 = 4;
 const UNSIGNED_BIGINT: Type = Type::Decimal { precision: 20, scale: 0 };
 
@@ -15,6 +16,7 @@ pub struct Field {
     pub name: String,
     /// MariaDB's name for a type that comes as text or bytes: `uuid`, `inet6`, `json`, `point`.
     named: Option<String>,
+    /// By the query or by a view.
     is_computed: bool,
     collation: u16,
     length: u32,
@@ -44,14 +46,14 @@ impl Field {
     pub fn parse(packet: &[u8], names_types: bool) -> Option<Field> {
         let mut packet = ParseBuf(packet);
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let [_catalog, _schema, _table_alias, _table, name, column] = [(); 6].map(|()| packet.checked_eat_lenenc_str());
+        let [_catalog, schema, _table_alias, _table, name, column] = [(); 6].map(|()| packet.checked_eat_lenenc_str());
         let mut names = ParseBuf(if names_types { packet.checked_eat_lenenc_str()? } else { &[] });
         let named = names.checked_eat_u8().and_then(|_kind| names.checked_eat_lenenc_str()).map(text);
         let mut rest = ParseBuf(packet.checked_eat_lenenc_str()?);
         Some(Field {
             name: text(name?),
             named,
-            is_computed: column?.is_empty(),
+            is_computed: schema?.is_empty() || column?.is_empty(),
             collation: rest.checked_eat_u16_le()?,
             length: rest.checked_eat_u32_le()?,
             code: rest.checked_eat_u8()?,
@@ -90,8 +92,8 @@ impl Field {
                 let digits = self.length.min(255) as i32 - i32::from(!is_unsigned) - i32::from(self.places > 0);
                 ("decimal", Form::Decimal, decimal(Some((digits, self.places.into()))))
             }
-            // The result of MAX and its like is a number in digits, which cannot be told from bits.
-            MYSQL_TYPE_BIT if self.is_computed => return None,
+            // The result of MAX and its like comes as digits or as bits, by the function and the server.
+            MYSQL_TYPE_BIT if self.flags.contains(ColumnFlags::BINARY_FLAG) => return None,
             MYSQL_TYPE_BIT if self.length == 1 => ("bit", Form::Bits, Type::Boolean),
             MYSQL_TYPE_BIT => ("bit", Form::Bits, if self.length < 64 { Type::BigInt } else { UNSIGNED_BIGINT }),
             MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => ("date", Form::Moment, Type::Date),
@@ -134,10 +136,7 @@ impl Field {
             // A quotient has more digits within the server than it shows.
             "decimal" if !self.is_computed => Comparing::Alike,
             "date" | "datetime" | "timestamp" | "binary" | "varbinary" | "blob" => Comparing::Alike,
-            // In another character set, a bound value that does not convert is an error.
-            "char" | "varchar" | "text" if !self.is_computed && stored.is_some_and(Field::is_utf8mb4) => {
-                Comparing::Loosely
-            }
+            "char" | "varchar" | "text" if stored.is_some_and(Field::meets_any_text) => Comparing::Loosely,
             _ => Comparing::Unknown,
         };
         let nullable = !(of_table && self.flags.contains(ColumnFlags::NOT_NULL_FLAG));
@@ -145,8 +144,10 @@ impl Field {
         SourceColumn { native: self.native(), comparing, ..column }
     }
 
-    /// By the numbers of MySQL's collations and MariaDB's.
-    fn is_utf8mb4(&self) -> bool {
-        matches!(self.collation, 45 | 46 | 224..=247 | 255..=323 | 608..=610 | 1069 | 1070 | 1248 | 1270 | 2304..=2559)
+    /// Whether to compare it with bound text is never an error. That takes one of utf8mb4's collations, by MySQL's
+    /// numbers or MariaDB's, and not the binary one that stands in where an expression has mixed two.
+    fn meets_any_text(&self) -> bool {
+        !(self.is_computed && self.collation == UTF8MB4_BIN)
+            && matches!(self.collation, 45 | 46 | 224..=247 | 255..=323 | 608..=610 | 1069 | 1070 | 1248 | 1270 | 2304..=2559)
     }
 }
