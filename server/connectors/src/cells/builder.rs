@@ -14,6 +14,8 @@ use super::notation::{Lookalike, is_dated};
 use super::number::keeps_digits;
 use super::{Cell, Form, Notation, shown};
 
+const ROUNDING: &str = "; set round = true to round it";
+
 pub struct Builder<'a> {
     column: &'a Column,
     notation: &'a Notation,
@@ -140,7 +142,7 @@ impl<'a> Builder<'a> {
         SqlState::OUT_OF_RANGE.error(match fault {
             Fault::Invalid => return self.invalid(text),
             Fault::TooLarge => format!("{value} is out of range for {ty}"),
-            Fault::TooFine => format!("{value} has more digits than {ty} keeps; set round = true to round it"),
+            Fault::TooFine => format!("{value} has more digits than {ty} keeps{ROUNDING}"),
             Fault::Loses(what, other) => format!("{value} would lose {what} as {ty}; declare the column {other}"),
         })
     }

@@ -129,6 +129,7 @@ async fn a_value_is_read_exactly_or_refused() {
     ] {
         let error = db.read(&format!("SELECT {literal}"), &[], ty).await.unwrap_err();
         assert!(error.message().starts_with("column \"v\"") && error.message().contains(text), "{error}");
+        assert!(!error.message().contains("round = true"));
     }
 }
 

@@ -5,14 +5,18 @@ use std::io::Write;
 use arrow::datatypes::ToByteSlice;
 use keyway_protocol::{Error, Result, SqlState, Type, Value};
 
-use super::{Builder, Values, check_width};
+use super::{Builder, ROUNDING, Values, check_width};
 use crate::cells::{Cell, Form, shown};
 
 impl Builder<'_> {
     /// Takes a value if the column holds it exactly. A float counts as the shortest digits that give it.
     #[inline]
     pub fn push_value(&mut self, value: &Value) -> Result<()> {
-        self.append_value(value).map_err(|error| error.context(format_args!("column {:?}", self.column.name)))
+        self.append_value(value).map_err(|error| {
+            // Only files have that option.
+            let message = error.message().trim_end_matches(ROUNDING);
+            error.state().error(format!("column {:?}: {message}", self.column.name))
+        })
     }
 
     #[inline]
