@@ -1,52 +1,94 @@
-//! Cancels a request over a second connection.
+//! Cancels a request over a second connection, on whichever node it has gone to.
 
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use keyway_protocol::frame::CANCEL_PATH;
 use keyway_protocol::{Result, SqlState};
 
-use crate::config::Config;
 use crate::handshake::exchange;
+use crate::session::lock;
 use crate::transport::Transport;
 
 /// What it takes to reach a session from outside.
 pub(crate) struct Address {
     pub host: String,
     pub token: String,
-    pub config: Config,
+    /// A load balancer may lead to another node, which passes the cancel on to this one.
+    pub identity: String,
+    pub timeout: Option<Duration>,
+}
+
+/// A query that has not been sent, but can already be cancelled.
+pub struct Ticket {
+    pub(crate) request: u32,
+    flight: Arc<Mutex<Flight>>,
+}
+
+#[derive(Default)]
+struct Flight {
+    cancelled: bool,
+    sent_to: Option<Arc<Address>>,
+}
+
+impl Ticket {
+    pub(crate) fn new(request: u32) -> Ticket {
+        Ticket { request, flight: Arc::default() }
+    }
+
+    /// Notes where the request goes next, if anywhere. It fails if a cancel came first.
+    pub(crate) fn aim(&self, address: Option<&Arc<Address>>) -> Result<()> {
+        let mut flight = lock(&self.flight);
+        flight.sent_to = address.filter(|_| !flight.cancelled).cloned();
+        if flight.cancelled { Err(SqlState::CANCELLED.error("the query was cancelled")) } else { Ok(()) }
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        lock(&self.flight).cancelled
+    }
 }
 
 /// Cancels one query, from any thread or task, before or while it runs. Afterwards it has no effect.
 pub struct Canceller<T> {
-    address: Arc<Address>,
+    flight: Arc<Mutex<Flight>>,
     request: u32,
     transport: PhantomData<fn() -> T>,
 }
 
 impl<T> Clone for Canceller<T> {
     fn clone(&self) -> Self {
-        Canceller { address: self.address.clone(), ..*self }
+        Canceller { flight: self.flight.clone(), ..*self }
     }
 }
 
 impl<T: Transport> Canceller<T> {
-    pub(crate) fn new(address: &Arc<Address>, request: u32) -> Self {
-        Canceller { address: address.clone(), request, transport: PhantomData }
+    pub(crate) fn new(ticket: &Ticket) -> Self {
+        Canceller { flight: ticket.flight.clone(), request: ticket.request, transport: PhantomData }
     }
 
     /// Returns once the server has taken note. The query then fails with SQLSTATE 57014, unless it has ended.
     pub async fn cancel(&self) -> Result<()> {
-        let Address { host, token, config } = &*self.address;
-        let body = format!("{token} {}", self.request);
+        let address = {
+            let mut flight = lock(&self.flight);
+            flight.cancelled = true;
+            flight.sent_to.clone()
+        };
+        let Some(Address { host, token, identity, timeout }) = address.as_deref() else { return Ok(()) };
+        let body = format!("{token} {} {identity}", self.request);
         let request = format!(
             "POST {CANCEL_PATH} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
         );
         let failed = |cause: String| SqlState::CANNOT_CONNECT.error(format!("cannot cancel on {host}: {cause}"));
-        match exchange::<T, _>(host, config, &request, |status, _| Ok(Some(status))).await {
-            Ok((_, 204)) => Ok(()),
-            Ok((_, status)) => Err(failed(format!("HTTP status {status}"))),
+        let status = async {
+            exchange(&mut T::connect(host, *timeout).await?, *timeout, &request, |status, _| Ok(Some(status))).await
+        };
+        match status.await {
+            Ok(204) => Ok(()),
+            // The query has given its node up, and goes to no other.
+            _ if lock(&self.flight).sent_to.is_none() => Ok(()),
+            Ok(status) => Err(failed(format!("HTTP status {status}"))),
             Err(cause) => Err(failed(cause.to_string())),
         }
     }

@@ -18,7 +18,7 @@ pub struct ConfigOption {
 /// Where to connect, and as whom.
 #[derive(Clone, PartialEq)]
 pub struct Config {
-    /// Each as `host:port`. They are tried in order.
+    /// Each as `host:port`. Any that answers will do.
     pub hosts: Vec<String>,
     pub tablespace: Option<String>,
     pub user: Option<String>,
@@ -28,6 +28,8 @@ pub struct Config {
     pub zone: Option<String>,
     pub connect_timeout: Option<Duration>,
     pub network_timeout: Option<Duration>,
+    /// Whether to connect to the members that the hosts tell of, too.
+    pub direct: bool,
     /// Whether a result may lack the rows of sources and nodes that do not answer. It then has a warning.
     pub partial: bool,
     pub partial_deadline: Option<Duration>,
@@ -46,6 +48,7 @@ impl Default for Config {
             zone: None,
             connect_timeout: None,
             network_timeout: None,
+            direct: true,
             partial: false,
             partial_deadline: None,
             splout: false,
@@ -72,8 +75,9 @@ impl Config {
         option("tablespace", "", "The tablespace in which bare table names are found"),
         option("key", "", "A key column that the tablespace must have. Never needed; may be repeated"),
         option("zone", "", "The time zone in which the server reads and works on instants; else UTC, or the JVM's"),
-        option("connect_timeout", "10", "Seconds to wait for each host to accept a session; 0 for no limit"),
+        option("connect_timeout", "10", "Seconds to wait for a host to accept a session; 0 for no limit"),
         option("network_timeout", "60", "Seconds of silence after which the server counts as lost; 0 for no limit"),
+        option("direct", "true", "Whether to connect to the other nodes of a cluster too, or only to the given hosts"),
         option("partial", "false", "Whether a result may lack, with a warning, the rows of what does not answer"),
         option("partial_deadline", "10", "Seconds that a partial result waits for a source or node; 0 for no limit"),
     ];
@@ -109,21 +113,7 @@ impl Config {
 
     /// Takes hosts separated by commas, each with or without a port.
     pub fn set_hosts(&mut self, hosts: &str) -> Result<()> {
-        let host = |host: &str| {
-            let with_port = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
-            let (name, port) = with_port.map_or((host, Ok(DEFAULT_PORT)), |(name, port)| (name, port.parse()));
-            let plain = |c: char| c.is_alphanumeric() || "-._".contains(c);
-            let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
-            let valid = match bracketed {
-                Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
-                None => !name.is_empty() && name.chars().all(plain),
-            };
-            let port = port.ok().filter(|_| valid);
-            port.map(|port| format!("{name}:{port}")).ok_or_else(|| {
-                invalid("a server is written as HOST or HOST:PORT, with an IPv6 address in brackets".into())
-            })
-        };
-        self.hosts = hosts.split(',').map(str::trim).map(host).collect::<Result<_>>()?;
+        self.hosts = hosts.split(',').map(str::trim).map(with_port).collect::<Result<_>>()?;
         Ok(())
     }
 
@@ -138,6 +128,7 @@ impl Config {
             "zone" => self.zone.clone(),
             "connect_timeout" => seconds(self.connect_timeout),
             "network_timeout" => seconds(self.network_timeout),
+            "direct" => Some(self.direct.to_string()),
             "partial" => Some(self.partial.to_string()),
             "partial_deadline" => seconds(self.partial_deadline),
             _ => None,
@@ -164,6 +155,7 @@ impl Config {
             "zone" => self.zone = text,
             "connect_timeout" => self.connect_timeout = seconds()?,
             "network_timeout" => self.network_timeout = seconds()?,
+            "direct" => self.direct = flag()?,
             "partial" => self.partial = flag()?,
             "partial_deadline" => self.partial_deadline = seconds()?,
             _ => {
@@ -173,6 +165,21 @@ impl Config {
         }
         Ok(())
     }
+}
+
+/// Checks a host, and gives it as `host:port`.
+pub(crate) fn with_port(host: &str) -> Result<String> {
+    let parts = host.rsplit_once(':').filter(|_| !host.ends_with(']'));
+    let (name, port) = parts.map_or((host, Ok(DEFAULT_PORT)), |(name, port)| (name, port.parse()));
+    let plain = |c: char| c.is_alphanumeric() || "-._".contains(c);
+    let bracketed = name.strip_prefix('[').and_then(|name| name.strip_suffix(']'));
+    let valid = match bracketed {
+        Some(address) => address.parse::<std::net::Ipv6Addr>().is_ok(),
+        None => !name.is_empty() && name.chars().all(plain),
+    };
+    let port = port.ok().filter(|_| valid);
+    port.map(|port| format!("{name}:{port}"))
+        .ok_or_else(|| invalid("a server is written as HOST or HOST:PORT, with an IPv6 address in brackets".into()))
 }
 
 fn scheme(url: &str) -> Option<(bool, &str)> {

@@ -11,16 +11,18 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use keyway_protocol::batch::Batch;
-use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REPLY, Reply, Request};
+use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REPLY, Reply, Request, Standing};
 use keyway_protocol::{Error, Result, SqlState};
 
 use crate::row::Columns;
 use crate::session::lock;
-use crate::transport::Transport;
+use crate::transport::{Transport, silent};
 
 /// Frames that do not fit here are read straight into memory of their own.
 const BUFFER: usize = 16 << 10;
 const REMEMBERED_COLUMNS: usize = 256;
+/// Silence is counted in lapses of at most this long. A node at work speaks five times a second.
+pub(crate) const LAPSE: Duration = Duration::from_secs(1);
 
 pub(crate) enum Message {
     Columns(Arc<Columns>),
@@ -33,6 +35,18 @@ struct Mailbox {
     messages: VecDeque<Message>,
     /// Whether the last message has arrived.
     complete: bool,
+    /// Whether a task has been told to wait for the next.
+    awaited: bool,
+}
+
+/// What to wait for.
+#[derive(Clone, Copy)]
+pub(crate) enum Until {
+    Message,
+    /// A batch or the last message, or else more lapses of silence than these.
+    Rows {
+        lapses: u32,
+    },
 }
 
 /// The tasks that wait for a reply. A socket wakes only its latest reader, which may have lost interest, so it is
@@ -59,13 +73,24 @@ pub(crate) struct Connection<T> {
     mailboxes: HashMap<u32, Mailbox>,
     waiting: Arc<Waiting>,
     columns: HashMap<Box<[u8]>, Arc<Columns>>,
+    /// For the session to take, before it passes on any message.
+    pub news: Vec<Standing>,
+    /// The network timeout, once the transport has its lapse.
+    timeout: Option<Option<Duration>>,
+    /// Since the server last spoke.
+    lapses: u32,
 }
 
 impl<T: Transport> Connection<T> {
     pub fn new(transport: T, host: String) -> Self {
-        let (unsent, filled, large, mailboxes, waiting, columns) = Default::default();
-        let input = vec![0; BUFFER].into();
-        Connection { host, transport: Ok(transport), unsent, input, filled, large, mailboxes, waiting, columns }
+        let (unsent, filled, large, mailboxes, waiting, columns, news, timeout, lapses) = Default::default();
+        let (transport, input) = (Ok(transport), vec![0; BUFFER].into());
+        Connection { host, transport, unsent, input, filled, large, mailboxes, waiting, columns, news, timeout, lapses }
+    }
+
+    /// Queues a request that the server does not answer.
+    pub fn tell(&mut self, request: &Request) -> Result<()> {
+        request.write(0, &mut self.unsent)
     }
 
     /// Queues a request that the server answers. It leaves when anyone next waits or flushes.
@@ -87,18 +112,40 @@ impl<T: Transport> Connection<T> {
     /// Drops a request's replies, those still to come too.
     pub fn forget(&mut self, id: u32) {
         self.follow_up(id, &Request::Close);
-        self.mailboxes.remove(&id);
+        let unanswered = self.mailboxes.remove(&id).is_some_and(|mailbox| !mailbox.complete);
+        if unanswered && self.mailboxes.values().all(|mailbox| !mailbox.awaited) {
+            self.count_afresh();
+        }
     }
 
-    /// What [`Self::poll_next`] would give without reading.
     pub fn peek(&self, id: u32) -> Option<&Message> {
         self.mailboxes.get(&id)?.messages.front()
     }
 
-    pub fn poll_next(&mut self, id: u32, cx: &mut Context<'_>) -> Poll<Result<Message>> {
+    pub fn take(&mut self, id: u32) -> Option<Message> {
+        self.mailboxes.get_mut(&id)?.messages.pop_front()
+    }
+
+    /// The error that a request is known to end with.
+    pub fn failure(&self, id: u32) -> Option<&Error> {
+        match self.mailboxes.get(&id).filter(|mailbox| mailbox.complete).map(|mailbox| mailbox.messages.back()) {
+            Some(Some(Message::Other(Reply::Error(error)))) => Some(error),
+            Some(_) => None,
+            None => self.transport.as_ref().err(),
+        }
+    }
+
+    /// False if the wait has ended in silence.
+    pub fn poll_until(&mut self, id: u32, until: Until, cx: &mut Context<'_>) -> Poll<Result<bool>> {
         loop {
-            if let Some(message) = self.mailboxes.get_mut(&id).and_then(|mailbox| mailbox.messages.pop_front()) {
-                return Poll::Ready(Ok(message));
+            let Mailbox { messages, complete, awaited } = self.mailboxes.entry(id).or_default();
+            let has_rows = || *complete || messages.iter().any(|message| matches!(message, Message::Batch(_)));
+            match until {
+                Until::Message if !messages.is_empty() => return Poll::Ready(Ok(true)),
+                Until::Rows { .. } if has_rows() => return Poll::Ready(Ok(true)),
+                _ if let Err(error) = &self.transport => return Poll::Ready(Err(error.clone())),
+                Until::Rows { lapses } if self.lapses > lapses => return Poll::Ready(Ok(false)),
+                _ => *awaited = true,
             }
             // Before the socket is asked, as it may become ready at any time after that.
             let all = (!T::BLOCKS).then(|| {
@@ -109,25 +156,43 @@ impl<T: Transport> Connection<T> {
             // Reading goes on while a write is pending, so that neither side waits for the other.
             _ = self.poll_flush(cx);
             if let Err(error) = ready!(self.poll_receive(cx)) {
-                let error = self.fail(error);
-                if self.peek(id).is_none() {
-                    return Poll::Ready(Err(error));
-                }
+                self.fail(error);
             }
         }
     }
 
-    pub fn set_timeout(&mut self, timeout: Option<Duration>) -> Result<()> {
-        let transport = self.transport.as_mut().map_err(|error| error.clone())?;
-        transport.set_timeout(timeout).map_err(|cause| self.lost(cause))
+    pub fn lapses(&self) -> u32 {
+        self.lapses
+    }
+
+    /// Sets how long the server may be silent before it counts as lost.
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        if self.timeout.replace(timeout) != Some(timeout) {
+            self.count_afresh();
+        }
+    }
+
+    /// How many lapses make the timeout. At least two do, so that there is time to go to another node.
+    fn most_lapses(&self) -> u32 {
+        self.timeout.flatten().map_or(u32::MAX, |timeout| (timeout.div_duration_f32(LAPSE).ceil() as u32).max(2))
+    }
+
+    fn count_afresh(&mut self) {
+        let lapse = self.timeout.flatten().map_or(LAPSE, |timeout| timeout / self.most_lapses());
+        self.lapses = 0;
+        if let Ok(transport) = &mut self.transport
+            && let Err(cause) = transport.set_timeout(Some(lapse.clamp(Duration::from_millis(1), LAPSE)))
+        {
+            self.fail(self.lost(cause));
+        }
     }
 
     /// Ends the connection. Every request that is not complete fails with the first such error.
-    pub fn fail(&mut self, error: Error) -> Error {
-        let error = self.transport.as_ref().err().cloned().unwrap_or(error);
-        self.transport = Err(error.clone());
+    pub fn fail(&mut self, error: Error) {
+        if self.transport.is_ok() {
+            self.transport = Err(error);
+        }
         self.waiting.clone().wake();
-        error
     }
 
     fn lost(&self, cause: io::Error) -> Error {
@@ -137,12 +202,20 @@ impl<T: Transport> Connection<T> {
     fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<()> {
         while let (Ok(transport), false) = (&mut self.transport, self.unsent.is_empty()) {
             match ready!(transport.poll_write(cx, &self.unsent)) {
-                Ok(length) => drop(self.unsent.drain(..length)),
+                Ok(length) => {
+                    self.unsent.drain(..length);
+                    // A server has nothing to say while it takes in a long request.
+                    if !self.unsent.is_empty() {
+                        self.count_afresh();
+                    }
+                }
+                // Reading will tell whether it is busy or hung.
+                Err(cause) if cause.kind() == ErrorKind::TimedOut => break,
                 // The server has gone. What it sent before is still there to read, and then reading fails too.
                 Err(cause) if matches!(cause.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {
                     self.unsent.clear();
                 }
-                Err(cause) => drop(self.fail(self.lost(cause))),
+                Err(cause) => self.fail(self.lost(cause)),
             }
         }
         self.unsent.shrink_to(BUFFER);
@@ -158,7 +231,12 @@ impl<T: Transport> Connection<T> {
         };
         match ready!(transport.poll_read(cx, &mut buffer[*filled..])) {
             Ok(0) => return Poll::Ready(Err(self.lost(io::Error::other("the server closed it")))),
-            Ok(length) => *filled += length,
+            Ok(length) => (*filled, self.lapses) = (*filled + length, 0),
+            Err(cause) if cause.kind() == ErrorKind::TimedOut => {
+                self.lapses += 1;
+                self.waiting.clone().wake();
+                return Poll::Ready(if self.lapses < self.most_lapses() { Ok(()) } else { Err(self.lost(silent())) });
+            }
             Err(cause) => return Poll::Ready(Err(self.lost(cause))),
         }
         if let Some((header, body, _)) = self.large.take_if(|(_, body, filled)| *filled == body.len()) {
@@ -197,6 +275,10 @@ impl<T: Transport> Connection<T> {
     fn file(&mut self, header: Header, body: std::borrow::Cow<[u8]>) -> Result<()> {
         let message = match Reply::read(header.kind, &body)? {
             Reply::Progress => return Ok(()),
+            Reply::Standing(standing) => {
+                self.news.push(standing);
+                return Ok(());
+            }
             Reply::Error(error) if header.request == 0 => return Err(error),
             Reply::Welcome(_) => return Err(SqlState::PROTOCOL_VIOLATION.error("the server sent a second welcome")),
             Reply::Batch(_) => Message::Batch(Batch::new(body.into_owned())?),
@@ -211,6 +293,7 @@ impl<T: Transport> Connection<T> {
         if let Some(mailbox) = self.mailboxes.get_mut(&header.request) {
             mailbox.complete = matches!(message, Message::Other(Reply::End(_) | Reply::Error(_)));
             mailbox.messages.push_back(message);
+            mailbox.awaited = false;
             if !T::BLOCKS {
                 lock(&self.waiting.0).remove(&header.request).into_iter().for_each(Waker::wake);
             }

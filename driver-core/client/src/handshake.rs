@@ -3,31 +3,26 @@
 use std::fmt::Write;
 use std::future::poll_fn;
 use std::io;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use keyway_protocol::Result;
 use keyway_protocol::frame::{HEADER_LENGTH, Header, Reply, SESSION_PATH, UPGRADE, Welcome};
-use keyway_protocol::{Error, Result, SqlState};
 
 use crate::config::{Config, encode};
 use crate::transport::Transport;
 
 /// More than any reply to a handshake needs.
-const MAX_REPLY: usize = 64 << 10;
+pub(crate) const MAX_REPLY: usize = 64 << 10;
 
-/// Opens a session on the first host that answers, and gives that host too.
-pub(crate) async fn open<T: Transport>(config: &Config) -> Result<(T, Welcome, String)> {
-    let mut failures = Vec::new();
-    for host in &config.hosts {
-        match exchange::<T, _>(host, config, &request(host, config), welcome).await {
-            Ok((mut transport, welcome)) => {
-                transport.set_timeout(config.network_timeout).map_err(|cause| Error::io(host, cause))?;
-                return Ok((transport, welcome?, host.clone()));
-            }
-            Err(cause) => failures.push(format!("{host}: {cause}")),
-        }
-    }
-    let failures = if failures.is_empty() { "no server is named".into() } else { failures.join("; ") };
-    Err(SqlState::CANNOT_CONNECT.error(format!("cannot connect to {failures}")))
+/// Asks for a session. The inner error is the server's refusal.
+pub(crate) async fn open<T: Transport>(
+    transport: &mut T,
+    host: &str,
+    config: &Config,
+    timeout: Option<Duration>,
+) -> io::Result<Result<Welcome>> {
+    exchange(transport, timeout, &request(host, config), welcome).await
 }
 
 fn request(host: &str, config: &Config) -> String {
@@ -48,15 +43,14 @@ fn request(host: &str, config: &Config) -> String {
     request + "\r\n"
 }
 
-/// Sends a request on a new connection, and reads until `finished` accepts the reply's status and body.
+/// Sends a request, and reads until `finished` accepts the reply's status and body.
 pub(crate) async fn exchange<T: Transport, R>(
-    host: &str,
-    config: &Config,
+    transport: &mut T,
+    timeout: Option<Duration>,
     request: &str,
     finished: fn(u16, &[u8]) -> io::Result<Option<R>>,
-) -> io::Result<(T, R)> {
-    let mut transport = T::connect(host, config.connect_timeout).await?;
-    transport.set_timeout(config.connect_timeout)?;
+) -> io::Result<R> {
+    transport.set_timeout(timeout)?;
     let mut unsent = request.as_bytes();
     while !unsent.is_empty() {
         unsent = &unsent[poll_fn(|cx| transport.poll_write(cx, unsent)).await?..];
@@ -72,13 +66,13 @@ pub(crate) async fn exchange<T: Transport, R>(
         if let httparse::Status::Complete(head) = response.parse(&reply).map_err(|_| stranger())?
             && let Some(outcome) = finished(response.code.unwrap_or_default(), &reply[head..])?
         {
-            return Ok((transport, outcome));
+            return Ok(outcome);
         }
     }
     Err(stranger())
 }
 
-fn stranger() -> io::Error {
+pub(crate) fn stranger() -> io::Error {
     io::Error::other("what answers there is not a Keyway server")
 }
 

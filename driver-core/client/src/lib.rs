@@ -7,7 +7,11 @@ pub mod cancel;
 pub mod catalog;
 mod config;
 mod connection;
+mod failover;
 mod handshake;
+mod link;
+mod nodes;
+mod replies;
 mod row;
 pub mod rows;
 pub mod session;
@@ -15,6 +19,7 @@ mod transport;
 
 #[cfg(feature = "tokio")]
 pub use asynchronous::{Canceller, Client, Rows};
+pub use cancel::Ticket;
 pub use config::{Config, ConfigOption};
 pub use keyway_protocol as protocol;
 pub use keyway_protocol::frame::{Query, Summary, Welcome};
@@ -22,7 +27,7 @@ pub use keyway_protocol::{Column, Decimal, Error, Interval, Result, SqlState, Ty
 pub use keyway_routing as routing;
 pub use keyway_routing::TableRoute;
 pub use row::{ColumnIndex, Columns, FromValue, Row};
-pub use session::{Description, Ticket};
+pub use session::Description;
 
 /// Compiles the manual's examples.
 #[cfg(all(doctest, feature = "tokio"))]

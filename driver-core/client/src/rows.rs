@@ -8,8 +8,8 @@ use keyway_protocol::frame::{Reply, Summary};
 use keyway_protocol::{Error, Result};
 
 use crate::connection::Message;
+use crate::replies::{Replies, unexpected};
 use crate::row::{Columns, Row};
-use crate::session::{Replies, unexpected};
 use crate::transport::Transport;
 
 /// How many bytes of a result the server may send ahead of its reader.
@@ -95,11 +95,17 @@ impl<T: Transport> Rows<T> {
         self.end.as_ref()?.as_ref().ok()
     }
 
+    /// The name of the node that gives the result.
+    pub fn node(&self) -> &str {
+        &self.replies.link.welcome.node
+    }
+
     /// The rows that a statement without a result changed.
     pub fn update_count(&self) -> Option<u64> {
         self.count
     }
 
+    /// Those so far. One that rows are missing may come only with the result's end.
     pub fn warnings(&self) -> &[Error] {
         &self.warnings
     }
@@ -131,10 +137,7 @@ impl<T: Transport> Rows<T> {
             Ok(Message::Batch(batch)) => self.ahead = Some(batch),
             Ok(Message::Other(Reply::Count(count))) => self.count = Some(count),
             Ok(Message::Other(Reply::Warning(warning))) => self.warnings.push(warning),
-            Ok(Message::Other(Reply::End(summary))) => {
-                self.replies.client.saw_version(summary.version);
-                self.end = Some(Ok(summary));
-            }
+            Ok(Message::Other(Reply::End(summary))) => self.end = Some(Ok(summary)),
             Ok(_) => self.end = Some(Err(unexpected())),
             Err(error) => self.end = Some(Err(error)),
         }

@@ -1,41 +1,30 @@
-//! A session with a node: the client itself, for any transport.
+//! A session with a node or a cluster: the client itself, for any transport.
 
-use std::future::poll_fn;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use keyway_protocol::frame::{Query, Reply, Request, Welcome};
-use keyway_protocol::key::TablespaceMap;
-use keyway_protocol::{Error, Result, SqlState, Type, Value};
-use keyway_routing::{KeySources, Statement, TableRoute};
+use keyway_protocol::{Result, Type, Value};
+use keyway_routing::{Statement, TableRoute};
 
-use crate::cancel::{Address, Canceller};
+use crate::cancel::{Canceller, Ticket};
 use crate::config::Config;
-use crate::connection::{Connection, Message};
-use crate::handshake;
+use crate::connection::Message;
+use crate::failover;
+use crate::nodes::{Nodes, Routes, Wanted};
+use crate::replies::{Replies, unexpected};
 use crate::row::Columns;
 use crate::rows::{Rows, WINDOW};
 use crate::transport::Transport;
-
-const REMEMBERED_SHAPES: usize = 256;
 
 /// One session. Clones share it, and any number of results may be open on it.
 pub struct Client<T>(Arc<Session<T>>);
 
 struct Session<T> {
-    connection: Mutex<Connection<T>>,
+    nodes: Arc<Nodes<T>>,
     welcome: Welcome,
-    address: Arc<Address>,
     last_request: AtomicU32,
-    routes: Mutex<Option<Routes>>,
-}
-
-/// The tablespace's map, and where the key of each shape comes from under it.
-struct Routes {
-    map: TablespaceMap,
-    shapes: HashMap<Box<[u8]>, Option<KeySources>>,
 }
 
 /// What a statement takes and gives.
@@ -46,9 +35,6 @@ pub struct Description {
     /// None for a statement without a result.
     pub columns: Arc<Columns>,
 }
-
-/// A query that has not been sent, but can already be cancelled.
-pub struct Ticket(u32);
 
 impl<T> Clone for Client<T> {
     fn clone(&self) -> Self {
@@ -66,18 +52,13 @@ impl<T: Transport> Client<T> {
     }
 
     pub async fn connect_with(config: &Config) -> Result<Self> {
-        Self::connect_then(config, |_| ()).await.map(|(client, ())| client)
+        let (nodes, welcome) = Nodes::connect(config).await?;
+        let client = Client(Arc::new(Session { nodes: nodes.into(), welcome, last_request: 0.into() }));
+        client.keep_up().await?;
+        Ok(client)
     }
 
-    pub(crate) async fn connect_then<R>(config: &Config, inspect: fn(&T) -> R) -> Result<(Self, R)> {
-        let (transport, welcome, host) = handshake::open(config).await?;
-        let seen = inspect(&transport);
-        let address = Arc::new(Address { host: host.clone(), token: welcome.token.clone(), config: config.clone() });
-        let (connection, last_request, routes) = (Connection::new(transport, host).into(), 0.into(), None.into());
-        Ok((Client(Arc::new(Session { connection, welcome, address, last_request, routes })), seen))
-    }
-
-    /// The node, user and tablespace of the session.
+    /// The node that the session began on, and the session's user and tablespace.
     pub fn server(&self) -> &Welcome {
         &self.0.welcome
     }
@@ -90,22 +71,24 @@ impl<T: Transport> Client<T> {
     pub fn ticket(&self) -> Ticket {
         // Request 0 stands for the session itself.
         let next = || self.0.last_request.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
-        Ticket(Some(next()).filter(|id| *id != 0).unwrap_or_else(next))
+        Ticket::new(Some(next()).filter(|id| *id != 0).unwrap_or_else(next))
     }
 
     /// Can cancel the query that is run with this ticket.
     pub fn canceller(&self, ticket: &Ticket) -> Canceller<T> {
-        Canceller::new(&self.0.address, ticket.0)
+        Canceller::new(ticket)
     }
 
     /// Like [`Self::query`], with a key, a row limit, a timeout or a way to cancel.
     pub async fn execute(&self, ticket: Ticket, query: Query<'_>) -> Result<Rows<T>> {
-        Rows::start(self.send(ticket, &Request::Execute { query, credit: WINDOW })?).await
+        let wanted = self.keep_up().await?.map_or(Wanted::Home, |routes| routes.wanted(&query, &self.0.nodes.config));
+        let request = Request::Execute { query, credit: WINDOW };
+        Rows::start(failover::send(&self.0.nodes, &ticket, &request, &wanted).await?).await
     }
 
     /// Checks a statement, and finds its parameters and columns, without running it.
     pub async fn describe(&self, sql: &str) -> Result<Description> {
-        let mut replies = self.send(self.ticket(), &Request::Describe { sql })?;
+        let mut replies = self.send(&Request::Describe { sql }, Wanted::Home).await?;
         let mut description = Description { parameters: Vec::new(), columns: Columns::none() };
         loop {
             match replies.next().await? {
@@ -117,9 +100,10 @@ impl<T: Transport> Client<T> {
         }
     }
 
-    /// One round trip that does nothing.
+    /// One round trip that does nothing, to any node that answers.
     pub async fn ping(&self) -> Result<()> {
-        self.send(self.ticket(), &Request::Ping)?.next().await.map(drop)
+        self.send(&Request::Ping, Wanted::Home).await?.next().await?;
+        self.keep_up().await.map(drop)
     }
 
     /// The partitions that a statement names, as far as the driver can tell from its text: one entry for each
@@ -127,83 +111,44 @@ impl<T: Transport> Client<T> {
     pub async fn route(&self, sql: &str, parameters: &[Value<'_>]) -> Result<Option<Vec<TableRoute>>> {
         let statement = Statement::scan(sql)?;
         statement.check_parameters(parameters.len())?;
-        let known = lock(&self.0.routes).take();
-        let mut routes = match known {
+        self.keep_up().await?;
+        let routes = match self.0.nodes.routes() {
             Some(routes) => routes,
-            None => Routes { map: self.map().await?, shapes: HashMap::default() },
+            None => self.learn(Wanted::Home).await?,
         };
-        let Routes { map, shapes } = &mut routes;
-        if shapes.len() == REMEMBERED_SHAPES {
-            shapes.clear();
-        }
-        let sources = shapes.entry(statement.shape().into()).or_insert_with(|| KeySources::detect(&statement, map));
-        let route = sources.as_ref().map(|sources| sources.route(&statement, parameters, map));
-        *lock(&self.0.routes) = Some(routes);
-        Ok(route)
+        Ok(routes.tables(&statement, parameters))
     }
 
-    async fn map(&self) -> Result<TablespaceMap> {
-        match self.send(self.ticket(), &Request::Map)?.next().await? {
-            Message::Other(Reply::Map(map)) => Ok(map),
-            _ => Err(unexpected()),
-        }
-    }
-
-    /// Sets how long the server may stay silent before it counts as lost.
+    /// Sets how long a node may stay silent before it counts as lost.
     pub fn set_network_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.connection().set_timeout(timeout)
+        self.0.nodes.set_network_timeout(timeout)
     }
 
     /// Ends the session now, rather than when its last clone and result are dropped.
     pub fn close(&self) {
-        self.connection().fail(SqlState::CONNECTION_CLOSED.error("the connection is closed"));
+        self.0.nodes.close();
     }
 
-    /// Forgets the map if a reply came from another version.
-    pub(crate) fn saw_version(&self, version: u64) {
-        lock(&self.0.routes).take_if(|routes| routes.map.version != version);
-    }
-
-    fn connection(&self) -> MutexGuard<'_, Connection<T>> {
-        lock(&self.0.connection)
-    }
-
-    fn send(&self, Ticket(id): Ticket, request: &Request) -> Result<Replies<T>> {
-        self.connection().open(id, request)?;
-        Ok(Replies { client: self.clone(), id })
-    }
-}
-
-pub(crate) fn unexpected() -> Error {
-    SqlState::PROTOCOL_VIOLATION.error("the server's reply does not fit the request")
-}
-
-/// The replies to one request. Dropping it tells the server to stop.
-pub(crate) struct Replies<T: Transport> {
-    pub client: Client<T>,
-    id: u32,
-}
-
-impl<T: Transport> Replies<T> {
-    pub async fn next(&mut self) -> Result<Message> {
-        match poll_fn(|cx| self.client.connection().poll_next(self.id, cx)).await? {
-            Message::Other(Reply::Error(error)) => Err(error),
-            message => Ok(message),
+    /// Fetches the map if a reply has shown it to be stale. Gives the routes, if there are nodes to choose from.
+    async fn keep_up(&self) -> Result<Option<Arc<Routes<T>>>> {
+        let (routes, informant) = self.0.nodes.choice();
+        let Some(informant) = informant else { return Ok(routes) };
+        match Box::pin(self.learn(Wanted::Link(informant))).await {
+            Ok(routes) => Ok(Some(routes)),
+            Err(lost) if failover::is_fault(&lost) => Err(lost),
+            // Such as a tablespace that has closed, of which its statements will tell.
+            Err(_) => Ok(routes),
         }
     }
 
-    /// Whether [`Self::next`] would not have to wait, and would give a batch only if `batches` is set.
-    pub fn is_ready(&self, batches: bool) -> bool {
-        self.client.connection().peek(self.id).is_some_and(|next| batches || !matches!(next, Message::Batch(_)))
+    async fn learn(&self, wanted: Wanted<T>) -> Result<Arc<Routes<T>>> {
+        match self.send(&Request::Map, wanted).await?.next().await? {
+            Message::Other(Reply::Map(map)) => Ok(self.0.nodes.learn(map)),
+            _ => Err(unexpected()),
+        }
     }
 
-    pub fn grant(&self, bytes: u32) {
-        self.client.connection().follow_up(self.id, &Request::Credit { bytes });
-    }
-}
-
-impl<T: Transport> Drop for Replies<T> {
-    fn drop(&mut self) {
-        self.client.connection().forget(self.id);
+    async fn send(&self, request: &Request<'_>, wanted: Wanted<T>) -> Result<Replies<T>> {
+        failover::send(&self.0.nodes, &self.ticket(), request, &wanted).await
     }
 }

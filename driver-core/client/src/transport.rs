@@ -1,7 +1,8 @@
 //! What the client needs of a socket. The client is written once, over this.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpStream};
+use std::sync::Weak;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -15,7 +16,19 @@ pub trait Transport: Sized + Send + 'static {
 
     fn connect(host: &str, timeout: Option<Duration>) -> impl Future<Output = io::Result<Self>> + Send;
 
-    /// How long a read or a write may make no progress before it fails with `TimedOut`.
+    fn resolve(host: &str) -> impl Future<Output = io::Result<Vec<SocketAddr>>> + Send;
+
+    /// Takes over a connected socket that is non-blocking.
+    fn adopt(stream: TcpStream) -> io::Result<Self>;
+
+    fn pause(time: Duration) -> impl Future<Output = ()> + Send;
+
+    /// The socket, if another thread has to shut it down in order to end a wait.
+    fn stream(&self) -> Weak<TcpStream> {
+        Weak::new()
+    }
+
+    /// How long a call may wait, from now, before it fails with `TimedOut`. It may then be made again.
     fn set_timeout(&mut self, timeout: Option<Duration>) -> io::Result<()>;
 
     fn poll_read(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>>;

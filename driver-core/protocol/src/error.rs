@@ -58,6 +58,10 @@ states! {
     NOT_AUTHENTICATED = b"28000",
     WRONG_PASSWORD = b"28P01",
     UNKNOWN_TABLESPACE = b"3F000",
+    /// A transaction's node was lost. Its statements fail until it is ended.
+    TRANSACTION_LOST = b"40000",
+    /// A node was lost with a statement that it may have carried out.
+    OUTCOME_UNKNOWN = b"40003",
     NOT_ALLOWED = b"42501",
     SYNTAX = b"42601",
     DUPLICATE_COLUMN = b"42701",

@@ -13,6 +13,9 @@ pub const PROTOCOL_VERSION: u8 = 1;
 pub const UPGRADE: &str = "keyway";
 pub const SESSION_PATH: &str = "/v1/session";
 pub const CANCEL_PATH: &str = "/v1/cancel";
+/// Answers anybody with [`NODE_HEADER`], so that a driver knows whom it has reached before it gives a password.
+pub const NODE_PATH: &str = "/v1/node";
+pub const NODE_HEADER: &str = "keyway-node";
 pub const DEFAULT_PORT: u16 = 4412;
 
 pub const HEADER_LENGTH: usize = 12;
@@ -97,6 +100,8 @@ pub enum Request<'a> {
     Ping,
     /// Asks for the `Map` of the session's tablespace.
     Map,
+    /// Has later requests refused with [`SqlState::CATCHING_UP`] until the node has made these switches. Not answered.
+    Require(Vec<Switch>),
 }
 
 impl<'a> Request<'a> {
@@ -117,6 +122,7 @@ impl<'a> Request<'a> {
             Request::Close => frame(4, &|_| ()),
             Request::Ping => frame(5, &|_| ()),
             Request::Map => frame(6, &|_| ()),
+            Request::Require(switches) => frame(7, &|out| out.list(switches, Switch::write)),
         }
     }
 
@@ -139,6 +145,7 @@ impl<'a> Request<'a> {
             4 => Request::Close,
             5 => Request::Ping,
             6 => Request::Map,
+            7 => Request::Require(reader.list(Switch::read)?),
             _ => return Err(malformed("unknown request")),
         })
     }
@@ -155,6 +162,52 @@ pub struct Welcome {
     pub user: String,
     /// As deployed, whatever case the client wrote it in; empty if the session has none.
     pub tablespace: String,
+    /// Tells the node from any other, in any cluster, whatever its name.
+    pub identity: String,
+    /// As in [`Standing`].
+    pub topology: u64,
+}
+
+/// A tablespace's change of version, by a deploy or a rollback. Of two, the greater is the later.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Switch {
+    pub tablespace: String,
+    pub counter: u64,
+    pub node: String,
+}
+
+impl Switch {
+    fn write(out: &mut Vec<u8>, switch: &Switch) {
+        out.text(&switch.tablespace);
+        out.u64(switch.counter);
+        out.text(&switch.node);
+    }
+
+    fn read(reader: &mut Reader) -> Result<Switch> {
+        Ok(Switch { tablespace: reader.text()?.into(), counter: reader.u64()?, node: reader.text()?.into() })
+    }
+}
+
+/// What a session has that no other node could take over.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Hold {
+    #[default]
+    Nothing,
+    Transaction,
+    /// What `ALTER SESSION` has set, and perhaps a transaction too.
+    Settings,
+}
+
+/// What a driver needs in order to choose a node. It is sent when it changes, ahead of the replies that it concerns.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Standing {
+    pub hold: Hold,
+    /// Changes when the members or their partitions do; 0 for a node that is alone. Each node has its own count.
+    pub topology: u64,
+    /// Of the session's tablespace; 0 if it has none.
+    pub version: u64,
+    /// The latest of each tablespace that the user may read, unless the session has been told of it.
+    pub switches: Vec<Switch>,
 }
 
 /// What a finished statement read.
@@ -182,6 +235,8 @@ pub enum Reply<'a> {
     Warning(Error),
     /// The server is still working.
     Progress,
+    /// With request id 0.
+    Standing(Standing),
     End(Summary),
     /// With request id 0, the session ends.
     Error(Error),
@@ -195,6 +250,8 @@ impl<'a> Reply<'a> {
         match self {
             Reply::Welcome(w) => frame(64, &|out| {
                 [&w.token, &w.node, &w.server_version, &w.user, &w.tablespace].iter().for_each(|text| out.text(text));
+                out.text(&w.identity);
+                out.u64(w.topology);
             }),
             Reply::Columns(columns) => frame(65, &|out| out.raw(columns)),
             Reply::Batch(batch) => frame(Self::BATCH, &|out| out.raw(batch)),
@@ -208,6 +265,12 @@ impl<'a> Reply<'a> {
                 out.list(&summary.partitions, |out, partition| out.u32(*partition));
             }),
             Reply::Error(error) => frame(73, &|out| out.error(error)),
+            Reply::Standing(standing) => frame(74, &|out| {
+                out.u8(standing.hold as u8);
+                out.u64(standing.topology);
+                out.u64(standing.version);
+                out.list(&standing.switches, Switch::write);
+            }),
         }
     }
 
@@ -226,6 +289,8 @@ impl<'a> Reply<'a> {
                 server_version: reader.text()?.into(),
                 user: reader.text()?.into(),
                 tablespace: reader.text()?.into(),
+                identity: reader.text()?.into(),
+                topology: reader.u64()?,
             }),
             65 => Reply::Columns(body),
             Self::BATCH => Reply::Batch(body),
@@ -236,6 +301,16 @@ impl<'a> Reply<'a> {
             71 => Reply::Progress,
             72 => Reply::End(Summary { version: reader.u64()?, partitions: reader.list(Reader::u32)? }),
             73 => Reply::Error(reader.error()?),
+            74 => Reply::Standing(Standing {
+                hold: match reader.u8()? {
+                    0 => Hold::Nothing,
+                    1 => Hold::Transaction,
+                    _ => Hold::Settings,
+                },
+                topology: reader.u64()?,
+                version: reader.u64()?,
+                switches: reader.list(Switch::read)?,
+            }),
             _ => return Err(malformed("unknown reply")),
         })
     }

@@ -2,6 +2,7 @@
 
 mod dblink;
 mod detect;
+mod effect;
 mod escape;
 mod grammar;
 mod lift;
@@ -12,6 +13,7 @@ mod scan;
 mod tokens;
 
 pub use detect::{KeySources, TableRoute};
+pub use effect::Effect;
 pub use escape::{ESCAPE_FUNCTIONS, EscapeFunction, FunctionGroup, native_sql};
 pub use limits::{MAX_DEPTH, MAX_NESTING, MAX_STATEMENT};
 pub use parse::{Command, Parsed, parse_expression, parse_query};

@@ -47,10 +47,13 @@ pub struct Cursor {
     reading: Option<u16>,
     remainder: Option<Remainder>,
     warnings_reported: usize,
+    /// Whether a warning may come with the end. Applications read none after `SQL_NO_DATA`, so the cursor then
+    /// stays a row ahead, and the warning comes with the last row.
+    partial: bool,
 }
 
 impl Cursor {
-    pub fn new(rows: Rows, scrollable: bool, lineage: Lineage, interrupt: &'static Interrupt) -> Cursor {
+    pub fn new(rows: Rows, scrollable: bool, partial: bool, lineage: Lineage, interrupt: &'static Interrupt) -> Cursor {
         let (batches, loaded, block, current, reading, remainder, warnings_reported) = Default::default();
         let (rows, kept) = (Some(rows), scrollable.then_some(0));
         Cursor {
@@ -65,6 +68,7 @@ impl Cursor {
             reading,
             remainder,
             warnings_reported,
+            partial,
         }
     }
 
@@ -110,7 +114,7 @@ impl Cursor {
             while self.batches.pop_front_if(|(first, batch)| *first + batch.rows() <= start).is_some() {}
         }
         let end = start.saturating_add(size);
-        self.load(end)?;
+        self.load(end.saturating_add(self.partial.into()))?;
         self.block = start.min(self.loaded)..end.min(self.loaded);
         self.position(0);
         Ok(())

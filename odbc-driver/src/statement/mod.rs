@@ -251,7 +251,8 @@ impl Statement {
         interrupt.watch(link.client.canceller(&ticket))?;
         let (max_rows, timeout_millis) = (self.attributes.max_rows as u64, self.attributes.timeout_millis());
         let query = Query { max_rows, timeout_millis, transactional: link.manual_commit, ..query };
-        Ok(Cursor::new(link.client.execute(ticket, query)?, self.attributes.scrollable, link.lineage, interrupt))
+        let rows = link.client.execute(ticket, query)?;
+        Ok(Cursor::new(rows, self.attributes.scrollable, self.session.config.partial, link.lineage, interrupt))
     }
 
     pub fn more_results(&mut self, diagnostics: &mut Diagnostics) -> Result<Code> {

@@ -130,7 +130,11 @@ impl Engine {
         Ok(planner)
     }
 
+    pub(crate) fn epoch_number(&self) -> u64 {
+        self.catalog.epoch() + self.own.number()
+    }
+
     pub(crate) fn is_current(&self, epoch: &Epoch) -> bool {
-        epoch.number == self.catalog.epoch() + self.own.number()
+        epoch.number == self.epoch_number()
     }
 }

@@ -7,6 +7,7 @@ use keyway_catalog::definition::nearest;
 use keyway_catalog::manifest::Manifest;
 use keyway_catalog::{Snapshot, Version};
 use keyway_connectors::Connector;
+use keyway_protocol::frame::Switch;
 use keyway_protocol::key::{TableMap, TablespaceMap};
 use keyway_protocol::{Error, Result, SqlState, fold};
 
@@ -17,6 +18,9 @@ use crate::own::{OwnSnapshot, merge};
 use crate::plan::Pool;
 use crate::scan::StoredTable;
 
+/// The nodes that hold a partition of the table at some place in a version; `None` from a node that is alone.
+pub(crate) type Holders<'a> = &'a dyn Fn(&Version, usize, u32) -> Option<Vec<u32>>;
+
 /// A query or a transaction holds one epoch from start to end.
 pub(crate) struct Epoch {
     pub number: u64,
@@ -26,6 +30,7 @@ pub(crate) struct Epoch {
     pub problems: BTreeMap<String, Error>,
     tablespaces: BTreeMap<String, Arc<Tablespace>>,
     damaged: BTreeMap<String, Error>,
+    switches: Vec<Switch>,
 }
 
 /// A deployed version, the node's own file of that name, or both.
@@ -64,7 +69,11 @@ impl Epoch {
         let unread = own.problems.iter().filter(|(name, _)| !own.manifests.contains_key(*name));
         let damaged = unread.chain(&snapshot.damaged).map(|(name, damage)| (name.clone(), damage.clone())).collect();
         let (number, problems) = (snapshot.epoch + own.number, own.problems.clone());
-        Arc::new(Epoch { number, plans: Cache::new(plans), site: site.clone(), problems, tablespaces, damaged })
+        let records = snapshot.histories.iter().map(|(name, history)| (name.clone(), history.record.clone()));
+        let switches =
+            records.map(|(tablespace, it)| Switch { tablespace, counter: it.counter, node: it.node }).collect();
+        let (plans, site) = (Cache::new(plans), site.clone());
+        Arc::new(Epoch { number, plans, site, problems, tablespaces, damaged, switches })
     }
 
     pub fn tablespaces<'a>(&'a self, user: &User) -> impl Iterator<Item = &'a Tablespace> {
@@ -73,7 +82,7 @@ impl Epoch {
 
     /// Without a password, a closed tablespace and a missing one look the same.
     pub fn tablespace(&self, user: &User, name: &str) -> Result<&Tablespace> {
-        if let Some(found) = self.tablespaces.get(&fold(name)).filter(|found| user.may_read(found.manifest())) {
+        if let Some(found) = self.readable(user, &fold(name)) {
             return Ok(found);
         }
         let near = nearest(name, self.tablespaces(user).map(Tablespace::name));
@@ -85,6 +94,15 @@ impl Epoch {
             User::Named(_) if let Some(damage) = self.damaged.get(&fold(name)) => damage.clone(),
             User::Named(_) => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
         })
+    }
+
+    /// In order of their tablespaces.
+    pub fn switches(&self, user: &User) -> Vec<Switch> {
+        self.switches.iter().filter(|switch| self.readable(user, &switch.tablespace).is_some()).cloned().collect()
+    }
+
+    fn readable(&self, user: &User, folded: &str) -> Option<&Arc<Tablespace>> {
+        self.tablespaces.get(folded).filter(|found| user.may_read(found.manifest()))
     }
 
     /// The version of a tablespace; 0 if there is none.
@@ -167,13 +185,17 @@ impl Tablespace {
         self.connections.get(name)
     }
 
-    pub fn map(&self) -> TablespaceMap {
-        let tables = self.manifest().tables.iter().map(|table| TableMap {
+    pub fn map(&self, holders: Holders) -> TablespaceMap {
+        let tables = self.manifest().tables.iter().enumerate().map(|(place, table)| TableMap {
             name: table.name.clone(),
             columns: table.columns.clone(),
             key: table.key_columns().cloned().collect(),
             scheme: table.scheme.clone(),
+            holders: (0..if table.key.is_empty() { 0 } else { table.scheme.partitions() })
+                .map_while(|partition| holders(self.version.as_ref()?, place, partition))
+                .collect(),
         });
-        TablespaceMap { name: self.name().into(), version: self.number(), tables: tables.collect() }
+        let (name, version) = (self.name().into(), self.number());
+        TablespaceMap { name, version, tables: tables.collect(), nodes: Vec::new() }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyway_dialect::{Parameter, Settings};
-use keyway_protocol::frame::Query;
+use keyway_protocol::frame::{Hold, Query, Standing};
 use keyway_protocol::key::TablespaceMap;
 use keyway_protocol::wire::Writer;
 use keyway_protocol::{Result, SqlState, Type, Value, fold};
@@ -14,7 +14,7 @@ use crate::access::User;
 use crate::answer::{Answer, Heading};
 use crate::dblink::Links;
 use crate::engine::Engine;
-use crate::epoch::Epoch;
+use crate::epoch::{Epoch, Holders};
 use crate::explain;
 use crate::partial::Partial;
 use crate::plan::{Afresh, Planner, Pool, Scope};
@@ -113,10 +113,31 @@ impl Session {
         self.tablespace.as_deref()
     }
 
-    pub fn map(&self) -> Result<TablespaceMap> {
-        let name =
-            self.tablespace().ok_or_else(|| SqlState::UNKNOWN_TABLESPACE.error("the URL names no tablespace"))?;
-        Ok(self.epoch().tablespace(&self.user, name)?.map())
+    /// Without its nodes.
+    pub fn map(&self, holders: Holders) -> Result<TablespaceMap> {
+        let Some(name) = self.tablespace() else { return Ok(TablespaceMap::default()) };
+        Ok(self.epoch().tablespace(&self.user, name)?.map(holders))
+    }
+
+    /// Whatever a statement leaves behind in a session must show here, or drivers take the next one to another node.
+    pub fn hold(&self) -> Hold {
+        match (self.links.has_secret(), &self.transaction) {
+            (true, _) => Hold::Settings,
+            (false, Some(_)) => Hold::Transaction,
+            (false, None) => Hold::Nothing,
+        }
+    }
+
+    /// Changes whenever [`Self::standing`] has other versions to tell of, and costs next to nothing.
+    pub fn epoch_number(&self) -> u64 {
+        self.transaction.as_ref().map_or_else(|| self.engine.epoch_number(), |epoch| epoch.number)
+    }
+
+    /// With all switches, in order, and no topology. No statement so far has read from a later one.
+    pub fn standing(&self) -> Standing {
+        let epoch = self.epoch();
+        let version = self.tablespace().map_or(0, |name| epoch.version(name));
+        Standing { hold: self.hold(), topology: 0, version, switches: epoch.switches(&self.user) }
     }
 
     pub fn execute(&mut self, query: &Query) -> Result<Answer> {

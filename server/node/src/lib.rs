@@ -7,5 +7,6 @@ mod http;
 mod node;
 mod server;
 mod session;
+mod topology;
 
 pub use server::{Server, ServerOptions};

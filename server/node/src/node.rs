@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 use keyway_catalog::Users;
 use keyway_cluster::Cluster;
 use keyway_engine::{Engine, User};
-use keyway_protocol::{Result, SqlState};
+use keyway_protocol::{Error, Result, SqlState};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cancels::Cancels;
+use crate::session::Pulse;
 
 /// How long running queries may go on once the node is told to stop.
 pub(crate) const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
@@ -20,8 +21,11 @@ const PASSWORD_CHECKS: usize = 2;
 
 pub(crate) struct Node {
     pub name: String,
+    /// As a `Welcome` gives it.
+    pub identity: String,
     pub engine: Arc<Engine>,
     pub cluster: Arc<Cluster>,
+    pub pulse: Arc<Pulse>,
     pub cancels: Cancels,
     /// Connections and sessions, which a shutdown waits for.
     pub tasks: TaskTracker,
@@ -32,11 +36,13 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, users: Arc<Users>) -> Node {
+    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, users: Arc<Users>) -> Result<Node> {
         let (cancels, tasks, shutdown, shutdown_began) = Default::default();
         let password_checks = Semaphore::new(PASSWORD_CHECKS).into();
-        Node {
+        Ok(Node {
             name: cluster.name().into(),
+            identity: cluster.members().own().id.clone(),
+            pulse: Pulse::start().map_err(|cause| Error::io("cannot start a thread", cause))?,
             engine,
             cluster,
             cancels,
@@ -45,7 +51,7 @@ impl Node {
             shutdown_began,
             users,
             password_checks,
-        }
+        })
     }
 
     pub fn begin_shutdown(&self) {

@@ -88,7 +88,7 @@ impl Server {
                 dblink_cids,
             },
         )?;
-        let node = Arc::new(Node::new(engine, cluster, users));
+        let node = Arc::new(Node::new(engine, cluster, users)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
         Ok(Server { runtime, node, address })

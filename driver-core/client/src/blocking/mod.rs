@@ -4,8 +4,7 @@
 
 mod socket;
 
-use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
@@ -24,10 +23,7 @@ fn finish<T>(future: impl Future<Output = T>) -> T {
 
 /// One session. Clones share it, threads take turns on it, and any number of results may be open on it.
 #[derive(Clone)]
-pub struct Client {
-    inner: crate::session::Client<Socket>,
-    stream: Weak<TcpStream>,
-}
+pub struct Client(crate::session::Client<Socket>);
 
 impl Client {
     pub fn connect(url: &str) -> Result<Client> {
@@ -35,52 +31,48 @@ impl Client {
     }
 
     pub fn connect_with(config: &Config) -> Result<Client> {
-        let connecting = crate::session::Client::connect_then(config, |socket: &Socket| Arc::downgrade(&socket.0));
-        finish(connecting).map(|(inner, stream)| Client { inner, stream })
+        finish(crate::session::Client::connect_with(config)).map(Client)
     }
 
     pub fn server(&self) -> &Welcome {
-        self.inner.server()
+        self.0.server()
     }
 
     pub fn query(&self, sql: &str, parameters: &[Value]) -> Result<Rows> {
-        finish(self.inner.query(sql, parameters)).map(Rows)
+        finish(self.0.query(sql, parameters)).map(Rows)
     }
 
     pub fn ticket(&self) -> Ticket {
-        self.inner.ticket()
+        self.0.ticket()
     }
 
     pub fn canceller(&self, ticket: &Ticket) -> Canceller {
-        Canceller(self.inner.canceller(ticket))
+        Canceller(self.0.canceller(ticket))
     }
 
     pub fn execute(&self, ticket: Ticket, query: Query) -> Result<Rows> {
-        finish(self.inner.execute(ticket, query)).map(Rows)
+        finish(self.0.execute(ticket, query)).map(Rows)
     }
 
     pub fn describe(&self, sql: &str) -> Result<Description> {
-        finish(self.inner.describe(sql))
+        finish(self.0.describe(sql))
     }
 
     pub fn ping(&self) -> Result<()> {
-        finish(self.inner.ping())
+        finish(self.0.ping())
     }
 
     pub fn route(&self, sql: &str, parameters: &[Value]) -> Result<Option<Vec<TableRoute>>> {
-        finish(self.inner.route(sql, parameters))
+        finish(self.0.route(sql, parameters))
     }
 
     pub fn set_network_timeout(&self, timeout: Option<Duration>) -> Result<()> {
-        self.inner.set_network_timeout(timeout)
+        self.0.set_network_timeout(timeout)
     }
 
     /// Ends the session from any thread. A call that waits on another thread fails at once.
     pub fn close(&self) {
-        if let Some(stream) = self.stream.upgrade() {
-            _ = stream.shutdown(Shutdown::Both);
-        }
-        self.inner.close();
+        self.0.close();
     }
 }
 
@@ -110,6 +102,10 @@ impl Rows {
 
     pub fn summary(&self) -> Option<&Summary> {
         self.0.summary()
+    }
+
+    pub fn node(&self) -> &str {
+        self.0.node()
     }
 
     pub fn update_count(&self) -> Option<u64> {

@@ -2,14 +2,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use crate::transport::{Transport, no_address, silent, socket_for};
 
 /// Shared, so that another thread can shut it down under a read.
-pub struct Socket(pub(super) Arc<TcpStream>);
+pub struct Socket(Arc<TcpStream>);
 
 fn waited(mut call: impl FnMut() -> io::Result<usize>) -> Poll<io::Result<usize>> {
     loop {
@@ -40,6 +40,22 @@ impl Transport for Socket {
             outcome = outcome.or_else(|_| connect(address));
         }
         outcome
+    }
+
+    async fn resolve(host: &str) -> io::Result<Vec<SocketAddr>> {
+        Ok(host.to_socket_addrs()?.collect())
+    }
+
+    fn adopt(stream: TcpStream) -> io::Result<Self> {
+        stream.set_nonblocking(false).map(|()| Socket(stream.into()))
+    }
+
+    async fn pause(time: Duration) {
+        std::thread::sleep(time);
+    }
+
+    fn stream(&self) -> Weak<TcpStream> {
+        Arc::downgrade(&self.0)
     }
 
     fn set_timeout(&mut self, timeout: Option<Duration>) -> io::Result<()> {

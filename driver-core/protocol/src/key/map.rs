@@ -4,11 +4,24 @@ use super::Scheme;
 use crate::wire::{Reader, Writer};
 use crate::{Column, Result};
 
-#[derive(Clone, Debug, PartialEq)]
+/// A session without a tablespace has a map with nodes alone.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TablespaceMap {
     pub name: String,
     pub version: u64,
     pub tables: Vec<TableMap>,
+    /// The members; none from a node that is alone.
+    pub nodes: Vec<NodeMap>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeMap {
+    /// As its `Welcome` gives it.
+    pub identity: String,
+    /// The `host:port` that it advertises, which a client may be unable to reach.
+    pub address: String,
+    /// One that is down or catching up is a last resort, and is not among the holders.
+    pub serves: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +31,8 @@ pub struct TableMap {
     /// The key's parts; none for a table without a key. An expression is named by its text.
     pub key: Vec<Column>,
     pub scheme: Scheme,
+    /// For each partition of a keyed table, the places in `nodes` of those that hold it. Empty if there are no nodes.
+    pub holders: Vec<Vec<u32>>,
 }
 
 impl TablespaceMap {
@@ -35,6 +50,12 @@ impl TablespaceMap {
                     out.list(bounds, |out, bound| out.bytes(bound));
                 }
             }
+            out.list(&table.holders, |out, holders| out.list(holders, |out, node| out.u32(*node)));
+        });
+        out.list(&self.nodes, |out, node| {
+            out.text(&node.identity);
+            out.text(&node.address);
+            out.u8(node.serves.into());
         });
     }
 
@@ -48,8 +69,13 @@ impl TablespaceMap {
                     0 => Scheme::Range { bounds: reader.list(|reader| Ok(reader.bytes()?.to_vec()))? },
                     partitions => Scheme::Hash { partitions },
                 },
+                holders: reader.list(|reader| reader.list(Reader::u32))?,
             })
         };
-        Ok(TablespaceMap { name: reader.text()?.into(), version: reader.u64()?, tables: reader.list(table)? })
+        let node = |reader: &mut Reader| {
+            Ok(NodeMap { identity: reader.text()?.into(), address: reader.text()?.into(), serves: reader.u8()? != 0 })
+        };
+        let (name, version) = (reader.text()?.into(), reader.u64()?);
+        Ok(TablespaceMap { name, version, tables: reader.list(table)?, nodes: reader.list(node)? })
     }
 }

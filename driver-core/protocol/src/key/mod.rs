@@ -11,6 +11,6 @@ mod set;
 pub use condition::{Comparison, Condition};
 pub use encoding::{can_be_key, encode, encode_row};
 pub use holding::Holding;
-pub use map::{TableMap, TablespaceMap};
+pub use map::{NodeMap, TableMap, TablespaceMap};
 pub use scheme::{HASH_FUNCTION, Scheme};
 pub use set::{KeyRange, KeySet, cast};

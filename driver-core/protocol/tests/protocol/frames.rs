@@ -1,5 +1,5 @@
 use keyway_protocol::frame::*;
-use keyway_protocol::key::{Scheme, TableMap, TablespaceMap};
+use keyway_protocol::key::{NodeMap, Scheme, TableMap, TablespaceMap};
 use keyway_protocol::{Column, SqlState, Type};
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -21,7 +21,12 @@ fn request() -> impl Strategy<Value = Request<'static>> {
     });
     let plain =
         vec![Request::Describe { sql: "é" }, Request::Credit { bytes: 9 }, Request::Close, Request::Ping, Request::Map];
-    prop_oneof![4 => execute, 1 => prop::sample::select(plain)]
+    prop_oneof![4 => execute, 1 => prop::sample::select(plain), 1 => switches().prop_map(Request::Require)]
+}
+
+fn switches() -> impl Strategy<Value = Vec<Switch>> {
+    let switch = (".{0,4}", any::<u64>(), ".{0,4}");
+    prop::collection::vec(switch.prop_map(|(tablespace, counter, node)| Switch { tablespace, counter, node }), 0..3)
 }
 
 fn reply() -> impl Strategy<Value = Reply<'static>> {
@@ -30,16 +35,21 @@ fn reply() -> impl Strategy<Value = Reply<'static>> {
         prop::collection::vec(prop::collection::vec(any::<u8>(), 0..3), 0..3)
             .prop_map(|bounds| Scheme::Range { bounds }),
     ];
-    let table = (".{0,4}", columns(), columns(), scheme).prop_map(|(name, columns, key, scheme)| TableMap {
-        name,
-        columns,
-        key,
-        scheme,
-    });
+    let holders = prop::collection::vec(prop::collection::vec(any::<u32>(), 0..3), 0..3);
+    let table = (".{0,4}", columns(), columns(), scheme, holders)
+        .prop_map(|(name, columns, key, scheme, holders)| TableMap { name, columns, key, scheme, holders });
+    let node =
+        any::<(String, String, bool)>().prop_map(|(identity, address, serves)| NodeMap { identity, address, serves });
+    let hold = prop::sample::select(vec![Hold::Nothing, Hold::Transaction, Hold::Settings]);
     let error = || (".{0,9}", 0..3u64).prop_map(|(message, line)| SqlState::SYNTAX.error(message).at(line, 4));
     prop_oneof![
-        any::<[String; 5]>().prop_map(|[token, node, server_version, user, tablespace]| {
-            Reply::Welcome(Welcome { token, node, server_version, user, tablespace })
+        any::<([String; 6], u64)>().prop_map(
+            |([token, node, server_version, user, tablespace, identity], topology)| {
+                Reply::Welcome(Welcome { token, node, server_version, user, tablespace, identity, topology })
+            }
+        ),
+        (hold, any::<[u64; 2]>(), switches()).prop_map(|(hold, [topology, version], switches)| {
+            Reply::Standing(Standing { hold, topology, version, switches })
         }),
         prop::sample::select(vec![
             Reply::Columns(b"abc"),
@@ -48,8 +58,8 @@ fn reply() -> impl Strategy<Value = Reply<'static>> {
             Reply::Progress
         ]),
         prop::collection::vec(prop::option::of(ty()), 0..4).prop_map(Reply::Parameters),
-        (".{0,4}", any::<u64>(), prop::collection::vec(table, 0..3))
-            .prop_map(|(name, version, tables)| Reply::Map(TablespaceMap { name, version, tables })),
+        (".{0,4}", any::<u64>(), prop::collection::vec(table, 0..3), prop::collection::vec(node, 0..3))
+            .prop_map(|(name, version, tables, nodes)| Reply::Map(TablespaceMap { name, version, tables, nodes })),
         any::<(u64, Vec<u32>)>().prop_map(|(version, partitions)| Reply::End(Summary { version, partitions })),
         error().prop_map(Reply::Warning),
         error().prop_map(Reply::Error),

@@ -105,3 +105,12 @@ pub(super) fn renamed(fact: &Fact, rename: &dyn Fn(usize) -> Option<usize>) -> F
     }
     .unwrap_or(Condition::Unknown)
 }
+
+/// Adds the terms that must all hold for `fact` to, except those that say nothing.
+pub(super) fn flatten(fact: Fact, terms: &mut Vec<Fact>) {
+    match fact {
+        Condition::Unknown => {}
+        Condition::And(inner) => inner.into_iter().for_each(|term| flatten(term, terms)),
+        term => terms.push(term),
+    }
+}

@@ -6,7 +6,9 @@
 mod facts;
 mod scope;
 
-use keyway_protocol::key::{Condition, KeySet, TablespaceMap};
+use std::borrow::Cow;
+
+use keyway_protocol::key::{Condition, KeySet, TableMap, TablespaceMap};
 use keyway_protocol::{Type, Value};
 
 use crate::{Command, Prefix, Statement, limits};
@@ -23,9 +25,21 @@ enum Operand {
     Constant(Value<'static>),
 }
 
-/// For each mention of a keyed table in a shape, the table's place in the map and the condition on its key.
+/// The keyed tables that a shape mentions.
 #[derive(Clone, Debug)]
-pub struct KeySources(Vec<(usize, Condition<Operand>)>);
+pub struct KeySources {
+    tables: Vec<KeyedTable>,
+    mapped: bool,
+}
+
+#[derive(Clone, Debug)]
+struct KeyedTable {
+    /// In the map.
+    place: usize,
+    types: Vec<Type>,
+    /// On its key, at each mention.
+    conditions: Vec<Condition<Operand>>,
+}
 
 /// The partitions of one keyed table that a statement may need.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,40 +53,49 @@ impl KeySources {
     pub fn detect(statement: &Statement, map: &TablespaceMap) -> Option<KeySources> {
         limits::depth(&statement.tokens).ok().filter(|depth| *depth <= MAX_DEPTH)?;
         match statement.parse_within(MAX_NESTING).ok()?.command {
-            Command::Query(query) => scope::conditions(&query, map).map(KeySources),
+            Command::Query(query) => scope::sources(&query, map),
             _ => None,
         }
     }
 
-    /// The route of a statement of this shape, whose `parameters` have passed [`Statement::check_parameters`].
-    pub fn route(&self, statement: &Statement, parameters: &[Value], map: &TablespaceMap) -> Vec<TableRoute> {
+    /// Whether the shape reads tables of the map and nothing else, and so means the same on every node.
+    pub fn is_mapped(&self) -> bool {
+        self.mapped
+    }
+
+    /// Each keyed table of a statement of this shape, with the partitions that it may need. `parameters` have passed
+    /// [`Statement::check_parameters`], and `key`, unless empty, acts as a prefix does.
+    pub fn partitions<'a>(
+        &'a self,
+        statement: &'a Statement,
+        parameters: &'a [Value<'a>],
+        key: &'a [Value<'a>],
+        map: &'a TablespaceMap,
+    ) -> impl Iterator<Item = (&'a TableMap, Vec<u32>)> {
         let slot = |index: usize| statement.slots()[index].value(parameters);
-        let value = |operand: &Operand| match operand {
+        let value = move |operand: &'a Operand| match operand {
             Operand::Slot(index) => Some(slot(*index).borrowed()),
             Operand::Negated(index) => {
                 let number = slot(*index).exact_number()?;
                 Some(keyway_protocol::Decimal { unscaled: number.unscaled.checked_neg()?, ..number }.into())
             }
-            Operand::Constant(value) => Some(value.clone()),
+            Operand::Constant(value) => Some(value.borrowed()),
         };
-        let mut routes = Vec::new();
-        for (index, table) in map.tables.iter().enumerate() {
-            let types: Vec<Type> = table.key.iter().map(|column| column.ty).collect();
-            let mentions = self.0.iter().filter(|(table, _)| *table == index);
-            let Some(mut keys) = mentions.map(|(_, condition)| condition.keys(&types, value)).reduce(KeySet::union)
-            else {
-                continue;
+        let key: Cow<[Value]> = match statement.prefix() {
+            Prefix::Key(slots) => slots.iter().map(|slot| slot.value(parameters).borrowed()).collect(),
+            _ => key.into(),
+        };
+        self.tables.iter().map(move |KeyedTable { place, types, conditions }| {
+            let keys = match key.is_empty() {
+                true => conditions.iter().map(|condition| condition.keys(types, value)).reduce(KeySet::union),
+                false => KeySet::one(&key, types).ok(),
             };
-            if let Prefix::Key(slots) = statement.prefix() {
-                let values: Vec<_> = slots.iter().map(|slot| slot.value(parameters).borrowed()).collect();
-                keys = KeySet::one(&values, &types).map_or(KeySet::all(), |key| key.intersect(&keys));
-            }
-            let mut partitions = table.scheme.prune(&keys);
+            let table = &map.tables[*place];
+            let mut partitions = table.scheme.prune(&keys.unwrap_or_else(KeySet::all));
             if let Prefix::Partition(only) = statement.prefix() {
                 partitions.retain(|partition| partition == only);
             }
-            routes.push(TableRoute { table: table.name.clone(), partitions });
-        }
-        routes
+            (table, partitions)
+        })
     }
 }

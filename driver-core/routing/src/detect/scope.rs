@@ -6,7 +6,7 @@ use keyway_protocol::fold;
 use keyway_protocol::key::{Condition, TablespaceMap};
 use sqlparser::ast::*;
 
-use super::{Operand, facts};
+use super::{KeySources, KeyedTable, Operand, facts};
 
 /// Each use of a CTE is walked again, so a few lines can mention a great many tables.
 const MAX_QUERIES: usize = 256;
@@ -32,14 +32,24 @@ struct Walk<'a> {
     equalities: Vec<((usize, usize), Range<usize>)>,
     ctes: Vec<Cte>,
     queries: usize,
+    /// Whether anything is read that the map does not have.
+    strays: bool,
 }
 
-pub(super) fn conditions(query: &Query, map: &TablespaceMap) -> Option<Vec<(usize, Condition<Operand>)>> {
+pub(super) fn sources(query: &Query, map: &TablespaceMap) -> Option<KeySources> {
     let (mentions, facts, equalities, ctes) = Default::default();
-    let mut walk = Walk { map, mentions, columns: 0, facts, equalities, ctes, queries: 0 };
+    let mut walk = Walk { map, mentions, columns: 0, facts, equalities, ctes, queries: 0, strays: false };
     walk.query(query, &[]);
-    let keyed = walk.mentions.iter().filter(|(table, _)| !map.tables[*table].key.is_empty());
-    (walk.queries <= MAX_QUERIES).then(|| keyed.map(|&(table, first)| (table, walk.condition(table, first))).collect())
+    if walk.queries > MAX_QUERIES {
+        return None;
+    }
+    let keyed = map.tables.iter().enumerate().filter(|(_, table)| !table.key.is_empty()).map(|(place, table)| {
+        let mentions = walk.mentions.iter().filter(|(table, _)| *table == place);
+        let conditions = mentions.map(|&(_, first)| walk.condition(place, first)).collect();
+        KeyedTable { place, types: table.key.iter().map(|column| column.ty).collect(), conditions }
+    });
+    let tables = keyed.filter(|table| !table.conditions.is_empty()).collect();
+    Some(KeySources { tables, mapped: !walk.strays && !walk.mentions.is_empty() })
 }
 
 impl Walk<'_> {
@@ -53,7 +63,10 @@ impl Walk<'_> {
                 equals.iter().position(|equal| applies && equal.contains(&column))
             })
         });
-        Condition::And(terms.collect())
+        // Without its idle terms, a condition that names one key is known as such and needs no search.
+        let mut kept = Vec::new();
+        terms.for_each(|term| facts::flatten(term, &mut kept));
+        Condition::And(kept)
     }
 
     /// The columns whose value a row must share in `column` in order to matter.
@@ -184,6 +197,7 @@ impl Walk<'_> {
             TableFactor::Derived { subquery, alias, .. } => (self.query(subquery, &[]), alias),
             TableFactor::NestedJoin { table_with_joins, alias } => (self.joins(table_with_joins), alias),
             other => {
+                self.strays = true;
                 self.subqueries(other, &[]);
                 return Vec::new();
             }
@@ -203,6 +217,7 @@ impl Walk<'_> {
         }
         let here = tablespace.is_empty() || tablespace == fold(&self.map.name);
         let Some(index) = self.map.tables.iter().position(|known| here && fold(&known.name) == table) else {
+            self.strays = true;
             return Vec::new();
         };
         let (first, columns) = (self.columns, &self.map.tables[index].columns);

@@ -12,7 +12,7 @@ pub struct Card {
     /// `host:port`, for clients and nodes alike.
     pub address: String,
     /// Of its data folder, which tells two nodes with one name apart.
-    pub(crate) id: String,
+    pub id: String,
     /// Grows with each start, and then with each change. Of two cards, the one with the greater is the later.
     pub(crate) edition: (u64, u64),
     pub(crate) caught_up: bool,

@@ -34,6 +34,10 @@ impl Links {
         Links { cids: cids.into(), secret: None }
     }
 
+    pub fn has_secret(&self) -> bool {
+        self.secret.is_some()
+    }
+
     pub fn set_secret(&mut self, user: &User, secret: Option<&Value>) -> Result<()> {
         admit(user)?;
         self.secret = secret.filter(|secret| **secret != Value::Null).map(|secret| Secret(secret.to_string()));

@@ -11,8 +11,11 @@ use super::{Writer, cell, print};
 /// The largest integer that no other shares a double with.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
-/// `{"columns": […], "rows": [[…], …]}`.
-pub struct TypedJson(Lines);
+/// `{"columns": […], "rows": [[…], …]}`, and `"warnings"` if there are any.
+pub struct TypedJson {
+    rows: Lines,
+    warnings: String,
+}
 
 /// `[{"label": value, …}, …]`.
 pub struct JsonObjects(Lines);
@@ -35,17 +38,23 @@ impl TypedJson {
             described
         });
         print(format_args!("{{\"columns\":{},\"rows\":[", serde_json::Value::from_iter(described)), out);
-        TypedJson(Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false })
+        let rows = Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false };
+        TypedJson { rows, warnings: String::new() }
     }
 }
 
 impl Writer for TypedJson {
     fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.0.write(batch, out)
+        self.rows.write(batch, out)
+    }
+
+    fn warn(&mut self, warnings: &str) -> bool {
+        self.warnings = format!(",\"warnings\":{warnings}");
+        true
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        out.extend_from_slice(b"\n]}\n");
+        print(format_args!("\n]{}}}\n", self.warnings), out);
         Ok(())
     }
 

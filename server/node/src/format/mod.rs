@@ -17,6 +17,11 @@ pub trait Writer: Send {
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()>;
 
+    /// Takes a list of warnings in JSON, before `end`. False if the format has no place for them.
+    fn warn(&mut self, _warnings: &str) -> bool {
+        false
+    }
+
     /// Ends the output with a line that tells the cause, in a way that the format's readers refuse.
     fn fail(&mut self, _cause: &str, _out: &mut Vec<u8>) {}
 }

@@ -14,7 +14,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use keyway_protocol::frame::{CANCEL_PATH, SESSION_PATH};
+use keyway_protocol::frame::{CANCEL_PATH, NODE_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
 
@@ -24,8 +24,10 @@ pub(crate) fn routes(node: &Arc<Node>) -> Router {
     let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
+    node.cluster.add_routes(Router::new().route(CANCEL_PATH, post(upgrade::cancel)).with_state(node.clone()));
     Router::new()
         .route("/health", get(health))
+        .route(NODE_PATH, get(upgrade::identity))
         .route(SESSION_PATH, get(upgrade::session))
         .route(CANCEL_PATH, post(upgrade::cancel))
         .merge(query::routes())

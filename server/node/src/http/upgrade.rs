@@ -1,4 +1,4 @@
-//! The two requests of a driver: to open a session, and to cancel a query in it.
+//! The requests of a driver: to ask who a node is, to open a session, and to cancel a query in it.
 
 use std::sync::Arc;
 
@@ -14,6 +14,12 @@ use tokio::net::TcpStream;
 
 use super::{Failure, partial_deadline, sign_in};
 use crate::node::Node;
+
+const LONGEST_CANCEL: usize = 256;
+
+pub(super) async fn identity(State(node): State<Arc<Node>>) -> impl IntoResponse {
+    (StatusCode::NO_CONTENT, [(frame::NODE_HEADER, node.identity.clone())])
+}
 
 /// A session that is refused is upgraded too, so that drivers read every error from a frame.
 pub(super) async fn session(
@@ -53,13 +59,20 @@ async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMa
     Session::open(&node.engine, options)
 }
 
-/// The body is a session's token and a request's id. The reply does not tell whether there is such a session.
+/// The body is a session's token, a request's id and the identity of their node, to which any other passes it on.
+/// The reply does not tell whether there is such a session.
 pub(super) async fn cancel(State(node): State<Arc<Node>>, body: String) -> StatusCode {
-    match body.split_once(' ').map(|(token, request)| (token, request.parse())) {
-        Some((token, Ok(request))) => {
-            node.cancels.cancel(token, request);
-            StatusCode::NO_CONTENT
-        }
-        _ => StatusCode::BAD_REQUEST,
+    let [token, request, identity] = body.splitn(4, ' ').collect::<Vec<_>>()[..] else {
+        return StatusCode::BAD_REQUEST;
+    };
+    let (Ok(request), true) = (request.parse(), body.len() <= LONGEST_CANCEL) else { return StatusCode::BAD_REQUEST };
+    if identity == node.identity {
+        node.cancels.cancel(token, request);
+        return StatusCode::NO_CONTENT;
+    }
+    let owner = node.cluster.members().others().find(|member| member.id == identity).cloned();
+    match owner.map(|owner| node.cluster.peer(&owner.name)) {
+        Some(Ok(owner)) if owner.send(frame::CANCEL_PATH, body).await.is_ok() => StatusCode::NO_CONTENT,
+        _ => StatusCode::BAD_GATEWAY,
     }
 }

@@ -2,10 +2,14 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::time::Duration;
 
 use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REQUEST, Reply, Request};
 use keyway_protocol::{Error, Result};
+use parking_lot::Mutex;
+
+use super::pulse::Wire;
 
 /// No read or write waits longer, so that a session notices a cancel or a shutdown.
 const TICK: Duration = Duration::from_millis(200);
@@ -25,7 +29,7 @@ impl Stream for TcpStream {
 }
 
 pub(super) struct Link {
-    stream: Box<dyn Stream>,
+    pub wire: Arc<Mutex<Wire>>,
     pub input: Input,
     pub output: Output,
     /// Whether so much went out at once, since the session last rested, that some may still be on its way.
@@ -47,7 +51,7 @@ impl Link {
         stream.socket().set_read_timeout(Some(TICK))?;
         stream.socket().set_write_timeout(Some(TICK))?;
         Ok(Link {
-            stream,
+            wire: Arc::new(Wire { stream, owed: Vec::new(), beats: 0 }.into()),
             input: Input { bytes: unread.into(), taken: 0, filled: unread.len() },
             output: Output(Vec::new()),
             streamed: false,
@@ -61,32 +65,29 @@ impl Link {
 
     /// Reads what has arrived, if `wait` is set after waiting a tick for it. True if there was anything.
     pub fn receive(&mut self, wait: bool) -> io::Result<bool> {
-        let Some(room) = self.input.room() else { return Ok(false) };
-        let outcome = if wait {
-            self.stream.read(room)
-        } else {
-            self.stream.socket().set_nonblocking(true)?;
-            let outcome = self.stream.read(room);
-            self.stream.socket().set_nonblocking(false)?;
-            outcome
-        };
-        let length = progress(outcome)?;
-        self.input.filled += length;
-        Ok(length > 0)
+        self.input.receive(&mut self.wire.lock(), wait)
     }
 
     /// Sends all output. While the client is not reading, `give_up` is asked at every tick.
     pub fn flush(&mut self, give_up: impl Fn() -> bool) -> io::Result<()> {
+        if self.output.0.is_empty() {
+            return Ok(());
+        }
         self.streamed |= self.output.is_full();
+        let wire = &mut *self.wire.lock();
+        if !wire.owed.is_empty() {
+            self.output.0.splice(..0, wire.owed.drain(..));
+        }
+        wire.beats = 0;
         let mut sent = 0;
         while sent < self.output.0.len() {
-            sent += progress(self.stream.write(&self.output.0[sent..]))?;
+            sent += progress(wire.stream.write(&self.output.0[sent..]))?;
             if sent < self.output.0.len() {
                 if give_up() {
                     return Err(ErrorKind::TimedOut.into());
                 }
                 // The client may itself be stuck writing a long request.
-                while self.receive(false)? {}
+                while self.input.receive(wire, false)? {}
             }
         }
         self.output.0.clear();
@@ -98,18 +99,24 @@ impl Link {
     /// and lose the end of a long result, so after one this waits for the client to close, or for `give_up`.
     pub fn say_goodbye(mut self, reason: Error, give_up: impl Fn() -> bool) {
         self.output.send(0, &Reply::Error(reason));
-        if self.flush(&give_up).is_ok() && self.streamed && self.stream.socket().shutdown(Shutdown::Write).is_ok() {
-            while !give_up() && progress(self.stream.read(&mut [0; SMALL_BUFFER])).is_ok() {}
+        let flushed = self.flush(&give_up).is_ok();
+        let stream = &mut self.wire.lock().stream;
+        if flushed && self.streamed && stream.socket().shutdown(Shutdown::Write).is_ok() {
+            while !give_up() && progress(stream.read(&mut [0; SMALL_BUFFER])).is_ok() {}
         }
     }
 
     /// Waits for input without a thread, and with little memory.
     pub async fn rest(&mut self) -> io::Result<()> {
         (self.output.0, self.streamed) = (Vec::new(), false);
-        // tokio insists on a non-blocking socket, though this one is only watched.
-        self.stream.socket().set_nonblocking(true)?;
-        let watched = tokio::net::TcpStream::from_std(self.stream.socket().try_clone()?)?;
-        self.stream.socket().set_nonblocking(false)?;
+        let watched = {
+            let stream = &self.wire.lock().stream;
+            // tokio insists on a non-blocking socket, though this one is only watched.
+            stream.socket().set_nonblocking(true)?;
+            let watched = tokio::net::TcpStream::from_std(stream.socket().try_clone()?)?;
+            stream.socket().set_nonblocking(false)?;
+            watched
+        };
         watched.readable().await
     }
 }
@@ -124,6 +131,22 @@ fn progress(outcome: io::Result<usize>) -> io::Result<usize> {
 }
 
 impl Input {
+    fn receive(&mut self, Wire { stream, beats, .. }: &mut Wire, wait: bool) -> io::Result<bool> {
+        let Some(room) = self.room() else { return Ok(false) };
+        let outcome = if wait {
+            *beats = 0;
+            stream.read(room)
+        } else {
+            stream.socket().set_nonblocking(true)?;
+            let outcome = stream.read(room);
+            stream.socket().set_nonblocking(false)?;
+            outcome
+        };
+        let length = progress(outcome)?;
+        self.filled += length;
+        Ok(length > 0)
+    }
+
     /// The header of the next frame, once all of the frame is here.
     fn header(&self) -> Result<Option<Header>> {
         let unread = &self.bytes[self.taken..self.filled];

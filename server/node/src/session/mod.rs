@@ -4,7 +4,9 @@
 //! a long one, or one that waits for the disk, holds up no other session. An idle session gives its thread back.
 
 mod link;
+mod pulse;
 mod results;
+mod standing;
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -12,23 +14,24 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use keyway_engine::Session;
-use keyway_protocol::frame::{Reply, Request, Summary, Welcome};
+use keyway_protocol::frame::{Hold, Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
-use tokio::runtime::Handle;
 
 use self::link::{Link, Output, Stream};
+pub(crate) use self::pulse::Pulse;
 use self::results::Results;
+use self::standing::Briefing;
 use crate::node::{Node, SHUTDOWN_GRACE};
+use crate::topology;
 
 /// How long a session waits on its thread for a request.
 const IDLE_AFTER: Duration = Duration::from_secs(5);
-/// How often a client that waits hears that its query is still running.
-const PROGRESS_EVERY: Duration = Duration::from_millis(200);
 
 struct Conversation {
     node: Arc<Node>,
     session: Session,
     results: Results,
+    briefing: Briefing,
     link: Link,
 }
 
@@ -46,13 +49,16 @@ pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box
         server_version: env!("CARGO_PKG_VERSION").into(),
         user: session.user().name().into(),
         tablespace: session.tablespace().unwrap_or_default().into(),
+        identity: node.identity.clone(),
+        topology: topology::number(&node.cluster),
     };
     link.output.send(0, &Reply::Welcome(welcome));
     // The socket is new and the frame is small, so this does not wait.
     if link.flush(|| true).is_err() {
         return;
     }
-    let mut idle = Conversation { results: Results::new(cancels), node: node.clone(), session, link };
+    let (results, briefing) = (Results::new(cancels), Briefing::default());
+    let mut idle = Conversation { node: node.clone(), session, results, briefing, link };
     while let Ok(Ok(Some(mut conversation))) = tokio::task::spawn_blocking(|| idle.work()).await {
         if let Some(Err(_)) = node.shutdown.run_until_cancelled(conversation.link.rest()).await {
             return;
@@ -64,7 +70,7 @@ pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box
 impl Conversation {
     /// Serves requests until the session ends, or is idle and so is given back.
     fn work(mut self) -> io::Result<Option<Conversation>> {
-        let (mut idle_since, mut silent_since) = (None, None);
+        let (_watch, mut idle_since) = (self.node.pulse.watch(&self.link.wire), None);
         loop {
             if let Err(error) = self.take_requests() {
                 self.link.say_goodbye(error, || true);
@@ -72,16 +78,10 @@ impl Conversation {
             }
             let busy = self.results.advance(&mut self.link.output);
             let overdue = || self.node.stopping_for().is_some_and(|time| time > SHUTDOWN_GRACE);
-            if !busy || self.link.output.len() > 0 {
-                silent_since = None;
-            } else if silent_since.get_or_insert_with(Instant::now).elapsed() >= PROGRESS_EVERY {
-                self.link.output.send(0, &Reply::Progress);
-                silent_since = None;
-            }
             self.link.flush(overdue)?;
 
             let busy = busy || self.link.has_request();
-            if self.node.stopping_for().is_some() && (overdue() || !busy && self.results.is_empty()) {
+            if overdue() || is_leaving(&self.node, &self.session) && !busy && self.results.is_empty() {
                 self.link.say_goodbye(shutting_down(), overdue);
                 return Ok(None);
             }
@@ -100,18 +100,19 @@ impl Conversation {
     fn take_requests(&mut self) -> Result<()> {
         while !self.link.output.is_full() {
             let Some((id, request)) = self.link.input.next()? else { break };
-            let (session, output) = (&mut self.session, &mut self.link.output);
+            let (node, session, briefing) = (&*self.node, &mut self.session, &mut self.briefing);
+            let output = &mut self.link.output;
             match request {
                 Request::Credit { bytes } => self.results.grant(id, bytes),
                 Request::Close => self.results.close(id),
-                _ if self.node.stopping_for().is_some() => output.send(id, &Reply::Error(shutting_down())),
-                // The process may have stood still while the cluster switched.
-                _ if !self.node.cluster.is_ready()
-                    && let Err(error) = Handle::current().block_on(self.node.cluster.ready()) =>
-                {
-                    output.send(id, &Reply::Error(error))
-                }
-                Request::Execute { query, credit } => self.results.start(id, &query, credit, session, output),
+                Request::Require(switches) => briefing.required = switches,
+                _ if is_leaving(node, session) => output.send(id, &Reply::Error(shutting_down())),
+                _ if let Err(behind) = briefing.admit(session, node) => output.send(id, &Reply::Error(behind)),
+                Request::Execute { query, credit } => self.results.start(id, &query, credit, output, |output| {
+                    let answer = guarded(|| session.execute(&query));
+                    briefing.update(session, node, output);
+                    answer
+                }),
                 Request::Describe { sql } => {
                     let outcome = guarded(|| session.describe(sql)).map(|description| {
                         output.send(id, &Reply::Parameters(description.parameters));
@@ -119,12 +120,23 @@ impl Conversation {
                     });
                     end(id, outcome, output);
                 }
-                Request::Map => end(id, session.map().map(|map| output.send(id, &Reply::Map(map))), output),
-                Request::Ping => end(id, Ok(()), output),
+                Request::Map => {
+                    briefing.update(session, node, output);
+                    end(id, topology::map(&node.cluster, session).map(|map| output.send(id, &Reply::Map(map))), output);
+                }
+                Request::Ping => {
+                    briefing.update(session, node, output);
+                    end(id, Ok(()), output);
+                }
             }
         }
         Ok(())
     }
+}
+
+/// A transaction can go to no other node, so it has the same time to end as a running query.
+fn is_leaving(node: &Node, session: &Session) -> bool {
+    node.stopping_for().is_some() && session.hold() != Hold::Transaction
 }
 
 fn end(id: u32, outcome: Result<()>, output: &mut Output) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use keyway_engine::{Answer, Session};
+use keyway_engine::Answer;
 use keyway_protocol::frame::{Query, Reply};
 use keyway_protocol::{Result, SqlState};
 use tokio::runtime::Handle;
@@ -49,11 +49,18 @@ impl Results {
         self.open.is_empty()
     }
 
-    pub fn start(&mut self, id: u32, query: &Query, credit: u32, session: &mut Session, output: &mut Output) {
+    pub fn start(
+        &mut self,
+        id: u32,
+        query: &Query,
+        credit: u32,
+        output: &mut Output,
+        execute: impl FnOnce(&mut Output) -> Result<Answer>,
+    ) {
         let began = (query.timeout_millis > 0).then(Instant::now);
         let answer = match self.open.len() {
             MAX_OPEN.. => Err(SqlState::LIMIT_EXCEEDED.error(format!("a session has at most {MAX_OPEN} open results"))),
-            _ => guarded(|| session.execute(query)),
+            _ => execute(output),
         };
         let answer = match answer {
             Ok(answer) => answer,

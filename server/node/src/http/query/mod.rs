@@ -10,20 +10,26 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::Version;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
 use futures::{Stream, StreamExt, stream};
 use keyway_protocol::{Error, Result, SqlState};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Failure, sign_in};
 use crate::node::Node;
 use reply::{Piece, Reply};
+use request::Format;
 
 /// A result that ends within its first piece is sent whole, so its status tells of any failure.
 const PIECE_BYTES: usize = 256 << 10;
-/// In HTTP/1.0 a reply without a length ends when its connection does, and so does a broken one.
-const HTTP_10_BYTES: usize = 16 << 20;
+/// How much is held back where only the headers can tell how a result ends. In HTTP/1.0 a reply without a length
+/// ends when its connection does, and so does a broken one. CSV and Arrow have no place for a warning.
+const WHOLE_BYTES: usize = 16 << 20;
+const WARNING: &str = "keyway-warning";
+/// Proxies refuse headers of a few kilobytes.
+const WARNING_BYTES: usize = 2000;
 
 pub(super) fn routes() -> Router<Arc<Node>> {
     Router::new().route("/v1/query", post(query))
@@ -37,21 +43,23 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
     let (user, statement) = (sign_in::user(&node, &head.headers).await?, statement?);
     let headers = [(CONTENT_TYPE, statement.format.content_type()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
     let can_stream = head.version >= Version::HTTP_11;
+    let holds_back = !can_stream || statement.partial && !matches!(statement.format, Format::Json);
 
     // The server drops this future, and later the body, when the client leaves.
     let abandoned = CancellationToken::new();
     let presence = abandoned.clone().drop_guard();
     let (reply, first) = aside(move || {
         let mut reply = Reply::start(node, user, statement, abandoned)?;
-        let first = if can_stream { reply.next(PIECE_BYTES) } else { reply.whole(HTTP_10_BYTES) };
+        let first = if holds_back { reply.whole(WHOLE_BYTES) } else { reply.next(PIECE_BYTES) };
         Ok::<_, Error>((reply, first))
     })
     .await??;
+    let warnings = AppendHeaders(reply.warnings.iter().map(|warning| (WARNING, header(warning))).collect::<Vec<_>>());
     let body = match first {
         Piece::Failed(_, error) => return Err(error.into()),
         Piece::Last(bytes) => Body::from(bytes),
         Piece::More(_) if !can_stream => {
-            let size = HTTP_10_BYTES >> 20;
+            let size = WHOLE_BYTES >> 20;
             let message = format!(
                 "a result of more than {size} MB needs HTTP/1.1, which can tell a broken reply from a whole one"
             );
@@ -59,7 +67,18 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
         }
         Piece::More(bytes) => Body::from_stream(stream::iter([Ok(bytes)]).chain(rest(reply, presence))),
     };
-    Ok((headers, body).into_response())
+    Ok((headers, warnings, body).into_response())
+}
+
+/// The SQLSTATE and the message, in printable ASCII.
+fn header(warning: &Error) -> String {
+    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+    let text = format!("{} {}", warning.state(), warning.message());
+    let mut text = utf8_percent_encode(&text, ESCAPED).collect::<String>();
+    if text.len() > WARNING_BYTES {
+        text.replace_range(text[..WARNING_BYTES].rfind(' ').unwrap_or_default().., " ...");
+    }
+    text
 }
 
 enum Rest {

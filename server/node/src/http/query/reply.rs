@@ -15,6 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::request::{Format, Statement};
 use crate::format::{Arrow, Csv, TypedJson, Writer};
+use crate::http::Failure;
 use crate::node::{Node, SHUTDOWN_GRACE};
 use crate::session::guarded;
 
@@ -41,6 +42,9 @@ pub struct Reply {
     timeout: Option<Duration>,
     /// As in a session, waiting for the client does not count towards the timeout.
     worked: Duration,
+    /// Whether the headers have left, and so can no longer tell of a warning.
+    streams: bool,
+    pub warnings: Vec<Error>,
 }
 
 impl Reply {
@@ -66,6 +70,8 @@ impl Reply {
             abandoned,
             timeout,
             worked: began.elapsed(),
+            streams: false,
+            warnings: Vec::new(),
         })
     }
 
@@ -86,7 +92,7 @@ impl Reply {
     fn piece(&mut self, size: usize, patience: Duration) -> Piece {
         let began = Instant::now();
         let ended = guarded(|| self.fill(size, patience, began));
-        self.worked += began.elapsed();
+        (self.worked, self.streams) = (self.worked + began.elapsed(), true);
         let bytes = std::mem::take(&mut self.out);
         match ended {
             Ok(true) => Piece::Last(bytes),
@@ -106,7 +112,7 @@ impl Reply {
                 }
                 match self.answer.poll_ready(cx)? {
                     Poll::Ready(true) => self.write_batch()?,
-                    Poll::Ready(false) => return Poll::Ready(self.writer.end(&mut self.out).map(|()| true)),
+                    Poll::Ready(false) => return Poll::Ready(self.end().map(|()| true)),
                     Poll::Pending => {
                         while checks.poll_tick(cx).is_ready() {}
                         return Poll::Pending;
@@ -115,6 +121,18 @@ impl Reply {
                 first_rows.get_or_insert_with(Instant::now);
             }
         }))
+    }
+
+    /// A result that lacks rows never passes for a whole one: with no place left for its warning, it fails.
+    fn end(&mut self) -> Result<()> {
+        self.warnings = self.answer.take_warnings();
+        if let Some(first) = self.warnings.first() {
+            let all = self.warnings.iter().map(|warning| Failure(warning.clone()).json());
+            if !self.writer.warn(&serde_json::Value::from_iter(all).to_string()) && self.streams {
+                return Err(first.clone());
+            }
+        }
+        self.writer.end(&mut self.out)
     }
 
     fn write_batch(&mut self) -> Result<()> {

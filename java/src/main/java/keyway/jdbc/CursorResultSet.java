@@ -222,13 +222,13 @@ abstract class CursorResultSet extends LabelledResultSet {
         return new JdbcResultSetMetaData(whileOpen(columns));
     }
 
-    /** The server's warnings are the statement's: JDBC would drop a result's at the next row. */
+    /** The server's warnings are about the whole result, so they are the statement's too and outlast a row. */
     @Override
     public SQLWarning getWarnings() throws SQLException {
-        return whileOpen(null);
+        return whileOpen(execution.warnings());
     }
 
-    @Override public void clearWarnings() throws SQLException { checkOpen(); }
+    @Override public void clearWarnings() throws SQLException { whileOpen(execution).clearWarnings(); }
     @Override public int getFetchSize() throws SQLException { return whileOpen(fetchSize); }
     @Override public int getFetchDirection() throws SQLException { return whileOpen(fetchDirection); }
     @Override public int getConcurrency() throws SQLException { return whileOpen(CONCUR_READ_ONLY); }

@@ -1,0 +1,114 @@
+//! Connects to a host and asks who it is, without ever waiting.
+//!
+//! A knock goes on between queries, so a host that swallows packets holds none of them up. It carries no password.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::time::{Duration, Instant};
+
+use keyway_protocol::frame::{NODE_HEADER, NODE_PATH};
+
+use crate::handshake::{MAX_REPLY, stranger};
+use crate::transport::{no_address, silent, socket_for};
+
+/// How long a knock may get no further.
+pub(super) const EXPIRY: Duration = Duration::from_secs(3);
+
+pub(super) struct Knock {
+    /// One for each of the host's addresses that has not failed.
+    tries: Vec<Try>,
+    failure: io::Error,
+    progressed: Instant,
+}
+
+struct Try {
+    stream: TcpStream,
+    unsent: Vec<u8>,
+    reply: Vec<u8>,
+}
+
+/// A connection on which a node has answered, and which is ready for another request.
+pub(super) struct Answer {
+    pub stream: TcpStream,
+    pub identity: String,
+}
+
+impl Knock {
+    pub fn start(host: &str, addresses: &[SocketAddr]) -> Knock {
+        let request = format!("GET {NODE_PATH} HTTP/1.1\r\nHost: {host}\r\n\r\n");
+        let mut knock = Knock { tries: Vec::new(), failure: no_address(), progressed: Instant::now() };
+        for address in addresses {
+            match begin_connecting(*address) {
+                Ok(stream) => knock.tries.push(Try { stream, unsent: request.clone().into(), reply: Vec::new() }),
+                Err(cause) => knock.failure = cause,
+            }
+        }
+        knock
+    }
+
+    /// Whether it was left so long that its answer says little of the present.
+    pub fn is_old(&self) -> bool {
+        self.progressed.elapsed() > EXPIRY
+    }
+
+    /// Goes as far as it can. It is over once it gives an answer or an error.
+    pub fn advance(&mut self) -> io::Result<Option<Answer>> {
+        for place in (0..self.tries.len()).rev() {
+            let unsent = self.tries[place].unsent.len();
+            match self.tries[place].advance() {
+                Ok(identity) => return Ok(Some(Answer { stream: self.tries.swap_remove(place).stream, identity })),
+                Err(cause) if !matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    self.tries.swap_remove(place);
+                    self.failure = cause;
+                }
+                Err(_) if self.tries[place].unsent.len() < unsent => self.progressed = Instant::now(),
+                Err(_) => {}
+            }
+        }
+        match self.tries.is_empty() {
+            true => Err(std::mem::replace(&mut self.failure, silent())),
+            false if self.is_old() => Err(silent()),
+            false => Ok(None),
+        }
+    }
+}
+
+fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
+    let socket = socket_for(address)?;
+    socket.set_nonblocking(true)?;
+    match socket.connect(&address.into()) {
+        Err(cause) if cause.raw_os_error() != Some(libc::EINPROGRESS) && cause.kind() != ErrorKind::WouldBlock => {
+            Err(cause)
+        }
+        _ => Ok(socket.into()),
+    }
+}
+
+impl Try {
+    /// The node's identity, or `WouldBlock` until then.
+    fn advance(&mut self) -> io::Result<String> {
+        while !self.unsent.is_empty() {
+            match self.stream.write(&self.unsent) {
+                Err(cause) if cause.kind() == ErrorKind::NotConnected => {
+                    return Err(self.stream.take_error()?.unwrap_or(ErrorKind::WouldBlock.into()));
+                }
+                written => drop(self.unsent.drain(..written?)),
+            }
+        }
+        let mut piece = [0; 1024];
+        while self.reply.len() < MAX_REPLY {
+            match self.stream.read(&mut piece)? {
+                0 => return Err(io::Error::other("it closed the connection")),
+                length => self.reply.extend_from_slice(&piece[..length]),
+            }
+            let mut headers = [httparse::EMPTY_HEADER; 64];
+            let mut response = httparse::Response::new(&mut headers);
+            if response.parse(&self.reply).map_err(|_| stranger())?.is_complete() {
+                let header = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(NODE_HEADER));
+                let identity = header.and_then(|header| String::from_utf8(header.value.into()).ok());
+                return identity.filter(|_| response.code == Some(204)).ok_or_else(stranger);
+            }
+        }
+        Err(stranger())
+    }
+}
