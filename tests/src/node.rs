@@ -96,9 +96,9 @@ impl Node {
         format!("keyway://{}/{tablespace}", self.address)
     }
 
-    /// With the administrator's credentials.
+    /// With the administrator's credentials. Its sessions go to no other node of a cluster.
     pub fn admin_url(&self, tablespace: &str) -> String {
-        format!("{}?user=admin&password={PASSWORD}", self.url(tablespace))
+        format!("{}?user=admin&password={PASSWORD}&direct=false", self.url(tablespace))
     }
 
     pub fn connect(&self, tablespace: &str) -> Client {
