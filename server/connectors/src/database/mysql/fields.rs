@@ -18,6 +18,7 @@ pub struct Field {
     named: Option<String>,
     /// By the query or by a view.
     is_computed: bool,
+    is_mariadb: bool,
     collation: u16,
     length: u32,
     code: u8,
@@ -54,6 +55,7 @@ impl Field {
             name: text(name?),
             named,
             is_computed: schema?.is_empty() || column?.is_empty(),
+            is_mariadb: names_types,
             collation: rest.checked_eat_u16_le()?,
             length: rest.checked_eat_u32_le()?,
             code: rest.checked_eat_u8()?,
@@ -92,8 +94,12 @@ impl Field {
                 let digits = self.length.min(255) as i32 - i32::from(!is_unsigned) - i32::from(self.places > 0);
                 ("decimal", Form::Decimal, decimal(Some((digits, self.places.into()))))
             }
-            // The result of MAX and its like comes as digits or as bits, by the function and the server.
-            MYSQL_TYPE_BIT if self.flags.contains(ColumnFlags::BINARY_FLAG) => return None,
+            // The result of MAX and its like comes as digits or as bits, by the function. Only MariaDB marks which.
+            MYSQL_TYPE_BIT
+                if self.is_computed && (!self.is_mariadb || self.flags.contains(ColumnFlags::BINARY_FLAG)) =>
+            {
+                return None;
+            }
             MYSQL_TYPE_BIT if self.length == 1 => ("bit", Form::Bits, Type::Boolean),
             MYSQL_TYPE_BIT => ("bit", Form::Bits, if self.length < 64 { Type::BigInt } else { UNSIGNED_BIGINT }),
             MYSQL_TYPE_DATE | MYSQL_TYPE_NEWDATE => ("date", Form::Moment, Type::Date),

@@ -14,11 +14,11 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Column, Result, Value};
+use keyway_protocol::{Column, Result, SqlState, Value};
 use lru::LruCache;
 
 use self::statements::Statement;
-use self::wire::Wire;
+use self::wire::{Head, Wire};
 use super::network::{self, Address, Peer, batches, suggest_table, texts};
 use super::{Cancel, Client, Dialect, Driver};
 use crate::manifest::{Behaviour, Manifest};
@@ -36,7 +36,7 @@ pub static MANIFEST: Manifest = Manifest {
 /// insert fail where it would cut a value. The server waits a day for a slow reader.
 const SET_UP: &str = "SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, completion_type = 0,
     sql_select_limit = 18446744073709551615, sql_auto_is_null = 0, net_write_timeout = 86400,
-    max_sort_length = GREATEST(@@max_sort_length, 2048),
+    max_sort_length = CAST(GREATEST(@@max_sort_length, 2048) AS UNSIGNED),
     sql_mode = REPLACE(REPLACE(CONCAT_WS(',', @@sql_mode, 'STRICT_ALL_TABLES'),
         'PAD_CHAR_TO_FULL_LENGTH', 'STRICT_ALL_TABLES'), 'EMPTY_STRING_IS_NULL', 'STRICT_ALL_TABLES')";
 
@@ -75,13 +75,15 @@ struct Session {
     opened: Instant,
     /// Which of the servers behind an address this is.
     server: String,
+    /// The last statement that was described as giving no rows.
+    rowless: Option<String>,
 }
 
 impl Session {
     async fn open(address: Arc<Address>, peer: Option<&Peer>) -> Result<Session> {
         let wire = login::open(&address, peer, address.password()?).await.map_err(|cause| address.failure(cause))?;
         let statements = LruCache::new(network::KEPT_STATEMENTS);
-        Ok(Session { address, wire, statements, opened: Instant::now(), server: String::new() })
+        Ok(Session { address, wire, statements, opened: Instant::now(), server: String::new(), rowless: None })
     }
 
     async fn server(&mut self) -> Result<String> {
@@ -138,9 +140,13 @@ impl Client for Session {
             (Err(_), CANNOT_BE_PREPARED) => Vec::new(),
             (fields, _) => fields?,
         };
+        if fields.is_empty() {
+            self.rowless = Some(sql);
+            return Ok(Description::default());
+        }
         // A field says its own character set only while results are not converted.
         self.execute("SET character_set_results = NULL", &[]).await?;
-        let stored = if fields.is_empty() { Ok(Vec::new()) } else { self.fields(&sql).await };
+        let stored = self.fields(&sql).await;
         self.execute("SET character_set_results = utf8mb4", &[]).await?;
         let stored = stored?;
         let column = |(place, field): (usize, &fields::Field)| field.column(stored.get(place), table.is_some());
@@ -165,7 +171,10 @@ impl Client for Session {
 
     async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
         let head = if values.is_empty() { self.wire.script(sql).await? } else { self.start(sql, values).await? };
-        self.wire.finish(head).await
+        let loses_rows = self.rowless.take().is_some_and(|rowless| rowless == sql) && matches!(head, Head::Rows(_));
+        let count = self.wire.finish(head).await?;
+        let lost = "the statement has run, but its rows cannot be given: the server did not describe them beforehand";
+        if loses_rows { Err(SqlState::NOT_SUPPORTED.error(lost)) } else { Ok(count) }
     }
 }
 

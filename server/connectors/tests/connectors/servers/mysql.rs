@@ -171,6 +171,16 @@ async fn only_what_compares_as_keyway_does_is_said_to() {
 }
 
 #[tokio::test]
+async fn rows_that_were_not_described_are_not_dropped_in_silence() {
+    let database = Database::mariadb();
+    database
+        .run("CREATE TABLE t (n int); CREATE PROCEDURE gives() SELECT 5; CREATE PROCEDURE adds() INSERT t SET n = 1");
+    let remote = Remote::to(&database);
+    assert_refused(remote.pass("CALL gives()").await, &["has run", "rows"]);
+    assert_eq!(remote.pass("CALL adds()").await.unwrap(), "1");
+}
+
+#[tokio::test]
 async fn the_server_is_given_no_local_file() {
     let (database, file) = (Database::mariadb(), tempfile::NamedTempFile::new().unwrap());
     database.run("CREATE TABLE t (v text)");
