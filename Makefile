@@ -59,6 +59,7 @@ tools:
 
 test-tools: tools
 	@scripts/need.sh tests/packages.txt tests/odbc/packages.txt
+	@tests/s3.sh
 
 clean:
 	rm -rf dist java/target

@@ -7,6 +7,7 @@ mod node;
 pub mod postgres;
 pub mod proxy;
 mod rows;
+pub mod s3;
 pub mod tpch;
 
 pub use cluster::{Cluster, SECRET, eventually};

@@ -38,12 +38,14 @@ pub trait Source: Send + Sync {
 pub fn open(
     sources: &[definition::Source],
     declared: Option<Vec<Column>>,
-    _: &[definition::Connection],
+    connections: &[definition::Connection],
 ) -> Result<Box<dyn Source>> {
-    let sources = sources.iter().map(|source| match &source.origin {
-        definition::Origin::Files(files) => Ok(&**files),
-        definition::Origin::Database { .. } => Err(source.name.error("this source is not files")),
+    let sources = sources.iter().map(|source| {
+        let connection = connections.iter().find(|connection| Some(&connection.name) == source.connection.as_ref());
+        match &source.origin {
+            definition::Origin::Files(origin) => Ok((source, &**origin, files::Store::of(connection)?)),
+            definition::Origin::Database { .. } => Err(source.name.error("this source is not files")),
+        }
     });
-    let sources = sources.collect::<Result<Vec<_>>>()?.into_iter();
-    Ok(Box::new(files::FileSet::open(sources, declared)?))
+    Ok(Box::new(files::FileSet::open(&sources.collect::<Result<Vec<_>>>()?, declared)?))
 }

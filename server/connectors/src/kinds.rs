@@ -13,7 +13,8 @@ type Open = fn(Settings) -> Result<Arc<dyn Connector>>;
 
 static KINDS: &[(&Manifest, Open)] = &[
     // Files
-    (&crate::files::LOCAL, crate::files::open_folder),
+    (&crate::files::LOCAL, crate::files::open),
+    (&crate::files::S3, crate::files::open),
     // Servers
     (&postgres::MANIFEST, postgres::open),
     (&mysql::MANIFEST, mysql::open),

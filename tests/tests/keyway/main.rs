@@ -7,6 +7,7 @@ mod meaning;
 mod plans;
 mod routing;
 mod runaways;
+mod s3;
 mod sessions;
 mod shell;
 mod tpch;

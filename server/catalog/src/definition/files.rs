@@ -9,7 +9,7 @@ use super::document::{Item, Located};
 
 /// The keys of a source that is files.
 pub(super) const KEYS: &str = "path pattern format encoding delimiter quote escape header skip widths null empty_rows \
-                               decimal thousands date_format round sheet cells";
+                               decimal thousands date_format round sheet cells merged";
 
 /// A file, a glob or a folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +38,13 @@ pub enum EmptyRows {
     Skip,
 }
 
+/// Which of the cells that are merged into one have its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Merged {
+    All,
+    First,
+}
+
 /// An option that the tablespace file leaves out is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -63,10 +70,9 @@ pub struct FileOptions {
     pub sheet: Option<Located<String>>,
     /// The part of a sheet to read, such as `B3:F200`.
     pub cells: Option<Located<String>>,
+    pub merged: Option<Located<Merged>>,
     /// Digits beyond a decimal's scale or beyond microseconds are rounded instead of refused.
     pub round: bool,
-    /// A column that a file lacks is NULL in its rows.
-    pub allow_missing: bool,
 }
 
 impl Files {
@@ -79,6 +85,12 @@ impl Files {
             ),
             false => (item.located(Item::text)?, None, FileOptions::default()),
         };
+        // A source is named after its path, so the path must hold no secret.
+        if path.split_once("://").is_some_and(|(scheme, rest)| {
+            !scheme.contains('/') && rest.split('/').next().is_some_and(|host| host.contains(['@', ':']))
+        }) {
+            return Err(path.error("a URL here has only a bucket and a path; put keys and an endpoint in a connection"));
+        }
         Ok(Files { folder: folder.into(), path, pattern, options })
     }
 }
@@ -114,8 +126,8 @@ impl FileOptions {
             date_format: option(source, "date_format", |item| item.text())?,
             sheet: option(source, "sheet", |item| item.text())?,
             cells: option(source, "cells", |item| item.text())?,
+            merged: option(source, "merged", |item| item.choice(&[("all", Merged::All), ("first", Merged::First)]))?,
             round: source.optional("round", Item::boolean)?.unwrap_or(false),
-            allow_missing: source.optional("allow_missing", Item::boolean)?.unwrap_or(false),
         };
         if let (Some(decimal), Some(thousands)) = (&options.decimal, &options.thousands)
             && **decimal == **thousands

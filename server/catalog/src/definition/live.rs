@@ -7,7 +7,7 @@ use keyway_protocol::{Column, Result, fold};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Located};
-use super::{Connection, Constant, Origin, Source, columns};
+use super::{Connection, Constant, Source, columns};
 
 /// The part of a tablespace that only a node can work out, since paths and secrets are the node's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -60,9 +60,6 @@ impl LiveTable {
             source.constants.extend(inherited);
             source.node_constants = node_constants.clone().unwrap_or_default();
             source.allow_missing |= allow_missing;
-            if let Origin::Files(files) = &mut source.origin {
-                files.options.allow_missing = source.allow_missing;
-            }
             match source.holds.as_ref().filter(|_| key.is_empty()) {
                 Some(holds) => Err(holds.error("the table has no key; name it in `key`")),
                 None => Ok(source),

@@ -16,7 +16,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 pub use connection::{Connection, Secret};
 use document::{Document, Item};
 pub use document::{Literal, Located};
-pub use files::{EmptyRows, FileOptions, Files, Format};
+pub use files::{EmptyRows, FileOptions, Files, Format, Merged};
 pub use live::{Import, Live, LiveTable};
 pub use names::{find_column, is_name, sortable_column};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};

@@ -45,12 +45,18 @@ impl<'a> Builder<'a> {
     /// An error names the column and the value, and leaves the place to the caller.
     #[inline]
     pub fn push(&mut self, cell: &Cell) -> Result<()> {
-        self.append(cell).map_err(|error| error.context(format_args!("column {:?}", self.column.name)))
+        self.push_in(self.notation, cell)
+    }
+
+    /// For a cell that is not written as the others are.
+    #[inline]
+    pub fn push_in(&mut self, notation: &Notation, cell: &Cell) -> Result<()> {
+        self.append(notation, cell).map_err(|error| error.context(format_args!("column {:?}", self.column.name)))
     }
 
     #[inline]
-    fn append(&mut self, cell: &Cell) -> Result<()> {
-        let (column, notation, text) = (self.column, self.notation, &*cell.text);
+    fn append(&mut self, notation: &Notation, cell: &Cell) -> Result<()> {
+        let (column, text) = (self.column, &*cell.text);
         let absent = |text: &str| text.is_empty() || notation.marks_null(text);
         if cell.form == Form::Bare && absent(text) {
             return self.null();

@@ -1,44 +1,32 @@
 //! Files as the sources of a live table.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use keyway_catalog::definition::{Files, Format, Origin};
 use keyway_protocol::{Column, Result, SqlState, Type};
 
-use super::listing::{self, InputFile};
+use super::file::InputFile;
 use super::scan::{Opened, Scan, blocking};
-use super::{Declared, Reader, merged, open_reader, position, positions};
-use crate::manifest::{Behaviour, Manifest, Operation};
+use super::{Declared, Reader, Store, merged, open_reader, position, positions};
+use crate::cells::Guess;
+use crate::manifest::Manifest;
 use crate::select::Select;
 use crate::workers::{cores, spread};
 use crate::{Connector, Description, Leaf, Prepared, Settings, SourceColumn};
 
-pub static LOCAL: Manifest = Manifest {
-    name: "file",
-    schemes: &["file"],
-    properties: &[],
-    behaviours: &[Behaviour::DetectsChange],
-    operations: &[Operation::Project, Operation::Limit],
-};
-
 /// Among the expected columns, this name asks for the true types of all the others.
 const OTHERS: &str = "*";
 
-struct FileConnector {
-    /// Where a relative path starts, instead of at the tablespace file.
-    folder: Option<PathBuf>,
-}
+struct FileConnector(Arc<Store>);
 
 /// The connector of sources that name no connection.
 pub fn files() -> Arc<dyn Connector> {
-    Arc::new(FileConnector { folder: None })
+    Arc::new(FileConnector(Arc::new(Store::Anywhere)))
 }
 
-pub fn open_folder(settings: Settings) -> Result<Arc<dyn Connector>> {
-    let path = settings.url().split_once(':').unwrap_or_default().1;
-    Ok(Arc::new(FileConnector { folder: Some(settings.path(path.strip_prefix("//").unwrap_or(path))) }))
+pub fn open(settings: Settings) -> Result<Arc<dyn Connector>> {
+    Ok(Arc::new(FileConnector(Arc::new(Store::new(settings)?))))
 }
 
 fn files_of(origin: &Origin) -> Result<&Files> {
@@ -51,18 +39,18 @@ fn files_of(origin: &Origin) -> Result<&Files> {
 #[async_trait]
 impl Connector for FileConnector {
     fn manifest(&self) -> &'static Manifest {
-        &LOCAL
+        self.0.manifest()
     }
 
     async fn leaves(&self, origin: &Origin) -> Result<Vec<Leaf>> {
-        let (origin, folder) = (Arc::new(origin.clone()), self.folder.clone());
+        let (origin, store) = (Arc::new(origin.clone()), self.0.clone());
         blocking(move || {
             let source = files_of(&origin)?;
             let leaf = |file: InputFile| {
                 let name = file.path.to_str().ok_or_else(|| file.error("the name is not UTF-8"))?.into();
-                Ok(Leaf { origin: origin.clone(), name, constants: file.folders, stamp: Some(file.stamp) })
+                Ok(Leaf { origin: origin.clone(), name, constants: file.constants, stamp: Some(file.stamp) })
             };
-            listing::list(source, folder.as_ref().unwrap_or(&source.folder))?.into_iter().map(leaf).collect()
+            store.list(source)?.into_iter().map(leaf).collect()
         })
         .await
     }
@@ -70,10 +58,9 @@ impl Connector for FileConnector {
     async fn describe(&self, leaf: &Leaf, expected: &[Column], by_position: bool) -> Result<Description> {
         let all_types = expected.is_empty() || expected.iter().any(|column| column.name == OTHERS);
         let (leaf, expected) = (leaf.clone(), Vec::from_iter(expected.iter().filter(|it| it.name != OTHERS).cloned()));
+        let store = self.0.clone();
         blocking(move || {
-            let source = files_of(&leaf.origin)?;
-            let file =
-                Arc::new(InputFile::new(leaf.name.into(), leaf.constants, source, &source.options.clone().into())?);
+            let file = Arc::new(store.file(files_of(&leaf.origin)?, &leaf)?);
             let description = describe(&file, &expected, by_position, all_types);
             file.check_unchanged().and(description)
         })
@@ -135,7 +122,7 @@ fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_t
     Ok(Description { columns, rows: Some(rows), dialect: None, state: Some(state) })
 }
 
-fn survey(reader: &mut dyn Reader) -> Result<Vec<(String, crate::cells::Guess)>> {
+fn survey(reader: &mut dyn Reader) -> Result<Vec<(String, Guess)>> {
     reader.divide()?;
     let surveys = match reader.pieces() {
         1 => vec![reader.survey(0)?],

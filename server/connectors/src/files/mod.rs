@@ -1,11 +1,16 @@
 //! Files as a source: one reader for each format, which serves both deploys and live tables.
 
 mod connector;
+mod file;
+mod header;
 mod listing;
+mod local;
 mod parquet;
+mod s3;
 mod scan;
 mod set;
-mod statistics;
+mod sheet;
+mod store;
 mod text;
 
 use std::collections::hash_map::Entry;
@@ -16,11 +21,12 @@ use arrow::array::ArrayRef;
 use keyway_catalog::definition::{Format, MAX_COLUMNS};
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
+use self::parquet::Bounds;
 use crate::cells::Guess;
-pub use connector::{LOCAL, files, open_folder};
-use listing::InputFile;
+pub use connector::{files, open};
+use file::InputFile;
 pub use set::FileSet;
-use statistics::Bounds;
+pub use store::{LOCAL, S3, Store};
 
 /// What a chunk aims to stay under.
 const CHUNK_BYTES: usize = 4 << 20;
@@ -65,6 +71,13 @@ struct Declared<'a> {
     partly: bool,
 }
 
+impl<'a> Declared<'a> {
+    /// The columns that the file itself must supply.
+    fn needed(self, file: &InputFile) -> Option<Vec<&'a Column>> {
+        self.columns.map(|columns| columns.iter().filter(|column| !file.has_constant(&column.name)).collect())
+    }
+}
+
 /// The runs of a piece are found in turn, and can be parsed at the same time.
 type Runs = Box<dyn Iterator<Item = Result<Run>> + Send>;
 type Run = Box<dyn Iterator<Item = Result<Rows>> + Send>;
@@ -78,6 +91,7 @@ struct Rows {
 fn open_reader(file: &Arc<InputFile>, declared: Declared) -> Result<Box<dyn Reader>> {
     Ok(match file.format {
         Format::Parquet => Box::new(parquet::ParquetFile::open(file.clone())?),
+        Format::Spreadsheet => Box::new(sheet::SheetFile::open(file.clone(), declared)?),
         _ => Box::new(text::TextFile::open(file.clone(), declared)?),
     })
 }

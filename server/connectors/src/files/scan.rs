@@ -8,8 +8,8 @@ use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use keyway_protocol::{Column, Result, SqlState, Value, schema};
 
-use super::listing::InputFile;
-use super::statistics::may_hold;
+use super::file::InputFile;
+use super::parquet::may_hold;
 use super::{Reader, Rows, Run, Runs, chunk_rows, flatten};
 use crate::Prepared;
 use crate::select::{Plain, Table, Term};

@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::datatypes::SchemaRef;
-use keyway_catalog::definition::{Files, Format, MAX_COLUMNS, nearest};
+use keyway_catalog::definition::{self, Files, Format, MAX_COLUMNS, nearest};
 use keyway_protocol::{Column, Error, Result, Type, fold, schema};
 
-use super::listing::{self, InputFile};
-use super::{Declared, Reader, Rows, Run, chunk_rows, flatten, merged, open_reader, position, too_many_columns};
+use super::file::InputFile;
+use super::{Declared, Reader, Rows, Run, Store, chunk_rows, flatten, merged, open_reader, position, too_many_columns};
 use crate::cells::{Builder, Cell, Form, Guess, Notation};
 use crate::workers::{cores, spread};
 use crate::{Chunk, Part, Source};
@@ -19,6 +19,8 @@ const READER_VERSION: u32 = 2;
 
 pub struct FileSet {
     files: Vec<Arc<InputFile>>,
+    /// For each file, whether a column that it lacks is NULL.
+    allow_missing: Vec<bool>,
     declared: Option<Vec<Column>>,
     plan: OnceLock<Result<Plan>>,
 }
@@ -37,17 +39,22 @@ struct PlannedFile {
 }
 
 impl FileSet {
-    pub fn open<'a>(sources: impl Iterator<Item = &'a Files>, declared: Option<Vec<Column>>) -> Result<Self> {
-        let (mut files, mut seen) = (Vec::new(), HashSet::new());
-        for source in sources {
-            for file in listing::list(source, &source.folder)? {
-                if !seen.insert(file.path.canonicalize().map_err(|cause| Error::io(file.path.display(), cause))?) {
-                    return Err(source.path.error(format!("{} would be read twice", file.path.display())));
+    pub fn open(sources: &[(&definition::Source, &Files, Store)], declared: Option<Vec<Column>>) -> Result<Self> {
+        let (mut files, mut allow_missing, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+        for (source, origin, store) in sources {
+            for file in store.list(origin)? {
+                let place = match file.is_remote() {
+                    true => (source.connection.clone(), file.path.clone()),
+                    false => (None, file.path.canonicalize().map_err(|cause| file.unreadable(cause))?),
+                };
+                if !seen.insert((place, format!("{:?}", (&origin.options.sheet, &origin.options.cells)))) {
+                    return Err(origin.path.error(format!("{} would be read twice", file.path.display())));
                 }
                 files.push(Arc::new(file));
+                allow_missing.push(source.allow_missing);
             }
         }
-        Ok(FileSet { files, declared, plan: OnceLock::new() })
+        Ok(FileSet { files, allow_missing, declared, plan: OnceLock::new() })
     }
 
     fn plan(&self) -> Result<&Plan> {
@@ -64,14 +71,18 @@ impl FileSet {
             Some(declared) => declared.clone(),
             None => self.infer(&readers, &mut names)?,
         };
-        let folders = self.files.iter().flat_map(|file| file.folders.iter().map(|(name, _)| name));
+        let folders = self.files.iter().flat_map(|file| file.constants.iter().map(|(name, _)| name));
         let anywhere = HashSet::from_iter(names.iter().flatten().chain(folders).map(|name| fold(name)));
         if names.iter().all(Vec::is_empty) {
             return Err(self.files[0].error("the file is empty"));
         }
-        let files = (self.files.iter().zip(readers).zip(&names))
-            .map(|((file, reader), names)| {
-                Ok(PlannedFile { file: file.clone(), reader, constants: constants(file, names, &columns, &anywhere)? })
+        let files = (self.files.iter().zip(readers).zip(&names).zip(&self.allow_missing))
+            .map(|(((file, reader), names), allow_missing)| {
+                Ok(PlannedFile {
+                    file: file.clone(),
+                    reader,
+                    constants: constants(file, names, &columns, &anywhere, *allow_missing)?,
+                })
             })
             .collect::<Result<_>>()?;
         Ok(Plan { schema: schema(&columns), columns, files })
@@ -89,7 +100,7 @@ impl FileSet {
             guesses.extend(survey);
         }
         for (file, names) in self.files.iter().zip(names) {
-            for (name, value) in file.folders.iter().filter(|(name, _)| position(names, name).is_none()) {
+            for (name, value) in file.constants.iter().filter(|(name, _)| position(names, name).is_none()) {
                 let mut guess = Guess::default();
                 let place = || file.column(name);
                 guess.add(&Cell::new(value, Form::Bare), &Notation::plain(false), place);
@@ -109,14 +120,19 @@ impl Source for FileSet {
     fn fingerprint(&self) -> Result<String> {
         let contents = spread(cores(), self.files.iter(), |_, file| {
             let mut hasher = blake3::Hasher::new();
-            hasher.update_reader(file.open()?).map_err(|cause| Error::io(file.path.display(), cause))?;
+            // A store's own tag of the content saves a download.
+            match file.is_remote() {
+                true => hasher.update(format!("{:?} {}", file.path, file.stamp).as_bytes()),
+                false => hasher.update_reader(file.read(0..file.bytes)?).map_err(|cause| file.unreadable(cause))?,
+            };
             file.check_unchanged().map(|()| hasher.finalize())
         })?;
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{READER_VERSION} {:?}", self.declared).as_bytes());
+        hasher.update(format!("{READER_VERSION} {:?} {:?}", self.declared, self.allow_missing).as_bytes());
         for (file, content) in self.files.iter().zip(contents) {
-            hasher
-                .update(format!("{:?}", (file.format, file.gzipped, &file.options, &file.folders, content)).as_bytes());
+            hasher.update(
+                format!("{:?}", (file.format, file.gzipped, &file.options, &file.constants, content)).as_bytes(),
+            );
         }
         Ok(hasher.finalize().to_string())
     }
@@ -170,7 +186,7 @@ impl PlannedFile {
 
     fn rows(&self, piece: usize, plan: &Plan) -> Result<Run> {
         let own = plan.columns.iter().zip(&self.constants).filter(|(_, constant)| constant.is_none());
-        let limit = chunk_rows(&plan.columns, self.file.folders.iter().map(|(_, value)| value.len()).sum());
+        let limit = chunk_rows(&plan.columns, self.file.constants.iter().map(|(_, value)| value.len()).sum());
         self.reader.clone().read(piece, own.map(|(column, _)| column.clone()).collect(), limit).map(flatten)
     }
 
@@ -192,18 +208,19 @@ fn constants(
     names: &[String],
     columns: &[Column],
     anywhere: &HashSet<String>,
+    allow_missing: bool,
 ) -> Result<Vec<Option<ArrayRef>>> {
     let held = HashSet::<String>::from_iter(names.iter().map(|name| fold(name)));
     let notation = Notation::plain(file.options.round);
     let constant = |column: &Column| {
         let name = fold(&column.name);
-        let folder = file.folders.iter().rfind(|(folder, _)| fold(folder) == name).map(|(_, value)| value.as_str());
+        let folder = file.constants.iter().rfind(|(folder, _)| fold(folder) == name).map(|(_, value)| value.as_str());
         // A key that a JSON object leaves out is NULL, but one that no object has is more likely misspelled.
         let sparse = (file.format == Format::JsonLines || names.is_empty()) && anywhere.contains(&name);
         if held.contains(&name) || (sparse && folder.is_none()) {
             return Ok(None);
         }
-        if folder.is_none() && !file.options.allow_missing {
+        if folder.is_none() && !allow_missing {
             return Err(file.error(missing(&column.name, names)));
         }
         let mut builder = Builder::new(column, &notation, 1);

@@ -66,15 +66,15 @@ fn folders_become_typed_columns() {
 
 #[test]
 fn a_wrong_source_names_its_line_and_key() {
-    let folder = Folder::new().with("orders.csv", "a\n1\n").with("b.xlsx", "");
+    let folder = Folder::new().with("orders.csv", "a\n1\n").with("b.zip", "");
     let cases = [
         ("'order.csv'", "did you mean \"orders.csv\""),
         ("'*.parquet'", "no file matches"),
         ("['orders.csv', '*.csv']", "read twice"),
-        ("'b.xlsx'", "cannot be read"),
         ("{ path = 'orders.csv', format = 'parquet', null = 'NA' }", "does not apply"),
         ("{ path = 'orders.csv', encoding = 'latin-9000' }", "not an encoding"),
     ];
+    assert_refused(folder.read("'b.zip'", ""), &["b.zip cannot be read"]);
     for (from, cause) in cases {
         assert_refused(folder.read(from, ""), &[".t.toml, line 3, tables.t.from", cause]);
     }

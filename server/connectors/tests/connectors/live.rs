@@ -66,7 +66,7 @@ impl Live {
     }
 }
 
-fn numbers(count: usize) -> String {
+pub fn numbers(count: usize) -> String {
     format!("n,note\n{}", String::from_iter((0..count).map(|n| format!("{n},\"{:>200}\n\"\n", ""))))
 }
 

@@ -8,7 +8,10 @@ mod inferred;
 mod json;
 mod live;
 mod parquet;
+mod s3;
 mod servers;
+mod sheets;
+mod statistics;
 
 use arrow::array::RecordBatch;
 use keyway_catalog::definition::Tablespace;
@@ -52,8 +55,8 @@ impl Folder {
     }
 
     fn open(&self, from: &str, columns: &str) -> Result<Box<dyn Source>> {
-        let table = self.tablespace(from, columns)?.tables.remove(0);
-        keyway_connectors::open(&table.from, table.columns, &[])
+        let Tablespace { mut tables, live, .. } = self.tablespace(from, columns)?;
+        keyway_connectors::open(&tables[0].from.clone(), tables.remove(0).columns, &live.connections)
     }
 
     fn read(&self, from: &str, columns: &str) -> Result<Table> {

@@ -50,7 +50,7 @@ impl Builder<'_> {
             (Value::Text(text), ty) if ty != Type::Text && text.trim_ascii_start().is_empty() => {
                 Err(self.mismatch(value))
             }
-            (Value::Text(text), _) => self.append(&Cell::new(&**text, Form::Quoted)),
+            (Value::Text(text), _) => self.append(self.notation, &Cell::new(&**text, Form::Quoted)),
             (Value::Binary(_), _) | (_, Type::Binary) => Err(self.mismatch(value)),
             // A number may count seconds, milliseconds or days.
             (Value::BigInt(_) | Value::Double(_), ty)
@@ -67,7 +67,7 @@ impl Builder<'_> {
         let mut buffer = std::io::Cursor::new([0; 128]);
         write!(buffer, "{value}").expect("a value of fixed size prints short");
         let text = &buffer.get_ref()[..buffer.position() as usize];
-        self.append(&Cell::new(String::from_utf8_lossy(text), Form::Quoted))
+        self.append(self.notation, &Cell::new(String::from_utf8_lossy(text), Form::Quoted))
     }
 
     #[inline]

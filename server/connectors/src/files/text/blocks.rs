@@ -1,16 +1,15 @@
 //! Turns a file's bytes into blocks of text that end where a row ends.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Take};
+use std::io::{Read, Take};
 use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Result, SqlState};
 use memchr::{memchr_iter, memchr2, memrchr2};
 
 use super::csv::Syntax;
-use crate::files::listing::InputFile;
+use crate::files::file::InputFile;
 
 const BLOCK_BYTES: usize = 1 << 20;
 const READ_BYTES: usize = 64 << 10;
@@ -43,8 +42,8 @@ impl Block {
 }
 
 enum Input {
-    Plain(Take<File>),
-    Gzipped(Box<MultiGzDecoder<Take<File>>>),
+    Plain(Take<Box<dyn Read + Send>>),
+    Gzipped(Box<MultiGzDecoder<Take<Box<dyn Read + Send>>>>),
 }
 
 pub struct Blocks {
@@ -69,9 +68,7 @@ impl Blocks {
                 || label.error(format!("{label:?} is not an encoding such as \"windows-1252\" or \"utf-16le\""));
             Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)
         })?;
-        let mut input = file.open()?;
-        input.seek(SeekFrom::Start(span.start)).map_err(|cause| Error::io(file.path.display(), cause))?;
-        let input = input.take(span.end - span.start);
+        let input = file.read(span.start..span.end)?;
         Ok(Blocks {
             file: file.clone(),
             unread: input.limit(),
@@ -160,7 +157,7 @@ impl Blocks {
             Input::Plain(input) => input.read(&mut self.bytes),
             Input::Gzipped(input) => input.read(&mut self.bytes),
         };
-        let count = count.map_err(|cause| self.unreadable(cause))?;
+        let count = count.map_err(|cause| self.file.unreadable(cause))?;
         self.ended = count == 0;
         let text = &mut self.pending.text;
         text.reserve(self.decoder.max_utf8_buffer_length_without_replacement(count).expect("a read is small"));
@@ -171,13 +168,6 @@ impl Blocks {
                 let message = format!("the text is not {name}; name its encoding, as in encoding = \"windows-1252\"");
                 Err(SqlState::BAD_FILE.error(message).context(self.file.line(line)))
             }
-        }
-    }
-
-    fn unreadable(&self, cause: io::Error) -> Error {
-        match cause.raw_os_error() {
-            Some(_) => Error::io(self.file.path.display(), cause),
-            None => self.file.error(format!("the gzip data is cut short or damaged ({cause})")),
         }
     }
 }

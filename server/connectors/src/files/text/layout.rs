@@ -1,18 +1,17 @@
 //! Reads the top of a CSV or fixed-width file for its delimiter, its header and where its rows start.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use keyway_catalog::definition::{EmptyRows, MAX_COLUMNS};
-use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
+use keyway_protocol::{Column, Error, Result, SqlState};
 
 use super::blocks::{Block, Blocks, split_line};
 use super::csv::Syntax;
 use super::fixed;
 use super::rows::check_not_joined;
 use crate::cells::{Cell, Notation, shown};
-use crate::files::listing::InputFile;
-use crate::files::{repeated, too_many_columns};
+use crate::files::file::InputFile;
+use crate::files::{header, too_many_columns};
 
 const SAMPLE_BYTES: usize = 64 << 10;
 const SAMPLE_ROWS: usize = 200;
@@ -76,8 +75,7 @@ impl Line<'_> {
     }
 
     fn names_all(&self, columns: &[&Column]) -> bool {
-        let names = HashSet::<String>::from_iter(self.names().iter().map(|name| fold(name)));
-        columns.iter().all(|column| names.contains(&fold(&column.name)))
+        header::names_all(&self.names(), columns)
     }
 }
 
@@ -264,13 +262,8 @@ impl Top<'_> {
     }
 
     fn names(&self, header: &Line) -> Result<Vec<String>> {
-        let mut names = header.names();
+        let names = header.names();
         let refuse = |message: String| Err(self.error(header.start, message));
-        let by_position = "to name the columns yourself, declare them and set header = false and skip = 1";
-        let is_value = |name: &&String| {
-            name.contains(|c: char| c.is_ascii_digit())
-                && [Type::Double, Type::Date].iter().any(|ty| Value::parse(name, *ty).is_ok())
-        };
         if names.iter().any(|name| name.contains('\0')) {
             return refuse(
                 "the header holds NUL characters; if the file is UTF-16, set encoding = \"utf-16le\"".into(),
@@ -281,62 +274,17 @@ impl Top<'_> {
         {
             return refuse("the names are in single quotes; set quote = \"'\"".into());
         }
-        match self.declared {
-            Some(columns) if !columns.is_empty() && !columns.iter().any(|column| header.names_all(&[column])) => {
-                let line = shown(split_line(&self.block.text, header.start).0);
-                let advice = "set header = false if it is a row, skip if the header is below it, or delimiter";
-                return refuse(format!("{line} names none of the declared columns; {advice}; {by_position}"));
-            }
-            Some(columns) => {
-                let wanted = HashSet::<String>::from_iter(columns.iter().map(|column| fold(&column.name)));
-                let in_folder = |name: &str| self.file.folders.iter().any(|(folder, _)| fold(folder) == fold(name));
-                if let Some(name) =
-                    repeated(names.iter().filter(|name| wanted.contains(&fold(name)) || in_folder(name)))
-                {
-                    return refuse(format!("two columns are named {name:?}; {by_position}"));
-                }
-            }
-            None => {
-                if let Some(value) = names.iter().find(is_value).filter(|_| self.file.options.header.is_none()) {
-                    let advice = "set header = false if this line is a row, or header = true if it names the columns";
-                    return refuse(format!("{} looks like a value; {advice}", shown(value)));
-                }
-                if names[0].is_empty() {
-                    names[0] = "column1".into();
-                }
-                if let Some(at) = names.iter().position(String::is_empty) {
-                    return refuse(format!(
-                        "column {} has no name; set skip if the header is below; {by_position}",
-                        at + 1
-                    ));
-                }
-                if let Some(name) = repeated(&names) {
-                    return refuse(format!("two columns are named {name:?}; {by_position}"));
-                }
-            }
-        }
-        Ok(names)
+        let line = shown(split_line(&self.block.text, header.start).0);
+        header::checked(names, &line, self.file, self.declared).or_else(refuse)
     }
 
     /// Refuses a first row of words above columns of numbers, which would make them text.
     fn check_units(&self, body: &[Line]) -> Result<()> {
         let rows = Vec::from_iter(body.iter().filter(|line| line.filled() > 0));
-        let settled = self.declared.is_some() || self.file.options.header.is_some() || self.file.options.null.is_some();
-        let Some((first, rest)) = rows.split_first().filter(|(_, rest)| rest.len() >= 3 && !settled) else {
-            return Ok(());
-        };
-        let is_number = |cell: &Cell| cell.text.trim().replace(',', ".").parse::<f64>().is_ok();
-        let is_unit = |(at, cell): &(usize, &Cell)| {
-            let below = || rest.iter().filter_map(|line| line.cells.get(*at)).filter(|cell| !cell.is_blank());
-            !cell.is_blank() && below().next().is_some() && below().all(is_number)
-        };
-        let has_digit =
-            first.cells.iter().any(|cell| cell.text.contains(|c: char| c.is_ascii_digit()) || is_number(cell));
-        let units = first.cells.iter().enumerate().filter(is_unit).count();
-        let stands_alone = units == first.filled() && units < first.cells.len();
-        if has_digit || (units < 2 && !stands_alone) {
+        if !header::starts_with_units(&Vec::from_iter(rows.iter().map(|line| &*line.cells)), self.file, self.declared) {
             return Ok(());
         }
+        let first = rows[0];
         let (line, skip) = (shown(split_line(&self.block.text, first.start).0), self.block.line_at(first.start));
         let advice =
             format!("declare the columns and set header = false and skip = {skip}, or header = true if it is a row");
@@ -345,12 +293,7 @@ impl Top<'_> {
 
     /// The names of a file without a header.
     fn numbered(&self, first: &Line, partly: bool) -> Result<Vec<String>> {
-        let columns = self.declared.unwrap_or_default();
-        if self.file.options.skip.is_none() && columns.len() > 1 && first.names_all(columns) {
-            return Err(self.error(first.start, "this line names the columns; remove header = false, or set skip = 1"));
-        }
-        let count = if partly || self.declared.is_none() { first.cells.len() } else { 0 };
-        let numbered = (columns.len() + 1..=count).map(|number| format!("column{number}"));
-        Ok(columns.iter().map(|column| column.name.clone()).chain(numbered).collect())
+        header::numbered(&first.names(), first.cells.len(), self.file, self.declared, partly)
+            .map_err(|why| self.error(first.start, why))
     }
 }

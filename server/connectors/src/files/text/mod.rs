@@ -11,9 +11,9 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
 use keyway_catalog::definition::Format;
-use keyway_protocol::{Column, Result, SqlState, fold};
+use keyway_protocol::{Column, Result, SqlState};
 
-use super::listing::InputFile;
+use super::file::InputFile;
 use super::{Declared, Reader, Rows, Run, Runs, positions};
 use crate::cells::{Builder, Cell, Guess, Notation};
 use blocks::{Block, Blocks, Span};
@@ -64,9 +64,8 @@ impl Grammar {
 }
 
 impl TextFile {
-    pub fn open(file: Arc<InputFile>, Declared { columns: declared, partly }: Declared) -> Result<TextFile> {
-        let in_folder = |column: &&Column| file.folders.iter().any(|(name, _)| fold(name) == fold(&column.name));
-        let needed = declared.map(|columns| Vec::from_iter(columns.iter().filter(|column| !in_folder(column))));
+    pub fn open(file: Arc<InputFile>, declared: Declared) -> Result<TextFile> {
+        let (needed, Declared { columns: declared, partly }) = (declared.needed(&file), declared);
         let mut notation = Notation::new(&file.options)?;
         let (grammar, first_line) = if file.format == Format::JsonLines {
             (Grammar::Json(Keys::all()), 1 + file.options.skip.as_deref().map_or(0, |skip| u64::from(*skip)))
@@ -160,7 +159,7 @@ impl Reader for TextFile {
     /// Cuts a large file between rows, which takes a quick pass because a line may end inside quotes.
     fn divide(&mut self) -> Result<()> {
         let size = PIECE_BYTES.max(self.file.bytes / MAX_PIECES);
-        if self.file.bytes < 2 * size {
+        if self.file.bytes < 2 * size || self.file.is_remote() || self.file.gzipped {
             return Ok(());
         }
         let mut blocks = Blocks::whole(&self.file)?;

@@ -1,6 +1,8 @@
 //! Reads Parquet, a row group at a time.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+mod input;
+mod statistics;
+
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray, RecordBatch, make_array, new_null_array};
@@ -16,10 +18,12 @@ use parquet::arrow::arrow_reader::{
 use parquet::basic::{ConvertedType, LogicalType, Type as Physical};
 use parquet::schema::types::ColumnDescPtr;
 
-use super::listing::InputFile;
-use super::{Bounds, CHUNK_BYTES, Reader, Rows, Run, Runs, position, positions, repeated};
+use super::file::InputFile;
+use super::{CHUNK_BYTES, Reader, Rows, Run, Runs, position, positions, repeated};
 use crate::arrays::{Refusal, conform};
 use crate::cells::Guess;
+use input::Input;
+pub use statistics::{Bounds, may_hold};
 
 const BATCH_ROWS: usize = 16_384;
 
@@ -46,8 +50,8 @@ struct Field {
 
 impl ParquetFile {
     pub fn open(file: Arc<InputFile>) -> Result<Self> {
-        let input = file.open()?;
-        let stored = guarded(&file, || ArrowReaderMetadata::load(&input, ArrowReaderOptions::new()))?;
+        let input = Input::footer(&file)?;
+        let stored = input.guarded(|| ArrowReaderMetadata::load(&input, ArrowReaderOptions::new()))?;
         let mut leaves = stored.parquet_schema().columns().iter();
         let (mut fields, mut first, mut second) = (Vec::new(), Vec::new(), Vec::new());
         for field in stored.schema().fields() {
@@ -71,7 +75,7 @@ impl ParquetFile {
         }
         let reading = |fields| {
             let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-            guarded(&file, || ArrowReaderMetadata::try_new(stored.metadata().clone(), options))
+            input.guarded(|| ArrowReaderMetadata::try_new(stored.metadata().clone(), options))
         };
         Ok(ParquetFile { readings: [reading(first)?, reading(second)?], fields, file })
     }
@@ -82,13 +86,16 @@ impl ParquetFile {
         group: usize,
         roots: &[usize],
         rows: usize,
-    ) -> Result<ParquetRecordBatchReader> {
+    ) -> Result<(Input, ParquetRecordBatchReader)> {
         let metadata = &self.readings[reading as usize];
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.open()?, metadata.clone())
+        let is_wanted = |leaf: &usize| roots.contains(&metadata.parquet_schema().get_column_root_idx(*leaf));
+        let chunks = metadata.metadata().row_group(group).columns().iter().enumerate();
+        let input = Input::columns(&self.file, chunks.filter(|(leaf, _)| is_wanted(leaf)).map(|(_, chunk)| chunk))?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(input.clone(), metadata.clone())
             .with_projection(ProjectionMask::roots(metadata.parquet_schema(), roots.iter().copied()))
-            .with_row_groups(Vec::from_iter((group < metadata.metadata().num_row_groups()).then_some(group)))
+            .with_row_groups(vec![group])
             .with_batch_size(rows);
-        guarded(&self.file, || builder.build())
+        input.guarded(|| builder.build()).map(|reader| (input, reader))
     }
 
     /// One batch from the two readings of some rows.
@@ -187,7 +194,7 @@ impl ParquetFile {
         let mut next = move || -> Result<Option<Rows>> {
             let whole = match waiting.take() {
                 Some(batch) => batch,
-                None => match readers.each_mut().map(|reader| guarded(&self.file, || reader.next().transpose())) {
+                None => match readers.each_mut().map(|(input, reader)| input.guarded(|| reader.next().transpose())) {
                     [Ok(Some(first)), Ok(Some(second))] if first.num_rows() == second.num_rows() => {
                         self.rejoined(first, &second).map_err(|refusal| self.refused(refusal, done))?
                     }
@@ -209,12 +216,6 @@ impl ParquetFile {
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
-}
-
-/// The library panics on some damaged files.
-fn guarded<T, E: std::fmt::Display>(file: &InputFile, read: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let damaged = |cause: &dyn std::fmt::Display| file.error(format!("the file is damaged or is not Parquet: {cause}"));
-    catch_unwind(AssertUnwindSafe(read)).map_err(|_| damaged(&"it cannot be decoded"))?.map_err(|error| damaged(&error))
 }
 
 /// The type to read a field as. Views keep a long value that a dictionary repeats from being copied for a whole

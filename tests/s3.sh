@@ -1,0 +1,36 @@
+#!/bin/sh
+# s3.sh: makes sure of SeaweedFS, the tests' S3-compatible server. It installs it where it can, and otherwise says so.
+# s3.sh FOLDER PORT×8: also runs it on loopback, with the keys in FOLDER/keys.json, until standard input ends. The
+# first port is that of S3, and the second takes files without a signature.
+set -eu
+
+cache=${KEYWAY_CACHE:-$HOME/.cache/keyway}
+PATH=$PATH:$cache/seaweedfs/bin
+mkdir -p "$cache"
+(
+    flock 9
+    ! command -v weed >/dev/null || exit 0
+    for installer in micromamba mamba conda; do
+        if command -v $installer >/dev/null; then
+            $installer create --quiet --yes --prefix "$cache/seaweedfs" --override-channels -c conda-forge 'seaweedfs>=4.18' >&2
+            exit
+        fi
+    done
+    echo "Put SeaweedFS 4.18 or later (weed) on the PATH first, or micromamba, which then fetches it." >&2
+    exit 1
+) 9>"$cache/seaweedfs.lock"
+[ $# -gt 0 ] || exit 0
+
+folder=$1
+cd "$folder"
+env -i "$(command -v weed)" server -dir=. -ip=127.0.0.1 -master.telemetry=false -master.peers=none \
+    -s3 -s3.config=keys.json -s3.port="$2" -filer.port="$3" -master.port="$4" -volume.port="$5" -s3.port.iceberg=0 \
+    -s3.port.grpc="$6" -filer.port.grpc="$7" -master.port.grpc="$8" -volume.port.grpc="$9" \
+    -filer.localSocket=filer.sock -s3.localSocket=s3.sock \
+    -master.volumeSizeLimitMB=256 -volume.max=1000 -volume.minFreeSpace=0 >log 2>&1 &
+server=$!
+cat >/dev/null
+kill -9 $server || true
+wait $server 2>/dev/null || true
+rm -rf "$folder" "/tmp/seaweedfs-s3-grpc-$6.sock" "/tmp/seaweedfs-filer-grpc-$7.sock" \
+    "/tmp/seaweedfs-master-grpc-$8.sock" "/tmp/seaweedfs-volume-grpc-$9.sock"
