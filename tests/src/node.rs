@@ -60,6 +60,12 @@ impl Node {
         (self.process, self.address) = serve(command, &self.listen, &self.data_dir(), &self.options);
     }
 
+    /// Like [`Self::restart_as`], and with other options from now on.
+    pub fn restart_with(&mut self, command: Command, options: &[&str]) {
+        self.options = options.iter().map(ToString::to_string).collect();
+        self.restart_as(command);
+    }
+
     pub fn kill(&mut self) {
         _ = self.process.kill();
         _ = self.process.wait();

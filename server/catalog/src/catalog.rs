@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::SystemTime;
 
 use arc_swap::ArcSwap;
 use keyway_protocol::{Error, Result, SqlState, fold};
@@ -278,7 +279,9 @@ impl Catalog {
 
     fn next_record(&self, histories: &Histories) -> Record {
         let latest = histories.values().map(|history| history.record.counter).max().unwrap_or(0);
-        Record { counter: latest + 1, node: self.node.clone(), version: 0 }
+        // With the clock, a record that its node never passed on does not undo a later one when the node returns.
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
+        Record { counter: now.max(latest + 1), node: self.node.clone(), version: 0 }
     }
 
     /// Changes a copy of the histories, stores it and serves it. The one rename that stores it is the switch.

@@ -52,7 +52,7 @@ pub struct Cluster {
     pub(crate) unmet: Mutex<BTreeSet<String>>,
     /// By folded tablespace, partitions and replicas.
     pub(crate) placements: Mutex<HashMap<(String, u32, u32), Arc<Placement>>>,
-    /// Surplus copies that this node no longer claims, and since when. Held while it announces its holdings.
+    /// Surplus copies that this node is about to drop, and since when. Held while it announces its holdings.
     pub(crate) leaving: Mutex<HashMap<(Checksum, Share), Instant>>,
     /// The files of the deploys that this node coordinates.
     pub(crate) uploads: Mutex<Vec<Weak<Staging>>>,

@@ -222,7 +222,8 @@ impl Cluster {
 
     /// Passes on the histories that this node has just switched to, by their folded names.
     async fn spread(self: &Arc<Self>, present: &[Arc<Member>], switched: &[(String, &History)]) -> Result<()> {
-        self.aside(|cluster| Ok(cluster.announce())).await?;
+        // A failure to clean up must not hold the record back.
+        _ = self.aside(Cluster::tidy).await;
         let unsure =
             "the switch is not acknowledged, yet it spreads when the nodes meet, unless a later one replaces it";
         self.meet_majority(&self.with_newcomers(present), true).await.map_err(|error| error.context(unsure))?;
@@ -235,9 +236,10 @@ impl Cluster {
 
 /// A switch that came after ours is no rival. One that was made in ignorance of it has taken its place.
 fn overtaken(tablespace: &str, ours: &History, standing: &History) -> Option<Error> {
-    let knew_ours = standing.record.counter > ours.record.counter
-        && (ours.current().is_some_and(|version| standing.versions.contains(version)) || standing.versions.len() == 1);
-    (standing != ours && !knew_ours).then(|| {
+    let newest = |history: &History| history.versions.last().map(|version| version.number);
+    let knew_ours =
+        ours.current().is_some_and(|version| standing.versions.contains(version)) || newest(standing) > newest(ours);
+    (!knew_ours).then(|| {
         let (node, version) = (&standing.record.node, standing.record.version);
         SqlState::OVERTAKEN.error(format!(
             "overtaken by a deploy or rollback through node {node} at the same time: {tablespace} serves its version {version}"

@@ -4,7 +4,12 @@ use std::collections::HashSet;
 
 use keyway_cluster::Placement;
 
-fn copies(tablespace: &str, partitions: u32, replicas: u32, nodes: impl Iterator<Item = u32>) -> HashSet<(u32, String)> {
+fn copies(
+    tablespace: &str,
+    partitions: u32,
+    replicas: u32,
+    nodes: impl Iterator<Item = u32>,
+) -> HashSet<(u32, String)> {
     let placement = Placement::new(tablespace, partitions, replicas, nodes.map(|node| format!("n{node}")).collect());
     (0..partitions).flat_map(|it| placement.targets(it).map(move |node| (it, node.to_owned()))).collect()
 }

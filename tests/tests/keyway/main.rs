@@ -1,6 +1,7 @@
 //! Tests of the real program through real clients. They are one program, as each takes long to link.
 
 mod client;
+mod cluster;
 mod deploy;
 mod http;
 mod meaning;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Placement;
 use crate::{Cluster, Member, Members, State};
 
-/// Begins the key of a fact about a version. Its value is a mark of use, and a hexadecimal digit for every four shares.
+/// Begins the key of a fact about a version. Its value is a mark of use, and a hexadecimal digit for every two shares.
 pub(crate) const VERSION_FACT: &str = "version/";
 const IN_USE: char = '+';
 const SPARED: char = '-';
@@ -49,7 +49,7 @@ impl Share {
         self.parts(&version.manifest).all(|(table, partition)| version.has(table, partition))
     }
 
-    fn bit(self) -> usize {
+    fn place(self) -> usize {
         match self {
             Share::Unkeyed => 0,
             Share::Partition(number) => number as usize + 1,
@@ -71,6 +71,15 @@ fn partitions(manifest: &Manifest) -> u32 {
     keyed.map(|table| table.partitions.len() as u32).max().unwrap_or(0)
 }
 
+/// What a node has of a share.
+#[derive(Clone, Copy)]
+pub(crate) enum Holding {
+    Absent,
+    Staying,
+    /// It can still be read, but no node may count on it when it drops its own.
+    Leaving,
+}
+
 /// What the members say about one version.
 pub(crate) struct Claims(String);
 
@@ -79,10 +88,10 @@ impl Claims {
         Claims(format!("{VERSION_FACT}{id}"))
     }
 
-    /// The fact by which a node claims those shares that are true, in the order of [`Share::all`].
-    pub fn fact(self, in_use: bool, shares: &[bool]) -> (String, String) {
-        let digit = |four: &[bool]| char::from_digit(four.iter().rfold(0, |sum, bit| sum * 2 + *bit as u32), 16);
-        (self.0, [if in_use { IN_USE } else { SPARED }].into_iter().chain(shares.chunks(4).filter_map(digit)).collect())
+    /// The fact by which a node tells what it has of each share, in the order of [`Share::all`].
+    pub fn fact(self, in_use: bool, shares: &[Holding]) -> (String, String) {
+        let digit = |two: &[Holding]| char::from_digit(two.iter().rfold(0, |sum, it| sum * 4 + *it as u32), 16);
+        (self.0, [if in_use { IN_USE } else { SPARED }].into_iter().chain(shares.chunks(2).filter_map(digit)).collect())
     }
 
     pub fn is_used_by(&self, member: &Member) -> bool {
@@ -90,8 +99,17 @@ impl Claims {
     }
 
     pub fn is_held_by(&self, member: &Member, share: Share) -> bool {
-        let digit = member.facts.get(&self.0).and_then(|fact| fact.as_bytes().get(1 + share.bit() / 4));
-        digit.and_then(|digit| char::from(*digit).to_digit(16)).is_some_and(|four| four >> (share.bit() % 4) & 1 == 1)
+        self.holding(member, share) != Holding::Absent as u32
+    }
+
+    /// Held, and not about to be dropped.
+    pub fn stays_with(&self, member: &Member, share: Share) -> bool {
+        self.holding(member, share) == Holding::Staying as u32
+    }
+
+    fn holding(&self, member: &Member, share: Share) -> u32 {
+        let digit = member.facts.get(&self.0).and_then(|fact| fact.as_bytes().get(1 + share.place() / 2));
+        digit.and_then(|digit| char::from(*digit).to_digit(16)).map_or(0, |two| two >> (share.place() % 2 * 2) & 3)
     }
 }
 

@@ -12,9 +12,9 @@ use keyway_protocol::Result;
 use super::{Claims, Share};
 use crate::{Cluster, Member, Members, State};
 
-/// In heartbeats: how long a copy stays after its node has stopped claiming it, for readers that have not heard yet.
+/// In heartbeats: how long a surplus copy stays, for readers that have not heard of the new one yet.
 const LINGER: u32 = 10;
-/// In heartbeats: how long until a pass is repeated although nothing has changed, as a copy may have failed.
+/// In heartbeats: how long until copies are tried again, as some may have failed.
 const RETRY: u32 = 10;
 
 /// Partitions of a served version that have too few copies on nodes that answer.
@@ -28,17 +28,21 @@ pub struct Shortage {
 
 impl Cluster {
     pub(crate) async fn keep_copies(self: Arc<Self>) {
-        let (mut seen, mut last) = (0, Instant::now());
+        let (mut seen, mut retry) = (0, None);
         loop {
             tokio::time::sleep(self.heartbeat()).await;
-            let (members, suspects) = (self.members(), self.catalog.take_suspects());
-            let is_due = members.number != seen || !suspects.is_empty() || last.elapsed() > self.heartbeat() * RETRY;
-            if members.is_alone() || !members.own().caught_up || !is_due && self.leaving.lock().is_empty() {
+            let members = self.members();
+            if members.is_alone() || !members.own().caught_up {
                 continue;
             }
-            (seen, last) = (members.number, Instant::now());
-            _ = self.verify(suspects.into_iter().collect()).await;
-            self.replenish().await;
+            let suspects = self.catalog.take_suspects();
+            if members.number != seen || !suspects.is_empty() || retry.is_some_and(|time| time < Instant::now()) {
+                _ = self.verify(suspects.into_iter().collect()).await;
+                (seen, retry) =
+                    (members.number, self.replenish().await.then(|| Instant::now() + self.heartbeat() * RETRY));
+            } else if self.leaving.lock().is_empty() {
+                continue;
+            }
             if let Err(error) = self.shed().await {
                 self.warn_once(format!("cannot drop surplus copies: {error}"));
             }
@@ -91,27 +95,24 @@ impl Cluster {
         let (members, mut tried) = (self.members(), false);
         let up: Vec<_> = members.others().filter(|member| member.state != State::Down).cloned().collect();
         for id in history::kept(&self.catalog.snapshot().histories) {
-            let outcome: Result<()> = async {
-                let mut version = None;
-                for member in &up {
-                    if version.is_none() {
-                        version = self.fetch_manifest(id, &self.pool.member(&member.card)).await.ok().flatten();
-                    }
-                }
-                let Some(version) = version else { return Ok(()) };
-                let up = up.clone();
-                let (files, sources) = self.aside(move |cluster| Ok(cluster.missing(&version, up))).await?;
-                if !sources.is_empty() {
-                    tried = true;
-                    self.fetch(files, sources).await?;
-                    self.aside(Cluster::tidy).await?;
-                }
-                Ok(())
-            }
-            .await;
-            outcome.unwrap_or_else(|error| self.warn_once(format!("cannot make copies: {error}")));
+            let outcome = self.replenish_version(id, up.clone()).await;
+            tried |=
+                outcome.inspect_err(|error| self.warn_once(format!("cannot make copies: {error}"))).unwrap_or(true);
         }
         tried
+    }
+
+    async fn replenish_version(self: &Arc<Self>, id: Checksum, up: Vec<Arc<Member>>) -> Result<bool> {
+        for member in &up {
+            let Ok(Some(version)) = self.fetch_manifest(id, &self.pool.member(&member.card)).await else { continue };
+            let (files, sources) = self.aside(move |cluster| Ok(cluster.missing(&version, up))).await?;
+            if sources.is_empty() {
+                return Ok(false);
+            }
+            self.fetch(files, sources).await?;
+            return self.aside(Cluster::tidy).await.map(|()| true);
+        }
+        Ok(false)
     }
 
     /// The files of a version to fetch, and those of some members that have any of them.
@@ -123,11 +124,11 @@ impl Cluster {
         (self.catalog.lacking(shares.iter().flat_map(|share| share.files(manifest))), sources)
     }
 
-    /// A node stops claiming a copy before it asks the others for theirs. So of two nodes that each take their own
-    /// for the surplus one, at least one finds the other's gone, and keeps its own.
+    /// A node marks a copy as leaving before it asks the others for theirs. So of two nodes that each take their own
+    /// for the surplus one, at least one finds the other's leaving, and keeps its own.
     async fn shed(self: &Arc<Self>) -> Result<()> {
         let linger = self.heartbeat() * LINGER;
-        self.aside(|cluster| Ok(cluster.withdraw())).await?;
+        self.aside(Cluster::withdraw).await?;
         let ripe: HashSet<_> =
             self.leaving.lock().iter().filter(|(_, since)| since.elapsed() > linger).map(|(copy, _)| *copy).collect();
         if ripe.is_empty() {
@@ -154,14 +155,13 @@ impl Cluster {
                 }
             }
             cluster.catalog.release(&going - &staying, epoch);
-            cluster.withdraw();
-            Ok(())
+            cluster.withdraw()
         })
         .await
     }
 
-    /// Stops claiming the shares that take room here, belong elsewhere and are there.
-    fn withdraw(&self) {
+    /// Marks as leaving the shares that take room here, belong elsewhere and are there.
+    fn withdraw(&self) -> Result<()> {
         let (members, kept) = (self.members(), self.kept());
         let all = kept.iter().flat_map(|version| Share::all(&version.manifest).map(move |share| (version, share)));
         let (own, foreign): (Vec<_>, Vec<_>) = all.partition(|(version, it)| self.belongs_here(&members, version, *it));
@@ -176,7 +176,7 @@ impl Cluster {
         let mut leaving = self.leaving.lock();
         *leaving = surplus.into_iter().map(|it| (it, leaving.get(&it).copied().unwrap_or_else(Instant::now))).collect();
         drop(leaving);
-        self.announce();
+        self.tidy()
     }
 
     fn kept(&self) -> Vec<Arc<Version>> {
@@ -199,7 +199,7 @@ impl Cluster {
     /// Whether a share is on all its targets, and they answer. Tables without a key are safe on any one.
     fn is_in_place(&self, members: &Members, version: &Version, share: Share) -> bool {
         let (targets, claims) = (self.targets(members, version, share), Claims::of(&version.id));
-        let holds = |member: &&Arc<Member>| member.state != State::Down && claims.is_held_by(member, share);
+        let holds = |member: &&Arc<Member>| member.state != State::Down && claims.stays_with(member, share);
         targets.iter().any(holds) && (share == Share::Unkeyed || targets.iter().all(holds))
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use keyway_catalog::{Checksum, Inventory, Version};
 use keyway_protocol::Result;
 
-use super::holdings::VERSION_FACT;
+use super::holdings::{Holding, VERSION_FACT};
 use super::{Claims, Share};
 use crate::membership::RECORDS_FACT;
 use crate::{Cluster, Member};
@@ -35,11 +35,15 @@ impl Cluster {
         self.take_inventory();
     }
 
-    fn take_inventory(&self) -> Inventory<Vec<bool>> {
+    fn take_inventory(&self) -> Inventory<Vec<Holding>> {
         let leaving = self.leaving.lock();
         let inventory = self.catalog.inventory(|version: &Version| {
-            let is_claimed = |share: Share| share.is_here(version) && !leaving.contains_key(&(version.id, share));
-            Share::all(&version.manifest).map(is_claimed).collect::<Vec<_>>()
+            let holding = |share: Share| match share.is_here(version) {
+                false => Holding::Absent,
+                true if leaving.contains_key(&(version.id, share)) => Holding::Leaving,
+                true => Holding::Staying,
+            };
+            Share::all(&version.manifest).map(holding).collect::<Vec<_>>()
         });
         let digest = self.digest(&inventory.histories);
         self.roster.edit_own(|card| {

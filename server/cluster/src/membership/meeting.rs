@@ -14,7 +14,7 @@ use keyway_catalog::{Account, Checksum, Histories, history};
 use keyway_protocol::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
 
-use super::roster::Orders;
+use super::roster::{Order, Orders};
 use crate::{Card, Cluster, Member, Peer, Refusal};
 
 const MEET: &str = "/meet";
@@ -59,6 +59,8 @@ impl Cluster {
     }
 
     pub(crate) async fn meet(self: &Arc<Self>, member: &Arc<Card>, with_cards: bool) -> Result<()> {
+        // With a version comes the word of who holds it.
+        let with_cards = with_cards || member.facts.get(RECORDS_FACT) != self.members().own().facts.get(RECORDS_FACT);
         self.visit(self.pool.member(member), self.greeting(Some(member.id.clone()), with_cards)).await
     }
 
@@ -75,10 +77,12 @@ impl Cluster {
 
     async fn visit(self: &Arc<Self>, peer: Peer, greeting: Greeting) -> Result<()> {
         let reply: Greeting = peer.ask(MEET, &greeting).await.inspect_err(|error| match error.state() {
+            SqlState::NOT_ALLOWED if *error == forgotten(self.name()) => self.leave_for_good(),
             SqlState::NOT_ALLOWED => self.expel(error.clone()),
             SqlState::BAD_CONFIGURATION if greeting.alone => self.expel(error.clone()),
             _ => {}
         })?;
+        self.roster.note_contact(&reply.card.name, true);
         self.absorb(reply, peer).await
     }
 
@@ -124,7 +128,8 @@ impl Cluster {
             let message = format!("another node {name}, at {}, runs on a copy of this one's folder", known.address);
             return Err(SqlState::NOT_ALLOWED.error(message));
         }
-        if members.get(name).is_none() && (visitor.alone || members.is_alone()) {
+        let is_member = |card: &Arc<Card>| members.get(&card.name).is_some_and(|member| member.id == card.id);
+        if visitor.to.is_none() && !visitor.others.iter().chain([&visitor.card]).any(is_member) {
             let ours = &self.catalog.snapshot().histories;
             let served = |histories: &Histories, name: &str| Some(histories.get(name)?.current()?.manifest);
             let differs = |it: &&String| served(&visitor.histories, it).is_some_and(|id| Some(id) != served(ours, it));
@@ -144,7 +149,7 @@ impl Cluster {
         let before = (self.roll(), self.roster.orders());
         self.roster.add_orders(&orders);
         self.roster.add_cards(others.into_iter().chain([card.clone()]));
-        self.roster.note_contact(&card.name, true);
+        self.roster.note_visit(&card.name);
 
         let ours = self.catalog.snapshot().histories.clone();
         let later: Histories = history::later(&histories, &ours).map(|(name, it)| (name.clone(), it.clone())).collect();
@@ -167,9 +172,16 @@ impl Cluster {
         })
         .await?;
         if self.roster.is_forgotten(&self.roster.id) {
-            self.expel(forgotten(self.name()));
+            self.leave_for_good();
         }
         Ok(())
+    }
+
+    /// The order is stored, so that the node does not serve again even where it reaches nobody.
+    fn leave_for_good(&self) {
+        self.roster.add_orders(&[(self.roster.id.clone(), Order { forgotten: true, ..Order::default() })].into());
+        self.roster.store().unwrap_or_else(|error| tracing::warn!("{error}"));
+        self.expel(forgotten(self.name()));
     }
 }
 
@@ -188,8 +200,9 @@ async fn welcome(
     }
     cluster.admit(&visitor)?;
     let (peer, roll) = (cluster.pool.member(&visitor.card), visitor.roll);
+    let is_behind = history::later(&cluster.catalog.snapshot().histories, &visitor.histories).next().is_some();
     cluster.absorb(visitor, peer).await?;
-    Ok(Json(cluster.greeting(None, roll != cluster.roll())))
+    Ok(Json(cluster.greeting(None, is_behind || roll != cluster.roll())))
 }
 
 pub(crate) fn forgotten(name: &str) -> Error {

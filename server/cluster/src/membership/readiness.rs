@@ -15,6 +15,7 @@ use crate::Cluster;
 const LEASE: u32 = 2;
 /// In heartbeats: how long a request waits for a node that stood still to catch up.
 const WAIT: u32 = 10;
+const JOIN_POLL: Duration = Duration::from_millis(20);
 const FOR_GOOD: u64 = u64::MAX;
 
 pub(crate) struct Readiness {
@@ -71,14 +72,15 @@ impl Cluster {
         if !self.is_ready() {
             // A node that finds itself among its addresses to join may be the first of its cluster.
             while self.members().is_alone() && self.options.join.iter().all(|it| self.unmet.lock().contains(it)) {
-                tokio::time::sleep(heartbeat / 10).await;
+                tokio::time::sleep(JOIN_POLL).await;
             }
+            self.meet_all(self.members().others(), false).count().await;
+            self.replenish().await;
+            // The copies may have taken long.
             self.catch_up().await;
-            if self.replenish().await {
-                self.catch_up().await;
-            }
             self.readiness.renew(Instant::now(), lease());
             self.roster.edit_own(|card| card.caught_up = true);
+            drop(self.meet_all(self.members().others(), false));
         }
         loop {
             tokio::time::sleep(heartbeat / 2).await;

@@ -45,7 +45,7 @@ impl Cluster {
         let order = change(self.roster.orders().remove(&member.id).unwrap_or_default());
         self.roster.add_orders(&[(member.id.clone(), order)].into());
         self.aside(|cluster| cluster.roster.store().map(|()| cluster.announce())).await?;
-        self.meet_all(self.members().others().filter(|member| member.state != State::Down), false).count().await;
+        self.meet_all(self.members().others().filter(|member| member.state != State::Down), true).count().await;
         Ok(())
     }
 }

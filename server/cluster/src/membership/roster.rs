@@ -149,6 +149,8 @@ impl Roster {
                 }
                 let other = known.others.entry(card.name.clone()).or_insert_with(|| Other::new(card.clone()));
                 if other.card.id == card.id && other.card.edition < card.edition {
+                    // That its earlier run did not answer says nothing of this one.
+                    other.contact = other.contact.filter(|_| other.card.edition.0 == card.edition.0);
                     other.card = card;
                 }
             }
@@ -169,6 +171,14 @@ impl Roster {
     pub fn note_contact(&self, name: &str, reached: bool) {
         let contact = Some((Instant::now(), reached));
         self.change(|known| known.others.get_mut(name).into_iter().for_each(|other| other.contact = contact));
+    }
+
+    /// A node that calls is alive, but it stays down if it cannot be called.
+    pub fn note_visit(&self, name: &str) {
+        let unreachable = self.known.lock().others.get(name).is_some_and(|it| matches!(it.contact, Some((_, false))));
+        if !unreachable {
+            self.note_contact(name, true);
+        }
     }
 
     /// `beating` holds the ids of the nodes whose heartbeats arrive.

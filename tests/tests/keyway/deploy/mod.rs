@@ -20,7 +20,7 @@ fn tablespace(node: &Node, name: &str, settings: &str, table: &str, csv: &str) -
 }
 
 /// A tablespace whose table `t` has `rows` keys `k`, each with the same `word`.
-fn worded(node: &Node, name: &str, settings: &str, word: &str, rows: u32) -> String {
+pub(crate) fn worded(node: &Node, name: &str, settings: &str, word: &str, rows: u32) -> String {
     tablespace(node, name, settings, "key = [\"k\"]", &csv("k,word", (0..rows).map(|k| format!("{k},{word}"))))
 }
 
@@ -30,13 +30,13 @@ fn csv(header: &str, rows: impl Iterator<Item = impl Display>) -> String {
 
 /// The word of a [`worded`] tablespace, and its rows.
 #[track_caller]
-fn served(node: &Node, name: &str) -> String {
+pub(crate) fn served(node: &Node, name: &str) -> String {
     lines(&node.connect(name), "SELECT word, count(*) FROM t GROUP BY word").join(" ")
 }
 
 /// What a command printed, with single spaces between words.
 #[track_caller]
-fn succeeds(output: Output) -> Vec<String> {
+pub(crate) fn succeeds(output: Output) -> Vec<String> {
     assert!(output.status.success() && output.stderr.is_empty(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout)
         .unwrap()
@@ -46,7 +46,7 @@ fn succeeds(output: Output) -> Vec<String> {
 }
 
 #[track_caller]
-fn fails(output: Output, expected: &[&str]) {
+pub(crate) fn fails(output: Output, expected: &[&str]) {
     let message = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(1), "{message}");
     assert!(expected.iter().all(|part| message.contains(part)), "{expected:?} in {message}");
@@ -61,7 +61,7 @@ fn limited(limits: &str) -> Command {
 }
 
 /// Everything in the node's folder of partitions and indexes.
-fn files(node: &Node) -> BTreeSet<PathBuf> {
+pub(crate) fn files(node: &Node) -> BTreeSet<PathBuf> {
     std::fs::read_dir(node.data_dir().join("files")).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
