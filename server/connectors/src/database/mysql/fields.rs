@@ -94,7 +94,7 @@ impl Field {
                 let digits = self.length.min(255) as i32 - i32::from(!is_unsigned) - i32::from(self.places > 0);
                 ("decimal", Form::Decimal, decimal(Some((digits, self.places.into()))))
             }
-            // The result of MAX and its like comes as digits or as bits, by the function. Only MariaDB marks which.
+            // A function's result comes as digits or as bits, and only MariaDB marks which.
             MYSQL_TYPE_BIT
                 if self.is_computed && (!self.is_mariadb || self.flags.contains(ColumnFlags::BINARY_FLAG)) =>
             {
@@ -154,6 +154,7 @@ impl Field {
     /// numbers or MariaDB's, and not the binary one that stands in where an expression has mixed two.
     fn meets_any_text(&self) -> bool {
         !(self.is_computed && self.collation == UTF8MB4_BIN)
-            && matches!(self.collation, 45 | 46 | 224..=247 | 255..=323 | 608..=610 | 1069 | 1070 | 1248 | 1270 | 2304..=2559)
+            && (matches!(self.collation, 45 | 46 | 224..=247 | 255..=323)
+                || matches!(self.collation, 608..=610 | 1069 | 1070 | 1248 | 1270 | 2304..=2559))
     }
 }

@@ -1,4 +1,4 @@
-//! A buffered stream to a server: TCP, TLS or a Unix socket. It reads only when asked, so a slow reader slows the server.
+//! A buffered stream to a server: TCP, TLS or a Unix socket. It reads only when asked, which paces the server.
 
 use std::fmt::Display;
 use std::io;

@@ -141,8 +141,8 @@ async fn only_what_compares_as_keyway_does_is_said_to() {
     let database = Database::mariadb();
     database.run(
         "CREATE TABLE t (n bigint unsigned, d decimal(5,2), b binary(2), at timestamp null, v varchar(9),
-            x text collate utf8mb4_uca1400_ai_ci, l varchar(9) charset latin1, u char(9) charset utf8mb3, f float, y year,
-            e enum('b', 'a'), s set('a'), i inet6, j json, bits bit(2));
+            x text collate utf8mb4_uca1400_ai_ci, l varchar(9) charset latin1, u char(9) charset utf8mb3,
+            f float, y year, e enum('b', 'a'), s set('a'), i inet6, j json, bits bit(2));
          INSERT INTO t (at) VALUES ('2024-01-01');
          CREATE VIEW computed AS SELECT n / 3 third, e, v FROM t",
     );
