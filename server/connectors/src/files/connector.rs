@@ -1,5 +1,6 @@
 //! Files as the sources of a live table.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -8,7 +9,7 @@ use keyway_protocol::{Column, Result, SqlState, Type};
 
 use super::file::InputFile;
 use super::scan::{Opened, Scan, blocking};
-use super::{Declared, Reader, Store, merged, open_reader, position, positions};
+use super::{Declared, Reader, Store, merged, open_reader, positions};
 use crate::cells::Guess;
 use crate::manifest::Manifest;
 use crate::select::Select;
@@ -103,10 +104,12 @@ fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_t
     let (places, surveyed) = (places(&names), Vec::from_iter(guesses.iter().map(|(name, _)| name.clone())));
     let own = Vec::from_iter(columns.iter().map(|it| it.column.clone()));
     let (found, last) = (positions(&surveyed, &own), positions(&names, &own));
+    let repeated =
+        HashSet::<_>::from_iter(last.iter().enumerate().filter(|(at, last)| **last != Some(*at)).map(|it| it.1));
     for (place, name) in names.iter().enumerate() {
         if let Some(at) = places.iter().position(|found| *found == Some(place)) {
             columns[place] = SourceColumn::new(Column { name: name.clone(), ..expected[at].clone() });
-        } else if name.is_empty() || last[place] != Some(place) || position(&names[..place], name).is_some() {
+        } else if name.is_empty() || repeated.contains(&last[place]) {
             columns[place] = SourceColumn::unreadable(name, "a column without a name of its own");
         } else if let Some(at) = found[place] {
             columns[place] = match std::mem::take(&mut guesses[at].1).finish() {
