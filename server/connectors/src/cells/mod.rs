@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 pub use builder::Builder;
 pub use guess::Guess;
-pub use notation::Notation;
+pub use notation::{Notation, labels_total};
 
 #[derive(Clone, Debug)]
 pub struct Cell<'a> {

@@ -133,7 +133,7 @@ impl Notation {
         let spreadsheet_error = text.starts_with('#') && text.ends_with(['!', '?']);
         if spreadsheet_error || USUAL_NULLS.iter().any(|marker| marker.eq_ignore_ascii_case(text)) {
             Some(Lookalike::Null)
-        } else if USUAL_TOTALS.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches(':'))) {
+        } else if labels_total(text) {
             Some(Lookalike::Total)
         } else if is_oddly_negative(text) {
             Some(Lookalike::Negative)
@@ -180,6 +180,10 @@ impl Lookalike {
             }
         }
     }
+}
+
+pub fn labels_total(text: &str) -> bool {
+    USUAL_TOTALS.iter().any(|label| label.eq_ignore_ascii_case(text.trim_end_matches(':')))
 }
 
 pub fn is_dated(ty: Type) -> bool {

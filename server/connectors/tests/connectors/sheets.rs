@@ -144,6 +144,7 @@ fn a_layout_in_doubt_names_the_option_that_settles_it() {
         ("Report|May\n\nname|town\nx|y", "row 2", "skip = 2", 1),
         ("1|2\n3|4", "row 1", "header = false", 2),
         ("name|n\nx|1\ny|2\nAll|=SUM(B2:B3):=3", "cell B4", "cells = \"A1:B3\"", 2),
+        ("|a|b\n|1|2\n|3|4\nTotal|4|6", "cell A4", "cells = \"A1:C3\"", 2),
         ("a|b\n1|2\na|b\n3|4", "row 3", "cells = \"A1:B2\"", 1),
         ("a|b\nkg|m\n1|2\n1|2\n1|2", "row 2", "header = true", 4),
     ];

@@ -7,9 +7,9 @@ use keyway_catalog::definition::{EmptyRows, MAX_COLUMNS};
 use keyway_protocol::{Error, Result, SqlState};
 
 use super::address::{OPEN, Position, letters, name};
-use super::grid::Slot;
+use super::grid::{Kind, Slot};
 use super::workbook::Sheet;
-use crate::cells::{Cell, Form, shown};
+use crate::cells::{Cell, Form, labels_total, shown};
 use crate::files::file::InputFile;
 use crate::files::header::{self, Needed};
 use crate::files::too_many_columns;
@@ -200,14 +200,22 @@ impl<'a> Page<'a> {
                 && self.sheet.area.contains((*row, *column))
                 && table.columns.contains(&(*column as u16))
         };
-        if let Some(total) = self.sheet.grid.totals.iter().find(is_in_table).filter(|_| self.sheet.area.end.0 == OPEN) {
+        let labelled = |row: &Row| {
+            let mut cells = self.shown(row).peekable();
+            let label = cells.next().filter(|slot| labels_total(self.sheet.grid.text(slot).trim()))?;
+            (cells.peek().is_some() && cells.all(|slot| slot.kind != Kind::Text)).then(|| label.position())
+        };
+        let total = self.sheet.grid.totals.iter().find(is_in_table).copied();
+        if let Some(total) =
+            total.or_else(|| table.rows[1..].iter().find_map(labelled)).filter(|_| self.sheet.area.end.0 == OPEN)
+        {
             let advice = format!(
                 "set {} to leave it out, or a range that ends below it",
                 self.ending_at(table, top, total.0 - 1)
             );
             return Err(SqlState::BAD_FILE
                 .error(format!("this is a total of the rows above; {advice}"))
-                .context(self.cell(*total)));
+                .context(self.cell(total)));
         }
         let Some(header) = header else { return Ok(()) };
         let repeats =
