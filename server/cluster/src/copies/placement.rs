@@ -39,7 +39,22 @@ impl Placement {
                 break;
             }
         }
+        placement.level(&mut loads);
         placement
+    }
+
+    /// The last room may have been on a node that had the partition already. Then a few copies must move over.
+    fn level(&mut self, loads: &mut [usize]) {
+        while let Some(heavy) = (0..loads.len()).max_by_key(|node| loads[*node])
+            && let Some(light) = (0..loads.len()).min_by_key(|node| loads[*node])
+            && loads[heavy] > loads[light] + 1
+        {
+            let can_move = |at: &usize| self.targets[*at].contains(&heavy) && !self.targets[*at].contains(&light);
+            let moved = (0..self.targets.len()).filter(can_move).max_by_key(|at| self.score(*at as u32, light));
+            let targets = &mut self.targets[moved.expect("the heavier node has one that the lighter lacks")];
+            targets.iter_mut().filter(|node| **node == heavy).for_each(|node| *node = light);
+            (loads[heavy], loads[light]) = (loads[heavy] - 1, loads[light] + 1);
+        }
     }
 
     pub fn nodes(&self) -> &[String] {

@@ -83,7 +83,7 @@ impl Cluster {
             _ => {}
         })?;
         self.roster.note_contact(&reply.card.name, true);
-        self.absorb(reply, peer).await
+        self.absorb(reply).await
     }
 
     fn greeting(&self, to: Option<String>, with_cards: bool) -> Greeting {
@@ -144,7 +144,7 @@ impl Cluster {
         Ok(())
     }
 
-    async fn absorb(self: &Arc<Self>, theirs: Greeting, peer: Peer) -> Result<()> {
+    async fn absorb(self: &Arc<Self>, theirs: Greeting) -> Result<()> {
         let Greeting { card, others, orders, accounts, histories, .. } = theirs;
         let before = (self.roll(), self.roster.orders());
         self.roster.add_orders(&orders);
@@ -153,7 +153,7 @@ impl Cluster {
 
         let ours = self.catalog.snapshot().histories.clone();
         let later: Histories = history::later(&histories, &ours).map(|(name, it)| (name.clone(), it.clone())).collect();
-        let mut prepared = Vec::new();
+        let (peer, mut prepared) = (self.pool.member(&card), Vec::new());
         for id in history::kept(&later) {
             prepared.extend(self.fetch_manifest(id, &peer).await?);
         }
@@ -199,9 +199,9 @@ async fn welcome(
         cluster.roster.add_orders(&visitor.orders);
     }
     cluster.admit(&visitor)?;
-    let (peer, roll) = (cluster.pool.member(&visitor.card), visitor.roll);
+    let roll = visitor.roll;
     let is_behind = history::later(&cluster.catalog.snapshot().histories, &visitor.histories).next().is_some();
-    cluster.absorb(visitor, peer).await?;
+    cluster.absorb(visitor).await?;
     Ok(Json(cluster.greeting(None, is_behind || roll != cluster.roll())))
 }
 

@@ -1,5 +1,6 @@
 //! Serves the connections of other nodes.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use axum::Json;
@@ -65,8 +66,11 @@ impl Cluster {
         let handshake = async {
             let start = LazyConfigAcceptor::new(Default::default(), stream).await.ok()?;
             start.client_hello().alpn()?.find(|protocol| *protocol == ALPN)?;
-            let refused = |_: &_| self.warn_once(format!("a node at {} did not prove the cluster's secret", from.ip()));
-            start.into_stream(identity.server.clone()).await.inspect_err(refused).ok()
+            let accepted = start.into_stream(identity.server.clone()).await;
+            if accepted.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::InvalidData) {
+                self.warn_once(format!("refused a node at {}, which has another cluster secret", from.ip()));
+            }
+            accepted.ok()
         };
         let handshake = shutdown.run_until_cancelled(tokio::time::timeout(patience, handshake));
         let Some(Ok(Some(stream))) = handshake.await else { return };

@@ -27,7 +27,7 @@ fn with(variable: &str, value: &str) -> Command {
 fn is_kept_out(node: &Node, reason: &str) {
     eventually(reason, || node.health().1.contains(reason));
     assert_eq!(node.health().0, 503);
-    assert_eq!(Client::connect(&node.admin_url("")).is_err(), true);
+    assert!(Client::connect(&node.admin_url("")).is_err());
 }
 
 fn signs_in(node: &Node, password: &str) -> bool {
