@@ -2,6 +2,7 @@
 
 mod client;
 mod cluster;
+mod dblink;
 mod deploy;
 mod http;
 mod meaning;
