@@ -8,6 +8,7 @@ use keyway_catalog::definition::{Fetch, Origin, Relation};
 use keyway_protocol::{Column, Result, SqlState};
 use tokio::time::timeout;
 
+use super::Dialect;
 use super::flow::{flow, timed_out, within};
 use super::pool::{Lease, Pool};
 use super::read::Read;
@@ -105,6 +106,8 @@ fn finished_first(mut rows: Rows, mut room: usize) -> Rows {
 }
 
 async fn describe(lease: &mut Lease, text: &str) -> Result<Description> {
+    // A PRAGMA may take effect as soon as it is prepared.
+    lease.altered |= lease.client().dialect() == Dialect::Sqlite;
     let may_be_script = text.trim_end().trim_end_matches(';').contains(';');
     match lease.describe(&Relation::Query(text.into())).await {
         // Databases describe one statement only. If this is one after all, to run it gives the same error.

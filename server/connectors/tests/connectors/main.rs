@@ -9,6 +9,7 @@ mod json;
 mod live;
 mod parquet;
 mod s3;
+mod pool;
 mod servers;
 mod sheets;
 mod statistics;

@@ -31,7 +31,8 @@ impl Source {
     async fn select(&self, query: &str, fetch: Fetch) -> Select {
         let leaf = Leaf::whole(&Origin::Database { relation: Relation::Query(query.into()), fetch });
         let description = self.0.describe(&leaf, &[], false).await.unwrap();
-        let outputs = description.columns.iter().enumerate().map(|(place, own)| (Term::Column(place), own.column.clone()));
+        let outputs =
+            description.columns.iter().enumerate().map(|(place, own)| (Term::Column(place), own.column.clone()));
         let outputs = outputs.collect();
         Select::of(Input::Table(Table { leaf, description }.into()), outputs)
     }
@@ -93,7 +94,8 @@ async fn a_source_that_returns_works_again() {
     let database = Database::postgres();
     let proxy = Proxy::to(database.port);
     let source = Source::at(&database.url_through(proxy.port), "pool_size = 2\nconnect_timeout = 2");
-    let (one, long) = (source.select("SELECT 1", Fetch::default()).await, source.select(ENDLESS, Fetch::default()).await);
+    let (one, long) =
+        (source.select("SELECT 1", Fetch::default()).await, source.select(ENDLESS, Fetch::default()).await);
     let failure = async |select| source.lines(select, &[]).await.unwrap_err().state();
 
     // The loss shows only once the statement has been sent.
@@ -116,7 +118,8 @@ async fn a_source_that_returns_works_again() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_result_that_is_dropped_at_its_limit_keeps_its_client() {
     let source = Source::at(&Database::postgres().url(), "pool_size = 1");
-    let select = source.select("SELECT generate_series(1, 9), pg_backend_pid()", Fetch { rowset: Some(3), ..Fetch::default() });
+    let select =
+        source.select("SELECT generate_series(1, 9), pg_backend_pid()", Fetch { rowset: Some(3), ..Fetch::default() });
     let (select, mut lines) = (Select { limit: Some(3), ..select.await }, Vec::new());
     for _ in 0..20 {
         lines.extend(printed(&source.run(&select, &[]).next().await.unwrap().unwrap()));
@@ -139,7 +142,9 @@ async fn ranges_hold_every_row_once() {
         let bounds = [None, Some(least), Some(0), Some(2), Some(most)];
         for query in ["SELECT n FROM t", "SELECT n FROM t WHERE n IS NULL", "SELECT n FROM t WHERE n = 0"] {
             let all = source.query(query).await;
-            for ((split_min, split_max), threads) in bounds.iter().flat_map(|min| bounds.map(|max| (*min, max))).zip([2, 3, 7].into_iter().cycle()) {
+            for ((split_min, split_max), threads) in
+                bounds.iter().flat_map(|min| bounds.map(|max| (*min, max))).zip([2, 3, 7].into_iter().cycle())
+            {
                 let select = source.select(query, Fetch { split_min, split_max, ..split(threads) }).await;
                 assert!(source.0.clone().prepare(&select).unwrap().to_string().ends_with("ranges of n)"), "{url}");
                 assert_eq!(source.lines(&select, &[]).await.unwrap(), all, "{url} {split_min:?} {split_max:?}");
@@ -154,7 +159,10 @@ async fn a_split_keeps_to_its_filters_limit_and_budget_and_fails_as_a_whole() {
     database.run("CREATE TABLE t AS SELECT generate_series(1, 30000) n");
     let (source, query) = (Source::at(&database.url(), "pool_size = 5"), "SELECT n, pg_backend_pid() FROM t");
     let all = source.select(query, split(4)).await;
-    let filtered = |how| Select { filters: vec![Term::Compare(Term::Column(0).into(), how, Term::Slot(0, Type::Int).into())], ..all.clone() };
+    let filtered = |how| Select {
+        filters: vec![Term::Compare(Term::Column(0).into(), how, Term::Slot(0, Type::Int).into())],
+        ..all.clone()
+    };
     let shape = async |select: &Select| {
         let lines = source.lines(select, &[Value::Int(101)]).await.unwrap();
         (lines.len(), sessions(&lines))
@@ -174,7 +182,9 @@ async fn a_split_keeps_to_its_filters_limit_and_budget_and_fails_as_a_whole() {
 
     // Another fetch holds all of this one's ceiling.
     let other = Source::at(&database.url(), "");
-    let hog = other.select("SELECT n, generate_series(1, 1000000) m FROM t", Fetch { num_threads: 8, rowset: Some(10), ..bounded }).await;
+    let hog = other
+        .select("SELECT n, generate_series(1, 1000000) m FROM t", Fetch { num_threads: 8, rowset: Some(10), ..bounded })
+        .await;
     let mut hog = other.run(&hog, &[]);
     hog.next().await.unwrap().unwrap();
     assert_eq!(shape(&source.select(query, Fetch { max_total_buffer_mb: 64, ..split(4) }).await).await, (30_000, 1));
@@ -189,7 +199,9 @@ async fn a_passed_statement_leaves_nothing_behind_and_is_never_repeated() {
         Passed::Rows(_, rows) => rows.count().await.try_into().map_err(|_| SqlState::INTERNAL.error("too many")),
         Passed::Count(count) => Ok(count),
     };
-    for sql in ["SET search_path = none", "SELECT set_config('search_path', 'none', false)", "BEGIN; INSERT INTO t VALUES (1)"] {
+    for sql in
+        ["SET search_path = none", "SELECT set_config('search_path', 'none', false)", "BEGIN; INSERT INTO t VALUES (1)"]
+    {
         pass(sql).await.unwrap();
         assert_eq!(source.query("SELECT count(*) FROM t").await, ["0"], "{sql}");
     }

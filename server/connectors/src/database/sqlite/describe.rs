@@ -31,7 +31,11 @@ pub fn relation(connection: &Connection, relation: &Relation) -> Result<Descript
     connection.execute_batch("SELECT 1 FROM sqlite_schema LIMIT 0")?;
     let from = Dialect::Sqlite.relation(relation);
     let (statement, stored) = match relation {
-        Relation::Query(sql) => (Batch::new(connection, sql).next()?, None),
+        Relation::Query(sql) => {
+            let mut statements = Batch::new(connection, sql);
+            // A script gives no rows.
+            (statements.next()?.filter(|_| matches!(statements.next(), Ok(None))), None)
+        }
         Relation::Table { schema, name } => {
             (Some(connection.prepare(&format!("SELECT * FROM {from}"))?), stored(connection, schema.as_deref(), name)?)
         }
