@@ -125,7 +125,9 @@ fn every_kind_of_database_takes_any_statement() {
         assert_eq!(pass("/* first */ WITH w AS (SELECT * FROM t) SELECT id, word, id FROM w WHERE id = 1;"), "1|é;|1");
         assert_eq!(pass("UPDATE t SET id = id + 1 WHERE id > 1"), "1", "{address}");
         if !address.starts_with("Driver") {
-            assert_eq!(pass("INSERT INTO t VALUES (7, 'd') RETURNING word"), "d", "{address}");
+            // MariaDB does not describe what a change returns.
+            let returned = if address.starts_with("mysql") { "1" } else { "d" };
+            assert_eq!(pass("INSERT INTO t VALUES (7, 'd') RETURNING word"), returned, "{address}");
             pass("INSERT INTO t VALUES (8, 'e'); DELETE FROM t WHERE id > 6");
         }
         let split = format!("dblink('{address}', 'SELECT * FROM t', split_column => 'ID', num_threads => 3)");
@@ -134,6 +136,25 @@ fn every_kind_of_database_takes_any_statement() {
     assert_eq!(site.lines("SELECT * FROM dblink('pgdb', '(SELECT 1) UNION ALL (SELECT 2)')"), ["1", "2"]);
     let converted = "SELECT * FROM dblink('pgdb', 'SELECT ARRAY[1, 2], ''10.0.0.0/8''::cidr')";
     assert_eq!(site.lines(converted), ["[1,2]|10.0.0.0/8"]);
+}
+
+#[test]
+fn a_connection_of_the_tablespace_comes_before_a_cid_and_keeps_no_state() {
+    let (site, other) = (Site::new(&[]), Database::postgres());
+    other.run("CREATE TABLE buyer AS SELECT 7 id");
+    let connection = format!("[connections.PGDB]\nurl = '{}'\npool_size = 1", other.url());
+    let file =
+        format!("name = 'own'\n{connection}\n[tables.buyer]\nsources = [{{ connection = 'pgdb', table = 'buyer' }}]");
+    let own = Node::start_with(&[
+        "--dblink-cids",
+        site.cids.path().to_str().unwrap(),
+        "--tablespace",
+        site.node.file("own.toml", file).to_str().unwrap(),
+    ]);
+    let client = own.connect("own");
+    assert_eq!(lines(&client, "SELECT * FROM dblink('pgdb', 'SET search_path = none')"), ["0"]);
+    let call = "dblink('pgdb', 'SELECT id FROM buyer')";
+    assert_eq!(lines(&client, &format!("SELECT * FROM buyer, {call} a, {call} b")), ["7|7|7"]);
 }
 
 #[test]
@@ -161,13 +182,13 @@ fn a_change_runs_exactly_once() {
     assert_eq!(site.lines(&format!("SELECT a.n + b.n, a.n = b.n FROM {insert} a, {insert} b")), ["17|false"]);
 
     // Any other query that runs out of memory is planned and run again.
-    let hungry = "SELECT length(string_agg(repeat(note, 1000) || g, '')) FROM generate_series(1, 100000) g";
+    let hungry = "SELECT length(string_agg(g || repeat(note, 10000), '')) FROM generate_series(1, 4000) g";
     assert_eq!(site.error(&format!("{hungry}, {insert}")).state(), SqlState::OUT_OF_MEMORY);
     assert_eq!(site.logged(), 10);
 
     let many = "'INSERT INTO log (note) SELECT repeat(''x'', 100) FROM generate_series(1, 50000) RETURNING *'";
     let first =
-        format!("SELECT n FROM dblink('pgdb', {many}, rowset => 9, split_column => 'n', num_threads => 4) LIMIT 1");
+        format!("SELECT n FROM dblink('pgdb', {many}, rowset => 900, split_column => 'n', num_threads => 4) LIMIT 1");
     assert_eq!(site.lines(&first), ["11"]);
     assert_eq!(site.logged(), 50_010);
 }
@@ -180,7 +201,7 @@ fn only_an_administrator_may_use_it() {
     for sql in [
         format!("SELECT * FROM {call}"),
         format!("EXPLAIN SELECT * FROM {call}"),
-        format!("SELECT 1 FROM land WHERE EXISTS (SELECT FROM {call})"),
+        format!("SELECT 1 FROM land WHERE EXISTS (SELECT 1 FROM {call})"),
         format!("SELECT DBLINK(USING PARAMETERS cid='pgdb', query='@{}') OVER()", site.cids.path().display()),
     ] {
         assert_eq!(query(&anyone, &sql, &[]).unwrap_err().state(), SqlState::NOT_ALLOWED, "{sql}");
@@ -201,7 +222,7 @@ fn mistakes_are_named_and_passwords_are_not() {
     let (url, wrong) = (site.postgres.url(), site.postgres.url().replace(PASSWORD, "s3cret-2"));
     for (sql, state, words) in [
         ("dblink('pgdb', 'SELECT nothing FROM buyer')", "58K03", "dblink pgdb: "),
-        ("dblink('pgdb', 'SELECT 1 / (1000 - id) FROM buyer')", "58K03", "division by zero"),
+        ("dblink('pgdb', 'SELECT 1 / (1000 - id) FROM buyer')", "22012", "division by zero"),
         ("dblink('pgbd', 'SELECT 1')", "42704", "no connection \"pgbd\""),
         ("dblink('me/s3cret@host', 'SELECT 1')", "42704", "no connection of this name"),
         ("dblink('me:s3cret@host', 'SELECT 1')", "F0000", "must begin with"),

@@ -17,7 +17,8 @@ use super::pool::Lease;
 use super::read::Read;
 use super::sql::{self, Statement};
 use crate::manifest::Behaviour;
-use crate::select::{Aggregate, Input, Select, Term};
+use crate::select::{Aggregate, Input, Select, Table, Term};
+use crate::{Comparing, SourceColumn};
 
 /// The slots of a range's bounds, beyond those of any select.
 const FROM: usize = usize::MAX - 1;
@@ -51,11 +52,13 @@ impl Split {
         let (name, columns) = (fetch.split_column.as_ref()?, &table.description.columns);
         let place = columns.iter().position(|source| source.column.name == *name);
         let place = place.or_else(|| columns.iter().position(|source| fold(&source.column.name) == fold(name)))?;
-        let column = match columns[place].column.ty {
-            Type::BigInt => Term::Column(place),
-            ty if ty.is_integer() => Term::Widen(Term::Column(place).into(), Type::BigInt),
-            _ => return None,
-        };
+        let own = Some(&columns[place]).filter(|own| own.readable && own.column.ty.is_integer())?;
+        // The ranges need only some order, where filters need Keyway's. So they use a twin that is trusted.
+        let (twin, mut description) = (Term::Column(columns.len()), table.description.clone());
+        description.columns.push(SourceColumn { comparing: Comparing::Alike, ..own.clone() });
+        let select =
+            Select { from: Input::Table(Table { leaf: table.leaf.clone(), description }.into()), ..select.clone() };
+        let column = Term::Widen(twin.clone().into(), Type::BigInt);
         let compare = |how, slot| Term::Compare(column.clone().into(), how, Term::Slot(slot, Type::BigInt).into());
         let (from, to) = (compare(Comparison::GreaterOrEqual, FROM), compare(Comparison::Less, TO));
         // As hints, since a row may fall in any range as long as it falls in just one. But none may be left out.
@@ -73,7 +76,7 @@ impl Split {
         };
         Some(Split {
             bounds: if fetch.split_min.and(fetch.split_max).is_some() { None } else { Some(bounds()?) },
-            first: range(&[Term::Or(vec![to.clone(), Term::IsNull(Term::Column(place).into())])])?,
+            first: range(&[Term::Or(vec![to.clone(), Term::IsNull(twin.into())])])?,
             middle: range(&[from.clone(), to])?,
             last: range(&[from])?,
             limit: select.limit,

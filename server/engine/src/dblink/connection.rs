@@ -20,6 +20,11 @@ pub fn find(scope: &Scope, given: Option<String>) -> Result<(String, Arc<dyn Con
             return Err(SqlState::INVALID_PARAMETER.error(message));
         }
     };
+    if let Some(tablespace) = &scope.tablespace
+        && let Some(connector) = scope.epoch.tablespace(&scope.user, tablespace)?.connector(&name)?
+    {
+        return Ok((name, connector));
+    }
     if name.contains([':', '=']) {
         return Ok((unnamed.into(), open(&name, "the connection of dblink".into(), Path::new(""))?));
     }
