@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
+use std::time::Duration;
 
 use keyway::blocking::Client;
 use keyway::{Error, Query, SqlState};
@@ -128,8 +129,14 @@ fn every_kind_of_database_takes_any_statement() {
             // MariaDB does not describe what a change returns.
             let returned = if address.starts_with("mysql") { "1" } else { "d" };
             assert_eq!(pass("INSERT INTO t VALUES (7, 'd') RETURNING word"), returned, "{address}");
-            pass("INSERT INTO t VALUES (8, 'e'); DELETE FROM t WHERE id > 6");
+            pass("INSERT INTO t VALUES (8, 'e'); DELETE FROM t WHERE id = 8");
+            pass("SELECT 1; DELETE FROM t WHERE id = 7");
         }
+        // However a driver finds the columns, it does not run the change for them.
+        let returning = "INSERT INTO t VALUES (9, 'f') RETURNING id";
+        site.client.describe(&format!("SELECT * FROM dblink('{address}', $${returning}$$)")).unwrap();
+        pass(returning);
+        assert_eq!(pass("DELETE FROM t WHERE id = 9"), "1", "{address}");
         let split = format!("dblink('{address}', 'SELECT * FROM t', split_column => 'ID', num_threads => 3)");
         assert_eq!(site.lines(&format!("SELECT * FROM {split} ORDER BY id")), ["1|é;", "3|b", "NULL|c"], "{address}");
     }
@@ -145,13 +152,12 @@ fn a_connection_of_the_tablespace_comes_before_a_cid_and_keeps_no_state() {
     let connection = format!("[connections.PGDB]\nurl = '{}'\npool_size = 1", other.url());
     let file =
         format!("name = 'own'\n{connection}\n[tables.buyer]\nsources = [{{ connection = 'pgdb', table = 'buyer' }}]");
-    let own = Node::start_with(&[
-        "--dblink-cids",
-        site.cids.path().to_str().unwrap(),
-        "--tablespace",
-        site.node.file("own.toml", file).to_str().unwrap(),
-    ]);
-    let client = own.connect("own");
+    std::fs::write(site.node.data_dir().join("catalog/own.toml"), file).unwrap();
+    let served = (0..2400).find_map(|_| {
+        thread::sleep(Duration::from_millis(50));
+        Client::connect(&site.node.admin_url("own")).ok()
+    });
+    let client = served.expect("the node serves its own file");
     assert_eq!(lines(&client, "SELECT * FROM dblink('pgdb', 'SET search_path = none')"), ["0"]);
     let call = "dblink('pgdb', 'SELECT id FROM buyer')";
     assert_eq!(lines(&client, &format!("SELECT * FROM buyer, {call} a, {call} b")), ["7|7|7"]);
@@ -309,7 +315,7 @@ fn a_cancel_or_a_timeout_stops_the_remote_statement() {
 fn ranges_share_one_snapshot_while_rows_move_between_them() {
     let (site, done) = (Site::new(&[]), AtomicBool::new(false));
     let proxy = Proxy::to(site.postgres.port);
-    proxy.delay(std::time::Duration::from_millis(5));
+    proxy.delay(Duration::from_millis(5));
     let url = site.postgres.url_through(proxy.port);
     let fetch = "'SELECT id, land, pg_backend_pid() pid, pg_current_snapshot()::text snapshot FROM buyer', \
                  split_column => 'land', num_threads => 4";
