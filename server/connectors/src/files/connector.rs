@@ -75,7 +75,7 @@ impl Connector for FileConnector {
 
 fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_types: bool) -> Result<Description> {
     let has_header = file.options.header.as_deref().is_none_or(|header| *header);
-    let names_declared = !expected.is_empty() && !(by_position && has_header);
+    let names_declared = !(expected.is_empty() || by_position && has_header);
     let mut reader = open_reader(file, Declared { columns: names_declared.then_some(expected), partly: all_types })?;
     let mut names = reader.names();
     let places = |names: &[String]| match by_position {
