@@ -5,8 +5,10 @@ mod copies;
 mod deploy;
 mod membership;
 mod network;
+mod stages;
 
 pub use cluster::{Cluster, ClusterOptions, aside};
 pub use copies::{Placement, Shortage};
 pub use membership::{Card, Member, Members, State};
 pub use network::{BodyReader, Hosts, Peer, Refusal, parse_hosts};
+pub use stages::Stages;

@@ -1,20 +1,24 @@
-//! Expressions as bytes, for another node to run.
+//! Functions and expressions as bytes, for another node to run.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DataFusionError, Result, TableReference, internal_datafusion_err, not_impl_err};
 use datafusion::execution::TaskContext;
 use datafusion::functions::{core, crypto, math, string};
+use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::functions_nested::sort::array_sort_udf;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, ScalarUDF};
+use datafusion::functions_window::all_default_window_functions;
+use datafusion::logical_expr::{AggregateUDF, Expr, Extension, LogicalPlan, ScalarUDF, WindowUDF, placeholder};
 use datafusion_proto::logical_plan::{LogicalExtensionCodec, from_proto, to_proto};
 use datafusion_proto::protobuf::LogicalExprNode;
+use keyway_protocol::wire::{Reader, Writer};
 use prost::Message;
 
 use crate::error;
-use crate::functions::Kernel;
+use crate::functions::{Kernel, float_sum};
 
 /// DataFusion's own scalar functions that plans hold.
 const LIBRARY: [fn() -> Arc<ScalarUDF>; 8] = [
@@ -28,14 +32,74 @@ const LIBRARY: [fn() -> Arc<ScalarUDF>; 8] = [
     array_sort_udf,
 ];
 
+/// What [`read_function`] needs besides the name. `None` if the function is not the dialect's, or cannot be sent.
+pub fn write_function(function: &ScalarUDF) -> Option<Vec<u8>> {
+    let is_library = || LIBRARY.iter().any(|known| *known() == *function);
+    function.inner().downcast_ref::<Kernel>().map(Kernel::to_bytes).or_else(|| is_library().then(Vec::new))
+}
+
+pub fn read_function(name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+    let found = match bytes {
+        [] => LIBRARY.iter().map(|function| function()).find(|function| function.name() == name),
+        _ => Kernel::from_bytes(name, bytes).map(|kernel| ScalarUDF::from(kernel).into()),
+    };
+    found.ok_or_else(|| unknown(name))
+}
+
+pub fn read_aggregate(name: &str) -> Result<Arc<AggregateUDF>> {
+    let mut all = all_default_aggregate_functions().into_iter().chain([float_sum()]);
+    all.find(|function| function.name() == name).ok_or_else(|| unknown(name))
+}
+
+pub fn read_window_function(name: &str) -> Result<Arc<WindowUDF>> {
+    all_default_window_functions().into_iter().find(|function| function.name() == name).ok_or_else(|| unknown(name))
+}
+
+fn unknown(function: &str) -> DataFusionError {
+    internal_datafusion_err!("this node has no function {function}")
+}
+
 /// An expression of a plan whose values are all known, such as a scan's filter.
+///
+/// Protocol Buffers are read only to a depth of 100, so each operator is a message of its own. It follows its
+/// operands, and has placeholders for those that are more than a column or a literal.
 pub fn write_expression(expr: &Expr) -> keyway_protocol::Result<Vec<u8>> {
-    Ok(to_proto::serialize_expr(expr, &Codec).map_err(|cause| error(cause.into()))?.encode_to_vec())
+    fn write(expr: Expr, out: &mut Vec<u8>) -> Result<()> {
+        let operator = expr.map_children(|operand| match operand {
+            Expr::Column(_) | Expr::Literal(..) => Ok(Transformed::no(operand)),
+            _ => write(operand, out).map(|()| Transformed::yes(placeholder("$1"))),
+        })?;
+        out.bytes(&to_proto::serialize_expr(&operator.data, &Codec)?.encode_to_vec());
+        Ok(())
+    }
+    let mut out = Vec::new();
+    write(expr.clone(), &mut out).map_err(error)?;
+    Ok(out)
 }
 
 pub fn read_expression(bytes: &[u8]) -> keyway_protocol::Result<Expr> {
-    let node = LogicalExprNode::decode(bytes).map_err(|cause| error(DataFusionError::External(cause.into())))?;
-    from_proto::parse_expr(&node, &TaskContext::default(), &Codec).map_err(|cause| error(cause.into()))
+    static CONTEXT: LazyLock<TaskContext> = LazyLock::new(TaskContext::default);
+    let missing = || internal_datafusion_err!("an expression lacks an operand");
+    let read = |message: &[u8], operands: &mut Vec<Expr>| -> Result<Expr> {
+        let node = LogicalExprNode::decode(message).map_err(|cause| DataFusionError::External(cause.into()))?;
+        let (operator, mut places) = (from_proto::parse_expr(&node, &*CONTEXT, &Codec)?, 0);
+        operator.apply_children(|operand| {
+            places += usize::from(matches!(operand, Expr::Placeholder(_)));
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        let mut own = operands.drain(operands.len().checked_sub(places).ok_or_else(missing)?..);
+        let whole = operator.map_children(|operand| match operand {
+            Expr::Placeholder(_) => own.next().map(Transformed::yes).ok_or_else(missing),
+            _ => Ok(Transformed::no(operand)),
+        });
+        Ok(whole?.data)
+    };
+    let (mut reader, mut operands) = (Reader(bytes), Vec::new());
+    while !reader.0.is_empty() {
+        let expr = read(reader.bytes()?, &mut operands).map_err(error)?;
+        operands.push(expr);
+    }
+    operands.pop().ok_or_else(|| error(missing()))
 }
 
 #[derive(Debug)]
@@ -43,16 +107,12 @@ struct Codec;
 
 impl LogicalExtensionCodec for Codec {
     fn try_encode_udf(&self, function: &ScalarUDF, out: &mut Vec<u8>) -> Result<()> {
-        out.extend(function.inner().downcast_ref::<Kernel>().map(Kernel::to_bytes).unwrap_or_default());
+        out.extend(write_function(function).ok_or_else(|| unknown(function.name()))?);
         Ok(())
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        let found = match bytes {
-            [] => LIBRARY.iter().map(|function| function()).find(|function| function.name() == name),
-            _ => Kernel::from_bytes(name, bytes).map(|kernel| ScalarUDF::from(kernel).into()),
-        };
-        found.ok_or_else(|| internal_datafusion_err!("this node has no function {name}"))
+        read_function(name, bytes)
     }
 
     fn try_decode(&self, _: &[u8], _: &[LogicalPlan], _: &TaskContext) -> Result<Extension> {

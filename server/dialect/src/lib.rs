@@ -29,13 +29,15 @@ use datafusion::common::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{Expr, LogicalPlan};
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr, create_physical_expr};
 use datafusion::prelude::SessionConfig;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
 pub use crate::bind::function_names;
-pub use crate::codec::{read_expression, write_expression};
+pub use crate::codec::{
+    read_aggregate, read_expression, read_function, read_window_function, write_expression, write_function,
+};
 pub use crate::error::{error, external};
 pub use crate::functions::{Computation, computation};
 pub use crate::rules::BarrierExec;
@@ -174,6 +176,12 @@ pub fn logical_expression(sql: &str, columns: &[Column]) -> Result<(Expr, Type)>
     let parsed = keyway_routing::parse_expression(sql)?;
     let bound = Binder::new(&NoNames, &[], &Settings::default(), &ConfigOptions::new())?.key(&parsed, columns)?;
     Ok((bound.expr, bound.ty))
+}
+
+/// What an expression turns from `INT` into `BIGINT`, if that is all it does.
+pub fn widened(expr: &Arc<dyn PhysicalExpr>) -> Option<&Arc<dyn PhysicalExpr>> {
+    let call = expr.downcast_ref::<ScalarFunctionExpr>()?;
+    (call.fun().inner().downcast_ref::<functions::Kernel>()?.widens_to()? == Type::BigInt).then(|| &call.args()[0])
 }
 
 /// The instant at which a zone's clocks show a time without an offset. Any other value stays as it is.

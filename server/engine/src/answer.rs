@@ -82,7 +82,7 @@ impl Answer {
         let plan = self.plan.insert(plan);
         if let Some(Slices { scan, .. }) = &plan.slices {
             let cursor = scan.open((0, 1))?;
-            if scan.passes_all(&cursor) {
+            if scan.passes_all(&cursor) && scan.is_here(&cursor) {
                 self.source = Source::Stored(cursor, Vec::new());
                 return Ok(());
             }
@@ -146,7 +146,8 @@ impl Answer {
                     Err(failure) => {
                         let Some(afresh) = self.afresh.take() else { return Poll::Ready(Err(failure)) };
                         self.source = Source::Ended;
-                        let (plan, afresh) = afresh.after(failure)?;
+                        let (plan, afresh) =
+                            afresh.after(failure, self.plan.as_ref().is_some_and(|plan| plan.is_staged))?;
                         self.afresh = afresh.map(Box::new);
                         self.start(plan.into())?;
                     }

@@ -1,23 +1,26 @@
 //! What all sessions of a node share.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use keyway_catalog::Catalog;
+use keyway_catalog::{Catalog, Checksum};
 use keyway_dialect::Settings;
-use keyway_protocol::Result;
+use keyway_protocol::{Result, SqlState};
 use keyway_routing::Statement;
 use parking_lot::RwLock;
+use tokio::runtime::Handle;
 
 use crate::cache::Cache;
 use crate::epoch::Epoch;
 use crate::live::Site;
 use crate::memory::Memory;
 use crate::own::Own;
+use crate::peers::Peers;
 use crate::plan::Planner;
+use crate::scan::StoredTable;
 use crate::workers::Workers;
 
 /// How many zones, users and dialects keep their DataFusion state.
@@ -51,6 +54,7 @@ pub struct Engine {
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
     workers: Workers,
+    pub(crate) peers: OnceLock<Arc<dyn Peers>>,
     planners: Cache<Planner>,
     /// By their text.
     pub(crate) statements: Cache<Statement>,
@@ -87,6 +91,7 @@ impl Engine {
             shapes: Cache::new(options.plan_cache),
             workers,
             own,
+            peers: OnceLock::new(),
             catalog,
             runtime,
             options,
@@ -100,6 +105,16 @@ impl Engine {
 
     pub fn own(&self) -> &Arc<Own> {
         &self.own
+    }
+
+    /// Makes the engine one of a cluster's. Call it once, before the first session.
+    pub fn join(&self, peers: Arc<dyn Peers>) {
+        _ = self.peers.set(peers);
+    }
+
+    /// The threads on which operators run.
+    pub fn workers(&self) -> Handle {
+        self.workers.handle()
     }
 
     /// Lets go of versions that are no longer current, which otherwise happens at the next query.
@@ -125,13 +140,22 @@ impl Engine {
         if let Some(planner) = self.planners.get(key) {
             return Ok(planner);
         }
-        let planner = Arc::new(Planner::new(settings, &self.runtime, self.workers.handle())?);
+        let planner = Arc::new(Planner::new(settings, &self.runtime, self.workers(), self.peers.get().cloned())?);
         self.planners.insert(key, &planner);
         Ok(planner)
     }
 
     pub(crate) fn epoch_number(&self) -> u64 {
         self.catalog.epoch() + self.own.number()
+    }
+
+    /// A table of any version that this node has, current or not.
+    pub(crate) fn table(&self, version: &Checksum, name: &str) -> Result<Arc<StoredTable>> {
+        let (version, epoch) = (self.catalog.version(version)?, self.epoch());
+        let place = version.manifest.tables.iter().position(|table| table.name == name);
+        let place = place.ok_or_else(|| SqlState::INTERNAL.error(format!("the version has no table {name:?}")))?;
+        let open = epoch.serving(&version).and_then(|tablespace| tablespace.table(name)).cloned();
+        Ok(open.unwrap_or_else(|| StoredTable::new(version, place).into()))
     }
 
     pub(crate) fn is_current(&self, epoch: &Epoch) -> bool {

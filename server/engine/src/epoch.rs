@@ -105,6 +105,13 @@ impl Epoch {
         self.tablespaces.get(folded).filter(|found| user.may_read(found.manifest()))
     }
 
+    /// For another node, which has checked its user's access.
+    pub fn serving(&self, version: &Arc<Version>) -> Option<&Arc<Tablespace>> {
+        self.tablespaces
+            .get(&fold(&version.manifest.tablespace))
+            .filter(|found| found.version.as_ref().is_some_and(|own| Arc::ptr_eq(own, version)))
+    }
+
     /// The version of a tablespace; 0 if there is none.
     pub fn version(&self, tablespace: &str) -> u64 {
         self.tablespaces.get(&fold(tablespace)).map_or(0, |tablespace| tablespace.number())

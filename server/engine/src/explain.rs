@@ -15,7 +15,7 @@ use keyway_protocol::{Column, Result, Type};
 use crate::answer::{Answer, Heading};
 use crate::live::LiveExec;
 use crate::plan::Plan;
-use crate::scan::{Scan, ScanExec};
+use crate::scan::ScanExec;
 
 fn heading(names: &[&str]) -> Arc<Heading> {
     Heading::new(names.iter().map(|name| Column { nullable: false, ..Column::new(*name, Type::Text) }).collect())
@@ -63,12 +63,14 @@ pub(crate) fn route(plan: Plan, tablespace: Option<&str>, node: &str) -> Result<
     // By table, place among the table's fragments, and name: the node and the reason.
     let mut fragments = BTreeMap::new();
     let visit = plan.root.apply(|operator| {
-        if let Some(ScanExec { scan, .. }) = operator.downcast_ref() {
-            let (partitions, reason) = fragments_of(scan).map_err(external)?;
-            for partition in partitions {
-                let fragment = partition.map_or("whole table".into(), |n| format!("partition {n}"));
-                let place = (name(&scan.spec.tablespace, &scan.spec.table), partition.unwrap_or(0) as usize, fragment);
-                fragments.entry(place).or_insert_with(|| (node.to_owned(), reason.clone()));
+        if let Some(exec @ ScanExec { scan, .. }) = operator.downcast_ref() {
+            let cursor = scan.open((0, 1)).map_err(external)?;
+            let reason = cursor.selection.reason(&scan.table);
+            for partition in cursor.selected(scan) {
+                let fragment =
+                    if scan.table.key.is_empty() { "whole table".into() } else { format!("partition {partition}") };
+                let place = (name(&scan.spec.tablespace, &scan.spec.table), partition as usize, fragment);
+                fragments.entry(place).or_insert_with(|| (exec.reader(partition, node), reason.clone()));
             }
         }
         Ok(TreeNodeRecursion::Continue)
@@ -92,15 +94,6 @@ pub(crate) fn route(plan: Plan, tablespace: Option<&str>, node: &str) -> Result<
         Ok(columns.map(|column| Arc::new(column) as ArrayRef).into())
     };
     Ok(answer(plan, route_heading(), columns))
-}
-
-/// A scan's partitions (`None` for a table without a key), and why it reads them.
-fn fragments_of(scan: &Scan) -> Result<(Vec<Option<u32>>, String)> {
-    let (table, selection) = (scan.table.manifest(), scan.open((0, 1))?.selection);
-    let reason = selection.reason(&scan.table);
-    let partitions = table.scheme.prune(&selection.keys).into_iter();
-    let partitions = partitions.filter(|partition| selection.partition.is_none_or(|only| only == *partition));
-    Ok((partitions.map(|partition| (!table.key.is_empty()).then_some(partition)).collect(), reason))
 }
 
 fn answer(

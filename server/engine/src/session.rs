@@ -224,6 +224,7 @@ impl Session {
                 values,
                 restriction: restriction()?,
                 reused,
+                lost_node: false,
             })
         };
         let pool = plans.pool(&self.engine, statement, query);

@@ -10,7 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use keyway_catalog::{Catalog, Users};
-use keyway_cluster::{Cluster, ClusterOptions};
+use keyway_cluster::{Cluster, ClusterOptions, Stages};
 use keyway_engine::{Engine, EngineOptions, Session};
 use keyway_protocol::{Error, Result, SqlState};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -88,6 +88,7 @@ impl Server {
                 dblink_cids,
             },
         )?;
+        Stages::join(&cluster, &engine);
         let node = Arc::new(Node::new(engine, cluster, users)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));

@@ -4,6 +4,7 @@ mod client;
 mod cluster;
 mod dblink;
 mod deploy;
+mod distributed;
 mod http;
 mod meaning;
 mod plans;

@@ -17,7 +17,7 @@ fn partitions(client: &Client, sql: &str, table: &str) -> Vec<u32> {
     fragments.map(|fragment| fragment.strip_prefix("partition ").unwrap().parse().unwrap()).collect()
 }
 
-fn fault(client: &Client, case: &Case) -> Option<String> {
+pub fn fault(client: &Client, case: &Case) -> Option<String> {
     match (query(client, &case.sql, &[]), &case.rows) {
         (Err(error), _) if case.may_refuse && error.state() == SqlState::NOT_SUPPORTED => None,
         (Err(error), None) if Some(error.state().as_str()) == case.sqlstate.as_deref() => None,

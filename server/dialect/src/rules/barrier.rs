@@ -111,7 +111,7 @@ pub struct BarrierExec {
 impl BarrierExec {
     pub const NAME: &str = "BarrierExec";
 
-    fn over(input: Plan) -> Plan {
+    pub fn over(input: Plan) -> Plan {
         let properties =
             input.properties().as_ref().clone().with_eq_properties(EquivalenceProperties::new(input.schema()));
         Arc::new(BarrierExec { input, properties: Arc::new(properties) })

@@ -10,7 +10,10 @@ use crate::shop::{Shop, orders};
 #[test]
 fn a_filter_gives_the_same_rows_and_errors_after_a_round_trip() {
     let shop = Shop { settings: Settings { zone: "Asia/Kolkata".into(), ..Settings::default() }, ..Shop::default() };
+    let deep = format!("orderid{} > 0", " * 1 - 1".repeat(80));
     for condition in [
+        deep.as_str(),
+        "CASE WHEN orderid > 1 THEN customer + 1 WHEN orderid < 0 THEN 0 ELSE -customer END IN (8, orderid + 1)",
         "customer IN (7, 8, 9, 10) AND amount = 7.5 OR status IS NULL",
         "orderid * 2000000000 > 0",
         "round(amount / 3, 1) = 2.5 AND -orderid < 0",

@@ -7,7 +7,7 @@ use keyway_dialect::Parameter;
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_routing::{Command, Statement};
 
-use super::{Plan, Scope};
+use super::{Plan, Scope, Style};
 use crate::scan::Restriction;
 
 /// What to try if a query fails before its first row.
@@ -18,18 +18,30 @@ pub(crate) struct Afresh {
     pub restriction: Restriction,
     /// Whether the plan that runs now is a reused one.
     pub reused: bool,
+    /// Whether a plan has lost a node already.
+    pub lost_node: bool,
 }
 
 impl Afresh {
     /// A reused plan is followed by one for the values, so that no error depends on the cache. A plan that ran out
     /// of memory is followed by a frugal one, and that by nothing.
-    pub fn after(self, failure: Error) -> Result<(Plan, Option<Afresh>)> {
+    ///
+    /// Stages that lost a node are made again, now that it is known to be down. If they fail too, or a deadline is
+    /// running, a plan without stages follows, whose scans try every replica.
+    pub fn after(self, failure: Error, was_staged: bool) -> Result<(Plan, Option<Afresh>)> {
         let (values, restriction) = (&self.values, self.restriction.clone());
         match failure.state() {
             SqlState::OUT_OF_MEMORY => Ok((self.scope.plan_frugally(self.query()?, values, restriction)?, None)),
             SqlState::SOURCE_UNAVAILABLE | SqlState::SOURCE_FAILED | SqlState::STRAY_ROW | SqlState::TIMEOUT => {
                 Err(failure)
             }
+            SqlState::NODE_UNAVAILABLE | SqlState::DAMAGED if was_staged => {
+                let has_deadline = self.scope.partial.as_ref().is_some_and(|partial| partial.deadline.is_some());
+                let style = (self.lost_node || has_deadline).then_some(Style::Unstaged);
+                let plan = self.scope.plan_once(self.query()?, values, restriction, style)?;
+                Ok((plan, Some(Afresh { lost_node: true, ..self })))
+            }
+            SqlState::NODE_UNAVAILABLE => Err(failure),
             _ if self.reused => {
                 Ok((self.scope.plan(self.query()?, values, restriction)?, Some(Afresh { reused: false, ..self })))
             }

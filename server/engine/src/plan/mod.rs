@@ -27,7 +27,9 @@ pub(crate) use self::planner::Planner;
 use self::planner::Style;
 pub(crate) use self::pool::{Lease, Pool};
 pub(crate) use self::restraints::unwatched;
-use self::restraints::{ReserveExec, watch_joins};
+use self::restraints::watch_joins;
+pub(crate) use self::restraints::while_running;
+pub use self::restraints::{ReserveExec, WHILE_RUNNING};
 use crate::access::User;
 use crate::answer::Heading;
 use crate::dblink::{self, Links};
@@ -74,6 +76,8 @@ pub(crate) struct Plan {
     pub may_not_yield: bool,
     /// Whether it may change another database, so that no other plan may follow it.
     pub calls_out: bool,
+    /// Whether parts of it run on other nodes.
+    pub is_staged: bool,
     pub slices: Option<Slices>,
     /// Only a plan that is reused has them.
     pub steps: Option<Step>,
@@ -137,7 +141,10 @@ impl Scope {
         let reads = Reads::of(&logical.data);
         let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
         let plan = self.finish(logical, planned.columns, bindings, style, &reads)?;
-        Ok(if reads.live { Plan { root: pass_keys(plan.root.clone()).map_err(error)?, ..plan } } else { plan })
+        let root = if reads.live { pass_keys(plan.root.clone()).map_err(error)? } else { plan.root.clone() };
+        let peers = self.planner.others().filter(|_| matches!(style, Style::Parallel | Style::Frugal));
+        let staged = peers.and_then(|peers| peers.stage(&root, plan.bindings.is_partial(), plan.bindings.deadline()));
+        Ok(Plan { is_staged: staged.is_some(), root: staged.unwrap_or(root), ..plan })
     }
 
     /// The last changes to a logical plan. It is marked as transformed if it may compute for long without yielding.
@@ -171,6 +178,7 @@ impl Scope {
             bindings,
             may_not_yield: watched.transformed,
             calls_out,
+            is_staged: false,
             steps: None,
             constants: Constants::default(),
         })

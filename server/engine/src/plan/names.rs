@@ -31,7 +31,7 @@ impl Names for Resolver<'_> {
         if let Some(table) = found.table(name) {
             let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
             let bindings = self.bindings.cloned().unwrap_or_else(|| Bindings::new(Restriction::None));
-            let provider = Arc::new(Provider::new(table.clone(), bindings, self.scope.planner.settings.zone.clone()));
+            let provider = Arc::new(Provider::new(table.clone(), bindings, &self.scope.planner));
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
         let with_provenance =

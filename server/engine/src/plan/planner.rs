@@ -13,12 +13,15 @@ use keyway_dialect::{Names, Parameter, Planned, Settings};
 use tokio::runtime::Handle;
 
 use super::restraints::restrain;
+use crate::peers::Peers;
 
 #[derive(Clone, Copy)]
 pub(super) enum Style {
     /// One partition, on the thread that polls it.
     Serial,
     Parallel,
+    /// Parallel, but on this node alone, whose scans fetch what they lack.
+    Unstaged,
     /// For little memory: merge joins and whole sorts, which can spill, and few and small batches under way.
     Frugal,
 }
@@ -31,11 +34,17 @@ const BATCH_BYTES: usize = 16 << 20;
 pub(crate) struct Planner {
     pub settings: Settings,
     pub workers: Handle,
+    pub peers: Option<Arc<dyn Peers>>,
     state: SessionState,
 }
 
 impl Planner {
-    pub fn new(settings: Settings, runtime: &Arc<RuntimeEnv>, workers: Handle) -> keyway_protocol::Result<Planner> {
+    pub fn new(
+        settings: Settings,
+        runtime: &Arc<RuntimeEnv>,
+        workers: Handle,
+        peers: Option<Arc<dyn Peers>>,
+    ) -> keyway_protocol::Result<Planner> {
         let mut state = keyway_dialect::builder(&settings)?.with_runtime_env(runtime.clone()).build();
         let options = state.config_mut().options_mut();
         // No scan uses dynamic filters, and a plan that holds them cannot be run again.
@@ -45,7 +54,18 @@ impl Planner {
         options.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
         // Each sort holds this back for merging, however little it sorts.
         options.execution.sort_spill_reservation_bytes = 1 << 20;
-        Ok(Planner { settings, workers, state })
+        Ok(Planner { settings, workers, peers, state })
+    }
+
+    /// `None` while the node is alone.
+    pub fn others(&self) -> Option<&Arc<dyn Peers>> {
+        self.peers.as_ref().filter(|peers| !peers.is_alone())
+    }
+
+    pub fn task_context(&self, batch_rows: usize) -> Result<Arc<TaskContext>> {
+        let mut state = self.state.clone();
+        state.config_mut().options_mut().execution.batch_size = ConfigNonZeroUsize::try_new(batch_rows)?;
+        Ok(state.task_ctx())
     }
 
     pub(super) fn resolve(
@@ -77,7 +97,11 @@ impl Planner {
         let options = state.config_mut().options_mut();
         match style {
             Style::Serial => options.execution.target_partitions = 1,
-            Style::Parallel => {}
+            // Stages begin where DataFusion divides rows or merges them.
+            Style::Parallel if options.execution.target_partitions == 1 && self.others().is_some() => {
+                options.execution.target_partitions = 2;
+            }
+            Style::Parallel | Style::Unstaged => {}
             Style::Frugal => {
                 options.optimizer.prefer_hash_join = false;
                 // DataFusion plans a merge join only for several partitions.

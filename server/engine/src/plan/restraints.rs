@@ -23,6 +23,9 @@ use futures::StreamExt;
 
 use crate::scan::Bindings;
 
+/// The function that a join's filter is wrapped in.
+pub const WHILE_RUNNING: &str = "while_running";
+
 type Operator = Arc<dyn ExecutionPlan>;
 
 /// A join whose filter rejects every pair gives no batch and so never yields. The filter is made to fail once its
@@ -30,8 +33,7 @@ type Operator = Arc<dyn ExecutionPlan>;
 pub(super) fn watch_joins(plan: LogicalPlan, bindings: &Arc<Bindings>) -> Result<Transformed<LogicalPlan>> {
     plan.transform_up(|step| match step {
         LogicalPlan::Join(mut join) if join.filter.is_some() => {
-            let watch = WhileRunning { bindings: bindings.clone(), signature: Signature::any(1, Volatility::Volatile) };
-            join.filter = join.filter.map(|filter| ScalarUDF::from(watch).call(vec![filter]));
+            join.filter = join.filter.map(|filter| while_running(bindings).call(vec![filter]));
             Ok(Transformed::yes(LogicalPlan::Join(join)))
         }
         other => Ok(Transformed::no(other)),
@@ -53,7 +55,7 @@ pub(super) fn restrain(root: Operator, frugal: bool) -> Result<Operator> {
             // One batch of input may give a great many of output.
             Ok(Transformed::yes(Arc::new(CooperativeExec::new(operator)) as Operator))
         } else if operator.is::<WindowAggExec>() {
-            operator.map_children(|input| Ok(Transformed::yes(Arc::new(ReserveExec(input)) as Operator)))
+            operator.map_children(|input| Ok(Transformed::yes(ReserveExec::over(input))))
         } else if let Some(sort) = operator.downcast_ref::<SortExec>().filter(|_| frugal)
             && let Some(rows) = sort.fetch()
         {
@@ -67,6 +69,10 @@ pub(super) fn restrain(root: Operator, frugal: bool) -> Result<Operator> {
     Ok(restrained?.data)
 }
 
+pub(crate) fn while_running(bindings: &Arc<Bindings>) -> ScalarUDF {
+    WhileRunning { bindings: bindings.clone(), signature: Signature::any(1, Volatility::Volatile) }.into()
+}
+
 /// Gives its argument, unless the query has stopped.
 struct WhileRunning {
     bindings: Arc<Bindings>,
@@ -75,7 +81,7 @@ struct WhileRunning {
 
 impl ScalarUDFImpl for WhileRunning {
     fn name(&self) -> &str {
-        "while_running"
+        WHILE_RUNNING
     }
 
     fn signature(&self) -> &Signature {
@@ -111,10 +117,14 @@ impl Hash for WhileRunning {
 
 /// Reserves memory for all the rows that pass, on behalf of a window that holds them and reserves none.
 #[derive(Debug)]
-pub(super) struct ReserveExec(Operator);
+pub struct ReserveExec(Operator);
 
 impl ReserveExec {
     pub const NAME: &str = "ReserveExec";
+
+    pub fn over(input: Operator) -> Operator {
+        Arc::new(ReserveExec(input))
+    }
 }
 
 impl ExecutionPlan for ReserveExec {

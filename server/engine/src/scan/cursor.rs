@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use keyway_protocol::Result;
-use keyway_protocol::key::KeySet;
+use keyway_protocol::key::{KeyRange, KeySet};
 use keyway_store::Run;
 
 use super::Scan;
@@ -16,6 +16,8 @@ pub(crate) struct Cursor {
     pub selection: Selection,
     /// This stream's number, and how many share the rows.
     share: (u32, u32),
+    /// In order, the only partitions to look in, if others are read elsewhere.
+    only: Option<Vec<u32>>,
     /// The next range of keys, and the partitions that are left for the one before it.
     next_range: usize,
     partitions: Range<u32>,
@@ -25,7 +27,23 @@ pub(crate) struct Cursor {
 
 impl Cursor {
     pub(super) fn new(selection: Selection, share: (u32, u32)) -> Cursor {
-        Cursor { selection, share, next_range: 0, partitions: 0..0, runs: Vec::new(), taken: 0 }
+        Cursor { selection, share, only: None, next_range: 0, partitions: 0..0, runs: Vec::new(), taken: 0 }
+    }
+
+    /// The partitions that the selection names, in order.
+    pub fn selected(&self, scan: &Scan) -> Vec<u32> {
+        let mut partitions = scan.table.manifest().scheme.prune(&self.selection.keys);
+        partitions.retain(|partition| self.selection.partition.is_none_or(|only| only == *partition));
+        partitions
+    }
+
+    /// The same partitions, by range of keys.
+    pub(super) fn spans(&self, scan: &Scan) -> impl Iterator<Item = Range<u32>> {
+        self.selection.keys.ranges().iter().map(|keys| self.span(scan, keys))
+    }
+
+    pub(super) fn confine(&mut self, partitions: Vec<u32>) {
+        self.only = Some(partitions);
     }
 
     /// Whether the runs hold only rows whose keys meet the scan's condition.
@@ -78,23 +96,26 @@ impl Cursor {
             let found = self.runs.split_off(known);
             self.runs.extend(found.into_iter().filter(|run| (run.partition + run.batch) % streams == own));
         }
-        if !scan.table.key_types.is_empty() {
-            scan.bindings.note_read(partition);
-        }
+        scan.note_read(partition);
         Ok(true)
     }
 
     fn next_partition(&mut self, scan: &Scan) -> Option<u32> {
         loop {
-            if let Some(partition) = self.partitions.next() {
+            let is_own = |partition: &u32| self.only.as_ref().is_none_or(|only| only.binary_search(partition).is_ok());
+            if let Some(partition) = self.partitions.find(is_own) {
                 return Some(partition);
             }
-            let span = scan.table.manifest().scheme.span(self.selection.keys.ranges().get(self.next_range)?);
+            self.partitions = self.span(scan, self.selection.keys.ranges().get(self.next_range)?);
             self.next_range += 1;
-            self.partitions = match self.selection.partition {
-                Some(only) => only.max(span.start)..(only + 1).min(span.end),
-                None => span,
-            };
+        }
+    }
+
+    fn span(&self, scan: &Scan, keys: &KeyRange) -> Range<u32> {
+        let span = scan.table.manifest().scheme.span(keys);
+        match self.selection.partition {
+            Some(only) => only.max(span.start)..(only + 1).min(span.end),
+            None => span,
         }
     }
 }

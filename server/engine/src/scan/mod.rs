@@ -4,6 +4,7 @@ mod bindings;
 mod cursor;
 mod exec;
 mod prune;
+mod remote;
 mod shape;
 mod spec;
 mod table;
@@ -22,11 +23,12 @@ use keyway_store::Run;
 pub use self::bindings::Restriction;
 pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
-pub(crate) use self::exec::ScanExec;
+pub use self::exec::ScanExec;
 pub(crate) use self::prune::{Pruner, Selection, comparison};
 pub(crate) use self::shape::Shape;
 pub use self::spec::ScanSpec;
 pub(crate) use self::table::{Provider, SMALL_TABLE, StoredTable, takes_filters};
+use crate::peers::Peers;
 
 /// A planned read of one table. It chooses its fragments at each execution, from the values bound then.
 pub(crate) struct Scan {
@@ -35,6 +37,7 @@ pub(crate) struct Scan {
     bindings: Arc<Bindings>,
     /// The session's, in which a key prefix is read.
     zone: String,
+    peers: Option<Arc<dyn Peers>>,
     pruner: Pruner,
     /// The table's columns that are read: those of the result, then those that only filters need.
     columns: Vec<usize>,
@@ -45,7 +48,13 @@ pub(crate) struct Scan {
 }
 
 impl Scan {
-    fn new(spec: ScanSpec, table: Arc<StoredTable>, bindings: Arc<Bindings>, zone: String) -> Result<Scan> {
+    fn new(
+        spec: ScanSpec,
+        table: Arc<StoredTable>,
+        bindings: Arc<Bindings>,
+        zone: String,
+        peers: Option<Arc<dyn Peers>>,
+    ) -> Result<Scan> {
         let mut columns = spec.columns.clone();
         for column in spec.filters.iter().flat_map(Expr::column_refs) {
             let index = table.schema.index_of(&column.name)?;
@@ -57,7 +66,7 @@ impl Scan {
         let filters = spec.filters.iter().map(|filter| compile(filter, &names));
         let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
         let schema = Arc::new(table.schema.project(&spec.columns)?);
-        Ok(Scan { spec, table, bindings, zone, pruner, columns, read_schema, schema, filters })
+        Ok(Scan { spec, table, bindings, zone, peers, pruner, columns, read_schema, schema, filters })
     }
 
     /// Starts to read, as stream `share.0` of `share.1` that divide the rows among them.
@@ -66,6 +75,23 @@ impl Scan {
             .bindings
             .with(|values, restriction| self.pruner.select(&self.table, values, restriction, &self.zone))?;
         Ok(Cursor::new(selection, share))
+    }
+
+    /// Whether this node has every partition that the cursor looks in.
+    #[inline]
+    pub fn is_here(&self, cursor: &Cursor) -> bool {
+        self.table.is_whole || cursor.spans(self).flatten().all(|partition| self.table.has(partition))
+    }
+
+    /// The other nodes that have a partition, best first.
+    fn holders(&self, partition: u32) -> Vec<String> {
+        self.peers.iter().flat_map(|peers| peers.holders(&self.table.version, self.table.place, partition)).collect()
+    }
+
+    fn note_read(&self, partition: u32) {
+        if !self.table.key_types.is_empty() {
+            self.bindings.note_read(partition);
+        }
     }
 
     /// Whether every row that the cursor finds passes the filters.

@@ -16,6 +16,8 @@ use keyway_catalog::manifest;
 
 use super::prune::Pruner;
 use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec, Shape};
+use crate::peers::Peers;
+use crate::plan::Planner;
 
 /// Up to this many rows, reading a whole table costs less than planning.
 pub(crate) const SMALL_TABLE: u64 = 20_000;
@@ -23,6 +25,10 @@ pub(crate) const SMALL_TABLE: u64 = 20_000;
 pub(crate) struct StoredTable {
     pub store: keyway_store::Table,
     pub version: Arc<Version>,
+    /// Among the version's tables.
+    pub place: usize,
+    /// Whether this node has every partition.
+    pub is_whole: bool,
     shape: Shape,
 }
 
@@ -38,11 +44,21 @@ impl StoredTable {
     pub fn new(version: Arc<Version>, index: usize) -> StoredTable {
         let manifest::Table { name, columns, key, indexes, partitions, .. } = &version.manifest.tables[index];
         let shape = Shape::new(name, columns, key, indexes, partitions.len());
-        StoredTable { shape, store: keyway_store::Table::new(version.clone(), index), version }
+        let (store, is_whole) = (keyway_store::Table::new(version.clone(), index), version.has_table(index));
+        StoredTable { shape, store, version, place: index, is_whole }
     }
 
     pub fn manifest(&self) -> &manifest::Table {
         self.store.manifest()
+    }
+
+    pub fn has(&self, partition: u32) -> bool {
+        self.version.has(self.place, partition)
+    }
+
+    /// Whether one thread of this node reads it all sooner than a plan for more is made.
+    fn is_small(&self) -> bool {
+        self.is_whole && self.manifest().rows() <= SMALL_TABLE
     }
 
     /// About the most bytes that a row has in these columns.
@@ -63,11 +79,12 @@ pub(crate) struct Provider {
     table: Arc<StoredTable>,
     bindings: Arc<Bindings>,
     zone: String,
+    peers: Option<Arc<dyn Peers>>,
 }
 
 impl Provider {
-    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>, zone: String) -> Provider {
-        Provider { table, bindings, zone }
+    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>, planner: &Planner) -> Provider {
+        Provider { table, bindings, zone: planner.settings.zone.clone(), peers: planner.peers.clone() }
     }
 
     /// Of these columns, or of all.
@@ -77,7 +94,7 @@ impl Provider {
 
     /// Whether a scan with these filters is likely to read few rows.
     pub fn is_narrow(&self, filters: &[Expr]) -> bool {
-        self.table.manifest().rows() <= SMALL_TABLE || self.is_lookup(filters)
+        self.table.is_small() || self.is_lookup(filters)
     }
 
     fn is_lookup(&self, filters: &[Expr]) -> bool {
@@ -111,7 +128,7 @@ impl TableProvider for Provider {
         let manifest = self.table.manifest();
         let spec = ScanSpec {
             tablespace: self.table.version.manifest.tablespace.clone(),
-            version: self.table.version.number,
+            version: self.table.version.id,
             table: manifest.name.clone(),
             columns: projection.cloned().unwrap_or_else(|| (0..manifest.columns.len()).collect()),
             filters: filters.to_vec(),
@@ -121,10 +138,10 @@ impl TableProvider for Provider {
             rows if self.is_lookup(filters) => (rows.isqrt().isqrt(), 1),
             rows => (
                 if filters.is_empty() { rows } else { rows.div_ceil(5) },
-                if rows <= SMALL_TABLE { 1 } else { state.config().target_partitions() },
+                if self.table.is_small() { 1 } else { state.config().target_partitions() },
             ),
         };
-        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone())?;
+        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())?;
         Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
     }
 }

@@ -75,7 +75,7 @@ impl Step {
         Some(Step { action, inputs, projection, skip, fetch: node.fetch(), schema: node.schema() })
     }
 
-    /// `None` if there are too many rows.
+    /// `None` if there are too many rows, or some are on another node.
     pub fn run(&self) -> Result<Option<RecordBatch>> {
         let mut inputs = [None, None];
         for (input, step) in inputs.iter_mut().zip(&self.inputs) {
@@ -108,6 +108,9 @@ impl Step {
 
 fn read(scan: &Scan) -> Result<Option<RecordBatch>> {
     let mut cursor = scan.open((0, 1)).map_err(external)?;
+    if !scan.is_here(&cursor) {
+        return Ok(None);
+    }
     let exact = cursor.is_exact();
     match cursor.take_all(scan, MAX_ROWS).map_err(external)? {
         Some(runs) => scan.read(runs, exact).map(Some),

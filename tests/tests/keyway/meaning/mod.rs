@@ -2,17 +2,20 @@
 
 mod generate;
 
+use std::ops::Deref;
+
 use keyway::SqlState;
 use keyway::blocking::Client;
 use keyway_tests::postgres::{Answer, Postgres};
 use keyway_tests::{Node, query, repository};
 
 use self::generate::Generator;
+use crate::distributed::{three_nodes, through};
 
-/// The same tables in both servers.
+/// The same tables in PostgreSQL and on some nodes.
 struct Pair {
     postgres: Postgres,
-    node: Node,
+    nodes: Box<dyn Deref<Target = [Node]>>,
 }
 
 fn read(file: &str) -> String {
@@ -26,9 +29,13 @@ fn statements(file: &str) -> Vec<String> {
 impl Pair {
     /// `more` is run after the usual tables are made.
     fn start(more: &str) -> Pair {
-        let (postgres, node, script) = (Postgres::start(&["-c", "fsync=off"]), Node::start(), read("tables"));
+        Pair::on(vec![Node::start()], 1, more)
+    }
+
+    fn on(nodes: impl Deref<Target = [Node]> + 'static, replicas: usize, more: &str) -> Pair {
+        let (postgres, node, script) = (Postgres::start(&["-c", "fsync=off"]), &nodes[0], read("tables"));
         postgres.run(&format!("{script}{more}"));
-        let mut tablespace = String::from("name = \"meaning\"\npartitions = 3\n");
+        let mut tablespace = format!("name = \"meaning\"\npartitions = 3\nreplicas = {replicas}\n");
         for definition in script.split("CREATE TABLE ").skip(1) {
             let (name, columns) = definition.split_once(");").unwrap().0.split_once(" (").unwrap();
             node.file(&format!("{name}.csv"), postgres.run(&format!("COPY {name} TO STDOUT CSV HEADER")));
@@ -37,24 +44,24 @@ impl Pair {
                 &format!("[tables.{name}]\nkey = [\"{key}\"]\ncolumns = '''{columns}'''\nfrom = \"{name}.csv\"\n");
         }
         node.deploy(&node.file("meaning.toml", tablespace));
-        Pair { postgres, node }
+        Pair { postgres, nodes: Box::new(nodes) }
     }
 
-    fn client(&self, zone: &str) -> Client {
-        Client::connect(&format!("{}&zone={zone}", self.node.admin_url("meaning"))).unwrap()
+    fn clients(&self, zone: &str) -> Vec<Client> {
+        self.nodes.iter().map(|node| through(node, "meaning", &format!("&zone={zone}"))).collect()
     }
 
-    /// Each statement is asked twice, so that a cached plan answers too.
+    /// Each statement is asked twice, so that a cached plan answers too. The nodes take turns.
     #[track_caller]
     fn assert_agree(&self, zone: &str, statements: &[String], excused: impl Fn(&Answer, &str) -> bool) {
-        let (client, answers) = (self.client(zone), self.postgres.answers(zone, statements));
+        let (clients, answers) = (self.clients(zone), self.postgres.answers(zone, statements));
         let answered = answers.iter().filter(|answer| answer.rows.as_ref().is_ok_and(|rows| !rows.is_empty())).count();
         assert!(answered > answers.len() / 3, "only {answered} of {} statements have rows", answers.len());
-        let fault = |(sql, answer): (&String, &Answer)| {
-            let difference = (0..2).find_map(|_| answer.difference(&client, sql, &[]))?;
+        let fault = |((sql, answer), client): ((&String, &Answer), &Client)| {
+            let difference = (0..2).find_map(|_| answer.difference(client, sql, &[]))?;
             (!excused(answer, &difference)).then(|| format!("{sql}\n  gave {difference}"))
         };
-        let faults: Vec<_> = statements.iter().zip(&answers).filter_map(fault).collect();
+        let faults: Vec<_> = statements.iter().zip(&answers).zip(clients.iter().cycle()).filter_map(fault).collect();
         assert!(faults.is_empty(), "{} of {} differ:\n{}", faults.len(), statements.len(), faults.join("\n"));
     }
 }
@@ -76,7 +83,7 @@ fn instants_follow_the_zone_of_the_session() {
 #[test]
 fn what_cannot_be_answered_alike_is_refused() {
     let pair = Pair::start("");
-    let client = pair.client("UTC");
+    let client = pair.clients("UTC").remove(0);
     for sql in statements("refused") {
         assert_eq!(query(&client, &sql, &[]).map_err(|error| error.state()), Err(SqlState::NOT_SUPPORTED), "{sql}");
     }
@@ -111,4 +118,19 @@ fn generated_queries_agree_on_tables_that_are_read_in_parallel() {
     generate_series(1, 30000) n;";
     let pair = Pair::start(&format!("{rows} CREATE INDEX ON e (k); ANALYZE;"));
     pair.assert_agree("UTC", &generated(40, Generator::large_query), fails_on_data);
+}
+
+#[test]
+fn written_statements_agree_on_three_nodes() {
+    let pair = Pair::on(three_nodes(), 1, "");
+    pair.assert_agree("UTC", &["operators", "casts", "functions", "queries"].map(statements).concat(), |_, _| false);
+    pair.assert_agree("Asia/Kolkata", &statements("time"), |_, _| false);
+}
+
+#[test]
+fn generated_statements_agree_on_three_nodes() {
+    let all = [generated(60, Generator::expression), generated(120, Generator::query)].concat();
+    for replicas in [1, 2] {
+        Pair::on(three_nodes(), replicas, "").assert_agree("UTC", &all, fails_on_data);
+    }
 }
