@@ -51,10 +51,17 @@ states! {
     INVALID_ESCAPE = b"22025",
     INVALID_TEXT = b"22P02",
     BAD_FILE = b"22P04",
+    INTEGRITY = b"23000",
+    NOT_NULL_VIOLATION = b"23502",
+    FOREIGN_KEY_VIOLATION = b"23503",
+    UNIQUE_VIOLATION = b"23505",
+    CHECK_VIOLATION = b"23514",
     /// A row lies outside the keys that its source declares.
     STRAY_ROW = b"23514",
     INVALID_CURSOR_STATE = b"24000",
     READ_ONLY = b"25006",
+    /// A statement has failed after it changed something, so its transaction can only be rolled back.
+    TRANSACTION_FAILED = b"25P02",
     NOT_AUTHENTICATED = b"28000",
     WRONG_PASSWORD = b"28P01",
     UNKNOWN_TABLESPACE = b"3F000",

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use keyway_catalog::definition::{Fetch, Origin, Relation};
+use keyway_catalog::definition::{Fetch, Origin};
 use keyway_protocol::{Column, Result, Type, Value};
 
+use crate::change::{Change, Changed, Given, Storage};
 use crate::database::Dialect;
 use crate::manifest::{Manifest, Operation};
-use crate::select::Select;
+use crate::select::{Select, Table};
 
 /// Batches of a few megabytes at most, unless one row is larger. They end with the last row or with an error, and
 /// dropping them stops the work at the source. They are polled within a tokio runtime, and never block it.
@@ -53,6 +54,23 @@ pub trait Connector: Send + Sync {
     }
 
     // Storage
+
+    /// An error if the table cannot be changed, or its changes cannot be undone.
+    async fn storage(&self, _table: &Table) -> Result<Storage> {
+        Err(self.manifest().lacks(Operation::Insert))
+    }
+
+    /// An error with the reason, unless the source makes exactly this change. No I/O.
+    fn accepts(&self, change: &Change) -> Result<()> {
+        Err(self.manifest().lacks(change.action.operation()))
+    }
+
+    /// Makes a change that it accepts, whole or not at all, and commits it. Errors are those of a commit.
+    async fn apply(self: Arc<Self>, change: &Change, given: Given<'_>) -> Result<Changed> {
+        let mut transaction = self.begin().await?;
+        let changed = transaction.apply(change, given).await?;
+        transaction.commit().await.map(|()| changed)
+    }
 
     async fn begin(self: Arc<Self>) -> Result<Box<dyn Transaction>> {
         Err(self.manifest().lacks(Operation::Insert))
@@ -140,11 +158,24 @@ pub enum Passed {
     Count(u64),
 }
 
-/// Changes to one connection. Dropping it undoes them.
+/// Changes to one connection. Dropping it undoes them. After a call that failed or was dropped unfinished, it is
+/// only rolled back or dropped.
 #[async_trait]
 pub trait Transaction: Send {
-    /// The batch's fields name the columns. Gives the count of rows.
-    async fn insert(&mut self, table: &Relation, rows: &RecordBatch) -> Result<u64>;
+    /// Makes a change that the connector accepts. A broken constraint has PostgreSQL's SQLSTATE.
+    async fn apply(&mut self, change: &Change, given: Given<'_>) -> Result<Changed>;
 
+    /// Runs a select that the connector prepares, over the rows as this transaction has left them. With `locking`,
+    /// it reads their latest state, and nobody else changes them until the transaction ends.
+    fn read<'a>(
+        &'a mut self,
+        select: &'a Select,
+        values: &'a [Value<'a>],
+        locking: bool,
+    ) -> BoxStream<'a, Result<RecordBatch>>;
+
+    /// Fails with `OUTCOME_UNKNOWN` if the changes may have taken effect. After any other error they have not.
     async fn commit(self: Box<Self>) -> Result<()>;
+
+    async fn rollback(self: Box<Self>);
 }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod cells;
+pub mod change;
 mod connector;
 pub mod database;
 mod files;

@@ -45,6 +45,9 @@ pub enum Operation {
     ParallelFetch,
     PassThrough,
     Insert,
+    Update,
+    Delete,
+    Truncate,
 }
 
 impl Property {

@@ -11,6 +11,7 @@ use keyway_protocol::frame::{Summary, write_columns};
 use keyway_protocol::{Column, Error, Result};
 use keyway_store::Run;
 
+use crate::effect::Effect;
 use crate::plan::{Afresh, Lease, Plan};
 use crate::running::Running;
 use crate::scan::Cursor;
@@ -42,6 +43,7 @@ enum Source {
     /// Stored rows that go out as they are, with the runs that are still to be written, last first.
     Stored(Cursor, Vec<Run>),
     Operators(Running),
+    Effect(Box<Effect>),
 }
 
 /// Call [`Self::poll_ready`] and [`Self::write`] in turn. Dropping it stops the query.
@@ -61,6 +63,12 @@ impl Answer {
     /// Of a statement without a result.
     pub(crate) fn none() -> Answer {
         Answer { source: Source::Ended, plan: None, pending: None, afresh: None, rows_left: u64::MAX, version: 0 }
+    }
+
+    /// Of a statement that does something. It is never run again.
+    #[allow(dead_code)]
+    pub(crate) fn effect(effect: Effect) -> Answer {
+        Answer { source: Source::Effect(effect.into()), ..Answer::none() }
     }
 
     /// Rows about a plan, in place of its own.
@@ -109,7 +117,24 @@ impl Answer {
 
     /// `None` for a statement without a result.
     pub fn heading(&self) -> Option<&Arc<Heading>> {
-        self.plan.as_ref().map(|plan| &plan.heading)
+        match &self.source {
+            Source::Effect(effect) => effect.heading.as_ref(),
+            _ => self.plan.as_ref().map(|plan| &plan.heading),
+        }
+    }
+
+    /// The rows that were changed: a count for each statement of a batch. To be asked at the end of the rows.
+    pub fn counts(&self) -> &[u64] {
+        match &self.source {
+            Source::Effect(effect) if !effect.outcome.counts.is_empty() => &effect.outcome.counts,
+            _ if self.heading().is_none() => &[0],
+            _ => &[],
+        }
+    }
+
+    /// The error to report if the answer is dropped before its end, for `cause`.
+    pub fn interrupted(&self, cause: Error) -> Error {
+        if let Source::Effect(effect) = &self.source { effect.interrupted(cause) } else { cause }
     }
 
     /// What has been read so far.
@@ -120,12 +145,15 @@ impl Answer {
 
     /// To be asked at the end of the rows.
     pub fn take_warnings(&mut self) -> Vec<Error> {
+        if let Source::Effect(effect) = &mut self.source {
+            return std::mem::take(&mut effect.outcome.warnings);
+        }
         self.plan.iter().filter_map(|plan| plan.bindings.take_warning()).collect()
     }
 
     /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.
     pub fn computes(&self) -> bool {
-        matches!(self.source, Source::Operators(_))
+        matches!(self.source, Source::Operators(_) | Source::Effect(_))
     }
 
     /// Works until there are rows to write (true) or the result has ended (false).
@@ -140,6 +168,10 @@ impl Answer {
                     }
                     return Poll::Ready(Ok(!runs.is_empty()));
                 }
+                Source::Effect(effect) => match ready!(effect.poll_next(cx))? {
+                    Some(rows) => self.hold(rows),
+                    None => break,
+                },
                 Source::Operators(running) => match ready!(running.poll_next(cx)) {
                     Ok(Some(rows)) => self.hold(rows),
                     Ok(None) => self.source = Source::Ended,
@@ -160,11 +192,12 @@ impl Answer {
     /// Appends one batch, after [`Self::poll_ready`] gave true.
     pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
         self.afresh = None;
+        let heading = self.pending.as_ref().and(self.heading()).cloned();
         let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };
-        if let (Some((rows, left)), Some(plan)) = (&mut self.pending, &self.plan) {
-            let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &plan.heading.places);
+        if let (Some((rows, left)), Some(heading)) = (&mut self.pending, heading) {
+            let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &heading.places);
             left.start = slice.rows.end;
-            batch::write(&[slice], &plan.heading.places, out);
+            batch::write(&[slice], &heading.places, out);
             self.pending.take_if(|(_, left)| left.start == left.end);
         } else if let Source::Stored(_, runs) = &mut self.source {
             let Slices { scan, columns } = slices(&self.plan);

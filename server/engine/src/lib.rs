@@ -4,6 +4,8 @@ mod access;
 mod answer;
 mod cache;
 mod dblink;
+#[allow(dead_code)]
+mod effect;
 mod engine;
 mod epoch;
 mod explain;

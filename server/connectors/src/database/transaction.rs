@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
-use keyway_catalog::definition::Relation;
+use futures::stream::BoxStream;
+use keyway_catalog::definition::Origin;
 use keyway_protocol::{Result, SqlState, Value};
 
 use super::Dialect;
 use super::pool::{Lease, Pool, Rest};
 use crate::Transaction;
+use crate::change::{Action, Change, Changed, Given};
+use crate::select::Select;
 
 /// Of one INSERT, unless one row has more. Both are well below what any database takes.
 const MAX_VALUES: usize = 2000;
@@ -42,22 +45,23 @@ impl Changes {
 
 #[async_trait]
 impl Transaction for Changes {
-    async fn insert(&mut self, table: &Relation, rows: &RecordBatch) -> Result<u64> {
+    async fn apply(&mut self, change: &Change, given: Given<'_>) -> Result<Changed> {
         self.check()?;
         self.broken = true;
-        let (dialect, width) = (self.lease.client().dialect(), rows.num_columns());
-        if width == 0 || matches!(table, Relation::Query(_)) {
-            return Err(SqlState::WRONG_OBJECT_TYPE.error("an insert needs a table and some of its columns"));
-        }
-        let names = Vec::from_iter(rows.schema_ref().fields().iter().map(|field| dialect.name(field.name())));
-        let head = format!("INSERT INTO {} ({}) VALUES", dialect.relation(table), names.join(", "));
+        let (Action::Insert { columns, conflict: None }, Origin::Database { relation, .. }, []) =
+            (&change.action, &*change.table.leaf.origin, &*change.returning)
+        else {
+            return Err(SqlState::NOT_SUPPORTED.error("a database takes only plain inserts"));
+        };
+        let (dialect, width) = (self.lease.client().dialect(), columns.len());
+        let own = &change.table.description.columns;
+        let names = Vec::from_iter(columns.iter().map(|place| dialect.name(&own[*place].column.name)));
+        let head = format!("INSERT INTO {} ({}) VALUES", dialect.relation(relation), names.join(", "));
         // Not every database behind ODBC takes a list of rows.
         let max_values = if matches!(dialect, Dialect::Odbc { .. }) { width } else { MAX_VALUES };
         let (mut count, mut values, mut bytes) = (0, Vec::new(), 0);
-        for row in 0..rows.num_rows() {
-            for column in rows.columns() {
-                let unknown = || SqlState::TYPE_MISMATCH.error(format!("cannot insert a {}", column.data_type()));
-                let value = Value::from_arrow(column, row).ok_or_else(unknown)?;
+        for (row, given_row) in given.rows.iter().enumerate() {
+            for value in given_row.iter().map(Value::borrowed) {
                 bytes += match &value {
                     Value::Text(text) => text.len(),
                     Value::Binary(binary) => binary.len(),
@@ -65,7 +69,7 @@ impl Transaction for Changes {
                 };
                 values.push(value);
             }
-            if values.len() + width > max_values || bytes > MAX_BYTES || row + 1 == rows.num_rows() {
+            if values.len() + width > max_values || bytes > MAX_BYTES || row + 1 == given.rows.len() {
                 let places = Vec::from_iter((1..=values.len()).map(|number| dialect.placeholder(number)));
                 let tuples = Vec::from_iter(places.chunks(width).map(|row| format!("({})", row.join(", "))));
                 let insert = (format!("{head} {}", tuples.join(", ")), std::mem::take(&mut values));
@@ -74,8 +78,14 @@ impl Transaction for Changes {
             }
         }
         self.broken = false;
-        Ok(count)
+        Ok(Changed { count, returned: Vec::new() })
     }
+
+    fn read<'a>(&'a mut self, _: &'a Select, _: &'a [Value<'a>], _: bool) -> BoxStream<'a, Result<RecordBatch>> {
+        Box::pin(futures::stream::iter([Err(SqlState::NOT_SUPPORTED.error("a database takes only plain inserts"))]))
+    }
+
+    async fn rollback(self: Box<Self>) {}
 
     async fn commit(mut self: Box<Self>) -> Result<()> {
         self.check()?;

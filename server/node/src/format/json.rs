@@ -11,10 +11,11 @@ use super::{Writer, cell, print};
 /// The largest integer that no other shares a double with.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 
-/// `{"columns": […], "rows": [[…], …]}`, and `"warnings"` if there are any.
+/// `{"columns": […], "rows": [[…], …]}`, `"count"` for a change, and `"warnings"` if there are any.
 pub struct TypedJson {
     rows: Lines,
-    warnings: String,
+    /// The members after the rows.
+    rest: String,
 }
 
 /// `[{"label": value, …}, …]`.
@@ -39,7 +40,7 @@ impl TypedJson {
         });
         print(format_args!("{{\"columns\":{},\"rows\":[", serde_json::Value::from_iter(described)), out);
         let rows = Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false };
-        TypedJson { rows, warnings: String::new() }
+        TypedJson { rows, rest: String::new() }
     }
 }
 
@@ -48,13 +49,17 @@ impl Writer for TypedJson {
         self.rows.write(batch, out)
     }
 
+    fn count(&mut self, count: u64) {
+        self.rest += &format!(",\"count\":{count}");
+    }
+
     fn warn(&mut self, warnings: &str) -> bool {
-        self.warnings = format!(",\"warnings\":{warnings}");
+        self.rest += &format!(",\"warnings\":{warnings}");
         true
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        print(format_args!("\n]{}}}\n", self.warnings), out);
+        print(format_args!("\n]{}}}\n", self.rest), out);
         Ok(())
     }
 

@@ -17,6 +17,9 @@ pub trait Writer: Send {
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()>;
 
+    /// Takes the count of rows that a statement changed, before `end`.
+    fn count(&mut self, _count: u64) {}
+
     /// Takes a list of warnings in JSON, before `end`. False if the format has no place for them.
     fn warn(&mut self, _warnings: &str) -> bool {
         false

@@ -66,7 +66,7 @@ impl Results {
             Ok(answer) => answer,
             Err(error) => return output.send(id, &Reply::Error(error)),
         };
-        output.send(id, &answer.heading().map_or(Reply::Count(0), |heading| Reply::Columns(&heading.encoded)));
+        answer.heading().inspect(|heading| output.send(id, &Reply::Columns(&heading.encoded)));
         let limit = Duration::from_millis(query.timeout_millis.into());
         let timeout = began.map(|began| Timeout { limit, used: began.elapsed() });
         let mut result = Open { id, answer, credit: credit.into(), timeout };
@@ -127,6 +127,7 @@ impl Open {
         match guarded(|| self.send_rows(cx, cancels, output)) {
             Ok(false) => return false,
             Ok(true) => {
+                self.answer.counts().iter().for_each(|count| output.send(self.id, &Reply::Count(*count)));
                 self.answer
                     .take_warnings()
                     .into_iter()
@@ -141,10 +142,11 @@ impl Open {
     /// True at the end of the rows.
     fn send_rows(&mut self, cx: &mut Context<'_>, cancels: &Inbox, output: &mut Output) -> Result<bool> {
         if cancels.is_cancelled(self.id) {
-            return Err(SqlState::CANCELLED.error("the query was cancelled"));
+            return Err(self.answer.interrupted(SqlState::CANCELLED.error("the query was cancelled")));
         }
         if let Some(timeout) = self.timeout.as_ref().filter(|timeout| timeout.used >= timeout.limit) {
-            return Err(SqlState::TIMEOUT.error(format!("the query passed its timeout of {:?}", timeout.limit)));
+            let late = SqlState::TIMEOUT.error(format!("the query passed its timeout of {:?}", timeout.limit));
+            return Err(self.answer.interrupted(late));
         }
         while self.credit > 0 {
             match self.answer.poll_ready(cx)? {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use keyway_catalog::definition::{Fetch, Origin, Relation};
+use keyway_connectors::change::{Action, Change, Given};
 use keyway_connectors::select::{Input, Select, Table, Term};
 use keyway_connectors::{Connector, Leaf, Passed, Rows};
 use keyway_protocol::{Column, Result, Type, Value};
@@ -91,8 +92,13 @@ impl Remote {
         let select = self.select(table(from)).await.unwrap();
         let batches: Vec<RecordBatch> = self.run(&select, Vec::new()).try_collect().await.unwrap();
         let mut transaction = self.0.clone().begin().await.unwrap();
+        let Input::Table(table) = self.select(table(to)).await.unwrap().from else { panic!("it reads a table") };
+        let action = Action::Insert { columns: (0..select.outputs.len()).collect(), conflict: None };
+        let change = Change { table, storage: Arc::default(), action, returning: Vec::new() };
         for batch in &batches {
-            transaction.insert(&table(to), batch).await.unwrap();
+            let row = |row| batch.columns().iter().map(|column| Value::from_arrow(column, row).unwrap()).collect();
+            let rows = Vec::from_iter((0..batch.num_rows()).map(row));
+            transaction.apply(&change, Given { rows: &rows, slots: &[] }).await.unwrap();
         }
         transaction.commit().await.unwrap();
     }

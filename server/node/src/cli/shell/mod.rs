@@ -143,6 +143,9 @@ impl Shell {
             writer.end(&mut out)?;
             print(&out)?;
         }
+        if let Some(count) = result.rows.update_count().filter(|count| *count > 0) {
+            terminal::note(format_args!("{count} {} changed", if count == 1 { "row" } else { "rows" }));
+        }
         for warning in result.rows.warnings() {
             terminal::note(format_args!("warning {}: {}", warning.state(), terminal::harmless(warning.message())));
         }

@@ -106,7 +106,7 @@ impl Reply {
         let (mut first_rows, mut checks) = (None::<Instant>, tokio::time::interval(CHECK_EVERY));
         Handle::current().block_on(poll_fn(|cx| {
             loop {
-                self.check(began)?;
+                self.check(began).map_err(|cause| self.answer.interrupted(cause))?;
                 if first_rows.is_some_and(|since| self.out.len() >= size || since.elapsed() >= patience) {
                     return Poll::Ready(Ok(false));
                 }
@@ -132,6 +132,7 @@ impl Reply {
                 return Err(first.clone());
             }
         }
+        self.answer.counts().iter().for_each(|count| self.writer.count(*count));
         self.writer.end(&mut self.out)
     }
 
