@@ -126,16 +126,18 @@ fn every_kind_of_database_takes_any_statement() {
         assert_eq!(pass("/* first */ WITH w AS (SELECT * FROM t) SELECT id, word, id FROM w WHERE id = 1;"), "1|é;|1");
         assert_eq!(pass("UPDATE t SET id = id + 1 WHERE id > 1"), "1", "{address}");
         if !address.starts_with("Driver") {
-            // MariaDB does not describe what a change returns.
-            let returned = if address.starts_with("mysql") { "1" } else { "d" };
-            assert_eq!(pass("INSERT INTO t VALUES (7, 'd') RETURNING word"), returned, "{address}");
-            pass("INSERT INTO t VALUES (8, 'e'); DELETE FROM t WHERE id = 8");
+            pass("INSERT INTO t VALUES (7, 'd'), (8, 'e'); DELETE FROM t WHERE id = 8");
             pass("SELECT 1; DELETE FROM t WHERE id = 7");
         }
         // However a driver finds the columns, it does not run the change for them.
         let returning = "INSERT INTO t VALUES (9, 'f') RETURNING id";
-        site.client.describe(&format!("SELECT * FROM dblink('{address}', $${returning}$$)")).unwrap();
-        pass(returning);
+        let returning = format!("SELECT * FROM dblink('{address}', $${returning}$$)");
+        site.client.describe(&returning).unwrap();
+        match address.split(':').next() {
+            Some("postgres" | "sqlite") => assert_eq!(site.lines(&returning), ["9"]),
+            Some("mysql") => assert!(site.error(&returning).message().contains("the statement has run")),
+            _ => assert_eq!(site.lines(&returning).len(), 1),
+        }
         assert_eq!(pass("DELETE FROM t WHERE id = 9"), "1", "{address}");
         let split = format!("dblink('{address}', 'SELECT * FROM t', split_column => 'ID', num_threads => 3)");
         assert_eq!(site.lines(&format!("SELECT * FROM {split} ORDER BY id")), ["1|é;", "3|b", "NULL|c"], "{address}");

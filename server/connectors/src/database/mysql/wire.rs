@@ -150,8 +150,6 @@ impl Wire {
                     if let Some(status) = end_of(self.packet().await?) {
                         break self.ended(status);
                     }
-                    // A change with RETURNING has no count but its rows.
-                    count += 1;
                 },
             }
             if !self.more {
