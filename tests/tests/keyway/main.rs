@@ -5,6 +5,7 @@ mod cluster;
 mod dblink;
 mod deploy;
 mod distributed;
+mod failover;
 mod http;
 mod meaning;
 mod plans;
