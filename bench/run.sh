@@ -1,10 +1,19 @@
 #!/usr/bin/env bash
 # The benchmark; `make bench` builds what it needs and calls it.
-#   run.sh [jdbc|odbc]   times one driver, or both, beside its peers
-#   run.sh serve         starts the servers, prints their addresses as variables, and waits
+#   run.sh                   runs every part
+#   run.sh jdbc|odbc         times one driver beside its peers
+#   run.sh cluster [small]   measures clusters of 3, 10 and 50 nodes, or a few small ones
+#   run.sh serve             starts the servers, prints their addresses as variables, and waits
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=${KEYWAY_PROGRAMS:?set it to the folder that holds keyway and keyway-bench, or run make bench}
+
+if [ "${1:-cluster}" = cluster ]; then
+    echo "Measuring clusters" >&2
+    # The nodes' logs would bury the figures.
+    "$programs/keyway-bench" cluster "${@:2}" 2> >(grep -v '^node: ' >&2)
+    [ $# = 0 ] || exit 0
+fi
 
 # shellcheck source=bench/servers.sh
 . bench/servers.sh

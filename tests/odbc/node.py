@@ -12,6 +12,7 @@ REPOSITORY = Path(__file__).parents[2]
 # Every character that a connection string must escape.
 PASSWORD = "p;w}={d é"
 BRACED_PASSWORD = "{p;w}}={d é}"
+SECRET = "the secret of a test's cluster"
 # Takes hours unless it is stopped.
 SLOW = "SELECT count(*) FROM generate_series(1, 1000000000000) s(n) WHERE n % 7 = 9"
 
@@ -29,11 +30,11 @@ def cases(file):
 
 
 class Node:
-    def __init__(self, folder):
+    def __init__(self, folder, *options):
         self.folder = folder
         self.process = subprocess.Popen(
-            [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder / "data"],
-            env=os.environ | {"KEYWAY_ADMIN_PASSWORD": PASSWORD},
+            [PROGRAM, "serve", "--listen", "127.0.0.1:0", "--data-dir", folder / "data", *options],
+            env=os.environ | {"KEYWAY_ADMIN_PASSWORD": PASSWORD, "KEYWAY_CLUSTER_SECRET": SECRET},
             stdout=subprocess.PIPE,
             text=True,
         )

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use keyway_tests::cluster::eventually;
+use keyway_tests::eventually;
 
 use super::*;
 

@@ -7,7 +7,7 @@ mod warnings;
 
 use keyway::blocking::Client;
 use keyway::{Result, Value};
-use keyway_tests::cluster::Cluster;
+use keyway_tests::Cluster;
 use keyway_tests::proxy::Proxy;
 use keyway_tests::{Node, PASSWORD};
 

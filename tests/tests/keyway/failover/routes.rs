@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use keyway::Query;
-use keyway_tests::cluster::eventually;
+use keyway_tests::eventually;
 use keyway_tests::lines;
 
 use super::*;

@@ -119,7 +119,7 @@ fn a_node_speaks_while_it_plans_and_a_pass_through_is_never_sent_twice() {
 #[test]
 fn a_session_with_settings_ends_with_its_node() {
     let (_nodes, proxies, client) = pair("");
-    lines(&client, "ALTER SESSION SET UDPARAMETER FOR dblink dblink_secret = 'sqlite::memory:'");
+    lines(&client, "ALTER SESSION SET UDPARAMETER FOR ldblink dblink_secret = 'sqlite::memory:'");
     proxies[0].refuse();
     assert_eq!([state(look_up(&client, 1)), state(client.ping())], ["08006"; 2]);
 }

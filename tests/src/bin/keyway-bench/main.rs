@@ -1,5 +1,8 @@
 //! `keyway-bench data DIR` writes TPC-H's `customer` and `orders` at scale 1, with their definitions.
 //! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
+//! `keyway-bench cluster [small]` measures clusters.
+
+mod cluster;
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -11,7 +14,11 @@ fn main() -> io::Result<()> {
     match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
         [command, folder] if command == "data" => data(Path::new(folder)),
         [command] if command == "echo" => echo(),
-        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo")),
+        [command] if command == "cluster" => cluster::run(&cluster::FULL).map_err(io::Error::other),
+        [command, size] if command == "cluster" && size == "small" => {
+            cluster::run(&cluster::SMALL).map_err(io::Error::other)
+        }
+        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster [small]")),
     }
 }
 
