@@ -1,8 +1,8 @@
 //! A result's columns, and its rows as Rust values.
 
 use std::borrow::Cow;
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Deref;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow_schema::SchemaRef;
@@ -21,8 +21,9 @@ pub struct Columns {
 
 impl Columns {
     pub(crate) fn read(encoded: &[u8]) -> Result<Columns> {
-        static LAST_ID: AtomicU64 = AtomicU64::new(0);
-        let id = LAST_ID.fetch_add(1, Ordering::Relaxed) + 1;
+        // A keyed hash, so that it is the same from every node. 0 stands for no columns.
+        static KEY: OnceLock<RandomState> = OnceLock::new();
+        let id = KEY.get_or_init(RandomState::new).hash_one(encoded).max(1);
         Ok(Columns { id, columns: read_columns(encoded)?, schema: OnceLock::new() })
     }
 

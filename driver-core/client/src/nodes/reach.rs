@@ -55,6 +55,10 @@ impl Reach {
         self.failures.load(Relaxed) > 0
     }
 
+    pub(super) fn has_failed_lately(&self) -> bool {
+        self.has_failed() && self.next_knock.load(Relaxed) > self.after(Duration::ZERO)
+    }
+
     pub fn hangs(&self) -> u32 {
         self.hangs.load(Relaxed)
     }

@@ -40,7 +40,7 @@ impl<'a, T: Transport> Searcher<'a, T> {
     /// Hosts are preferred in their order, except that those which have failed lately come last.
     pub fn new(search: Search, mut hosts: Vec<Arc<Host<T>>>, config: &'a Config, limit: Option<Duration>) -> Self {
         hosts.retain(|host| host.address.is_some());
-        hosts.sort_by_cached_key(|host| host.reach.has_failed());
+        hosts.sort_by_cached_key(|host| host.reach.has_failed_lately());
         let limits = [config.connect_timeout, limit, (search == Search::Brief).then_some(BRIEF)];
         let limit = limits.into_iter().flatten().min().unwrap_or(Duration::MAX);
         Searcher { search, hosts, config, began: Instant::now(), limit }

@@ -288,7 +288,7 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
         if (partitions == null) {
             throw Errors.of(Errors.WRONG_STATE, "the route is known once a result has been read to its end");
         }
-        return new Route(session.welcome().node(), latest.version(), partitions);
+        return new Route(latest.node(), latest.version(), partitions);
     }
 
     @Override

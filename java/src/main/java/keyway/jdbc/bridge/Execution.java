@@ -1,6 +1,7 @@
 package keyway.jdbc.bridge;
 
 import java.lang.ref.Cleaner;
+import java.nio.charset.StandardCharsets;
 import java.sql.SQLException;
 import java.sql.SQLWarning;
 import java.util.Arrays;
@@ -27,6 +28,7 @@ public final class Execution {
     private SQLException failure;
     private SQLWarning warnings;
     private long updateCount;
+    private byte[] node;
     private long version;
     private int[] partitions;
 
@@ -65,6 +67,7 @@ public final class Execution {
         }
         if (reply.flag()) {
             updateCount = reply.u64();
+            node = reply.bytes();
             version = reply.u64();
             int count = reply.u32();
             int[] read = count == 0 ? NO_PARTITIONS : new int[count];
@@ -156,6 +159,11 @@ public final class Execution {
 
     public void clearWarnings() {
         warnings = null;
+    }
+
+    /** The node that answered, once the end has arrived. */
+    public String node() {
+        return new String(node, StandardCharsets.UTF_8);
     }
 
     public long version() {

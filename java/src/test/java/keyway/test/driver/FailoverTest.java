@@ -18,6 +18,7 @@ import java.sql.SQLException;
 import java.sql.SQLTransactionRollbackException;
 import java.sql.Statement;
 import java.util.List;
+import keyway.jdbc.KeywayStatement;
 import keyway.test.fixture.Connected;
 import keyway.test.fixture.Node;
 import org.junit.jupiter.api.Test;
@@ -42,6 +43,8 @@ class FailoverTest extends Connected {
                 }
                 lookup.setInt(1, query % 3 + 1);
                 assertEquals(List.of("" + (query % 3 + 1) * 2), lines(lookup.executeQuery()));
+                String answering = lookup.unwrap(KeywayStatement.class).getRoute().node();
+                assertTrue(query < 6 || answering.equals("second"), answering);
             }
             assertTrue(reading.isValid(60) && holding.isValid(60));
 
