@@ -8,4 +8,8 @@ output=$(examples/world/demo.sh)
 for expected in "country_code = 'AFG'" Kabul "one key (country_code)" "key=AFG;" "the key prefix" "keep exploring"; do
     grep -qF -- "$expected" <<<"$output" || { printf 'The demo does not show "%s":\n%s\n' "$expected" "$output" && exit 1; }
 done
-echo "demo: 1 passed, 0 failed"
+output=$(examples/federation/demo.sh)
+for expected in "shard1:orders" "one key (customer_id)" "GROUP BY" "targets.xlsx" "Lagos"; do
+    grep -qF -- "$expected" <<<"$output" || { printf 'The federation does not show "%s":\n%s\n' "$expected" "$output" && exit 1; }
+done
+echo "demo: 2 passed, 0 failed"

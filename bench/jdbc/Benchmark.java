@@ -17,7 +17,7 @@ public final class Benchmark {
     private Benchmark() {}
 
     /** A worker's process, and its operations per second in each round. */
-    private static final class Runner {
+    static final class Runner {
         final Process process;
         final BufferedReader output;
         final PrintWriter input;
@@ -72,24 +72,37 @@ public final class Benchmark {
     public static void main(String[] names) throws IOException, InterruptedException {
         System.out.println("| Work | Keyway | PostgreSQL | MariaDB | Echo | × PostgreSQL | × MariaDB | Goal | Met |");
         System.out.println("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- | --- |");
-        for (Workload workload : Workload.values()) {
-            if (names.length == 0 || Arrays.stream(names).anyMatch(workload.name()::equalsIgnoreCase)) {
-                System.out.println(compare(workload));
-            }
+        for (Workload workload : chosen(List.of(Workload.values()), names)) {
+            System.out.println(compare(workload));
         }
     }
 
+    /** Those that are named, or else all. */
+    static List<Workload> chosen(List<Workload> all, String[] names) {
+        return all.stream().filter(it -> names.length == 0 || Arrays.stream(names).anyMatch(it.name()::equalsIgnoreCase)).toList();
+    }
+
     private static String compare(Workload workload) throws IOException, InterruptedException {
+        List<Runner> runners = agreeing(workload, Arrays.stream(Peer.values()).map(peer -> peer.url(peer.address, workload)).toList());
+        if (workload.isKeyed()) {
+            runners.add(new Runner(workload, echoUrl(workload)));
+        }
+        time(runners);
+        return line(workload, runners);
+    }
+
+    static List<Runner> agreeing(Workload workload, List<String> urls) throws IOException {
         List<Runner> runners = new ArrayList<>();
-        for (Peer peer : Peer.values()) {
-            runners.add(new Runner(workload, peer.url(peer.address, workload)));
+        for (String url : urls) {
+            runners.add(new Runner(workload, url));
         }
         if (runners.stream().map(runner -> runner.checksum).distinct().count() != 1) {
             throw new IllegalStateException("the systems give different answers for " + workload);
         }
-        if (workload.isKeyed()) {
-            runners.add(new Runner(workload, echoUrl(workload)));
-        }
+        return runners;
+    }
+
+    static void time(List<Runner> runners) throws IOException, InterruptedException {
         for (Runner runner : runners) {
             runner.run(WARM_UP_MILLIS);
         }
@@ -101,7 +114,6 @@ public final class Benchmark {
         for (Runner runner : runners) {
             runner.stop();
         }
-        return line(workload, runners);
     }
 
     private static String line(Workload workload, List<Runner> runners) {
@@ -130,7 +142,7 @@ public final class Benchmark {
         }
     }
 
-    private static String format(String pattern, Object... values) {
+    static String format(String pattern, Object... values) {
         return String.format(Locale.ROOT, pattern, values);
     }
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # run.sh JAR [WORD...]: times the JDBC driver against the servers of ../servers.sh. Words pick workloads by name.
-# run.sh --compile only compiles.
+# MAIN=Live times live tables instead. run.sh --compile only compiles.
 set -euo pipefail
 here=$(dirname "$0")
 jar=$1
@@ -12,4 +12,4 @@ if [ ! "$build/peers" -nt "$here/pom.xml" ]; then
 fi
 javac -Xlint:all,-path -Werror -cp "$build/peers/*" -d "$build/classes" "$here"/*.java
 [ "$jar" != --compile ] || exit 0
-exec java -cp "$build/classes:$jar:$build/peers/*" Benchmark "$@"
+exec java -cp "$build/classes:$jar:$build/peers/*" "${MAIN:-Benchmark}" "$@"

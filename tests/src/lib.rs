@@ -9,6 +9,7 @@ pub mod proxy;
 mod rows;
 pub mod s3;
 pub mod tpch;
+pub mod workbooks;
 
 pub use cluster::{Cluster, SECRET, eventually};
 pub use node::{Node, PASSWORD, program, repository};

@@ -23,6 +23,11 @@ impl Postgres {
         Postgres(Server::start(Kind::Postgres, options))
     }
 
+    /// For Keyway.
+    pub fn url(&self) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/postgres", self.0.port)
+    }
+
     /// Runs a psql script, which must succeed, and gives its output.
     pub fn run(&self, script: &str) -> String {
         self.0.own_database().run(script)

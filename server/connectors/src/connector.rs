@@ -111,6 +111,17 @@ pub struct SourceColumn {
     pub comparing: Comparing,
     /// SQL to put before and after its name, where the database must convert it for reading.
     pub read_as: Option<(&'static str, &'static str)>,
+    /// Of text that is not of the type that bound text has. `comparing` is then of the converted value.
+    pub converted: Option<Converted>,
+}
+
+/// SQL to put before and after a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Converted {
+    /// Turns the column into the text that is read.
+    pub column: (&'static str, &'static str),
+    /// Turns bound text into the column's own kind, in which its index finds at least the equal values.
+    pub value: Option<(&'static str, &'static str)>,
 }
 
 /// How a source compares a column's values, with each other and with bound values, beside how Keyway compares them
@@ -137,7 +148,7 @@ impl SourceColumn {
     /// One that the source itself never compares.
     pub fn new(column: Column) -> SourceColumn {
         let native = column.ty.to_string();
-        SourceColumn { column, native, readable: true, comparing: Comparing::Unknown, read_as: None }
+        SourceColumn { column, native, readable: true, comparing: Comparing::Unknown, read_as: None, converted: None }
     }
 
     pub fn unreadable(name: &str, native: &str) -> SourceColumn {

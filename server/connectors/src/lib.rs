@@ -15,7 +15,9 @@ pub mod workers;
 
 pub use arrays::{Refusal, conform};
 pub use cells::shown;
-pub use connector::{Comparing, Connector, Description, Leaf, Passed, Prepared, Rows, SourceColumn, Transaction};
+pub use connector::{
+    Comparing, Connector, Converted, Description, Leaf, Passed, Prepared, Rows, SourceColumn, Transaction,
+};
 pub use files::files;
 pub use input::{Chunk, Part, Source, open};
 pub use kinds::{connect, manifests};

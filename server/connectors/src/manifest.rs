@@ -29,6 +29,8 @@ pub enum Behaviour {
     Transactional,
     /// The ranges of a parallel fetch see the same rows.
     SharedSnapshot,
+    /// It takes a bound integer for the type of the column that it meets, and fails if that is too small.
+    NarrowsValues,
     /// It notices that a source has changed.
     DetectsChange,
 }

@@ -7,6 +7,7 @@ mod deploy;
 mod distributed;
 mod failover;
 mod http;
+mod live;
 mod meaning;
 mod plans;
 mod routing;

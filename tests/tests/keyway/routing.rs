@@ -6,7 +6,7 @@ use keyway_tests::cases::{self, Case, KEYED, LAYOUTS};
 use keyway_tests::{Node, lines, normalized, query};
 
 /// `EXPLAIN ROUTE` goes after a prefix.
-fn explain_route(sql: &str) -> String {
+pub fn explain_route(sql: &str) -> String {
     let at = if sql.trim_start().to_lowercase().starts_with("key") { sql.find("SELECT").unwrap() } else { 0 };
     format!("{} EXPLAIN ROUTE {}", &sql[..at], &sql[at..])
 }

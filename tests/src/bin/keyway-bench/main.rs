@@ -1,4 +1,4 @@
-//! `keyway-bench data DIR` writes TPC-H's `customer` and `orders` at scale 1, with their definitions.
+//! `keyway-bench data DIR [TABLE…]` writes TPC-H's queries, and `customer`, `orders` and more at scale 1.
 //! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
 //! `keyway-bench cluster [small]` measures clusters.
 
@@ -12,7 +12,7 @@ use keyway_tests::tpch;
 
 fn main() -> io::Result<()> {
     match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
-        [command, folder] if command == "data" => data(Path::new(folder)),
+        [command, folder, more @ ..] if command == "data" => data(Path::new(folder), more),
         [command] if command == "echo" => echo(),
         [command] if command == "cluster" => cluster::run(&cluster::FULL).map_err(io::Error::other),
         [command, size] if command == "cluster" && size == "small" => {
@@ -22,8 +22,10 @@ fn main() -> io::Result<()> {
     }
 }
 
-fn data(folder: &Path) -> io::Result<()> {
-    let tables: Vec<_> = tpch::TABLES.iter().filter(|table| ["customer", "orders"].contains(&table.name)).collect();
+fn data(folder: &Path, more: &[String]) -> io::Result<()> {
+    let is_wanted = |name| ["customer", "orders"].contains(&name) || more.iter().any(|other| other == name);
+    let tables: Vec<_> = tpch::TABLES.iter().filter(|table| is_wanted(table.name)).collect();
+    (1..=22).try_for_each(|number| std::fs::write(folder.join(format!("query{number}.sql")), tpch::query(number)))?;
     tpch::write_data(folder, 1.0, &tables)?;
     tpch::write_tablespace(folder, "tpch", "partitions = 16", &tables)?;
     let create = tables.iter().map(|table| format!("CREATE TABLE {} ({});\n", table.name, table.columns));

@@ -1,7 +1,7 @@
 //! Makes statements at random from small grammars, in which `{kind}` stands for any form of that kind.
 
 /// For each kind, its plain forms and then those that hold other forms. `;` parts the forms.
-type Grammar = &'static [(&'static str, &'static str, &'static str)];
+pub type Grammar = &'static [(&'static str, &'static str, &'static str)];
 
 const EXPRESSIONS: Grammar = &[
     ("any", "{bool};{int};{num};{float};{text};{date};{stamp};{span}", ""),
@@ -235,7 +235,7 @@ impl Generator {
         self.statement(QUERIES, "{summary}", 2)
     }
 
-    fn statement(&mut self, grammar: Grammar, shape: &str, depth: usize) -> String {
+    pub fn statement(&mut self, grammar: Grammar, shape: &str, depth: usize) -> String {
         (self.grammar, self.aliases) = (grammar, 0);
         self.expand(shape, depth)
     }

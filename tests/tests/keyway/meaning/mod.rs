@@ -1,6 +1,6 @@
 //! A statement means what it does in PostgreSQL: the same labels, types, rows and SQLSTATE, or else a refusal.
 
-mod generate;
+pub mod generate;
 
 use std::ops::Deref;
 
@@ -33,15 +33,36 @@ impl Pair {
     }
 
     fn on(nodes: impl Deref<Target = [Node]> + 'static, replicas: usize, more: &str) -> Pair {
+        Pair::with(nodes, replicas, more, |postgres, node, name, _| {
+            node.file(&format!("{name}.csv"), postgres.run(&format!("COPY {name} TO STDOUT CSV HEADER")));
+            format!("from = \"{name}.csv\"")
+        })
+    }
+
+    /// Keyway reads the tables where they are, each as two shards.
+    fn live() -> Pair {
+        Pair::with(vec![Node::start()], 1, "", |_, _, name, key| {
+            let shard = |remainder, nulls| {
+                format!(
+                    "{{ connection = 'pg', query = 'SELECT * FROM {name} WHERE coalesce({key}, 0) % 2 = {remainder}', \
+                     shard = {{ modulus = 2, remainder = {remainder} }}, null_key = {nulls} }}"
+                )
+            };
+            format!("sources = [{}, {}]", shard(0, true), shard(1, false))
+        })
+    }
+
+    /// `rows` says where the rows of a table with a name and a key are.
+    fn with(nodes: impl Deref<Target = [Node]> + 'static, replicas: usize, more: &str, rows: fn(&Postgres, &Node, &str, &str) -> String) -> Pair {
         let (postgres, node, script) = (Postgres::start(&["-c", "fsync=off"]), &nodes[0], read("tables"));
         postgres.run(&format!("{script}{more}"));
-        let mut tablespace = format!("name = \"meaning\"\npartitions = 3\nreplicas = {replicas}\n");
+        let mut tablespace =
+            format!("name = 'meaning'\npartitions = 3\nreplicas = {replicas}\n[connections.pg]\nurl = '{}'\n", postgres.url());
         for definition in script.split("CREATE TABLE ").skip(1) {
             let (name, columns) = definition.split_once(");").unwrap().0.split_once(" (").unwrap();
-            node.file(&format!("{name}.csv"), postgres.run(&format!("COPY {name} TO STDOUT CSV HEADER")));
             let key = if name == "t" { "id" } else { "k" };
-            tablespace +=
-                &format!("[tables.{name}]\nkey = [\"{key}\"]\ncolumns = '''{columns}'''\nfrom = \"{name}.csv\"\n");
+            let rows = rows(&postgres, node, name, key);
+            tablespace += &format!("[tables.{name}]\nkey = [\"{key}\"]\ncolumns = '''{columns}'''\n{rows}\n");
         }
         node.deploy(&node.file("meaning.toml", tablespace));
         Pair { postgres, nodes: Box::new(nodes) }
@@ -133,4 +154,12 @@ fn generated_statements_agree_on_three_nodes() {
     for replicas in [1, 2] {
         Pair::on(three_nodes(), replicas, "").assert_agree("UTC", &all, fails_on_data);
     }
+}
+
+#[test]
+fn live_tables_give_the_answers_of_postgresql() {
+    let (pair, written) = (Pair::live(), statements("queries"));
+    pair.assert_agree("UTC", &written, |_, _| false);
+    let all = [generated(100, Generator::expression), generated(80, Generator::query)].concat();
+    pair.assert_agree("America/New_York", &all, fails_on_data);
 }

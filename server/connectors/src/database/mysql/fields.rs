@@ -5,7 +5,7 @@ use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::io::ParseBuf;
 
 use crate::database::network::decimal;
-use crate::{Comparing, SourceColumn};
+use crate::{Comparing, Converted, SourceColumn};
 
 const BINARY: u16 = 63;
 const UTF8MB4_BIN: u16 = 46;
@@ -137,17 +137,33 @@ impl Field {
             "binary" | "varbinary" => Some(self.length),
             _ => None,
         };
+        let is_text = matches!(name, "char" | "varchar" | "text");
+        let converted =
+            stored.filter(|stored| is_text && !self.is_computed && !stored.meets_any_text()).map(Field::converted);
         let comparing = match name {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" => Comparing::Alike,
             // A quotient has more digits within the server than it shows.
             "decimal" if !self.is_computed => Comparing::Alike,
             "date" | "datetime" | "timestamp" | "binary" | "varbinary" | "blob" => Comparing::Alike,
-            "char" | "varchar" | "text" if stored.is_some_and(Field::meets_any_text) => Comparing::Loosely,
+            _ if converted.is_some() || is_text && stored.is_some_and(Field::meets_any_text) => Comparing::Loosely,
             _ => Comparing::Unknown,
         };
         let nullable = !(of_table && self.flags.contains(ColumnFlags::NOT_NULL_FLAG));
         let column = SourceColumn::new(Column { name: self.name.clone(), ty, nullable, width });
-        SourceColumn { native: self.native(), comparing, ..column }
+        SourceColumn { native: self.native(), comparing, converted, ..column }
+    }
+
+    /// For text in another character set. Its index serves in the usual collations.
+    fn converted(&self) -> Converted {
+        let own = match self.collation {
+            8 => Some(" USING latin1) COLLATE latin1_swedish_ci"),
+            47 => Some(" USING latin1) COLLATE latin1_bin"),
+            33 => Some(" USING utf8) COLLATE utf8_general_ci"),
+            83 => Some(" USING utf8) COLLATE utf8_bin"),
+            192 => Some(" USING utf8) COLLATE utf8_unicode_ci"),
+            _ => None,
+        };
+        Converted { column: ("CONVERT(", " USING utf8mb4)"), value: own.map(|own| ("CONVERT(", own)) }
     }
 
     /// Whether to compare it with bound text is never an error. That takes one of utf8mb4's collations, by MySQL's

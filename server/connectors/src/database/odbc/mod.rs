@@ -32,7 +32,7 @@ pub static MANIFEST: Manifest = Manifest {
         POOL_SIZE,
         CONNECT_TIMEOUT,
     ],
-    behaviours: &[Behaviour::Transactional],
+    behaviours: &[Behaviour::Transactional, Behaviour::NarrowsValues],
     operations: &[ListTables, Project, Filter, Group, ParallelFetch, PassThrough, Insert],
 };
 

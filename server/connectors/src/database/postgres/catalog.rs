@@ -10,8 +10,9 @@ use super::types::Form;
 use super::{Session, parsed};
 use crate::database::Dialect;
 use crate::database::network::{garbled, suggest_table, texts};
-use crate::{Comparing, Description, SourceColumn};
+use crate::{Comparing, Converted, Description, SourceColumn};
 
+const UNPADDED: Converted = Converted { column: ("", "::text"), value: Some(("", "::bpchar")) };
 const UNDEFINED_TABLE: &str = "42P01";
 
 /// A partition's rows are in its parent, and so it is left out.
@@ -79,7 +80,13 @@ impl Session {
             let nullable = !(is_table && not_null == "true");
             let (ty, width) = (field.form.ty(field.modifier), field.form.width(field.modifier));
             let column = SourceColumn::new(Column { name: field.name.clone(), ty, nullable, width });
-            SourceColumn { native: native.to_lowercase(), comparing: comparing(&field.form, &collation), ..column }
+            let converted = matches!(field.form, Form::Padded).then_some(UNPADDED);
+            SourceColumn {
+                native: native.to_lowercase(),
+                comparing: comparing(&field.form, &collation),
+                converted,
+                ..column
+            }
         };
         let columns = fields.iter().zip(texts(self, FIELDS, &values).await?).map(column).collect();
         let rows = if is_table { texts(self, ROWS, &[first.origin.0.into()]).await?.pop() } else { None };
@@ -120,8 +127,8 @@ fn comparing(form: &Form, collation: &str) -> Comparing {
     use Form::*;
     match (form, collation) {
         (Boolean | Integer(_) | Real | Double | Numeric | Bytes | Uuid, _) => Comparing::Alike,
-        (Date | Time | Timestamp | TimestampTz, _) | (Text, "order") => Comparing::Alike,
-        (Text, "equality") => Comparing::EqualAlike,
+        (Date | Time | Timestamp | TimestampTz, _) | (Text | Padded, "order") => Comparing::Alike,
+        (Text | Padded, "equality") => Comparing::EqualAlike,
         _ => Comparing::Unknown,
     }
 }

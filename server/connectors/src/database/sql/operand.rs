@@ -20,6 +20,8 @@ pub struct Operand {
     /// Whether it may hold values that are errors when read, which the database would quietly compute with.
     pub impure: bool,
     pub is_slot: bool,
+    /// A converted column as it is stored, and what to put around a value that its index is to find.
+    pub indexed: Option<(Text, (&'static str, &'static str))>,
     pub read_as: Option<(&'static str, &'static str)>,
 }
 
@@ -30,7 +32,17 @@ pub fn is_exact_number(ty: Type) -> bool {
 impl Operand {
     pub fn computed(sql: Text, ty: Type) -> Operand {
         let (nullable, comparing) = (true, Comparing::Alike);
-        Operand { sql, ty, comparing, nullable, width: None, impure: false, is_slot: false, read_as: None }
+        Operand {
+            sql,
+            ty,
+            comparing,
+            nullable,
+            width: None,
+            impure: false,
+            is_slot: false,
+            indexed: None,
+            read_as: None,
+        }
     }
 
     pub fn column(dialect: Dialect, table: &str, source: &SourceColumn) -> Operand {
@@ -41,13 +53,16 @@ impl Operand {
             MySql => matches!(column.ty, Type::Date | Type::Timestamp | Type::TimestampTz),
             Postgres | Odbc { .. } => false,
         };
+        let stored = text!(table, ".", dialect.name(&column.name));
+        let (before, after) = source.converted.map_or(("", ""), |converted| converted.column);
         Operand {
+            indexed: source.converted.and_then(|converted| Some((stored.clone(), converted.value?))),
             comparing: if source.readable { source.comparing } else { Comparing::Unknown },
             nullable: column.nullable,
             width: column.width,
             impure,
             read_as: source.read_as,
-            ..Operand::computed(text!(table, ".", dialect.name(&column.name)), column.ty)
+            ..Operand::computed(text!(before, stored.clone(), after), column.ty)
         }
     }
 

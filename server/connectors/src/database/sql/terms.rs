@@ -101,7 +101,7 @@ impl<'a> Terms<'a> {
             Aggregate::Sum if adds && is_exact_number(value.ty) => Operand::computed(call("SUM", &value.sql), value.ty),
             Aggregate::Min | Aggregate::Max if has_extremes => {
                 let name = if function == Aggregate::Min { "MIN" } else { "MAX" };
-                Operand { sql: call(name, &value.rank(self.dialect)?), nullable: true, ..value }
+                Operand { sql: call(name, &value.rank(self.dialect)?), nullable: true, indexed: None, ..value }
             }
             _ => return None,
         })
@@ -199,7 +199,13 @@ impl<'a> Terms<'a> {
         };
         // Against a bound value, the column's own collation loses no row, and lets an index serve.
         let is_lookup = operands.iter().filter(|it| !it.is_slot).count() == 1;
-        let loose = is_lookup.then(|| write(operands.iter().map(|it| it.sql.clone()).collect()));
+        let indexed = operands.iter().find_map(|it| it.indexed.as_ref());
+        let stored = |it: &Operand| match indexed {
+            Some((_, (before, after))) if it.is_slot => text!(*before, &it.sql, *after),
+            Some((column, _)) => column.clone(),
+            None => it.sql.clone(),
+        };
+        let loose = is_lookup.then(|| write(operands.iter().map(stored).collect()));
         if loosely {
             return loose;
         }

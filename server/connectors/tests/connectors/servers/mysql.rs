@@ -149,10 +149,10 @@ async fn only_what_compares_as_keyway_does_is_said_to() {
     let remote = Remote::to(&database);
     assert_eq!(
         remote.comparing(table("t")).await,
-        "n Alike, d Alike, b Alike, at Alike, v Loosely, x Loosely, l Unknown, u Unknown, f Unknown, y Unknown, \
+        "n Alike, d Alike, b Alike, at Alike, v Loosely, x Loosely, l Loosely, u Loosely, f Unknown, y Unknown, \
          e Unknown, s Unknown, i Unknown, j Unknown, bits Unknown"
     );
-    assert_eq!(remote.comparing(query("SELECT v, l, d / 3 q FROM t")).await, "v Loosely, l Unknown, q Unknown");
+    assert_eq!(remote.comparing(query("SELECT v, l, d / 3 q FROM t")).await, "v Loosely, l Loosely, q Unknown");
     assert_eq!(
         remote.comparing(query("SELECT concat(v, x) mixed, upper(v) u FROM t")).await,
         "mixed Unknown, u Loosely"

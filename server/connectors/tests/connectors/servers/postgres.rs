@@ -189,7 +189,7 @@ async fn text_compares_alike_only_under_a_collation_of_bytes() {
     let remote = Remote::to(&database);
     assert_eq!(
         remote.comparing(table("t")).await,
-        "own EqualAlike, c Alike, ucs Alike, code Alike, nd Unknown, ci Unknown, padded Unknown, m Unknown, \
+        "own EqualAlike, c Alike, ucs Alike, code Alike, nd Unknown, ci Unknown, padded EqualAlike, m Unknown, \
          i Unknown, o Unknown, n Alike, j Unknown"
     );
     let computed = query("SELECT c, c COLLATE caseless AS d, upper(c), 1 one FROM t");

@@ -11,7 +11,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, JoinType, ScalarValue};
 use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, FetchType, Join, LogicalPlan, Sort, lit};
-use keyway_connectors::manifest::Operation;
+use keyway_connectors::manifest::{Behaviour, Operation};
 use keyway_connectors::select::{Input, JoinKind, Order, Select, Term};
 use keyway_protocol::{Column, Result, SqlState, fold};
 
@@ -65,6 +65,7 @@ struct Divider<'a> {
 /// `None` unless the source takes every join, grouping, sort and limit of the plan. A scan by itself is always taken.
 pub(super) fn push(plan: &LogicalPlan, scans: &[Opened]) -> Result<Option<Pipe>> {
     let mut divider = Divider { terms: Terms::default(), scans };
+    divider.terms.narrows = scans[0].source.connector.manifest().behaviours.contains(&Behaviour::NarrowsValues);
     match divider.divide(plan, scans) {
         Some(divided) => Pipe::new(divided, divider.terms, scans, plan.schema().inner().clone()),
         None => Ok(None),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::split_binary;
-use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Like, Operator, lit};
+use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Like, Operator, cast, lit};
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_connectors::select::{Arithmetic, Term};
 use keyway_dialect::{Computation, computation};
@@ -37,6 +37,8 @@ pub struct Terms {
     pub slots: Vec<Arc<dyn PhysicalExpr>>,
     /// Whether a term was held back for the value that it has in this execution.
     pub is_particular: bool,
+    /// Whether the source needs a constant in the type of the integer column that it is compared with.
+    pub narrows: bool,
     /// Where the fetched values of the latest table begin.
     table: usize,
 }
@@ -161,6 +163,18 @@ impl Terms {
         }
     }
 
+    /// A value that is compared with `other`.
+    fn against(&mut self, value: &Expr, other: &Expr) -> Option<Term> {
+        let own = || named([other]).first().map(|place| self.fetched[*place].own).filter(|own| own.is_integer());
+        match (self.narrows && is_constant(value) && value.get_type(&DFSchema::empty()).ok()?.is_integer())
+            .then(own)
+            .flatten()
+        {
+            Some(own) => Some(self.slot(&cast(value.clone(), own.to_arrow()))?.0),
+            None => Some(self.value(value)?.0),
+        }
+    }
+
     fn boxed(&mut self, expr: &Expr) -> Option<Box<Term>> {
         Some(self.value(expr)?.0.into())
     }
@@ -176,10 +190,13 @@ impl Terms {
             }
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
                 let comparison = if *op == Operator::NotEq { Comparison::Equal } else { crate::scan::comparison(*op)? };
-                negated_if(*op == Operator::NotEq, Term::Compare(self.boxed(left)?, comparison, self.boxed(right)?))
+                negated_if(
+                    *op == Operator::NotEq,
+                    Term::Compare(self.against(left, right)?.into(), comparison, self.against(right, left)?.into()),
+                )
             }
             Expr::InList(list) => {
-                let items = list.list.iter().map(|item| Some(self.value(item)?.0)).collect::<Option<_>>()?;
+                let items = list.list.iter().map(|item| self.against(item, &list.expr)).collect::<Option<_>>()?;
                 negated_if(list.negated, Term::In(self.boxed(&list.expr)?, items))
             }
             Expr::Like(Like { negated, expr, pattern, escape_char: None, case_insensitive: false }) => {
