@@ -49,19 +49,27 @@ impl Cluster {
         self.to_the_end(async |cluster| cluster.coordinate(Arc::new(upload), texts).await).await
     }
 
-    /// Serves a kept version again, and gives its number: `to`, or else the version that the current one replaced.
-    pub async fn roll_back(self: &Arc<Self>, tablespace: String, to: Option<u64>) -> Result<u64> {
+    /// Serves kept versions again, all or none, and gives their numbers: for each tablespace the one that is named, or
+    /// else the one that the current version replaced.
+    pub async fn roll_back(self: &Arc<Self>, wanted: Vec<(String, Option<u64>)>) -> Result<Vec<u64>> {
         self.to_the_end(async move |cluster| {
             let _switching = cluster.switching.lock().await;
             let present = cluster.gather(cluster.members().others().cloned().collect()).await?;
-            let name = tablespace.clone();
-            let history = cluster.aside(move |cluster| {
-                let (number, version) = cluster.catalog.way_back(&name, to)?;
-                cluster.check_whole(number, &version)?;
-                cluster.catalog.roll_back(&name, number)
+            let histories = cluster.aside(move |cluster| {
+                let way_back = |(name, to): &(String, _)| {
+                    let (number, version) = cluster.catalog.way_back(name, *to)?;
+                    cluster.check_whole(number, &version).map(|()| (fold(name), number))
+                };
+                let ways = wanted.iter().map(way_back).collect::<Result<Vec<_>>>()?;
+                ways.into_iter()
+                    .map(|(name, number)| Ok((name.clone(), cluster.catalog.roll_back(&name, number)?)))
+                    .collect::<Result<Vec<_>>>()
             });
-            let history = history.await?;
-            cluster.spread(&present, &[(fold(&tablespace), &history)]).await.map(|()| history.record.version)
+            let histories = histories.await?;
+            cluster
+                .spread(&present, &Vec::from_iter(histories.iter().map(|(name, history)| (name.clone(), history))))
+                .await?;
+            Ok(histories.iter().map(|(_, history)| history.record.version).collect())
         })
         .await
     }

@@ -28,7 +28,7 @@ impl User {
 
     /// The one rule of access. [`crate::epoch::Epoch`] applies it to every tablespace that it hands out, and a
     /// cached plan serves only the user and the epoch that it was made for.
-    pub(crate) fn may_read(&self, manifest: &Manifest) -> bool {
+    pub fn may_read(&self, manifest: &Manifest) -> bool {
         manifest.public || *self != User::Anonymous
     }
 }

@@ -30,6 +30,8 @@ pub struct SessionOptions {
     pub quoted_strings: bool,
     /// Columns that must be keys of the tablespace.
     pub keys: Vec<String>,
+    /// Whether to refuse every statement that could change anything, here or in another database.
+    pub queries_only: bool,
     /// Whether a result may lack, with a warning, the rows of sources and nodes that do not answer.
     pub partial: bool,
     /// How long a partial result waits for them; `None` for no limit.
@@ -50,6 +52,7 @@ pub struct Session {
     /// As deployed.
     tablespace: Option<String>,
     partial: Option<Partial>,
+    queries_only: bool,
     /// Stands for all of the above in the plan cache's keys.
     settings: Vec<u8>,
     statements: Recent<Statement>,
@@ -64,7 +67,8 @@ impl Session {
     pub const STACK: usize = 64 << 20;
 
     pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
-        let SessionOptions { user, tablespace, zone, quoted_strings, keys, partial, partial_deadline } = options;
+        let SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline } =
+            options;
         let epoch = engine.epoch();
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
         if tablespace.is_none() && user == User::Anonymous {
@@ -97,6 +101,7 @@ impl Session {
             links,
             tablespace,
             partial,
+            queries_only,
             settings: key,
             statements,
             plans: None,
@@ -238,6 +243,7 @@ impl Session {
         let plan_once = |tree: Box<_>| once.scope.plan(*tree, &once.values, restriction()?);
         let tree = match parsed.command {
             Command::Query(tree) => tree,
+            _ if self.queries_only => return Err(not_a_query()),
             Command::Explain { query, analyze } => return Ok(explain::plan(plan_once(query)?, analyze)),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
@@ -270,8 +276,16 @@ impl Session {
             }
         }
         // Errors of planning are all reported from here, so they do not depend on what was cached.
-        Answer::run(plan_once(tree)?.into(), || Ok(once))
+        let plan = plan_once(tree)?;
+        if plan.calls_out && self.queries_only {
+            return Err(not_a_query());
+        }
+        Answer::run(plan.into(), || Ok(once))
     }
+}
+
+fn not_a_query() -> keyway_protocol::Error {
+    SqlState::READ_ONLY.error("only queries of tables are answered here")
 }
 
 fn restriction(prefix: &Prefix, query: &Query) -> Result<Restriction> {

@@ -15,4 +15,5 @@ mod runaways;
 mod s3;
 mod sessions;
 mod shell;
+mod splout;
 mod tpch;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::document::{Item, Located};
 
 /// The keys of a source that is files.
-pub(super) const KEYS: &str = "path pattern format encoding delimiter quote escape header skip widths null empty_rows \
+pub(super) const KEYS: &str = "path pattern format encoding delimiter quote escape header skip widths null empty empty_rows \
                                decimal thousands date_format round sheet cells merged";
 
 /// A file, a glob or a folder.
@@ -29,6 +29,13 @@ pub enum Format {
     JsonLines,
     Parquet,
     Spreadsheet,
+}
+
+/// What an unquoted field without characters is, in a column of text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Empty {
+    Null,
+    Text,
 }
 
 /// What a row without any value is: a row of NULLs, or a spacer.
@@ -62,6 +69,7 @@ pub struct FileOptions {
     pub widths: Option<Located<Vec<u32>>>,
     /// Unquoted texts that stand for NULL.
     pub null: Option<Located<Vec<String>>>,
+    pub empty: Option<Located<Empty>>,
     pub empty_rows: Option<Located<EmptyRows>>,
     pub decimal: Option<Located<char>>,
     pub thousands: Option<Located<char>>,
@@ -120,6 +128,7 @@ impl FileOptions {
             skip: option(source, "skip", |item| item.integer(0..=1_000_000))?,
             widths: option(source, "widths", |list| list.at_least_one(|item| item.integer(1..=1_000_000)))?,
             null: option(source, "null", |list| list.each(Item::string))?,
+            empty: option(source, "empty", |item| item.choice(&[("null", Empty::Null), ("text", Empty::Text)]))?,
             empty_rows: option(source, "empty_rows", |item| item.choice(&empty_rows))?,
             decimal: option(source, "decimal", |item| item.choice(&[(".", '.'), (",", ',')]))?,
             thousands: option(source, "thousands", |item| item.choice(&groupings))?,

@@ -7,6 +7,7 @@ mod files;
 mod live;
 mod names;
 mod source;
+mod splout;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,7 +17,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 pub use connection::{Connection, Secret};
 use document::{Document, Item};
 pub use document::{Literal, Located};
-pub use files::{EmptyRows, FileOptions, Files, Format, Merged};
+pub use files::{Empty, EmptyRows, FileOptions, Files, Format, Merged};
 pub use live::{Import, Live, LiveTable};
 pub use names::{find_column, is_name, sortable_column};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
@@ -27,6 +28,7 @@ pub const FORMAT: u32 = 1;
 pub const MAX_PARTITIONS: u32 = 4096;
 /// The most columns of one table.
 pub const MAX_COLUMNS: usize = 4096;
+const DEFAULT_KEEP: u32 = 3;
 const MAX_NAME_BYTES: usize = 63;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -73,9 +75,12 @@ pub struct View {
 }
 
 impl Tablespace {
-    /// Reads and checks a file. Nothing that it refers to is opened.
+    /// Reads and checks a file, which if it is JSON is Splout SQL's. Nothing that it refers to is opened.
     pub fn read(path: impl AsRef<Path>) -> Result<Tablespace> {
         let path = path.as_ref();
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+            return splout::parse(path, &read_text(path)?);
+        }
         let tablespace = Tablespace::parse(path, &read_text(path)?, &[])?;
         if tablespace.tables.is_empty() && tablespace.views.is_empty() && tablespace.live == Live::default() {
             let message = format!("{}: there is no table; add one under [tables.NAME]", path.display());
@@ -123,7 +128,7 @@ impl Tablespace {
             partitions: file.optional("partitions", |item| item.integer(1..=MAX_PARTITIONS))?.unwrap_or(8),
             scheme: file.optional("scheme", |item| item.choice(&schemes))?.unwrap_or(SchemeKind::Hash),
             replicas: file.optional("replicas", |item| item.integer(1..=64))?.unwrap_or(1),
-            keep: file.optional("keep", |item| item.integer(1..=1000))?.unwrap_or(3),
+            keep: file.optional("keep", |item| item.integer(1..=1000))?.unwrap_or(DEFAULT_KEEP),
             public: file.optional("public", Item::boolean)?.unwrap_or(false),
             tables,
             live: Live { tables: live, imports: imports.unwrap_or_default(), connections: own },

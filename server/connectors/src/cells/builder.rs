@@ -58,7 +58,8 @@ impl<'a> Builder<'a> {
     fn append(&mut self, notation: &Notation, cell: &Cell) -> Result<()> {
         let (column, text) = (self.column, &*cell.text);
         let absent = |text: &str| text.is_empty() || notation.marks_null(text);
-        if cell.form == Form::Bare && absent(text) {
+        let is_kept = || notation.keeps_empty_text && column.ty == Type::Text && !notation.marks_null(text);
+        if cell.form == Form::Bare && absent(text) && !is_kept() {
             return self.null();
         }
         match &mut self.values {

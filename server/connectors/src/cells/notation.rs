@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use chrono::format::{Item, Parsed, StrftimeItems};
 use chrono::{Datelike, FixedOffset};
-use keyway_catalog::definition::FileOptions;
+use keyway_catalog::definition::{Empty, FileOptions};
 use keyway_protocol::{Result, Type, Value};
 
 use super::number::{evident_mark, is_grouped, is_oddly_negative, spaced_grouping};
@@ -26,6 +26,8 @@ pub struct Notation {
     numbers_stated: bool,
     date_format: Option<Vec<Item<'static>>>,
     pub round: bool,
+    /// Whether an empty field is empty text, in a column of text.
+    pub keeps_empty_text: bool,
 }
 
 /// What a cell that is not a value in this notation would be in another.
@@ -52,6 +54,7 @@ impl Notation {
             numbers_stated: false,
             date_format: None,
             round,
+            keeps_empty_text: false,
         }
     }
 
@@ -68,6 +71,7 @@ impl Notation {
             numbers_stated: decimal.or(thousands).is_some(),
             date_format: date_format.transpose()?,
             round: options.round,
+            keeps_empty_text: options.empty.as_deref() == Some(&Empty::Text),
         })
     }
 

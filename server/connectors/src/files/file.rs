@@ -140,6 +140,7 @@ fn check_options(options: &FileOptions, format: Format, path: &Path) -> Result<(
     only(&options.quote, csv, path, name)?;
     only(&options.escape, csv, path, name)?;
     only(&options.widths, fixed, path, name)?;
+    only(&options.empty, csv || fixed, path, name)?;
     only(&options.header, table, path, name)?;
     only(&options.empty_rows, table, path, name)?;
     only(&options.decimal, table, path, name)?;

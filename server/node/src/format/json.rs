@@ -27,6 +27,8 @@ struct Lines {
     /// What goes before each column's value.
     leads: Vec<String>,
     begun: bool,
+    /// Whether every finite number is a JSON number, for readers that keep all its digits.
+    bare_numbers: bool,
 }
 
 impl TypedJson {
@@ -39,7 +41,8 @@ impl TypedJson {
             described
         });
         print(format_args!("{{\"columns\":{},\"rows\":[", serde_json::Value::from_iter(described)), out);
-        let rows = Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false };
+        let rows =
+            Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false, bare_numbers: false };
         TypedJson { rows, rest: String::new() }
     }
 }
@@ -70,6 +73,10 @@ impl Writer for TypedJson {
 }
 
 impl JsonObjects {
+    pub fn with_bare_numbers(self) -> JsonObjects {
+        JsonObjects(Lines { bare_numbers: true, ..self.0 })
+    }
+
     /// A label that repeats gets a number, since a reader keeps only one value for a key.
     pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> JsonObjects {
         let labels = HashSet::<&str>::from_iter(columns.iter().map(|column| column.name.as_str()));
@@ -85,7 +92,7 @@ impl JsonObjects {
             }
         });
         out.push(b'[');
-        JsonObjects(Lines { brackets: *b"{}", leads: leads.collect(), begun: false })
+        JsonObjects(Lines { brackets: *b"{}", leads: leads.collect(), begun: false, bare_numbers: false })
     }
 }
 
@@ -108,7 +115,7 @@ impl Lines {
             for (place, (array, lead)) in batch.columns().iter().zip(&self.leads).enumerate() {
                 out.extend((place > 0).then_some(b','));
                 out.extend_from_slice(lead.as_bytes());
-                write_value(cell(array, row)?, out);
+                write_value(cell(array, row)?, self.bare_numbers, out);
             }
             out.push(self.brackets[1]);
         }
@@ -116,13 +123,14 @@ impl Lines {
     }
 }
 
-fn write_value(value: Value, out: &mut Vec<u8>) {
+fn write_value(value: Value, bare_numbers: bool, out: &mut Vec<u8>) {
     let bare = match &value {
         Value::Null => return out.extend_from_slice(b"null"),
         Value::Text(text) => return serde_json::to_writer(out, text).expect("memory takes any text"),
         // Its backslash is the only character of any other value that needs an escape.
         Value::Binary(_) => return print(format_args!("\"\\{value}\""), out),
         Value::Boolean(_) | Value::Int(_) => true,
+        Value::BigInt(_) | Value::Decimal(_) if bare_numbers => true,
         Value::BigInt(integer) => integer.unsigned_abs() <= MAX_SAFE_INTEGER,
         Value::Real(real) => real.is_finite(),
         Value::Double(double) => double.is_finite(),

@@ -69,7 +69,7 @@ async fn versions(State(cluster): Shared, Query(named): Query<api::Named>) -> Re
 }
 
 async fn rollback(State(cluster): Shared, Json(api::Rollback { tablespace, to }): Json<api::Rollback>) -> Reply<u64> {
-    let version = cluster.roll_back(tablespace.clone(), to).await?;
+    let version = cluster.roll_back(vec![(tablespace.clone(), to)]).await?[0];
     tracing::info!(tablespace, version, "rolled back");
     Ok(Json(version))
 }

@@ -4,6 +4,7 @@ mod admin;
 mod query;
 mod sign_in;
 mod sources;
+mod splout;
 mod upgrade;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::node::Node;
 pub(crate) fn routes(node: &Arc<Node>) -> Router {
     let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
+        .merge(splout::admin_routes(node))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
     node.cluster.add_routes(Router::new().route(CANCEL_PATH, post(upgrade::cancel)).with_state(node.clone()));
     Router::new()
@@ -31,6 +33,7 @@ pub(crate) fn routes(node: &Arc<Node>) -> Router {
         .route(SESSION_PATH, get(upgrade::session))
         .route(CANCEL_PATH, post(upgrade::cancel))
         .merge(query::routes())
+        .merge(splout::routes())
         .with_state(node.clone())
         .merge(admin)
 }

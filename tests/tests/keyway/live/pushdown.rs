@@ -95,7 +95,11 @@ fn compare(engines: [Engine; 2], cases: u64) -> [usize; 4] {
             let own = rows.iter().filter(|(key, _)| is_here(*key));
             let inserts = String::from_iter(own.map(|(_, row)| format!("INSERT INTO {table} VALUES {row};")));
             // Latin-1 has no emoji.
-            let inserts = if (engines[shard], shard) == (Engine::MariaDb, 0) { inserts.replace(['🍁', '🍂'], "?") } else { inserts };
+            let inserts = if (engines[shard], shard) == (Engine::MariaDb, 0) {
+                inserts.replace(['🍁', '🍂'], "?")
+            } else {
+                inserts
+            };
             let columns = match (engines[shard], shard) {
                 (Engine::Sqlite, 0) => {
                     "(id INT, k INTEGER, n INT, m TEXT, f REAL, s TEXT COLLATE NOCASE, t TEXT, d TEXT) STRICT".into()

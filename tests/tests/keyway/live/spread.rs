@@ -148,7 +148,11 @@ impl Place {
             Kind::Parquet => file("parquet", parquet(columns, rows), ""),
             Kind::Spreadsheet => {
                 let cell = |place, cell: &str| {
-                    if cell.len() > 15 || table == "page" && place == 0 && !cell.is_empty() { format!("'{cell}") } else { cell.into() }
+                    if cell.len() > 15 || table == "page" && place == 0 && !cell.is_empty() {
+                        format!("'{cell}")
+                    } else {
+                        cell.into()
+                    }
                 };
                 file("xlsx", xlsx(&[("Sheet", join(all, &cell, ("", "|", "\n")).trim_end())]), "")
             }

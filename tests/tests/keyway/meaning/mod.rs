@@ -53,11 +53,18 @@ impl Pair {
     }
 
     /// `rows` says where the rows of a table with a name and a key are.
-    fn with(nodes: impl Deref<Target = [Node]> + 'static, replicas: usize, more: &str, rows: fn(&Postgres, &Node, &str, &str) -> String) -> Pair {
+    fn with(
+        nodes: impl Deref<Target = [Node]> + 'static,
+        replicas: usize,
+        more: &str,
+        rows: fn(&Postgres, &Node, &str, &str) -> String,
+    ) -> Pair {
         let (postgres, node, script) = (Postgres::start(&["-c", "fsync=off"]), &nodes[0], read("tables"));
         postgres.run(&format!("{script}{more}"));
-        let mut tablespace =
-            format!("name = 'meaning'\npartitions = 3\nreplicas = {replicas}\n[connections.pg]\nurl = '{}'\n", postgres.url());
+        let mut tablespace = format!(
+            "name = 'meaning'\npartitions = 3\nreplicas = {replicas}\n[connections.pg]\nurl = '{}'\n",
+            postgres.url()
+        );
         for definition in script.split("CREATE TABLE ").skip(1) {
             let (name, columns) = definition.split_once(");").unwrap().0.split_once(" (").unwrap();
             let key = if name == "t" { "id" } else { "k" };

@@ -81,7 +81,7 @@ pub fn describe(column: &ResultColumn, product: Product, typed: bool) -> SourceC
         _ => None,
     };
     let native = column.type_name.clone();
-    SourceColumn { column: Column::new(&column.name, ty), native, readable: true, comparing, read_as }
+    SourceColumn { column: Column::new(&column.name, ty), native, readable: true, comparing, read_as, converted: None }
 }
 
 /// One in which the driver has nothing to round or cut.

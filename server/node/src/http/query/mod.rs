@@ -19,7 +19,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Failure, sign_in};
 use crate::node::Node;
-use reply::{Piece, Reply};
+pub(super) use reply::{Piece, Reply};
 use request::Format;
 
 /// A result that ends within its first piece is sent whole, so its status tells of any failure.

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use arrow::datatypes::SchemaRef;
 use keyway_engine::{Answer, Session, SessionOptions, User};
 use keyway_protocol::batch::Batch;
-use keyway_protocol::frame::Query;
+use keyway_protocol::frame::{Query, Summary};
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
@@ -54,25 +54,31 @@ impl Reply {
         let options = SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() };
         let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
         let answer = guarded(|| Session::open(&node.engine, options)?.execute(&query))?;
+        let reply = Reply::of(node, answer, abandoned, |columns, out| {
+            Ok(match format {
+                Format::Json => Box::new(TypedJson::begin(columns, out)),
+                Format::Csv => Box::new(Csv::begin(columns, out)),
+                Format::Arrow => Box::new(Arrow::begin(columns, out)?),
+            })
+        });
+        Ok(Reply { timeout, worked: began.elapsed(), ..reply? })
+    }
+
+    /// `begin` makes the writer, and writes what comes before the rows.
+    pub fn of(
+        node: Arc<Node>,
+        answer: Answer,
+        abandoned: CancellationToken,
+        begin: impl FnOnce(&[Column], &mut Vec<u8>) -> Result<Box<dyn Writer>>,
+    ) -> Result<Reply> {
         let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
-        let writer: Box<dyn Writer> = match format {
-            Format::Json => Box::new(TypedJson::begin(&columns, &mut out)),
-            Format::Csv => Box::new(Csv::begin(&columns, &mut out)),
-            Format::Arrow => Box::new(Arrow::begin(&columns, &mut out)?),
-        };
-        Ok(Reply {
-            node,
-            answer,
-            schema: schema(&columns),
-            columns,
-            writer,
-            out,
-            abandoned,
-            timeout,
-            worked: began.elapsed(),
-            streams: false,
-            warnings: Vec::new(),
-        })
+        let (writer, schema) = (begin(&columns, &mut out)?, schema(&columns));
+        let (timeout, worked, streams, warnings) = Default::default();
+        Ok(Reply { node, answer, columns, schema, writer, out, abandoned, timeout, worked, streams, warnings })
+    }
+
+    pub fn summary(&self) -> Summary {
+        self.answer.summary()
     }
 
     /// About `size` bytes, or fewer if rows are slow to come.
