@@ -136,8 +136,10 @@ impl Place {
             Kind::Csv => file("csv", csv, ""),
             Kind::Memory => file("csv", csv, ", memory = true"),
             Kind::FixedWidth => {
-                let text = join(all, &|_, cell| format!("{cell:16}"), ("", "", "\n"));
-                file("txt", text.into_bytes(), &format!(", header = true, widths = {:?}", vec![16; all[0].len()]))
+                // Padding would swallow the space that ends a key.
+                let text = join(all, &|_, cell| format!("{:16}", cell.replace("a ", "a~")), ("", "", "\n"));
+                let map = if table == "page" { r#", map = { site = "replace(site, '~', ' ')" }"# } else { "" };
+                file("txt", text.into_bytes(), &format!(", header = true, widths = {:?}{map}", vec![16; all[0].len()]))
             }
             Kind::JsonLines => {
                 let member = |place: usize, cell: &str| {
