@@ -177,5 +177,9 @@ impl Cluster {
 
 /// Does work that waits for the disk away from the threads that serve connections.
 pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|cause| Err(SqlState::INTERNAL.error(cause.to_string())))
+    match tokio::task::spawn_blocking(work).await {
+        // The runtime is ending, and the caller with it.
+        Err(cause) if cause.is_cancelled() => std::future::pending().await,
+        outcome => outcome.unwrap_or_else(|cause| Err(SqlState::INTERNAL.error(cause.to_string()))),
+    }
 }

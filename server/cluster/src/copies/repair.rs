@@ -137,7 +137,7 @@ impl Cluster {
         let members = self.members();
         let asked = self.meet_all(members.others().filter(|member| member.state != State::Down), false);
         let answered: HashSet<_> =
-            asked.filter_map(async |(it, met)| met.ok().map(|()| it.name.clone())).collect().await;
+            asked.filter_map(async |(it, met)| met.ok().map(|_| it.name.clone())).collect().await;
         self.aside(move |cluster| {
             let (epoch, members) = (cluster.catalog.epoch(), cluster.members());
             let (mut going, mut staying) = (HashSet::new(), HashSet::new());

@@ -31,6 +31,7 @@ struct Greeting {
     /// Of the ids of all members.
     roll: Checksum,
     alone: bool,
+    ready: bool,
     orders: Orders,
     accounts: Vec<Account>,
     histories: Histories,
@@ -49,7 +50,7 @@ impl Cluster {
         self: &Arc<Self>,
         members: impl Iterator<Item = &'a Arc<Member>>,
         with_cards: bool,
-    ) -> impl Stream<Item = (Arc<Member>, Result<()>)> + Unpin + 'static {
+    ) -> impl Stream<Item = (Arc<Member>, Result<bool>)> + Unpin + 'static {
         let meet = |member: &Arc<Member>| {
             let (cluster, card, member) = (self.clone(), member.card.clone(), member.clone());
             let meeting = tokio::spawn(async move { cluster.meet(&card, with_cards).await });
@@ -58,7 +59,8 @@ impl Cluster {
         members.map(meet).collect::<FuturesUnordered<_>>()
     }
 
-    pub(crate) async fn meet(self: &Arc<Self>, member: &Arc<Card>, with_cards: bool) -> Result<()> {
+    /// Gives whether the member is ready to serve.
+    pub(crate) async fn meet(self: &Arc<Self>, member: &Arc<Card>, with_cards: bool) -> Result<bool> {
         // With a version comes the word of who holds it.
         let with_cards = with_cards || member.facts.get(RECORDS_FACT) != self.members().own().facts.get(RECORDS_FACT);
         self.visit(self.pool.member(member), self.greeting(Some(member.id.clone()), with_cards)).await
@@ -66,7 +68,7 @@ impl Cluster {
 
     /// Meets whichever node has an address.
     pub(super) async fn join(self: &Arc<Self>, address: &str) -> Result<()> {
-        self.visit(self.pool.stranger(address), self.greeting(None, true)).await
+        self.visit(self.pool.stranger(address), self.greeting(None, true)).await.map(drop)
     }
 
     /// The value of [`RECORDS_FACT`].
@@ -75,7 +77,7 @@ impl Cluster {
         Checksum::of(&serde_json::to_vec(&records).expect("records are plain data")).to_string()
     }
 
-    async fn visit(self: &Arc<Self>, peer: Peer, greeting: Greeting) -> Result<()> {
+    async fn visit(self: &Arc<Self>, peer: Peer, greeting: Greeting) -> Result<bool> {
         let reply: Greeting = peer.ask(MEET, &greeting).await.inspect_err(|error| match error.state() {
             SqlState::NOT_ALLOWED if *error == forgotten(self.name()) => self.leave_for_good(),
             SqlState::NOT_ALLOWED => self.expel(error.clone()),
@@ -83,7 +85,8 @@ impl Cluster {
             _ => {}
         })?;
         self.roster.note_contact(&reply.card.name, true);
-        self.absorb(reply).await
+        let ready = reply.ready;
+        self.absorb(reply).await.map(|()| ready)
     }
 
     fn greeting(&self, to: Option<String>, with_cards: bool) -> Greeting {
@@ -94,6 +97,7 @@ impl Cluster {
             others: members.others().filter(|_| with_cards).map(|member| member.card.clone()).collect(),
             roll: self.roll(),
             alone: members.is_alone(),
+            ready: self.is_ready(),
             orders: self.roster.orders(),
             accounts: self.users.accounts(),
             histories: self.catalog.snapshot().histories.clone(),

@@ -9,7 +9,7 @@ use keyway_protocol::{Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::Cluster;
+use crate::{Cluster, State};
 
 /// In heartbeats: a process that stood still for longer may have been passed over by a deploy.
 const LEASE: u32 = 2;
@@ -80,14 +80,12 @@ impl Cluster {
             self.catch_up().await;
             self.readiness.renew(Instant::now(), lease());
             self.roster.edit_own(|card| card.caught_up = true);
-            drop(self.meet_all(self.members().others(), false));
+            drop(self.meet_all(self.members().others().filter(|member| member.state != State::Down), false));
         }
         loop {
             tokio::time::sleep(heartbeat / 2).await;
             let mut now = Instant::now();
             if !self.is_ready() {
-                // Their pings are overdue through no fault of the others.
-                self.pool.close_all();
                 self.roster.excuse_silence();
                 self.catch_up().await;
                 now = Instant::now();
@@ -96,19 +94,25 @@ impl Cluster {
         }
     }
 
-    /// Meets a majority, and so learns of every acknowledged switch. Where there is none, as for a lone survivor or the
-    /// first node of a restart, it meets all that answer.
+    /// Meets ever more members, until one is ready itself or they are a majority, and so learns of what it missed. An
+    /// overloaded machine makes nodes stand still, so this must be cheap. Where there is no majority, as for a lone
+    /// survivor or the first node of a restart, it meets all that answer.
     async fn catch_up(self: &Arc<Self>) {
+        // A first failure may only be that of a connection which broke while this node stood still.
         for _attempt in 0..2 {
             let members = self.members();
-            let (mut meetings, mut met) = (self.meet_all(members.others(), false), 1);
-            while met < members.majority()
-                && let Some((_, outcome)) = meetings.next().await
-            {
-                met += usize::from(outcome.is_ok());
-            }
-            if met >= members.majority() {
-                return;
+            let mut others: Vec<_> = members.others().collect();
+            others.sort_by_key(|member| member.state);
+            let (mut others, mut met, mut wave) = (others.into_iter(), 1, 2);
+            while met < members.majority() && others.len() > 0 {
+                let mut meetings = self.meet_all(others.by_ref().take(wave), false);
+                while let Some((_, outcome)) = meetings.next().await {
+                    met += usize::from(outcome.is_ok());
+                    if outcome == Ok(true) || met >= members.majority() {
+                        return;
+                    }
+                }
+                wave *= 4;
             }
         }
     }

@@ -32,7 +32,7 @@ pub(super) async fn run(cluster: Arc<Cluster>, gossip: Arc<Gossip>) {
         let (down, up): (Vec<_>, Vec<_>) = members.others().partition(|member| member.state == State::Down);
         let meet = |calls: &mut Calls, member: &Arc<Member>| {
             let (cluster, card) = (cluster.clone(), member.card.clone());
-            calls.start(&member.address, Box::pin(async move { cluster.meet(&card, false).await }));
+            calls.start(&member.address, Box::pin(async move { cluster.meet(&card, false).await.map(drop) }));
         };
 
         // In turn the 1st, 2nd, 4th, 8th … next member: news reaches all in as many rounds as a node has partners.

@@ -27,6 +27,8 @@ use crate::membership::{Card, Roster};
 
 /// In heartbeats: how long a connection that nothing uses stays open.
 const IDLE: u32 = 60;
+/// In heartbeats: a handshake goes on after its requests have given up, as a new one would only add to an overload.
+const HANDSHAKE: u32 = 10;
 
 type Connecting = Shared<BoxFuture<'static, Result<SendRequest<Body>, String>>>;
 
@@ -69,8 +71,13 @@ impl Pool {
         self.connections.lock().retain(|_, (_, used)| used.elapsed() < self.heartbeat * IDLE);
     }
 
-    pub fn close_all(&self) {
-        self.connections.lock().clear();
+    async fn sender(self: &Arc<Self>, address: &str) -> Result<SendRequest<Body>, String> {
+        let patience = self.heartbeat * 3;
+        let made = {
+            let _timers = self.runtime.enter();
+            tokio::time::timeout(patience, self.connection(address))
+        };
+        made.await.unwrap_or_else(|_| Err(format!("no answer within {patience:?}")))
     }
 
     fn connection(self: &Arc<Self>, address: &str) -> Connecting {
@@ -83,9 +90,8 @@ impl Pool {
         }
         let (pool, to) = (self.clone(), address.to_owned());
         let connecting = self.runtime.spawn(async move {
-            let patience = pool.heartbeat * 3;
-            let made = tokio::time::timeout(patience, pool.connect(&to)).await;
-            made.unwrap_or_else(|_| Err(format!("no answer within {patience:?}")))
+            let made = tokio::time::timeout(pool.heartbeat * HANDSHAKE, pool.connect(&to)).await;
+            made.unwrap_or_else(|_| Err("it does not answer".into()))
         });
         let connecting = connecting.map(|made| made.unwrap_or_else(|cause| Err(cause.to_string()))).boxed().shared();
         connections.insert(address.into(), (connecting.clone(), Instant::now()));
@@ -156,7 +162,7 @@ impl Peer {
         for (name, id) in [(FROM, Some(&self.pool.roster.id)), (TO, self.member.as_ref().map(|card| &card.id))] {
             request.headers_mut().extend(id.and_then(|id| Some((name.parse().ok(), HeaderValue::from_str(id).ok()?))));
         }
-        let mut sender = self.pool.connection(&self.address).await.map_err(|cause| self.unreachable(&cause))?;
+        let mut sender = self.pool.sender(&self.address).await.map_err(|cause| self.unreachable(&cause))?;
         let response = sender.send_request(request).await.map_err(|cause| self.broken(&cause, &sender))?;
         if response.status() == StatusCode::MISDIRECTED_REQUEST {
             return Err(self.unreachable("another node has its address, or it has forgotten this one"));

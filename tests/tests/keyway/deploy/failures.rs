@@ -39,9 +39,9 @@ fn killing_a_deploy_leaves_the_old_versions_and_no_files() {
     for point in POINTS {
         let arguments = [&next[0], &next[1], "--memory", "1MB", "--temp-dir", temporary.path().to_str().unwrap()];
         let deploy = HeldDeploy::start(&node, &arguments, point);
-        eventually(|| point.1 < 100_000 || files(&node) != before);
+        eventually("the upload has begun", || point.1 < 100_000 || files(&node) != before);
         deploy.kill();
-        eventually(|| files(&node) == before);
+        eventually("it is removed", || files(&node) == before);
         assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
         assert_old_versions(&node);
     }
@@ -54,7 +54,7 @@ fn killing_the_node_leaves_the_old_versions_and_no_files() {
     let before = files(&node);
     for point in POINTS {
         let deploy = HeldDeploy::start(&node, &[&next[0], &next[1]], point);
-        eventually(|| point.1 < 100_000 || files(&node) != before);
+        eventually("the upload has begun", || point.1 < 100_000 || files(&node) != before);
         node.kill();
         fails(deploy.cut(), &["08006", "lost the node"]);
         node.restart();

@@ -30,7 +30,7 @@ impl HeldDeploy {
         let mut command = node.command();
         command.arg("deploy").args(arguments).args(["--url", &url]).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = command.spawn().unwrap();
-        super::eventually(|| {
+        super::eventually("the deploy is there", || {
             assert!(process.try_wait().unwrap().is_none(), "the deploy ended before {point:?}");
             arrival.try_recv().is_ok()
         });

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::{Command, Output};
 
-use keyway_tests::{Node, PASSWORD, lines, program};
+use keyway_tests::{Node, PASSWORD, eventually, lines, program};
 
 /// Writes a tablespace file with some settings, whose table `t` reads `csv` and has more settings.
 fn tablespace(node: &Node, name: &str, settings: &str, table: &str, csv: &str) -> String {
@@ -63,14 +63,4 @@ fn limited(limits: &str) -> Command {
 /// Everything in the node's folder of partitions and indexes.
 pub(crate) fn files(node: &Node) -> BTreeSet<PathBuf> {
     std::fs::read_dir(node.data_dir().join("files")).unwrap().map(|entry| entry.unwrap().path()).collect()
-}
-
-/// Waits for what the node does in the background.
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let start = std::time::Instant::now();
-    while !holds() {
-        assert!(start.elapsed().as_secs() < 120, "it never came to hold");
-        std::thread::sleep(std::time::Duration::from_millis(10));
-    }
 }

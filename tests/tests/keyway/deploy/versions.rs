@@ -144,7 +144,7 @@ fn a_running_query_ends_on_its_version_whose_files_go_afterwards() {
     }
     assert_eq!(count, 40_000);
     // The session stays open and idle. Any switch cleans up, which spares a wait for the node's timer.
-    eventually(|| node.administer(&["rollback", "s", "--to", "3"]).status.success() && files(&node).is_disjoint(&old));
+    eventually("the old files have gone", || files(&node).is_disjoint(&old));
     assert_eq!(lines(&client, "SELECT word FROM t WHERE k = 1"), ["newest"]);
 }
 
