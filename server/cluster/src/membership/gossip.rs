@@ -112,6 +112,13 @@ impl Gossip {
         self.roster.note_heartbeats(&chitchat.live_nodes().map(|id| id.node_id.to_string()).collect());
     }
 
+    /// Whether a later run of this node is alive too, as on a copy of its folder.
+    pub async fn has_double(&self) -> bool {
+        let own = self.chitchat.chitchat_id();
+        let is_double = |id: &ChitchatId| id.node_id == own.node_id && id.generation_id > own.generation_id;
+        self.chitchat.with_chitchat(|chitchat| chitchat.live_nodes().any(is_double)).await
+    }
+
     /// Empty for the last message of an exchange.
     async fn answer(&self, mut message: &[u8]) -> Result<Vec<u8>> {
         let message = ChitchatMessage::deserialize(&mut message).map_err(failed)?;

@@ -34,6 +34,10 @@ pub(super) async fn run(cluster: Arc<Cluster>, gossip: Arc<Gossip>) {
             let (cluster, card) = (cluster.clone(), member.card.clone());
             calls.start(&member.address, Box::pin(async move { cluster.meet(&card, false).await.map(drop) }));
         };
+        if gossip.has_double().await {
+            // It is refused there, with the reason.
+            in_turn(&up, round, 1).for_each(|member| meet(&mut calls, member));
+        }
 
         // In turn the 1st, 2nd, 4th, 8th … next member: news reaches all in as many rounds as a node has partners.
         if let Some(partners) = up.len().checked_ilog2().map(|log| log as usize + 1) {

@@ -120,6 +120,19 @@ fn a_name_belongs_to_one_node_and_a_member_keeps_its_name_and_secret() {
 }
 
 #[test]
+fn of_two_nodes_on_copies_of_one_folder_the_earlier_exits() {
+    let mut cluster = Cluster::start_with(2, &QUICK);
+    let identity = |node: &Node| node.data_dir().join("cluster.json");
+    let mut copy = member("n1", &[]);
+    copy.kill();
+    std::fs::copy(identity(&cluster[1]), identity(&copy)).unwrap();
+    copy.restart_as(Cluster::command());
+    eventually("the earlier has stopped", || TcpStream::connect(&cluster[1].address).is_err());
+    assert!(!cluster.node(1).wait().success());
+    assert_eq!(cluster[0].members()[1]["address"], copy.address);
+}
+
+#[test]
 fn allow_and_deny_decide_which_hosts_may_be_nodes() {
     let open = member("open", &["--allow", "10.1.2.3,127.0.0.0/8", "--deny", "127.0.0.2"]);
     for options in [&["--allow", "10.0.0.0/8"][..], &["--allow", "127.0.0.0/8", "--deny", "127.0.0.1"]] {

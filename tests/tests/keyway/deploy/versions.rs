@@ -143,7 +143,7 @@ fn a_running_query_ends_on_its_version_whose_files_go_afterwards() {
         count += 1;
     }
     assert_eq!(count, 40_000);
-    // The session stays open and idle. Any switch cleans up, which spares a wait for the node's timer.
+    // The session stays open and idle.
     eventually("the old files have gone", || files(&node).is_disjoint(&old));
     assert_eq!(lines(&client, "SELECT word FROM t WHERE k = 1"), ["newest"]);
 }
