@@ -10,6 +10,7 @@ import pytest
 from node import Node
 
 SUCCESS, WITH_INFO, NO_DATA = 0, 1, 100
+NONE = "00000"
 ENVIRONMENT, CONNECTION, STATEMENT = 1, 2, 3
 
 
@@ -74,7 +75,7 @@ def calls(string, sql):
             odbc.SQLDriverConnect(parent, None, string.encode(), -3, None, 0, None, 0)
 
     def outcome(code):
-        state = ctypes.create_string_buffer(6)
+        state = ctypes.create_string_buffer(NONE.encode())
         odbc.SQLGetDiagRec(STATEMENT, parent, 1, state, None, None, 0, None)
         return ctypes.c_short(code).value, state.value.decode()
 
@@ -98,5 +99,5 @@ def test_the_warning_of_a_partial_result_comes_before_the_end_of_its_rows(start)
         far.listen()
         string = node.string("split", "partial=true;partial_deadline=2")
         *before, end = calls(string, "SELECT n FROM t")
-        assert sorted(before) == [(SUCCESS, ""), (SUCCESS, ""), (WITH_INFO, "01K01")] and end == (NO_DATA, "")
-        assert calls(string, "SELECT n FROM t WHERE n > 2") == [(WITH_INFO, "01K01"), (NO_DATA, "")]
+        assert sorted(before) == [(SUCCESS, NONE), (SUCCESS, NONE), (WITH_INFO, "01K01")] and end == (NO_DATA, NONE)
+        assert calls(string, "SELECT n FROM t WHERE n > 2") == [(WITH_INFO, "01K01"), (NO_DATA, NONE)]

@@ -28,7 +28,7 @@ pub(crate) struct Link<T> {
     stream: Weak<TcpStream>,
     retired: AtomicBool,
     /// The node's, by whatever way it was reached, and its hangs before then.
-    reach: Arc<Reach>,
+    reach: &'static Reach,
     hangs: u32,
 }
 

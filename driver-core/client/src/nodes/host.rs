@@ -27,7 +27,7 @@ pub(crate) struct Host<T> {
     pub address: Option<String>,
     /// Who must answer there. A given host may be any node.
     pub identity: Option<String>,
-    pub reach: Arc<Reach>,
+    pub reach: &'static Reach,
     link: Mutex<Option<Arc<Link<T>>>>,
     /// Away while a task works on it.
     approach: Mutex<Option<Approach>>,
@@ -88,7 +88,7 @@ impl<T: Transport> Host<T> {
         Host::new(address, Some(node.identity.clone()), Reach::of(&node.identity))
     }
 
-    fn new(address: Option<String>, identity: Option<String>, reach: Arc<Reach>) -> Arc<Self> {
+    fn new(address: Option<String>, identity: Option<String>, reach: &'static Reach) -> Arc<Self> {
         Arc::new(Host { address, identity, reach, link: None.into(), approach: Some(Approach::default()).into() })
     }
 

@@ -1,23 +1,37 @@
 //! What the whole process knows of whether a host answers, so that each connection of a pool need not find out.
+//!
+//! It is a fixed table of atomics: a driver would leak allocations each time it is unloaded, and a forked child could
+//! inherit a lock from a thread that it lacks.
 
-use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::knock::EXPIRY;
 
-/// Beyond this many, those that no connection uses are forgotten.
-const REMEMBERED: usize = 4096;
+/// How many places of the table a name may have.
+const PLACES: usize = 16;
+
+static TABLE: [Reach; 4096] = [const {
+    Reach {
+        name: AtomicU64::new(0),
+        answers: AtomicBool::new(false),
+        failures: AtomicU32::new(0),
+        hangs: AtomicU32::new(0),
+        next_knock: AtomicU64::new(0),
+    }
+}; _];
 
 pub(crate) struct Reach {
+    /// Its hash; 0 in a free place.
+    name: AtomicU64,
     answers: AtomicBool,
     /// In a row.
     failures: AtomicU32,
     hangs: AtomicU32,
-    born: Instant,
-    /// In milliseconds since `born`.
+    /// As [`after`] gives it.
     next_knock: AtomicU64,
 }
 
@@ -28,23 +42,14 @@ pub(super) fn backoff(failures: u32) -> Duration {
 
 impl Reach {
     /// By a given host's address, or a node's identity.
-    pub fn of(name: &str) -> Arc<Reach> {
-        static KNOWN: Mutex<BTreeMap<String, Arc<Reach>>> = Mutex::new(BTreeMap::new());
-        let new = || {
-            let (answers, failures, hangs, next_knock) = Default::default();
-            Arc::new(Reach { answers, failures, hangs, born: Instant::now(), next_knock })
+    pub fn of(name: &str) -> &'static Reach {
+        let name = foldhash::quality::FixedState::default().hash_one(name).max(1);
+        let place = |step| &TABLE[(name as usize).wrapping_add(step) % TABLE.len()];
+        let is_ours = |reach: &&Reach| {
+            reach.name.compare_exchange(0, name, Relaxed, Relaxed).err().is_none_or(|other| other == name)
         };
-        // A forked child may have inherited the lock from a thread that it lacks, so nobody waits for it.
-        for _ in 0..100 {
-            if let Ok(mut known) = KNOWN.try_lock() {
-                if known.len() >= REMEMBERED {
-                    known.retain(|_, reach| Arc::strong_count(reach) > 1);
-                }
-                return known.entry(name.into()).or_insert_with(new).clone();
-            }
-            std::thread::yield_now();
-        }
-        new()
+        // Where all are taken, two hosts share one. That can cost a knock or a hop, but no answer.
+        (0..PLACES).map(place).find(is_ours).unwrap_or(place(0))
     }
 
     pub(super) fn answers(&self) -> bool {
@@ -56,7 +61,7 @@ impl Reach {
     }
 
     pub(super) fn has_failed_lately(&self) -> bool {
-        self.has_failed() && self.next_knock.load(Relaxed) > self.after(Duration::ZERO)
+        self.has_failed() && self.next_knock.load(Relaxed) > after(Duration::ZERO)
     }
 
     pub fn hangs(&self) -> u32 {
@@ -65,7 +70,7 @@ impl Reach {
 
     /// Whether the caller may knock now. On a host that is in doubt, one connection does so for all.
     pub(super) fn take_turn(&self) -> bool {
-        let next = |due| (due <= self.after(Duration::ZERO)).then(|| self.after(EXPIRY));
+        let next = |due| (due <= after(Duration::ZERO)).then(|| after(EXPIRY));
         self.answers() || self.next_knock.fetch_update(Relaxed, Relaxed, next).is_ok()
     }
 
@@ -78,7 +83,7 @@ impl Reach {
     pub(super) fn failed(&self, wasted: Duration) {
         self.answers.store(false, Relaxed);
         let rest = backoff(self.failures.fetch_add(1, Relaxed)).max(100 * wasted);
-        self.next_knock.store(self.after(rest), Relaxed);
+        self.next_knock.store(after(rest), Relaxed);
     }
 
     /// The cluster says that it serves again, so the next knock need not wait.
@@ -90,8 +95,10 @@ impl Reach {
         self.failed(Duration::ZERO);
         self.hangs.fetch_add(1, Relaxed);
     }
+}
 
-    fn after(&self, time: Duration) -> u64 {
-        (self.born.elapsed() + time).as_millis() as u64
-    }
+/// A time from now, in milliseconds since the first call.
+fn after(time: Duration) -> u64 {
+    static ORIGIN: OnceLock<Instant> = OnceLock::new();
+    (ORIGIN.get_or_init(Instant::now).elapsed() + time).as_millis() as u64
 }
