@@ -12,7 +12,7 @@ use crate::cancel::{Canceller, Ticket};
 use crate::config::Config;
 use crate::connection::Message;
 use crate::failover;
-use crate::nodes::{Nodes, Routes, Wanted};
+use crate::nodes::{Choice, Nodes, Routes, Wanted};
 use crate::replies::{Replies, unexpected};
 use crate::row::Columns;
 use crate::rows::{Rows, WINDOW};
@@ -131,7 +131,7 @@ impl<T: Transport> Client<T> {
 
     /// Fetches the map if a reply has shown it to be stale. Gives the routes, if there are nodes to choose from.
     async fn keep_up(&self) -> Result<Option<Arc<Routes<T>>>> {
-        let (routes, informant) = self.0.nodes.choice();
+        let Choice { routes, informant } = self.0.nodes.choice();
         let Some(informant) = informant else { return Ok(routes) };
         match Box::pin(self.learn(Wanted::Link(informant))).await {
             Ok(routes) => Ok(Some(routes)),

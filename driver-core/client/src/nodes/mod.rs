@@ -60,6 +60,13 @@ struct Held<T> {
     hold: Hold,
 }
 
+/// Empty unless statements have a choice of nodes.
+pub(crate) struct Choice<T> {
+    pub routes: Option<Arc<Routes<T>>>,
+    /// The link to ask for new routes, if these are stale.
+    pub informant: Option<Arc<Link<T>>>,
+}
+
 fn closed() -> Error {
     SqlState::CONNECTION_CLOSED.error("the connection is closed")
 }
@@ -103,12 +110,12 @@ impl<T: Transport> Nodes<T> {
         lock(&self.state).routes.clone()
     }
 
-    /// If statements have a choice of nodes: the routes, and the link to ask for new ones if they are stale.
-    pub fn choice(&self) -> (Option<Arc<Routes<T>>>, Option<Arc<Link<T>>>) {
+    pub fn choice(&self) -> Choice<T> {
         let state = &mut *lock(&self.state);
-        match state.held {
-            Some(_) => (None, None),
-            None => (state.routes.as_ref().filter(|_| state.clustered).cloned(), state.informant.take()),
+        let is_free = state.clustered && state.held.is_none();
+        Choice {
+            routes: state.routes.as_ref().filter(|_| is_free).cloned(),
+            informant: state.informant.take_if(|_| is_free),
         }
     }
 

@@ -38,9 +38,9 @@ pub(crate) struct Routes<T> {
     /// Where unkeyed queries go.
     spread: Vec<u32>,
     turn: AtomicUsize,
-    shapes: Mutex<HashMap<Box<[u8]>, Option<Arc<KeySources>>>>,
+    shapes: Cache<KeySources>,
     /// By their text.
-    prepared: Mutex<HashMap<Box<[u8]>, Option<Arc<Scanned>>>>,
+    prepared: Cache<Scanned>,
 }
 
 struct Scanned {
@@ -48,7 +48,10 @@ struct Scanned {
     sources: Arc<KeySources>,
 }
 
-fn remembered<V: Clone>(cache: &Mutex<HashMap<Box<[u8]>, V>>, key: &[u8], make: impl FnOnce() -> V) -> V {
+/// It remembers, too, that there is nothing to be found.
+type Cache<V> = Mutex<HashMap<Box<[u8]>, Option<Arc<V>>>>;
+
+fn remembered<V>(cache: &Cache<V>, key: &[u8], make: impl FnOnce() -> Option<Arc<V>>) -> Option<Arc<V>> {
     if let Some(known) = lock(cache).get(key) {
         return known.clone();
     }
