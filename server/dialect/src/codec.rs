@@ -82,7 +82,7 @@ pub fn read_expression(bytes: &[u8]) -> keyway_protocol::Result<Expr> {
     let missing = || internal_datafusion_err!("an expression lacks an operand");
     let read = |message: &[u8], operands: &mut Vec<Expr>| -> Result<Expr> {
         let node = LogicalExprNode::decode(message).map_err(|cause| DataFusionError::External(cause.into()))?;
-        let (operator, mut places) = (from_proto::parse_expr(&node, &*CONTEXT, &Codec)?, 0);
+        let (operator, mut places) = (from_proto::parse_expr(&node, &CONTEXT, &Codec)?, 0);
         operator.apply_children(|operand| {
             places += usize::from(matches!(operand, Expr::Placeholder(_)));
             Ok(TreeNodeRecursion::Continue)

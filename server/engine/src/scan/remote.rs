@@ -19,7 +19,10 @@ type Failures = Vec<(String, Error)>;
 /// The requests are under way on return, so that the scans of a join wait together.
 pub(super) fn fetch(scan: &Arc<Scan>, partitions: Vec<u32>) -> Batches {
     let mut rows = Box::pin(from_replicas(scan, partitions, &Failures::new()).peekable());
-    _ = rows.as_mut().peek().now_or_never();
+    // A deadline must not run while nobody waits.
+    if scan.bindings.deadline().is_none() {
+        _ = rows.as_mut().peek().now_or_never();
+    }
     rows
 }
 

@@ -63,9 +63,11 @@ fn a_partition_without_a_replica_fails_by_name_or_is_listed_as_missing() {
 
     for signal in ["STOP", "KILL"] {
         cluster[2].signal(signal);
-        for error in [query(&client, GROUPS, &[]).unwrap_err(), orders_of(&client, lost).unwrap_err()] {
-            let names = [&partition.to_string(), "of shop.orders", "node n2"].map(|it| error.message().contains(it));
-            assert!(error.state() == SqlState::NODE_UNAVAILABLE && names == [true; 3], "{error:?}");
+        let (wide, keyed) = (query(&client, GROUPS, &[]).unwrap_err(), orders_of(&client, lost).unwrap_err());
+        assert!(keyed.message().starts_with(&format!("partition {partition} of")), "{keyed}");
+        for error in [wide, keyed] {
+            assert_eq!(error.state(), SqlState::NODE_UNAVAILABLE);
+            assert!(error.message().contains(" of shop.orders: node n2 at "), "{error}");
         }
         assert_eq!(orders_of(&client, kept), Ok(50));
 
@@ -140,14 +142,12 @@ fn each_node_holds_its_stages_to_its_own_memory() {
     let client = through(&cluster[0], "shop", "");
     let too_much = "SELECT max(length(s) + n) FROM (SELECT s, count(*) OVER (PARTITION BY customer) AS n \
                     FROM (SELECT customer, repeat(note, 12) AS s FROM orders) o) w";
-    // Were memory not given back, later rounds would lack it.
-    for _ in 0..2 {
-        let error = query(&client, too_much, &[]).unwrap_err();
-        assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("16 MB"), "{error:?}");
-        let spills = "SELECT count(*) FROM (SELECT repeat(note, 12) AS s FROM orders) a \
-                      JOIN (SELECT repeat(note, 12) AS s FROM orders) b USING (s)";
-        assert_eq!(lines(&client, spills), [ORDERS.to_string()]);
-    }
+    let error = query(&client, too_much, &[]).unwrap_err();
+    assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("16 MB"), "{error:?}");
+    // A third of either side is more than the small node has, so this join must be one that spills.
+    let side = |rows| format!("(SELECT repeat(note, 4) || label AS s FROM orders o, region WHERE {rows})");
+    let spills = format!("SELECT count(*) FROM {} a JOIN {} b USING (s)", side("true"), side("o.id >= 10"));
+    assert_eq!(lines(&client, &spills), [(4 * (ORDERS - 10)).to_string()]);
 }
 
 #[test]

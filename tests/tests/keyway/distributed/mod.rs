@@ -19,7 +19,7 @@ pub fn through(node: &Node, tablespace: &str, options: &str) -> Client {
 /// Deploys the tablespace `shop`. Some orders have no customer, and some customers no order.
 fn deploy_shop(node: &Node, settings: &str) {
     let order = |id: usize| {
-        let customer = if id % 1000 == 0 { String::new() } else { (id % CUSTOMERS + 10).to_string() };
+        let customer = if id.is_multiple_of(1000) { String::new() } else { (id % CUSTOMERS + 10).to_string() };
         format!("{customer},{id},{},{id:0100}\n", id % 7)
     };
     node.file("orders.csv", format!("customer,id,region,note\n{}", String::from_iter((0..ORDERS).map(order))));
