@@ -136,16 +136,16 @@ fn a_cancel_a_timeout_a_lost_client_and_a_lost_coordinator_stop_every_node() {
 #[test]
 fn each_node_holds_its_stages_to_its_own_memory() {
     let mut cluster = Cluster::start_with(2, &["--heartbeat", "2s"]);
-    cluster.add(&["--memory", "16MB"]);
+    cluster.add(&["--memory", "48MB"]);
     cluster.settle();
     deploy_shop(&cluster[0], "replicas = 1");
     let client = through(&cluster[0], "shop", "");
     let too_much = "SELECT max(length(s) + n) FROM (SELECT s, count(*) OVER (PARTITION BY customer) AS n \
-                    FROM (SELECT customer, repeat(note, 12) AS s FROM orders) o) w";
+                    FROM (SELECT customer, repeat(note, 40) AS s FROM orders) o) w";
     let error = query(&client, too_much, &[]).unwrap_err();
-    assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("16 MB"), "{error:?}");
-    // A third of either side is more than the small node has, so this join must be one that spills.
-    let side = |rows| format!("(SELECT repeat(note, 4) || label AS s FROM orders o, region WHERE {rows})");
+    assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("48 MB"), "{error:?}");
+    // A third of either side takes most of what the small node has.
+    let side = |rows| format!("(SELECT repeat(note, 8) || label AS s FROM orders o, region WHERE {rows})");
     let spills = format!("SELECT count(*) FROM {} a JOIN {} b USING (s)", side("true"), side("o.id >= 10"));
     assert_eq!(lines(&client, &spills), [(4 * (ORDERS - 10)).to_string()]);
 }
