@@ -36,8 +36,10 @@ impl Identity {
 
 fn derive(secret: &str) -> Result<Identity, Box<dyn std::error::Error>> {
     // Whoever reaches the port sees the public key and can test guesses against it, so each must be costly.
+    // The memory is that of a password check, as the allocator keeps the largest block that an idle node has used.
     let mut seed = [0; 32];
-    let slow = Params::new(32 << 10, 3, 1, None).map(|cost| Argon2::new(Algorithm::Argon2id, Version::V0x13, cost));
+    let slow = Params::new(Params::DEFAULT_M_COST, 5, 1, None)
+        .map(|cost| Argon2::new(Algorithm::Argon2id, Version::V0x13, cost));
     slow.and_then(|slow| slow.hash_password_into(secret.as_bytes(), ALPN, &mut seed)).map_err(|it| it.to_string())?;
     let key = PrivatePkcs8KeyDer::from([PKCS8_PREFIX, &seed].concat());
     let pair = KeyPair::from_pkcs8_der_and_sign_algo(&key, &PKCS_ED25519)?;
