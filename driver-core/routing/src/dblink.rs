@@ -12,11 +12,12 @@ fn is_word(token: &Token, word: &str) -> bool {
     matches!(token, Token::Word(found) if found.value.eq_ignore_ascii_case(word))
 }
 
-/// Whether the tokens begin with these words and brackets.
-fn begins(tokens: &[TokenWithSpan], pattern: &[&str]) -> bool {
+/// Whether the tokens begin with these words, brackets and dots.
+pub(crate) fn begins(tokens: &[TokenWithSpan], pattern: &[&str]) -> bool {
     let matches = |(found, wanted): (&TokenWithSpan, &&str)| match *wanted {
         "(" => found.token == Token::LParen,
         ")" => found.token == Token::RParen,
+        "." => found.token == Token::Period,
         word => is_word(&found.token, word),
     };
     tokens.len() >= pattern.len() && tokens.iter().zip(pattern).all(matches)

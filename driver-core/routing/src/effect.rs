@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword::{self, *};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::Statement;
+use crate::{Statement, gaian};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -19,7 +19,7 @@ impl Statement {
     /// Told from the words alone, so it holds for a statement that is too deep for a driver to parse.
     pub fn effect(&self) -> Effect {
         let writes = |token| matches!(keyword(token), INSERT | UPDATE | DELETE | MERGE | INTO | CALL);
-        let may_write = self.uses_dblink() || self.tokens.iter().any(writes);
+        let may_write = self.uses_dblink() || gaian::has_sub_query(&self.tokens) || self.tokens.iter().any(writes);
         match self.tokens.iter().find(|token| token.token != Token::LParen).map(keyword) {
             Some(SELECT | WITH | VALUES | TABLE | EXPLAIN) if !may_write => Effect::Read,
             Some(BEGIN | START) => Effect::Begin,

@@ -4,6 +4,7 @@ mod dblink;
 mod detect;
 mod effect;
 mod escape;
+mod gaian;
 mod grammar;
 mod lift;
 mod limits;

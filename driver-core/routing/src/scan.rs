@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::prefix::{self, Prefix};
 use crate::tokens::{syntax, tokenize};
-use crate::{dblink, escape};
+use crate::{dblink, escape, gaian};
 
 /// PostgreSQL's own limit.
 const MAX_PARAMETERS: usize = 65_535;
@@ -55,6 +55,7 @@ impl Statement {
         let mut tokens = escape::translate(tokens)?;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         check_numbers(&tokens)?;
+        gaian::translate(&mut tokens);
         let uses_dblink = dblink::is_used(&tokens);
         if uses_dblink {
             tokens = dblink::translate(tokens)?;

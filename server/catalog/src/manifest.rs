@@ -94,6 +94,23 @@ pub struct View {
 }
 
 impl Manifest {
+    /// Of a tablespace that has no versions, and no tables yet.
+    pub fn undeployed(tablespace: String, public: bool) -> Manifest {
+        let (hash_function, (tables, live, connections, views)) = (HASH_FUNCTION.into(), Default::default());
+        Manifest {
+            format: FORMAT,
+            tablespace,
+            hash_function,
+            public,
+            keep: 1,
+            replicas: 1,
+            tables,
+            live,
+            connections,
+            views,
+        }
+    }
+
     /// The deployed tables, and then the live ones.
     pub fn outlines(&self) -> impl Iterator<Item = Outline<'_>> {
         let deployed = self.tables.iter().map(|Table { name, columns, key, .. }| Outline { name, columns, key });
@@ -177,6 +194,11 @@ pub struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
+    /// What is wrong with it.
+    pub fn flaw(self) -> Option<&'static str> {
+        flaw(self.columns, self.key)
+    }
+
     /// The key's parts, each with its name and type.
     pub fn key_columns(self) -> impl Iterator<Item = &'a Column> {
         self.key.iter().map(|part| part.column(self.columns))

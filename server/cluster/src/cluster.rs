@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use crate::copies::{self, Placement, Share};
 use crate::membership::{self, Readiness, Roster};
 use crate::network::{Identity, Pool};
-use crate::{Hosts, Members, Peer, deploy};
+use crate::{Federation, Hosts, Members, Peer, deploy};
 
 /// A fact travels in one message of gossip.
 const MAX_FACT_BYTES: usize = 48 << 10;
@@ -58,6 +58,8 @@ pub struct Cluster {
     pub(crate) uploads: Mutex<Vec<Weak<Staging>>>,
     /// Held through each switch that this node coordinates.
     pub(crate) switching: tokio::sync::Mutex<()>,
+    /// Once the engine has started.
+    pub(crate) federation: watch::Sender<Option<Federation>>,
     expulsion: watch::Sender<Option<Error>>,
     warned: Mutex<HashSet<String>>,
 }
@@ -79,6 +81,7 @@ impl Cluster {
             leaving: Mutex::default(),
             uploads: Mutex::default(),
             switching: Default::default(),
+            federation: watch::Sender::new(None),
             expulsion: watch::Sender::new(None),
             warned: Mutex::default(),
             options,

@@ -3,12 +3,17 @@
 mod cluster;
 mod copies;
 mod deploy;
+mod federation;
+mod links;
 mod membership;
 mod network;
+mod record;
 mod stages;
 
 pub use cluster::{Cluster, ClusterOptions, aside};
 pub use copies::{Placement, Shortage};
+pub use federation::Federation;
+pub use links::{LinkStatus, Terms};
 pub use membership::{Card, Member, Members, State};
 pub use network::{BodyReader, Hosts, Peer, Refusal, parse_hosts};
 pub use stages::Stages;

@@ -22,6 +22,8 @@ pub const DEFINE: &str = "/v1/admin/define";
 pub const CHECK: &str = "/v1/admin/check";
 /// `POST` a [`Retire`].
 pub const RETIRE: &str = "/v1/admin/retire";
+/// `POST` a change to the node's links, or `"List"`.
+pub const LINKS: &str = "/v1/admin/links";
 
 /// The most JSON in one request: about a million files.
 pub const MAX_JSON_BYTES: usize = 256 << 20;

@@ -102,7 +102,8 @@ impl Node {
         })
     }
 
-    fn post<T: DeserializeOwned>(&self, path: &str, message: &impl Serialize) -> Result<T> {
+    /// For any path of the administration interface.
+    pub fn post<T: DeserializeOwned>(&self, path: &str, message: &impl Serialize) -> Result<T> {
         self.reply(self.signed(self.agent.post(self.url(path))).send_json(message))
     }
 

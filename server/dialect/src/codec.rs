@@ -7,6 +7,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DataFusionError, Result, TableReference, internal_datafusion_err, not_impl_err};
 use datafusion::execution::TaskContext;
+use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::functions::{core, crypto, math, string};
 use datafusion::functions_aggregate::all_default_aggregate_functions;
 use datafusion::functions_nested::sort::array_sort_udf;
@@ -19,6 +20,9 @@ use prost::Message;
 
 use crate::error;
 use crate::functions::{Kernel, float_sum};
+
+/// Far more than the deepest statement gives.
+const MAX_DEPTH: usize = 20_000;
 
 /// DataFusion's own scalar functions that plans hold.
 const LIBRARY: [fn() -> Arc<ScalarUDF>; 8] = [
@@ -77,29 +81,47 @@ pub fn write_expression(expr: &Expr) -> keyway_protocol::Result<Vec<u8>> {
     Ok(out)
 }
 
+/// The bytes may come from a node that is not trusted. They can hold no query, and no tree too deep to walk.
 pub fn read_expression(bytes: &[u8]) -> keyway_protocol::Result<Expr> {
-    static CONTEXT: LazyLock<TaskContext> = LazyLock::new(TaskContext::default);
+    // The library reads a subquery's plan before it can be refused, and would look for the files that it names.
+    static CONTEXT: LazyLock<TaskContext> = LazyLock::new(|| {
+        let context = TaskContext::default();
+        _ = context.runtime_env().deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref());
+        context
+    });
     let missing = || internal_datafusion_err!("an expression lacks an operand");
-    let read = |message: &[u8], operands: &mut Vec<Expr>| -> Result<Expr> {
+    // Each operand has its depth.
+    let read = |message: &[u8], operands: &mut Vec<(Expr, usize)>| -> Result<(Expr, usize)> {
         let node = LogicalExprNode::decode(message).map_err(|cause| DataFusionError::External(cause.into()))?;
-        let (operator, mut places) = (from_proto::parse_expr(&node, &CONTEXT, &Codec)?, 0);
-        operator.apply_children(|operand| {
-            places += usize::from(matches!(operand, Expr::Placeholder(_)));
-            Ok(TreeNodeRecursion::Continue)
+        let (operator, mut places, mut depth) = (from_proto::parse_expr(&node, &CONTEXT, &Codec)?, 0, 0);
+        if matches!(operator, Expr::ScalarSubquery(_)) {
+            return holds_a_plan();
+        }
+        operator.apply_children(|operand| match operand {
+            Expr::Column(_) | Expr::Literal(..) | Expr::Placeholder(_) => {
+                places += usize::from(matches!(operand, Expr::Placeholder(_)));
+                Ok(TreeNodeRecursion::Continue)
+            }
+            _ => Err(missing()),
         })?;
         let mut own = operands.drain(operands.len().checked_sub(places).ok_or_else(missing)?..);
         let whole = operator.map_children(|operand| match operand {
-            Expr::Placeholder(_) => own.next().map(Transformed::yes).ok_or_else(missing),
+            Expr::Placeholder(_) => {
+                let (operand, below) = own.next().ok_or_else(missing)?;
+                depth = depth.max(below);
+                Ok(Transformed::yes(operand))
+            }
             _ => Ok(Transformed::no(operand)),
         });
-        Ok(whole?.data)
+        let whole = whole?.data;
+        if depth < MAX_DEPTH { Ok((whole, depth + 1)) } else { not_impl_err!("an expression is too deep to be sent") }
     };
     let (mut reader, mut operands) = (Reader(bytes), Vec::new());
     while !reader.0.is_empty() {
         let expr = read(reader.bytes()?, &mut operands).map_err(error)?;
         operands.push(expr);
     }
-    operands.pop().ok_or_else(|| error(missing()))
+    operands.pop().map(|(expr, _)| expr).ok_or_else(|| error(missing()))
 }
 
 #[derive(Debug)]

@@ -4,14 +4,17 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::SendableRecordBatchStream;
 use keyway_protocol::batch::{self, Slice};
 use keyway_protocol::frame::{Summary, write_columns};
-use keyway_protocol::{Column, Error, Result};
+use keyway_protocol::{Column, Error, Result, Type};
 use keyway_store::Run;
+use parking_lot::Mutex;
 
 use crate::effect::Effect;
+use crate::partial::Gap;
+use crate::peers::Batches;
 use crate::plan::{Afresh, Lease, Plan};
 use crate::running::Running;
 use crate::scan::Cursor;
@@ -151,6 +154,25 @@ impl Answer {
         self.plan.iter().filter_map(|plan| plan.bindings.take_warning()).collect()
     }
 
+    /// The rows for another query, or else a row for each count. At their end, the function gives what they lack.
+    pub(crate) fn into_batches(mut self) -> (Batches, impl FnOnce() -> Vec<Gap> + Send + use<>) {
+        let (columns, gaps) = (self.heading().map(|it| it.columns.clone()), Arc::new(Mutex::new(Vec::new())));
+        let (schema, found) = (keyway_protocol::schema(columns.as_deref().unwrap_or_default()), gaps.clone());
+        let mut is_counted = columns.is_some();
+        let mut next = move |cx: &mut Context<'_>| {
+            if !ready!(self.poll_ready(cx))? {
+                found.lock().extend(self.plan.iter().flat_map(|plan| plan.bindings.take_gaps()));
+                return Poll::Ready(Ok((!std::mem::replace(&mut is_counted, true)).then(|| counted(self.counts()))));
+            }
+            let mut bytes = Vec::new();
+            self.write(&mut bytes)?;
+            let columns = columns.as_deref().unwrap_or_default();
+            Poll::Ready(batch::Batch::new(bytes)?.into_arrow(columns, schema.clone()).map(Some))
+        };
+        let rows = futures::stream::poll_fn(move |cx| next(cx).map(Result::transpose));
+        (Box::pin(rows), move || std::mem::take(&mut *gaps.lock()))
+    }
+
     /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.
     pub fn computes(&self) -> bool {
         matches!(self.source, Source::Operators(_) | Source::Effect(_))
@@ -215,6 +237,17 @@ impl Answer {
         }
         Ok(())
     }
+}
+
+/// Of a statement without rows, where it stands for a table.
+pub(crate) fn count_column() -> Column {
+    Column { nullable: false, ..Column::new("count", Type::BigInt) }
+}
+
+/// Rows of [`count_column`].
+pub(crate) fn counted(counts: &[u64]) -> RecordBatch {
+    let counts = Arc::new(Int64Array::from_iter_values(counts.iter().map(|count| *count as i64)));
+    RecordBatch::try_new(keyway_protocol::schema(&[count_column()]), vec![counts]).expect("it fits its schema")
 }
 
 fn slices(plan: &Option<Lease>) -> &Slices {

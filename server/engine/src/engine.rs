@@ -1,6 +1,7 @@
 //! What all sessions of a node share.
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use tokio::runtime::Handle;
 
 use crate::cache::Cache;
 use crate::epoch::Epoch;
+use crate::federation::{Directory, Federation};
 use crate::live::Site;
 use crate::memory::Memory;
 use crate::own::Own;
@@ -50,11 +52,15 @@ pub struct Engine {
     pub(crate) options: EngineOptions,
     site: Arc<Site>,
     own: Arc<Own>,
-    catalog: Arc<Catalog>,
+    pub(crate) catalog: Arc<Catalog>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
     workers: Workers,
     pub(crate) peers: OnceLock<Arc<dyn Peers>>,
+    pub(crate) federation: OnceLock<Arc<dyn Federation>>,
+    directory: RwLock<Arc<Directory>>,
+    /// Counts the changes of the directory, while that is locked.
+    directories: AtomicU64,
     planners: Cache<Planner>,
     /// By their text.
     pub(crate) statements: Cache<Statement>,
@@ -84,7 +90,14 @@ impl Engine {
         _ = workers.handle().block_on(async { tokio::time::timeout(FIRST_READ, read).await });
         workers.handle().spawn(follow);
         Ok(Arc::new(Engine {
-            epoch: RwLock::new(Epoch::new(&catalog.snapshot(), &own.snapshot(), None, options.plan_cache, &site)),
+            epoch: RwLock::new(Epoch::new(
+                &catalog.snapshot(),
+                &own.snapshot(),
+                Default::default(),
+                None,
+                options.plan_cache,
+                &site,
+            )),
             site,
             planners: Cache::new(PLANNERS),
             statements: Cache::new(options.plan_cache),
@@ -92,6 +105,9 @@ impl Engine {
             workers,
             own,
             peers: OnceLock::new(),
+            federation: OnceLock::new(),
+            directory: RwLock::default(),
+            directories: AtomicU64::new(0),
             catalog,
             runtime,
             options,
@@ -112,6 +128,21 @@ impl Engine {
         _ = self.peers.set(peers);
     }
 
+    /// Lets live tables have parts on other nodes. Call it once, before the first session.
+    pub fn federate(&self, federation: Arc<dyn Federation>) {
+        self.own.tell(federation.clone());
+        _ = self.federation.set(federation);
+    }
+
+    /// Every later query goes by it.
+    pub fn set_directory(&self, directory: Directory) {
+        let mut known = self.directory.write();
+        if **known != directory {
+            *known = directory.into();
+            self.directories.fetch_add(1, Ordering::Release);
+        }
+    }
+
     /// The threads on which operators run.
     pub fn workers(&self) -> Handle {
         self.workers.handle()
@@ -129,8 +160,10 @@ impl Engine {
         }
         let mut epoch = self.epoch.write();
         let (snapshot, own) = (self.catalog.snapshot(), self.own.snapshot());
-        if epoch.number != snapshot.epoch + own.number {
-            *epoch = Epoch::new(&snapshot, &own, Some(&epoch), self.options.plan_cache, &self.site);
+        let directory = self.directory.read();
+        let directory = (self.directories.load(Ordering::Acquire), directory.clone());
+        if epoch.number != snapshot.epoch + own.number + directory.0 {
+            *epoch = Epoch::new(&snapshot, &own, directory, Some(&epoch), self.options.plan_cache, &self.site);
         }
         epoch.clone()
     }
@@ -146,7 +179,7 @@ impl Engine {
     }
 
     pub(crate) fn epoch_number(&self) -> u64 {
-        self.catalog.epoch() + self.own.number()
+        self.catalog.epoch() + self.own.number() + self.directories.load(Ordering::Acquire)
     }
 
     /// A table of any version that this node has, current or not.

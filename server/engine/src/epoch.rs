@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use keyway_catalog::definition::nearest;
-use keyway_catalog::manifest::Manifest;
+use keyway_catalog::definition::{Connection, Source, nearest};
+use keyway_catalog::manifest::{self, Manifest};
 use keyway_catalog::{Snapshot, Version};
 use keyway_connectors::Connector;
 use keyway_protocol::frame::Switch;
@@ -13,6 +13,7 @@ use keyway_protocol::{Error, Result, SqlState, fold};
 
 use crate::access::User;
 use crate::cache::Cache;
+use crate::federation::Directory;
 use crate::live::{Connections, LiveTable, Site};
 use crate::own::{OwnSnapshot, merge};
 use crate::plan::Pool;
@@ -28,12 +29,16 @@ pub(crate) struct Epoch {
     pub site: Arc<Site>,
     /// By tablespace, why the present content of the node's own file is not served.
     pub problems: BTreeMap<String, Error>,
+    pub directory: Arc<Directory>,
+    /// Those of `local`, with the tables and the tablespaces that only other nodes have.
     tablespaces: BTreeMap<String, Arc<Tablespace>>,
+    local: BTreeMap<String, Arc<Tablespace>>,
     damaged: BTreeMap<String, Error>,
     switches: Vec<Switch>,
 }
 
 /// A deployed version, the node's own file of that name, or both.
+#[derive(Clone)]
 pub(crate) struct Tablespace {
     pub version: Option<Arc<Version>>,
     own: Option<Arc<Manifest>>,
@@ -41,9 +46,10 @@ pub(crate) struct Tablespace {
     merged: Option<Arc<Manifest>>,
     /// By folded name, the tables and views that the two disagree on.
     conflicts: BTreeMap<String, Error>,
-    tables: Box<[OnceLock<Arc<StoredTable>>]>,
-    live: Box<[OnceLock<Result<Arc<LiveTable>>>]>,
-    connections: Connections,
+    tables: Arc<[OnceLock<Arc<StoredTable>>]>,
+    /// For those of the live tables that this node defines, which come first.
+    live: Arc<[OnceLock<Result<Arc<LiveTable>>>]>,
+    connections: Arc<Connections>,
     site: Arc<Site>,
 }
 
@@ -52,12 +58,13 @@ impl Epoch {
     pub fn new(
         snapshot: &Snapshot,
         own: &OwnSnapshot,
+        (directories, directory): (u64, Arc<Directory>),
         previous: Option<&Epoch>,
         plans: usize,
         site: &Arc<Site>,
     ) -> Arc<Epoch> {
         let open = |name: &String| {
-            let earlier = previous.and_then(|previous| previous.tablespaces.get(name));
+            let earlier = previous.and_then(|previous| previous.local.get(name));
             (name.clone(), Tablespace::new(snapshot.tablespaces.get(name), own.manifests.get(name), earlier, site))
         };
         // An own file does not stand in for a deployed version that cannot be read.
@@ -65,15 +72,42 @@ impl Epoch {
             .manifests
             .keys()
             .filter(|name| !snapshot.tablespaces.contains_key(*name) && !snapshot.damaged.contains_key(*name));
-        let tablespaces = snapshot.tablespaces.keys().chain(only_own).map(open).collect();
+        let local = snapshot.tablespaces.keys().chain(only_own).map(open).collect();
         let unread = own.problems.iter().filter(|(name, _)| !own.manifests.contains_key(*name));
-        let damaged = unread.chain(&snapshot.damaged).map(|(name, damage)| (name.clone(), damage.clone())).collect();
-        let (number, problems) = (snapshot.epoch + own.number, own.problems.clone());
+        let damaged: BTreeMap<_, _> =
+            unread.chain(&snapshot.damaged).map(|(name, damage)| (name.clone(), damage.clone())).collect();
+        let tablespaces = with_foreign(&local, &directory, &damaged, site);
+        let (number, problems) = (snapshot.epoch + own.number + directories, own.problems.clone());
         let records = snapshot.histories.iter().map(|(name, history)| (name.clone(), history.record.clone()));
         let switches =
             records.map(|(tablespace, it)| Switch { tablespace, counter: it.counter, node: it.node }).collect();
         let (plans, site) = (Cache::new(plans), site.clone());
-        Arc::new(Epoch { number, plans, site, problems, tablespaces, damaged, switches })
+        Arc::new(Epoch { number, plans, site, problems, directory, tablespaces, local, damaged, switches })
+    }
+
+    /// For another node's query, which reads this version.
+    pub fn with_version(self: Arc<Self>, version: &Arc<Version>, own: &OwnSnapshot) -> Arc<Epoch> {
+        let name = fold(&version.manifest.tablespace);
+        let earlier = self.local.get(&name);
+        if earlier.and_then(|earlier| earlier.version.as_ref()).is_some_and(|served| served.id == version.id) {
+            return self;
+        }
+        let mut local = self.local.clone();
+        local.insert(name.clone(), Tablespace::new(Some(version), own.manifests.get(&name), earlier, &self.site));
+        let (site, directory, damaged) = (self.site.clone(), self.directory.clone(), self.damaged.clone());
+        let (tablespaces, plans) = (with_foreign(&local, &directory, &damaged, &site), Cache::new(0));
+        let (number, problems, switches) = (self.number, self.problems.clone(), self.switches.clone());
+        Arc::new(Epoch { number, plans, site, problems, directory, tablespaces, local, damaged, switches })
+    }
+
+    /// What this node has of a tablespace, whoever may read it.
+    pub fn local(&self, name: &str) -> Option<&Tablespace> {
+        self.local.get(&fold(name)).map(Arc::as_ref)
+    }
+
+    /// Whether there is such a tablespace, be it closed or damaged.
+    pub fn knows(&self, name: &str) -> bool {
+        self.tablespaces.contains_key(&fold(name)) || self.damaged.contains_key(&fold(name))
     }
 
     pub fn tablespaces<'a>(&'a self, user: &User) -> impl Iterator<Item = &'a Tablespace> {
@@ -88,11 +122,11 @@ impl Epoch {
         let near = nearest(name, self.tablespaces(user).map(Tablespace::name));
         let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         Err(match user {
-            User::Anonymous => SqlState::NOT_AUTHENTICATED.error(format!(
+            _ if user.is_anonymous() => SqlState::NOT_AUTHENTICATED.error(format!(
                 "there is no public tablespace {name:?}, and any other needs a user and password{hint}"
             )),
-            User::Named(_) if let Some(damage) = self.damaged.get(&fold(name)) => damage.clone(),
-            User::Named(_) => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
+            _ if let Some(damage) = self.damaged.get(&fold(name)).filter(|_| user.may_reach(name)) => damage.clone(),
+            _ => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
         })
     }
 
@@ -118,6 +152,34 @@ impl Epoch {
     }
 }
 
+/// Other nodes' tables do not stand in for a tablespace that cannot be read here.
+fn with_foreign(
+    local: &BTreeMap<String, Arc<Tablespace>>,
+    directory: &Directory,
+    damaged: &BTreeMap<String, Error>,
+    site: &Arc<Site>,
+) -> BTreeMap<String, Arc<Tablespace>> {
+    let mut all = local.clone();
+    for (name, mut foreign) in directory.manifests() {
+        let tables = std::mem::take(&mut foreign.live);
+        let found = match local.get(&name) {
+            None if damaged.contains_key(&name) => continue,
+            None => Tablespace::new(None, Some(&foreign.into()), None, site),
+            Some(found) => found.clone(),
+        };
+        let own = found.manifest();
+        let names = own.outlines().map(|table| table.name).chain(own.views.iter().map(|view| &*view.name));
+        let names = std::collections::HashSet::<String>::from_iter(names.map(fold));
+        let mut tables = tables.into_iter().filter(|table| !names.contains(&fold(&table.name))).peekable();
+        let merged = tables.peek().is_some().then(|| own.clone()).map(|mut merged| {
+            merged.live.extend(tables);
+            Tablespace { merged: Some(merged.into()), ..Tablespace::clone(&found) }.into()
+        });
+        all.insert(name, merged.unwrap_or(found));
+    }
+    all
+}
+
 impl Tablespace {
     fn new(
         version: Option<&Arc<Version>>,
@@ -141,7 +203,8 @@ impl Tablespace {
             live: manifest.live.iter().map(|_| OnceLock::new()).collect(),
             connections: earlier
                 .into_iter()
-                .fold(connections, |connections, earlier| connections.after(&earlier.connections)),
+                .fold(connections, |connections, earlier| connections.after(&earlier.connections))
+                .into(),
             version: version.cloned(),
             own: own.cloned(),
             merged,
@@ -180,12 +243,33 @@ impl Tablespace {
 
     pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
         self.check(name)?;
-        let mut tables = self.manifest().live.iter().zip(&self.live);
         let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
-        tables
-            .find(|(table, _)| fold(&table.name) == fold(name))
-            .map(|(table, live)| live.get_or_init(|| open(table)).clone())
-            .transpose()
+        let found = self.manifest().live.iter().enumerate().find(|(_, table)| fold(&table.name) == fold(name));
+        let kept = |(place, table)| match self.live.get::<usize>(place) {
+            Some(live) => live.get_or_init(|| open(table)).clone(),
+            None => open(table),
+        };
+        found.map(kept).transpose()
+    }
+
+    /// How many of a live table's sources are deployed. The node's own follow them.
+    pub fn deployed_sources(&self, name: &str) -> usize {
+        let mut tables = self.version.iter().flat_map(|version| &version.manifest.live);
+        tables.find(|table| fold(&table.name) == fold(name)).map_or(0, |table| table.sources.len())
+    }
+
+    /// A live table as it is served, and those of its sources that the node's own file gives it.
+    pub fn own_part(&self, name: &str) -> Option<(&manifest::LiveTable, &[Source])> {
+        let table = self.manifest().live.iter().find(|table| fold(&table.name) == fold(name))?;
+        Some((table, &table.sources[self.deployed_sources(name)..])).filter(|(_, own)| !own.is_empty())
+    }
+
+    /// The names of a source list's connections: the node's own, the deployed ones, or both.
+    pub fn source_list(&self, list: &str, with_own: bool, with_deployed: bool) -> Vec<&str> {
+        let is_own = |connection| self.own.as_ref().is_some_and(|own| own.connections.contains(connection));
+        let is_listed = |connection: &&Connection| connection.source_lists.iter().any(|own| fold(own) == fold(list));
+        let listed = self.manifest().connections.iter().filter(is_listed);
+        listed.filter(|it| if is_own(it) { with_own } else { with_deployed }).map(|it| it.name.as_str()).collect()
     }
 
     pub fn connector(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {

@@ -327,7 +327,7 @@ fn sources(scope: &Scope) -> Rows {
 /// What partial results lacked: a user's own, or for an administrator everyone's. Those without a password are
 /// not told apart, so they see none.
 fn gaps(scope: &Scope) -> Rows {
-    let is_own = |user: &User| scope.user.is_administrator() || *user == scope.user && *user != User::Anonymous;
+    let is_own = |user: &User| scope.user.is_administrator() || *user == scope.user && matches!(user, User::Named(_));
     let gaps = scope.epoch.site.gaps.all().into_iter().filter(|gap| is_own(&gap.user));
     let row = |gap: Gap| {
         let (user, state) = (gap.user.name().to_owned(), gap.cause.state().to_string());

@@ -16,6 +16,7 @@ use crate::dblink::Links;
 use crate::engine::Engine;
 use crate::epoch::{Epoch, Holders};
 use crate::explain;
+use crate::federation::Nesting;
 use crate::partial::Partial;
 use crate::plan::{Afresh, Planner, Pool, Scope};
 use crate::recent::{Plans, Recent};
@@ -60,6 +61,8 @@ pub struct Session {
     plans: Option<Plans>,
     transaction: Option<Arc<Epoch>>,
     links: Links,
+    /// For a sub-query of another session, which has chosen the epoch.
+    within: Option<(Arc<Epoch>, Nesting)>,
 }
 
 impl Session {
@@ -67,11 +70,19 @@ impl Session {
     pub const STACK: usize = 64 << 20;
 
     pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
+        Session::open_within(engine, options, None)
+    }
+
+    pub(crate) fn open_within(
+        engine: &Arc<Engine>,
+        options: SessionOptions,
+        within: Option<(Arc<Epoch>, Nesting)>,
+    ) -> Result<Session> {
         let SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline } =
             options;
-        let epoch = engine.epoch();
+        let epoch = within.as_ref().map_or_else(|| engine.epoch(), |(epoch, _)| epoch.clone());
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
-        if tablespace.is_none() && user == User::Anonymous {
+        if tablespace.is_none() && user.is_anonymous() {
             return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
         }
         let tables = || tablespace.iter().flat_map(|tablespace| tablespace.manifest().outlines());
@@ -92,6 +103,7 @@ impl Session {
         let partial =
             partial.then(|| Partial { deadline: partial_deadline, user: user.clone(), gaps: epoch.site.gaps.clone() });
         key.extend(partial.iter().flat_map(|it| format!("partial {:?}", it.deadline).into_bytes()));
+        key.extend(within.iter().flat_map(|(_, it)| format!("within {} {} {user:?}", it.level, it.leads).into_bytes()));
         let (engine, statements) = (engine.clone(), Recent::default());
         let links = Links::new(&engine.options.dblink_cids);
         Ok(Session {
@@ -106,6 +118,7 @@ impl Session {
             statements,
             plans: None,
             transaction: None,
+            within,
         })
     }
 
@@ -202,12 +215,15 @@ impl Session {
         Ok(Description { parameters, heading: heading.or_else(|| Some(Heading::new(planned.columns))) })
     }
 
-    fn epoch(&self) -> Arc<Epoch> {
-        self.transaction.clone().unwrap_or_else(|| self.engine.epoch())
+    pub(crate) fn epoch(&self) -> Arc<Epoch> {
+        let held = self.transaction.as_ref().or(self.within.as_ref().map(|(epoch, _)| epoch));
+        held.cloned().unwrap_or_else(|| self.engine.epoch())
     }
 
-    fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
+    pub(crate) fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
         Scope {
+            engine: self.engine.clone(),
+            nesting: self.within.as_ref().map(|(_, nesting)| *nesting).unwrap_or_default(),
             epoch: epoch.clone(),
             planner: self.planner.clone(),
             user: self.user.clone(),

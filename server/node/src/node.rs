@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use keyway_catalog::Users;
-use keyway_cluster::Cluster;
+use keyway_cluster::{Cluster, Federation};
 use keyway_engine::{Engine, User};
 use keyway_protocol::{Error, Result, SqlState};
 use tokio::sync::Semaphore;
@@ -25,6 +25,7 @@ pub(crate) struct Node {
     pub identity: String,
     pub engine: Arc<Engine>,
     pub cluster: Arc<Cluster>,
+    pub federation: Federation,
     pub pulse: Arc<Pulse>,
     pub cancels: Cancels,
     /// Connections and sessions, which a shutdown waits for.
@@ -36,7 +37,7 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, users: Arc<Users>) -> Result<Node> {
+    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, federation: Federation, users: Arc<Users>) -> Result<Node> {
         let (cancels, tasks, shutdown, shutdown_began) = Default::default();
         let password_checks = Semaphore::new(PASSWORD_CHECKS).into();
         Ok(Node {
@@ -45,6 +46,7 @@ impl Node {
             pulse: Pulse::start().map_err(|cause| Error::io("cannot start a thread", cause))?,
             engine,
             cluster,
+            federation,
             cancels,
             tasks,
             shutdown,

@@ -10,7 +10,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use keyway_catalog::{Catalog, Users};
-use keyway_cluster::{Cluster, ClusterOptions, Stages};
+use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
 use keyway_engine::{Engine, EngineOptions, Session};
 use keyway_protocol::{Error, Result, SqlState};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -89,7 +89,8 @@ impl Server {
             },
         )?;
         Stages::join(&cluster, &engine);
-        let node = Arc::new(Node::new(engine, cluster, users)?);
+        let federation = Federation::join(&cluster, &engine, runtime.handle())?;
+        let node = Arc::new(Node::new(engine, cluster, federation, users)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
         Ok(Server { runtime, node, address })

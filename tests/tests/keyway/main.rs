@@ -6,6 +6,7 @@ mod dblink;
 mod deploy;
 mod distributed;
 mod failover;
+mod federation;
 mod http;
 mod live;
 mod meaning;

@@ -17,6 +17,9 @@ pub struct Connection {
     pub url: Located<Secret>,
     /// Where a relative path starts.
     pub folder: PathBuf,
+    /// The names by which `GaianQuery` passes SQL to it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub source_lists: Vec<String>,
     /// Every other key. The connector's manifest says which there are.
     pub properties: BTreeMap<String, Located<Secret>>,
 }
@@ -42,9 +45,16 @@ impl Connection {
                 return Err(item.error(format!("expected a table, as in [connections.{name}] and then url = \"…\"")));
             }
             let secret = |item: &Item| item.located(|item| Ok(Secret(item.literal()?.text)));
-            let properties = item.entries()?.into_iter().filter(|(key, _)| key != "url");
+            let properties = item.entries()?.into_iter().filter(|(key, _)| key != "url" && key != "source_lists");
             let properties = properties.map(|(key, item)| Ok((key, secret(&item)?))).collect::<Result<_>>()?;
-            Ok(Connection { name, url: secret(&item.required("url")?)?, folder: folder.into(), properties })
+            let source_lists = item.optional("source_lists", |lists| lists.each(Item::text))?.unwrap_or_default();
+            Ok(Connection {
+                name,
+                url: secret(&item.required("url")?)?,
+                folder: folder.into(),
+                source_lists,
+                properties,
+            })
         };
         file.optional("connections", Item::entries)?.unwrap_or_default().into_iter().map(read).collect()
     }

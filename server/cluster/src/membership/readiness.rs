@@ -78,6 +78,7 @@ impl Cluster {
             self.replenish().await;
             // The copies may have taken long.
             self.catch_up().await;
+            self.learn_parts().await;
             self.readiness.renew(Instant::now(), lease());
             self.roster.edit_own(|card| card.caught_up = true);
             drop(self.meet_all(self.members().others().filter(|member| member.state != State::Down), false));
@@ -91,6 +92,14 @@ impl Cluster {
                 now = Instant::now();
             }
             self.readiness.renew(now, lease());
+        }
+    }
+
+    /// Of the live tables, which members may have added meanwhile.
+    async fn learn_parts(&self) {
+        let federation = self.federation.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
+        if let Some(federation) = federation {
+            federation.catch_up().await;
         }
     }
 

@@ -1,20 +1,20 @@
 //! Who the members are and which of them answer, and the file that remembers them.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use arc_swap::ArcSwap;
-use keyway_catalog::{secret, write_atomically};
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_catalog::secret;
+use keyway_protocol::{Result, SqlState};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 use super::{Card, Member, Members, State};
 use crate::ClusterOptions;
+use crate::record::{self, Unwritten};
 
 const FORMAT: u32 = 1;
 /// In heartbeats: how long an answer counts as a sign of life without gossip's word for it.
@@ -33,7 +33,6 @@ pub(crate) type Orders = BTreeMap<String, Order>;
 
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Stored {
-    format: u32,
     name: String,
     id: String,
     generation: u64,
@@ -71,7 +70,7 @@ struct Other {
 impl Roster {
     pub fn open(options: &ClusterOptions) -> Result<Roster> {
         let path = options.data_dir.join("cluster.json");
-        let stored = read(&path)?;
+        let stored = record::read::<Stored>(&path, FORMAT)?;
         if let Some(Stored { name, others, .. }) = stored.as_ref().filter(|stored| !stored.others.is_empty()) {
             let flaw = match &options.secret {
                 None => "needs its KEYWAY_CLUSTER_SECRET".into(),
@@ -196,7 +195,6 @@ impl Roster {
         let mut stored = self.stored.lock();
         let known = self.known.lock();
         let latest = Stored {
-            format: FORMAT,
             name: known.own.name.clone(),
             id: self.id.clone(),
             generation: known.own.edition.0,
@@ -205,7 +203,7 @@ impl Roster {
         };
         drop(known);
         if stored.as_ref() != Some(&latest) {
-            write_atomically(&self.path, &serde_json::to_vec(&latest).expect("members are plain data"))?;
+            Unwritten::new(&self.path, FORMAT, &latest).write()?;
             *stored = Some(latest);
         }
         Ok(())
@@ -262,17 +260,5 @@ impl Known {
 impl Other {
     fn new(card: Arc<Card>) -> Other {
         Other { card, beating: false, contact: None, last_up: Instant::now() }
-    }
-}
-
-fn read(path: &Path) -> Result<Option<Stored>> {
-    let bytes = match std::fs::read(path) {
-        Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(None),
-        bytes => bytes.map_err(|cause| Error::io(path.display(), cause))?,
-    };
-    let unreadable = |why: String| SqlState::DAMAGED.error(format!("{}: {why}", path.display()));
-    match serde_json::from_slice(&bytes).map_err(|cause| unreadable(cause.to_string()))? {
-        stored @ Stored { format: FORMAT, .. } => Ok(Some(stored)),
-        Stored { format, .. } => Err(unreadable(format!("its format is {format}, and this release reads {FORMAT}"))),
     }
 }

@@ -34,6 +34,11 @@ impl Identity {
     }
 }
 
+#[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the one provider that is built")]
+pub(crate) fn ring() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 fn derive(secret: &str) -> Result<Identity, Box<dyn std::error::Error>> {
     // Whoever reaches the port sees the public key and can test guesses against it, so each must be costly.
     // The memory is that of a password check, as the allocator keeps the largest block that an idle node has used.
@@ -47,8 +52,7 @@ fn derive(secret: &str) -> Result<Identity, Box<dyn std::error::Error>> {
 
     let mut roots = RootCertStore::empty();
     roots.add(chain[0].clone())?;
-    #[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the one provider that is built")]
-    let (roots, ring) = (Arc::new(roots), Arc::new(rustls::crypto::ring::default_provider()));
+    let (roots, ring) = (Arc::new(roots), ring());
     let mut client = ClientConfig::builder_with_provider(ring.clone())
         .with_protocol_versions(&[&rustls::version::TLS13])?
         .with_root_certificates(roots.clone())

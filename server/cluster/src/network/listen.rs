@@ -8,8 +8,7 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
-use hyper::server::conn::http2;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use keyway_protocol::{Error, SqlState};
 use serde::{Deserialize, Serialize};
@@ -18,8 +17,8 @@ use tokio_rustls::LazyConfigAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use super::identity::ALPN;
-use super::{CONNECTION_WINDOW, FRAME_BYTES, FROM, STREAM_WINDOW, TO};
-use crate::Cluster;
+use super::{FROM, TO, server};
+use crate::{Cluster, links};
 
 /// In heartbeats: how long a handshake may take, and how long a silent node keeps its requests running.
 const PATIENCE: u32 = 20;
@@ -56,16 +55,22 @@ impl Cluster {
         *all = all.clone().merge(routes.route_layer(from_fn_with_state(self.clone(), between_members)));
     }
 
-    /// Serves a connection that begins with TLS, if it is from a holder of the secret, until it or the node ends.
+    /// Serves a TLS connection, if it is from a holder of the secret or a link, until it or the node ends.
     pub async fn serve(&self, stream: TcpStream, shutdown: &CancellationToken) {
-        let (Some(identity), Ok(from)) = (&self.pool.identity, stream.peer_addr()) else { return };
+        let Ok(from) = stream.peer_addr() else { return };
         if !self.options.hosts.admit(from.ip()) {
             return self.warn_once(format!("refused a node at {}, which --allow or --deny excludes", from.ip()));
         }
         let patience = self.options.heartbeat * PATIENCE;
+        let hello = tokio::time::timeout(patience, LazyConfigAcceptor::new(Default::default(), stream));
+        let Some(Ok(Ok(start))) = shutdown.run_until_cancelled(hello).await else { return };
+        let offers = |wanted| start.client_hello().alpn().is_some_and(|mut protocols| protocols.any(|it| it == wanted));
+        let federation = self.federation.borrow().clone();
+        if let Some(federation) = federation.filter(|_| offers(links::ALPN)) {
+            return shutdown.run_until_cancelled(federation.gate().accept(start)).await.unwrap_or_default();
+        }
+        let Some(identity) = self.pool.identity.as_ref().filter(|_| offers(ALPN)) else { return };
         let handshake = async {
-            let start = LazyConfigAcceptor::new(Default::default(), stream).await.ok()?;
-            start.client_hello().alpn()?.find(|protocol| *protocol == ALPN)?;
             let accepted = start.into_stream(identity.server.clone()).await;
             if accepted.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::InvalidData) {
                 self.warn_once(format!("refused a node at {}, which has another cluster secret", from.ip()));
@@ -76,17 +81,7 @@ impl Cluster {
         let Some(Ok(Some(stream))) = handshake.await else { return };
 
         let routes = TowerToHyperService::new(self.routes.lock().clone());
-        let connection = http2::Builder::new(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .keep_alive_interval(patience)
-            .keep_alive_timeout(patience)
-            .initial_stream_window_size(STREAM_WINDOW)
-            .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_frame_size(FRAME_BYTES)
-            // A query's streams wait for each other, and are cancelled together.
-            .max_concurrent_streams(None)
-            .max_pending_accept_reset_streams(usize::MAX)
-            .serve_connection(TokioIo::new(stream), routes);
+        let connection = server(patience, patience).serve_connection(TokioIo::new(stream), routes);
         let mut connection = std::pin::pin!(connection);
         if shutdown.run_until_cancelled(&mut connection).await.is_none() {
             connection.as_mut().graceful_shutdown();

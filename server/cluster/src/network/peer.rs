@@ -12,8 +12,8 @@ use bytes::Bytes;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use http_body_util::BodyExt;
-use hyper::client::conn::http2::{self, SendRequest};
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper::client::conn::http2::SendRequest;
+use hyper_util::rt::TokioIo;
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -22,7 +22,7 @@ use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio_rustls::TlsConnector;
 
-use super::{CONNECTION_WINDOW, FRAME_BYTES, FROM, Hosts, Identity, Refusal, STREAM_WINDOW, TO};
+use super::{FROM, Hosts, Identity, Refusal, TO, client};
 use crate::membership::{Card, Roster};
 
 /// In heartbeats: how long a connection that nothing uses stays open.
@@ -112,13 +112,7 @@ impl Pool {
             Some(rustls::Error::InvalidCertificate(_)) => "its KEYWAY_CLUSTER_SECRET is not this node's".into(),
             _ => format!("it hung up, as a node does that has no cluster secret or excludes this host ({cause})"),
         })?;
-        let (sender, connection) = http2::Builder::new(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .keep_alive_interval(self.heartbeat)
-            .keep_alive_timeout(self.heartbeat * 2)
-            .initial_stream_window_size(STREAM_WINDOW)
-            .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_frame_size(FRAME_BYTES)
+        let (sender, connection) = client(self.heartbeat, self.heartbeat * 2)
             .handshake(TokioIo::new(stream))
             .await
             .map_err(|cause| cause.to_string())?;

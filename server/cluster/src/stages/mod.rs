@@ -8,7 +8,6 @@ mod channel;
 mod codec;
 mod edge;
 mod plan;
-mod rows;
 mod serve;
 mod staged;
 mod tasks;
@@ -25,6 +24,7 @@ use keyway_engine::{Batches, Engine, Peers, ScanExec};
 use self::plan::Team;
 use self::staged::StagedExec;
 use self::tasks::Tasks;
+use crate::network::rows;
 use crate::{Cluster, State};
 
 type Operator = Arc<dyn ExecutionPlan>;
@@ -60,7 +60,7 @@ impl Stages {
         let peer = self.cluster.peer(node);
         let rows = async move {
             let peer = peer?;
-            Ok(rows::receive(peer.send(path, request).await?, peer))
+            Ok(rows::receive(peer.send(path, request).await?, peer.to_string()))
         };
         rows.try_flatten_stream().boxed()
     }

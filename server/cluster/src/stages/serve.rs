@@ -17,8 +17,9 @@ use keyway_protocol::{Result, SqlState};
 
 use super::channel::{Channels, for_task};
 use super::tasks::{Kept, read_key};
-use super::{Stages, codec, rows};
+use super::{Stages, codec};
 use crate::Refusal;
+use crate::network::rows;
 
 /// A scan, for its rows.
 pub(super) const SCAN: &str = "/v1/scan";

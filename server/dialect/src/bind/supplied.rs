@@ -11,7 +11,7 @@ use super::{Binder, Clause, start};
 use crate::error::{Result, fail, failure};
 use crate::{Argument, Call, Supplied};
 
-pub const SUPPLIED: [&str; 1] = ["dblink"];
+pub const SUPPLIED: [&str; 3] = ["dblink", "gaianquery", "gaiantable"];
 
 impl Binder<'_> {
     pub(super) fn supplied(&mut self, name: &str, args: &[FunctionArg]) -> Result<Rows> {

@@ -55,5 +55,11 @@ fn open(address: &str, place: String, folder: &Path) -> Result<Arc<dyn Connector
     let address = address.trim();
     let is_odbc = address.find([':', '=']).is_some_and(|first| address[first..].starts_with('='));
     let url = Located::new(Secret(format!("{}{address}", if is_odbc { "odbc:" } else { "" })), place);
-    connect(&Connection { name: "dblink".into(), url, folder: folder.into(), properties: Default::default() })
+    connect(&Connection {
+        name: "dblink".into(),
+        url,
+        folder: folder.into(),
+        source_lists: Vec::new(),
+        properties: Default::default(),
+    })
 }

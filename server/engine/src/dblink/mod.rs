@@ -8,7 +8,7 @@ mod run;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use keyway_catalog::definition::Secret;
 use keyway_dialect::{Call, Supplied};
@@ -68,10 +68,7 @@ pub(crate) fn table(scope: &Scope, call: Call) -> Result<Supplied> {
     }
     let (label, connector) = connection::find(scope, connection)?;
     let mut run = Run::new(label, connector, text, fetch);
-    // Planning is not asynchronous. The connector bounds the wait.
-    let (sender, described) = mpsc::channel();
-    scope.planner.workers.spawn(async move { sender.send(run.describe().await.map(|()| run)).is_ok() });
-    let run = described.recv().map_err(|_| SqlState::INTERNAL.error("dblink could not describe its statement"))??;
+    let run = scope.planner.wait(async move { run.describe().await.map(|()| run) })?;
     Ok(Supplied { columns: run.columns(), provider: Arc::new(Provider::new(run)) })
 }
 

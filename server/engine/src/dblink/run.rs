@@ -4,15 +4,17 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
-use datafusion::arrow::array::{Int64Array, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_catalog::definition::Fetch;
 use keyway_connectors::{Connector, Passed, Rows};
 use keyway_dialect::error;
-use keyway_protocol::{Column, Error, Result, SqlState, Type, schema};
+use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::sync::Mutex;
+
+use crate::answer::{count_column, counted};
 
 /// `EXPLAIN` withholds a statement that has one of these in it.
 const SECRET_WORDS: [&str; 5] = ["password", "passwd", "pwd", "secret", "identified"];
@@ -100,20 +102,12 @@ impl Run {
             }
             match connector.pass(&text, &fetch).await? {
                 Passed::Rows(columns, rows) if columns == described => Ok(rows),
-                Passed::Count(count) if described.is_empty() => {
-                    let count = Arc::new(Int64Array::from(vec![count as i64]));
-                    let row = RecordBatch::try_new(schema(&[count_column()]), vec![count]);
-                    Ok(stream::iter([row.map_err(|cause| error(cause.into()))]).boxed())
-                }
+                Passed::Count(count) if described.is_empty() => Ok(stream::iter([Ok(counted(&[count]))]).boxed()),
                 _ => Err(SqlState::SOURCE_FAILED.error("the statement's columns changed while the query was planned")),
             }
         };
         stream::once(rows).try_flatten().map_err(blame(&self.label)).boxed()
     }
-}
-
-fn count_column() -> Column {
-    Column { nullable: false, ..Column::new("count", Type::BigInt) }
 }
 
 fn blame(label: &str) -> impl Fn(Error) -> Error + use<> {

@@ -21,6 +21,7 @@ use super::LiveTable;
 use super::fragment::{Fragment, Mapping, Reader};
 use super::push::Pipe;
 use super::source::LiveSource;
+use super::table::own_columns;
 use crate::scan::{Shape, batch_of};
 
 /// The rows of one batch that is put together from an index.
@@ -61,7 +62,7 @@ pub(super) async fn load(
     let reserve = |bytes| {
         reservation.try_grow(bytes).map_err(|cause| source.blame(error(cause).context("it cannot be held in memory")))
     };
-    let columns = table.columns(false);
+    let columns = own_columns(&table.shape);
     let index = |places: Vec<usize>| Index {
         types: places.iter().map(|place| columns[*place].ty).collect(),
         names: Vec::from_iter(places.iter().map(|place| columns[*place].name.as_str())).join(", "),

@@ -2,6 +2,7 @@
 //!
 //! - `table`, `source` and `fragment` are what a node knows of a table, of each of its sources, and of each leaf of
 //!   a source (a database's table, or one file) once it has been opened;
+//! - `part` is what it knows of the rows that another node holds;
 //! - `plan` cuts out of a query the parts that each fragment can do by itself, with no I/O;
 //! - `read` runs such a part: it prunes, opens what is left, and has `push` divide the work between source and node;
 //! - `define` and `check` serve deploys and `keyway check`.
@@ -11,6 +12,7 @@ mod define;
 mod fit;
 mod fragment;
 mod held;
+mod part;
 mod plan;
 mod prune;
 mod push;
@@ -21,8 +23,9 @@ mod table;
 
 pub use self::check::{Copied, Finding};
 pub use self::define::{Defined, key_parts};
-pub(crate) use self::plan::{LiveExec, gather, pass_keys};
+pub(crate) use self::part::{Claim, Part};
+pub(crate) use self::plan::{LiveExec, MERGEABLE, by_leaf, gather, pass_keys};
 pub(crate) use self::read::Execution;
 pub(crate) use self::site::Connections;
 pub use self::site::Site;
-pub(crate) use self::table::{LiveProvider, LiveTable};
+pub(crate) use self::table::{LiveProvider, LiveTable, column, provenance};

@@ -10,10 +10,11 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_protocol::Result;
+use keyway_protocol::key::Holding;
 use parking_lot::Mutex;
 
 use super::source::Constants;
-use super::{Execution, LiveTable};
+use super::{Claim, Execution, LiveTable, Part};
 use crate::scan::{Pruner, Selection, compile};
 
 pub(super) struct LiveScan {
@@ -52,10 +53,16 @@ impl LiveScan {
     }
 
     pub fn reads(&self, source: usize, selection: &Selection) -> bool {
-        let (keys, found) = (&selection.keys, &self.table.sources[source]);
-        selection.partition.is_none_or(|only| only as usize == source)
-            && found.holding.as_ref().map_or(!keys.ranges().is_empty(), |holding| holding.meets(keys))
+        let found = &self.table.sources[source];
+        may_hold(selection, Some(source), &found.holding)
             && self.gates[source].as_ref().is_none_or(|gate| gate.admits(&found.constants))
+    }
+
+    /// The first claim of another node's part that may have rows.
+    pub fn reaches<'a>(&self, part: &'a Part, selection: &Selection) -> Option<&'a Claim> {
+        part.claims
+            .iter()
+            .find(|claim| may_hold(selection, claim.source, &claim.holding) && self.admits(&claim.constants))
     }
 
     /// Whether rows with these constants may pass.
@@ -63,8 +70,16 @@ impl LiveScan {
         self.gate(constants).is_none_or(|gate| gate.admits(constants))
     }
 
+    /// Why rows with these constants are read, as a route shows it.
+    pub fn reason(&self, constants: &Constants, selection: &Selection) -> String {
+        match self.gated(constants) {
+            gated if gated.is_empty() || !selection.keys.is_all() => selection.reason(&self.table.shape),
+            gated => format!("a filter on its constants ({})", gated.join(", ")),
+        }
+    }
+
     /// The constant columns that the filters bear on.
-    pub fn gated(&self, constants: &Constants) -> Vec<&str> {
+    fn gated(&self, constants: &Constants) -> Vec<&str> {
         let places = self.gate(constants).map(|gate| gate.columns.clone()).unwrap_or_default();
         places.into_iter().map(|place| self.table.shape.columns[place].name.as_str()).collect()
     }
@@ -87,6 +102,11 @@ impl LiveScan {
         };
         self.known.lock().entry(are_constant).or_insert_with_key(make).clone()
     }
+}
+
+fn may_hold(Selection { keys, partition, .. }: &Selection, source: Option<usize>, holding: &Option<Holding>) -> bool {
+    partition.is_none_or(|only| Some(only as usize) == source)
+        && holding.as_ref().map_or(!keys.ranges().is_empty(), |holding| holding.meets(keys))
 }
 
 /// A condition on constant columns alone that holds wherever the filter does.

@@ -162,7 +162,7 @@ pub(super) fn declared(written: &[Literal], table: &Shape) -> Result<Vec<Value<'
     written.iter().zip(table.key_types.iter().copied()).map(value).collect()
 }
 
-fn holding(holds: &Located<Holds>, table: &Shape) -> Result<Holding> {
+pub(super) fn holding(holds: &Located<Holds>, table: &Shape) -> Result<Holding> {
     let declared = |written: &Vec<Literal>| declared(written, table).map_err(|error| holds.error(error));
     match &**holds {
         Holds::Keys(keys) => Ok(Holding::keys(&keys.iter().map(declared).collect::<Result<Vec<_>>>()?)),

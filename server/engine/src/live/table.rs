@@ -14,19 +14,26 @@ use keyway_catalog::manifest::{self, KeyPart};
 use keyway_protocol::{Column, Result, Type, fold};
 
 use super::source::LiveSource;
-use super::{Connections, Site};
+use super::{Connections, Part, Site};
 use crate::scan::{Shape, takes_filters};
 
 /// The columns that `T_P` adds to a table `T`: the node that read a row, and its source or file.
 const PROVENANCE: [&str; 2] = ["GDB_NODE", "GDB_LEAF"];
 
+/// A copy shares the sources, and what is known of them.
+#[derive(Clone)]
 pub(crate) struct LiveTable {
     pub tablespace: String,
     /// Its columns are the table's own, and then those of provenance.
-    pub shape: Shape,
+    pub shape: Arc<Shape>,
+    /// The same columns, as they admit the rows of every part.
+    pub shown: Vec<Column>,
     /// The key's parts, over the table's columns.
     pub key: Vec<Expr>,
     pub sources: Vec<Arc<LiveSource>>,
+    /// The places of the sources that this node reads.
+    pub here: Vec<usize>,
+    pub elsewhere: Vec<Arc<Part>>,
     /// A guess.
     pub rows: Option<u64>,
     pub site: Arc<Site>,
@@ -39,17 +46,8 @@ impl LiveTable {
         connections: &Connections,
         site: &Arc<Site>,
     ) -> Result<LiveTable> {
-        let provenance = PROVENANCE.map(|name| {
-            // A table that has such a column itself keeps it, and the added one takes another name.
-            let is_taken = |name: &String| table.columns.iter().any(|column| fold(&column.name) == fold(name));
-            let mut names = std::iter::successors(Some(name.to_owned()), |name| Some(format!("{name}_")));
-            Column {
-                nullable: false,
-                ..Column::new(names.find(|name| !is_taken(name)).unwrap_or_default(), Type::Text)
-            }
-        });
-        let columns = [&table.columns[..], &provenance].concat();
-        let shape = Shape::new(&table.name, &columns, &table.key, &[], table.sources.len());
+        let columns = [&table.columns[..], &provenance(&table.columns)].concat();
+        let shape = Arc::new(Shape::new(&table.name, &columns, &table.key, &[], table.sources.len().max(1)));
         let part = |part: &KeyPart| match part {
             KeyPart::Column(place) => Ok(column(&shape, *place)),
             KeyPart::Expression { value } => Ok(keyway_dialect::logical_expression(&value.name, &table.columns)?.0),
@@ -57,7 +55,10 @@ impl LiveTable {
         let key = table.key.iter().map(part).collect::<Result<_>>()?;
         let source = |source| LiveSource::new(source, &shape, connections, site).map(Arc::new);
         let sources = table.sources.iter().map(source).collect::<Result<_>>()?;
-        Ok(LiveTable { tablespace: tablespace.into(), shape, key, sources, rows: table.rows, site: site.clone() })
+        let is_here = |place: &usize| table.sources[*place].node.as_ref().is_none_or(|node| *node == site.node);
+        let (here, elsewhere) = ((0..table.sources.len()).filter(is_here).collect(), Vec::new());
+        let (tablespace, site) = (tablespace.into(), site.clone());
+        Ok(LiveTable { tablespace, shape, shown: columns, key, sources, here, elsewhere, rows: table.rows, site })
     }
 
     /// The table that a scan reads, if it is live.
@@ -66,8 +67,17 @@ impl LiveTable {
     }
 
     pub fn columns(&self, with_provenance: bool) -> &[Column] {
-        if with_provenance { &self.shape.columns } else { own_columns(&self.shape) }
+        &self.shown[..self.shown.len() - if with_provenance { 0 } else { PROVENANCE.len() }]
     }
+}
+
+/// A table that has such a column itself keeps it, and the added one takes another name.
+pub(crate) fn provenance(columns: &[Column]) -> [Column; 2] {
+    PROVENANCE.map(|name| {
+        let is_taken = |name: &String| columns.iter().any(|column| fold(&column.name) == fold(name));
+        let mut names = std::iter::successors(Some(name.to_owned()), |name| Some(format!("{name}_")));
+        Column { nullable: false, ..Column::new(names.find(|name| !is_taken(name)).unwrap_or_default(), Type::Text) }
+    })
 }
 
 /// Without those of provenance.
@@ -76,7 +86,7 @@ pub(super) fn own_columns(shape: &Shape) -> &[Column] {
 }
 
 /// A column of a table, as its filters name it.
-pub(super) fn column(shape: &Shape, place: usize) -> Expr {
+pub(crate) fn column(shape: &Shape, place: usize) -> Expr {
     Expr::Column(datafusion::common::Column::new_unqualified(shape.schema.field(place).name()))
 }
 

@@ -8,19 +8,18 @@ use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use keyway_catalog::definition::{self, LiveTable, Tablespace};
 use keyway_catalog::manifest::{self, Manifest};
 use keyway_catalog::{Catalog, write_atomically};
-use keyway_protocol::key::HASH_FUNCTION;
 use keyway_protocol::{Error, Result, SqlState, fold};
 use tokio::sync::{Mutex, watch};
 use toml_edit::DocumentMut;
 
 pub(crate) use self::merge::merge;
-use crate::Site;
+use crate::{Federation, Site};
 
 /// A file is read once it has stayed the same between two looks, so that one that is being saved is not.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -44,6 +43,8 @@ pub struct Own {
     catalog: Arc<Catalog>,
     number: AtomicU64,
     snapshot: watch::Sender<Arc<OwnSnapshot>>,
+    /// An edit is done once the other nodes know of it.
+    federation: OnceLock<Arc<dyn Federation>>,
     /// Held through every change.
     files: Mutex<HashMap<String, File>>,
 }
@@ -63,8 +64,8 @@ struct File {
 impl Own {
     /// Serves the last good content of each file until [`Own::look`] has read it.
     pub(crate) fn open(folder: PathBuf, site: Arc<Site>, catalog: Arc<Catalog>) -> Result<Arc<Own>> {
-        let (number, snapshot, files) = Default::default();
-        let own = Own { folder, site, catalog, number, snapshot, files };
+        let (number, snapshot, federation, files) = Default::default();
+        let own = Own { folder, site, catalog, number, snapshot, federation, files };
         let last_good = own.last_good("");
         let last_good = last_good.parent().unwrap_or(&own.folder);
         DirBuilder::new()
@@ -121,6 +122,8 @@ impl Own {
         write_atomically(&path, text.as_bytes())?;
         (file.read, file.failed) = (stamp(&path), None);
         self.keep(&name, Ok(Some(manifest)));
+        drop(files);
+        self.settle().await;
         Ok(outcome)
     }
 
@@ -131,7 +134,19 @@ impl Own {
         fs::remove_file(&path).map_err(|cause| Error::io(path.display(), cause))?;
         files.remove(&fold(tablespace));
         self.keep(&fold(tablespace), Ok(None));
+        drop(files);
+        self.settle().await;
         Ok(())
+    }
+
+    pub(crate) fn tell(&self, federation: Arc<dyn Federation>) {
+        _ = self.federation.set(federation);
+    }
+
+    async fn settle(&self) {
+        if let Some(federation) = self.federation.get() {
+            federation.settle().await;
+        }
     }
 
     /// Follows edits by hand for as long as the catalog is in use.
@@ -192,6 +207,10 @@ impl Own {
         } else if !tables.is_empty() {
             return Err(mistake("a node's own table has `sources`; one with `from` is built by `keyway deploy`"));
         }
+        let mut pins = live.tables.iter().flat_map(|table| &table.sources).filter_map(|source| source.node.as_ref());
+        if let Some(other) = pins.find(|node| **node != self.site.node) {
+            return Err(mistake(&format!("a source is pinned to node {other}; put it in that node's own catalog")));
+        }
         let connections = live.connections.clone();
         let inherited = deployed.iter().flat_map(|deployed| &deployed.connections);
         live.connections.extend(inherited.cloned());
@@ -202,19 +221,13 @@ impl Own {
         }
         let tables = self.site.redefine(&live, &file.tables).await?;
         let manifest = Manifest {
-            format: manifest::FORMAT,
-            tablespace: own,
-            hash_function: HASH_FUNCTION.into(),
-            public,
-            keep: 1,
-            replicas: 1,
-            tables: Vec::new(),
             live: tables.iter().map(|(_, table)| table.clone()).collect(),
             connections,
             views: views
                 .into_iter()
                 .map(|view| manifest::View { name: view.name, sql: view.sql.to_string() })
                 .collect(),
+            ..Manifest::undeployed(own, public)
         };
         manifest.check()?;
         if let Some(conflict) = deployed.and_then(|deployed| merge(deployed, &manifest).1.into_values().next()) {

@@ -15,6 +15,7 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::sql::sqlparser::ast::Query;
+use futures::StreamExt;
 use keyway_dialect::{BarrierExec, Parameter, Planned, error, scalar};
 use keyway_protocol::{Column, Result, Value};
 use tokio::runtime::Handle;
@@ -33,9 +34,13 @@ pub use self::restraints::{ReserveExec, WHILE_RUNNING};
 use crate::access::User;
 use crate::answer::Heading;
 use crate::dblink::{self, Links};
+use crate::engine::Engine;
 use crate::epoch::Epoch;
+use crate::federation::{self, Nesting};
 use crate::live::{Execution, LiveExec, gather, pass_keys};
 use crate::partial::Partial;
+use crate::peers::Batches;
+use crate::running::Running;
 use crate::scan::{Bindings, Provider, Restriction, ScanExec};
 use crate::shortcut::{Slices, Step};
 
@@ -87,6 +92,8 @@ pub(crate) struct Plan {
 /// Everything besides the statement that a plan depends on.
 #[derive(Clone)]
 pub(crate) struct Scope {
+    pub engine: Arc<Engine>,
+    pub nesting: Nesting,
     pub epoch: Arc<Epoch>,
     pub planner: Arc<Planner>,
     pub user: User,
@@ -136,11 +143,30 @@ impl Scope {
     ) -> Result<Plan> {
         let bindings = Bindings::lenient(restriction, self.partial.clone());
         let planned = self.resolve(query, values, Some(&bindings))?;
-        let logical = self.planner.optimize(planned.plan).map_err(error)?;
+        self.complete(self.planner.optimize(planned.plan).map_err(error)?, planned.columns, bindings, style)
+    }
+
+    /// Runs a plan that is optimised already.
+    pub fn run(&self, logical: LogicalPlan, bindings: &Arc<Bindings>) -> Result<Batches> {
+        let mut running = Running::start(&self.complete(logical, Vec::new(), bindings.clone(), None)?, false)?;
+        Ok(futures::stream::poll_fn(move |cx| running.poll_next(cx).map(Result::transpose)).boxed())
+    }
+
+    pub fn execution(&self, bindings: &Arc<Bindings>) -> Execution {
+        Execution { bindings: bindings.clone(), planner: self.planner.clone(), joins_at_sources: true }
+    }
+
+    fn complete(
+        &self,
+        logical: LogicalPlan,
+        columns: Vec<Column>,
+        bindings: Arc<Bindings>,
+        style: Option<Style>,
+    ) -> Result<Plan> {
         let logical = self.gather(logical, &bindings, style.unwrap_or(Style::Parallel)).map_err(error)?;
         let reads = Reads::of(&logical.data);
         let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
-        let plan = self.finish(logical, planned.columns, bindings, style, &reads)?;
+        let plan = self.finish(logical, columns, bindings, style, &reads)?;
         let root = if reads.live { pass_keys(plan.root.clone()).map_err(error)? } else { plan.root.clone() };
         let peers = self.planner.others().filter(|_| matches!(style, Style::Parallel | Style::Frugal));
         let staged = peers.and_then(|peers| peers.stage(&root, plan.bindings.is_partial(), plan.bindings.deadline()));
@@ -154,8 +180,7 @@ impl Scope {
         bindings: &Arc<Bindings>,
         style: Style,
     ) -> datafusion::common::Result<Transformed<LogicalPlan>> {
-        let joins_at_sources = !matches!(style, Style::Frugal);
-        let execution = Execution { bindings: bindings.clone(), planner: self.planner.clone(), joins_at_sources };
+        let execution = Execution { joins_at_sources: !matches!(style, Style::Frugal), ..self.execution(bindings) };
         watch_joins(logical, bindings)?.map_data(|logical| gather(logical, &execution))
     }
 
@@ -167,7 +192,7 @@ impl Scope {
         style: Style,
         reads: &Reads,
     ) -> Result<Plan> {
-        let calls_out = dblink::prepare(&watched.data);
+        let calls_out = dblink::prepare(&watched.data) || federation::has_effects(&watched.data);
         let (root, context) = self.planner.physical(&watched.data, style, reads.row_bytes).map_err(error)?;
         Ok(Plan {
             heading: Heading::new(columns),

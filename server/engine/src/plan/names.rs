@@ -6,6 +6,7 @@ use keyway_dialect::{Call, Names, Relation, Supplied};
 use keyway_protocol::{Result, fold};
 
 use super::Scope;
+use crate::federation::{self, Union};
 use crate::information_schema;
 use crate::live::LiveProvider;
 use crate::scan::{Bindings, Provider, Restriction};
@@ -14,6 +15,12 @@ pub(super) struct Resolver<'a> {
     pub scope: &'a Scope,
     /// None for a statement that is only described.
     pub bindings: Option<&'a Arc<Bindings>>,
+}
+
+impl Resolver<'_> {
+    fn bindings(&self) -> Arc<Bindings> {
+        self.bindings.cloned().unwrap_or_else(|| Bindings::new(Restriction::None))
+    }
 }
 
 impl Names for Resolver<'_> {
@@ -25,37 +32,34 @@ impl Names for Resolver<'_> {
         if fold(tablespace) == information_schema::NAME {
             return information_schema::relation(&fold(name), self.scope, self.bindings.is_some());
         }
+        if fold(name) == "sysdummy1" && fold(tablespace) == "sysibm" && !self.scope.epoch.knows(tablespace) {
+            // Derby's table of one row, which GaianDB's sub-queries select from.
+            let (tablespace, name, sql) = (tablespace.into(), name.into(), "SELECT 'Y' AS \"IBMREQD\"".into());
+            return Ok(Some(Relation::View { tablespace, name, sql }));
+        }
         let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
         found.check(name)?;
         let tablespace = found.name().to_owned();
         if let Some(table) = found.table(name) {
             let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
-            let bindings = self.bindings.cloned().unwrap_or_else(|| Bindings::new(Restriction::None));
-            let provider = Arc::new(Provider::new(table.clone(), bindings, &self.scope.planner));
+            let provider = Arc::new(Provider::new(table.clone(), self.bindings(), &self.scope.planner));
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
-        let with_provenance =
-            name.len().checked_sub(2).and_then(|at| name.split_at_checked(at)).filter(|(_, end)| fold(end) == "_p");
-        let view = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name));
-        let (table, provenance) = match (found.live_table(name)?, view, with_provenance) {
-            (Some(table), ..) => (table, false),
-            (_, Some(view), _) => {
-                return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));
-            }
-            (.., Some((name, _))) if let Some(table) = found.live_table(name)? => (table, true),
-            _ => return Ok(None),
+        if let Some(view) = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name)) {
+            return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));
+        }
+        let Some(table) = Union::default().table(self.scope, found, name)? else {
+            return federation::suffixed(self.scope, found, name, self.bindings());
         };
-        let (name, columns) = (table.shape.name.clone(), table.columns(provenance).into());
-        Ok(Some(Relation::Table {
-            tablespace,
-            name,
-            columns,
-            provider: Arc::new(LiveProvider::new(table, provenance)),
-        }))
+        let (name, columns) = (table.shape.name.clone(), table.columns(false).into());
+        Ok(Some(Relation::Table { tablespace, name, columns, provider: Arc::new(LiveProvider::new(table, false)) }))
     }
 
     fn function(&self, call: Call) -> Result<Supplied> {
-        crate::dblink::table(self.scope, call)
+        match call.name {
+            "dblink" => crate::dblink::table(self.scope, call),
+            _ => federation::function(self.scope, call, self.bindings()),
+        }
     }
 
     fn relation_names(&self, tablespace: &str) -> Vec<String> {

@@ -77,8 +77,18 @@ impl Planner {
         keyway_dialect::plan(&self.state, query, names, parameters, &self.settings)
     }
 
-    pub(super) fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+    pub fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
         self.state.optimizer().optimize(plan, &self.state, |_, _| ())
+    }
+
+    /// For planning, which is not asynchronous. The work must bound its own wait.
+    pub fn wait<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = keyway_protocol::Result<T>> + Send + 'static,
+    ) -> keyway_protocol::Result<T> {
+        let (sender, done) = std::sync::mpsc::channel();
+        self.workers.spawn(async move { sender.send(work.await).is_ok() });
+        done.recv().map_err(|_| keyway_protocol::SqlState::INTERNAL.error("a statement could not be described"))?
     }
 
     /// For a part of a plan that is run by itself.

@@ -13,7 +13,7 @@ use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use keyway_protocol::{Error, Value};
+use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
 use crate::partial::{self, Gap, Partial};
@@ -60,6 +60,16 @@ impl Bindings {
         self.partial.as_ref()?.deadline
     }
 
+    /// For a partial result, bounds a wait.
+    pub async fn in_time<T>(
+        &self,
+        wait: impl Future<Output = keyway_protocol::Result<T>>,
+    ) -> keyway_protocol::Result<T> {
+        let Some(deadline) = self.deadline() else { return wait.await };
+        let late = || SqlState::TIMEOUT.error(format!("it sent nothing for {deadline:?}"));
+        tokio::time::timeout(deadline, wait).await.unwrap_or_else(|_| Err(late()))
+    }
+
     /// Lets the result go without `what`, if it may be partial. Otherwise the failure stands.
     pub fn tolerate(&self, what: &str, failure: Error) -> keyway_protocol::Result<()> {
         let Some(partial) = self.partial.as_ref().filter(|_| Partial::excuses(&failure)) else { return Err(failure) };
@@ -72,7 +82,11 @@ impl Bindings {
 
     /// Lists what the result lacks.
     pub fn take_warning(&self) -> Option<Error> {
-        self.partial.as_ref().and_then(|_| partial::warning(&std::mem::take(&mut self.bound.lock().gaps)))
+        self.partial.as_ref().and_then(|_| partial::warning(&self.take_gaps()))
+    }
+
+    pub fn take_gaps(&self) -> Vec<Gap> {
+        std::mem::take(&mut self.bound.lock().gaps)
     }
 
     /// Ends this execution, and with it the plan's use.

@@ -96,7 +96,7 @@ pub enum Retire {
 }
 
 impl Target {
-    fn connect(&self) -> Result<(Node, api::Status)> {
+    pub(super) fn connect(&self) -> Result<(Node, api::Status)> {
         connect(&self.url)
     }
 }

@@ -2,6 +2,7 @@
 
 mod admin;
 mod check;
+mod link;
 mod odbc;
 mod serve;
 mod shell;
@@ -26,6 +27,8 @@ enum Command {
     Status(admin::Status),
     #[command(subcommand)]
     Node(admin::Retire),
+    #[command(subcommand)]
+    Link(link::Link),
     Odbc(odbc::Odbc),
 }
 
@@ -41,6 +44,7 @@ pub fn main() -> ExitCode {
         Command::Rollback(command) => command.run(),
         Command::Status(command) => command.run(),
         Command::Node(command) => command.run(),
+        Command::Link(command) => command.run(),
         Command::Odbc(command) => command.run(),
     });
     match thread.map(|thread| thread.join()) {

@@ -1,6 +1,7 @@
 //! The node's HTTP paths.
 
 mod admin;
+mod links;
 mod query;
 mod sign_in;
 mod sources;
@@ -19,12 +20,14 @@ use keyway_protocol::frame::{CANCEL_PATH, NODE_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
 
+pub(crate) use self::links::LinkOrder;
 use crate::node::Node;
 
 pub(crate) fn routes(node: &Arc<Node>) -> Router {
     let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
         .merge(splout::admin_routes(node))
+        .merge(links::routes(node.federation.clone()))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
     node.cluster.add_routes(Router::new().route(CANCEL_PATH, post(upgrade::cancel)).with_state(node.clone()));
     Router::new()
@@ -46,8 +49,12 @@ async fn as_admin(State(node): State<Arc<Node>>, request: Request, next: Next) -
     if sign_in::user(&node, request.headers()).await?.name() != keyway_catalog::Users::ADMIN {
         return Err(SqlState::NOT_AUTHENTICATED.error("this takes the administrator's user name and password").into());
     }
+    let may_change = !request.method().is_safe();
     let response = next.run(request).await;
     node.engine.refresh();
+    if may_change {
+        node.federation.tell().await;
+    }
     Ok(response)
 }
 

@@ -82,7 +82,7 @@ impl Lifted {
         let columns = scan.projection.clone().unwrap_or_else(|| (0..scan.projected_schema.fields().len()).collect());
         Some(Lifted {
             plan: LogicalPlan::TableScan(scan.clone()),
-            units: (0..table.sources.len()).map(|source| vec![source]).collect(),
+            units: table.here.iter().map(|source| vec![*source]).collect(),
             origins: columns.into_iter().map(|column| Some((0, column))).collect(),
             is_small: is_lookup || all <= SMALL_TABLE || scan.filters.iter().any(names_values),
             tables: vec![(table, true)],
@@ -97,7 +97,12 @@ impl Lifted {
 
     /// Whether any of its sources could be spared rows by this operation.
     pub fn gains_by(&self, operation: Operation) -> bool {
-        self.units.iter().any(|unit| self.sources(unit).all(|source| source.does(operation)))
+        self.is_spread() || self.units.iter().any(|unit| self.sources(unit).all(|source| source.does(operation)))
+    }
+
+    /// Whether other nodes have parts of it. Then it has one scan.
+    fn is_spread(&self) -> bool {
+        !self.tables[0].0.elsewhere.is_empty()
     }
 
     /// Every pair of units that may have rows to join must be of one connection.
@@ -109,6 +114,7 @@ impl Lifted {
         let left = is_plain.then(|| Lifted::of(&join.left, execution))??;
         let right =
             Lifted::of(&join.right, execution).filter(|right| left.units.len() * right.units.len() <= MAX_PAIRS)?;
+        (!left.is_spread() && !right.is_spread()).then_some(())?;
         let uncast = |expr: &Expr| match expr {
             Expr::Cast(cast) if cast.field.data_type().is_integer() => Expr::clone(&cast.expr),
             other => other.clone(),

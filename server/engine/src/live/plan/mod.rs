@@ -11,14 +11,16 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchemaRef, Result};
+use datafusion::common::{DFSchemaRef, Result, internal_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::functions_aggregate::sum::sum;
 use datafusion::logical_expr::{
     Aggregate, Expr, ExprSchemable, FetchType, LogicalPlan, LogicalPlanBuilder, Projection, SkipType, Sort, TableScan,
     TableType, cast, lit, when,
 };
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::projection::ProjectionExec;
 use keyway_connectors::manifest::Operation;
 
 pub(crate) use self::exec::LiveExec;
@@ -27,7 +29,7 @@ pub(super) use self::lift::Lifted;
 use super::Execution;
 
 /// The aggregates whose values for parts of the rows give the value for all of them.
-const MERGEABLE: [&str; 4] = ["count", "sum", "min", "max"];
+pub(crate) const MERGEABLE: [&str; 4] = ["count", "sum", "min", "max"];
 
 pub(crate) fn gather(plan: LogicalPlan, execution: &Execution) -> Result<LogicalPlan> {
     let read = |lifted: Lifted| {
@@ -72,6 +74,15 @@ pub(crate) fn gather(plan: LogicalPlan, execution: &Execution) -> Result<Logical
         Ok(Transformed::new(replaced, true, TreeNodeRecursion::Jump))
     });
     Ok(gathered?.data)
+}
+
+/// A table whose rows are those that a sort or a limit gives for each leaf by itself.
+pub(crate) fn by_leaf(step: LogicalPlan, execution: &Execution) -> Result<Arc<dyn TableProvider>> {
+    let lifted = step.inputs().first().and_then(|input| Lifted::of(input, execution));
+    let Some(lifted) = lifted else { return internal_err!("{step} is not over a live table") };
+    let (schema, origins) = (step.schema().inner().clone(), vec![None; step.schema().fields().len()]);
+    let operator = LiveExec::new(Lifted { plan: step, origins, ..lifted }, schema, execution.clone());
+    Ok(Arc::new(Planned(Arc::new(operator))))
 }
 
 fn is_mergeable(aggregate: &Aggregate) -> bool {
@@ -154,11 +165,17 @@ impl TableProvider for Planned {
     async fn scan(
         &self,
         _: &dyn Session,
-        _: Option<&Vec<usize>>,
+        places: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(self.0.clone())
+        let Some(places) = places else { return Ok(self.0.clone()) };
+        let schema = self.0.schema();
+        let column = |place: &usize| {
+            let name = schema.field(*place).name();
+            (Arc::new(Column::new(name, *place)) as _, name.clone())
+        };
+        Ok(Arc::new(ProjectionExec::try_new(places.iter().map(column), self.0.clone())?))
     }
 }
 

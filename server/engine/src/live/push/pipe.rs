@@ -19,6 +19,7 @@ use super::{Check, Divided, Divider, Guard, Opened};
 use crate::live::LiveTable;
 use crate::live::fragment::Fragment;
 use crate::live::source::{LiveSource, shown_key};
+use crate::live::table::own_columns;
 use crate::plan::constant_value;
 use crate::scan::{batch_of, compile, passing};
 
@@ -72,7 +73,7 @@ impl Pipe {
     pub fn whole(table: &Arc<LiveTable>, source: &Arc<LiveSource>, fragment: &Arc<Fragment>) -> Result<Rows> {
         let scans = [Opened { table: table.clone(), source: source.clone(), fragment: fragment.clone() }];
         let mut divider = Divider { terms: Terms::default(), scans: &scans };
-        let columns = table.columns(false);
+        let columns = own_columns(&table.shape);
         let divided = divider.scan(&scans[0], &Vec::from_iter(0..columns.len()), &[]);
         let pipe = |divided| {
             Pipe::new(

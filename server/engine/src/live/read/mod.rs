@@ -20,6 +20,7 @@ use super::fragment::leaf_constants;
 use super::plan::{Lifted, scans};
 use super::prune::LiveScan;
 use super::push::Opened;
+use super::{Claim, Part};
 use crate::plan::Planner;
 use crate::scan::{Bindings, Selection};
 
@@ -86,23 +87,34 @@ impl Read {
         Ok(((0..self.lifted.units.len()).filter(may_have_rows).collect(), selections))
     }
 
+    /// The other nodes' parts that may have rows, each with a claim that says so.
+    fn parts<'a>(&'a self, selections: &'a [Selection]) -> impl Iterator<Item = (&'a Arc<Part>, &'a Claim)> {
+        let scan = &self.scans[0];
+        scan.table.elsewhere.iter().filter_map(|part| Some((part, scan.reaches(part, &selections[0])?)))
+    }
+
     pub fn rows(self: Arc<Self>) -> Result<Rows> {
-        let units = self.chosen()?.0;
-        for unit in units.iter().filter(|_| !self.scans[0].table.key.is_empty()) {
+        let ((units, selections), table) = (self.chosen()?, &self.scans[0].table);
+        for unit in units.iter().filter(|_| !table.key.is_empty()) {
             self.execution.bindings.note_read(self.lifted.units[*unit][0] as u32);
         }
-        Ok(match units[..] {
+        let far = self
+            .parts(&selections)
+            .map(|(part, _)| part.reader.rows(&self.lifted.plan, table, &self.execution.bindings));
+        let far = far.collect::<Result<Vec<_>>>()?;
+        let near = match units[..] {
             [unit] => self.unit_rows(unit),
             _ => stream::iter(units)
                 .flat_map_unordered(SOURCES_AT_ONCE, move |unit| on_a_task(self.clone().unit_rows(unit)))
                 .boxed(),
-        })
+        };
+        Ok(if far.is_empty() { near } else { stream::select_all(far.into_iter().chain([near])).boxed() })
     }
 
     fn unit_rows(self: Arc<Self>, unit: usize) -> Rows {
         let read = self.clone();
         let rows = async move {
-            let mut leaves = read.in_time(read.leaves(unit)).await?;
+            let mut leaves = read.execution.bindings.in_time(read.leaves(unit)).await?;
             let leaf_rows = move |leaves: Vec<Leaf>| {
                 let label = read.execution.bindings.is_partial().then(|| leaves[0].name.clone());
                 read.clone().lenient(
@@ -179,13 +191,6 @@ impl Read {
         }
     }
 
-    /// For a partial result, bounds a wait.
-    async fn in_time<T>(&self, wait: impl Future<Output = Result<T>>) -> Result<T> {
-        let Some(deadline) = self.execution.bindings.deadline() else { return wait.await };
-        let late = || SqlState::TIMEOUT.error(format!("it sent nothing for {deadline:?}"));
-        tokio::time::timeout(deadline, wait).await.unwrap_or_else(|_| Err(late()))
-    }
-
     /// For a partial result, ends the rows at a failure that it may pass over.
     fn lenient(self: Arc<Self>, unit: usize, leaf: String, rows: Rows, is_timed: bool) -> Rows {
         if !self.execution.bindings.is_partial() {
@@ -194,7 +199,11 @@ impl Read {
         let next = move |mut rows: Rows| {
             let (read, leaf) = (self.clone(), leaf.clone());
             async move {
-                let next = if is_timed { read.in_time(rows.try_next()).await } else { rows.try_next().await };
+                let next = if is_timed {
+                    read.execution.bindings.in_time(rows.try_next()).await
+                } else {
+                    rows.try_next().await
+                };
                 next.map(|batch| batch.map(|batch| (batch, rows))).or_else(|failure| {
                     let sources = read.scans.iter().zip(read.lifted.sources(&read.lifted.units[unit]));
                     let names = sources.map(|(scan, source)| {
@@ -219,11 +228,7 @@ impl Read {
                 for (place, leaf) in leaves.iter().enumerate() {
                     let (scan, number) = (&self.scans[place], self.lifted.units[unit][place]);
                     let (table, source) = (&scan.table, &scan.table.sources[number]);
-                    let mut reason = selections[place].reason(&table.shape);
-                    let gated = scan.gated(&leaf_constants(source, leaf, &table.shape)?);
-                    if !gated.is_empty() && selections[place].keys.is_all() {
-                        reason = format!("a filter on its constants ({})", gated.join(", "));
-                    }
+                    let reason = scan.reason(&leaf_constants(source, leaf, &table.shape)?, &selections[place]);
                     steps.push(Step {
                         tablespace: table.tablespace.clone(),
                         table: table.shape.name.clone(),
@@ -235,13 +240,22 @@ impl Read {
                 }
             }
         }
+        let scan = &self.scans[0];
+        steps.extend(self.parts(&selections).map(|(part, claim)| Step {
+            tablespace: scan.table.tablespace.clone(),
+            table: scan.table.shape.name.clone(),
+            source: claim.source.unwrap_or(usize::MAX),
+            fragment: part.reader.label(),
+            node: part.reader.node().into(),
+            reason: scan.reason(&claim.constants, &selections[0]),
+        }));
         Ok(steps)
     }
 
     /// A line for each select that a source would be sent.
     pub async fn explain(&self) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
-        for unit in self.chosen()?.0 {
+        let ((units, selections), mut lines) = (self.chosen()?, Vec::new());
+        for unit in units {
             let explained = async {
                 let all = self.leaves(unit).await?;
                 for leaves in all.iter().take(EXPLAINED_LEAVES) {
@@ -252,10 +266,13 @@ impl Read {
                 );
                 Ok(())
             };
-            if let Err(failure) = self.in_time(explained).await {
+            if let Err(failure) = self.execution.bindings.in_time(explained).await {
                 lines.push(failure.to_string());
             }
         }
+        lines.extend(
+            self.parts(&selections).map(|(part, _)| format!("{}: {}", part.reader.label(), self.lifted.plan.display())),
+        );
         Ok(lines)
     }
 }

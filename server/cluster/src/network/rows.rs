@@ -22,17 +22,16 @@ use tokio::sync::mpsc;
 use tokio_util::io::StreamReader;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::Peer;
-
 const BATCH: u8 = 0;
 const END: u8 = 1;
 const ERROR: u8 = 2;
 
+const MAX_PIECE: u64 = 1 << 31;
 /// Pieces that are ready go out together, up to about this size.
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// Computes the rows on `workers`, as fast as the body is read and for as long as it lives.
-pub(super) async fn send(rows: Batches, workers: &Handle) -> Body {
+pub(crate) async fn send(rows: Batches, workers: &Handle) -> Body {
     let (sender, mut receiver) = mpsc::channel(1);
     let work = AbortOnDropHandle::new(workers.spawn(async move {
         let mut chunks = chunks(rows);
@@ -96,12 +95,14 @@ fn write_batch(batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
     written.inspect_err(|_| out.truncate(before)).map_err(|cause| keyway_dialect::error(cause.into()))
 }
 
-pub(super) fn receive(body: Body, peer: Peer) -> Batches {
+/// `peer` names the node in errors.
+pub(crate) fn receive(body: Body, peer: String) -> Batches {
     let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
     let batches = stream::try_unfold((reader, peer), async |(mut reader, peer)| {
         let (kind, bytes) = read_piece(&mut reader).await.map_err(|cause| match cause.kind() {
             io::ErrorKind::UnexpectedEof => SqlState::NODE_UNAVAILABLE.error(format!("{peer} broke off")),
-            _ => SqlState::NODE_UNAVAILABLE.error(cause.to_string()),
+            _ if cause.to_string().starts_with(&peer) => SqlState::NODE_UNAVAILABLE.error(cause.to_string()),
+            _ => SqlState::NODE_UNAVAILABLE.error(format!("{peer} broke off: {cause}")),
         })?;
         match kind {
             BATCH => {
@@ -115,11 +116,17 @@ pub(super) fn receive(body: Body, peer: Peer) -> Batches {
 }
 
 async fn read_piece(reader: &mut (impl AsyncRead + Unpin)) -> io::Result<(u8, Vec<u8>)> {
-    let (kind, mut bytes) = (reader.read_u8().await?, vec![0; reader.read_u64_le().await? as usize]);
+    let (kind, length) = (reader.read_u8().await?, reader.read_u64_le().await?);
+    if length > MAX_PIECE {
+        return Err(io::Error::other(format!("a batch is over the limit of {MAX_PIECE} bytes")));
+    }
+    let mut bytes = vec![0; length as usize];
     reader.read_exact(&mut bytes).await?;
     Ok((kind, bytes))
 }
 
 fn read_batch(bytes: &[u8]) -> Result<RecordBatch, ArrowError> {
-    ArrowReader::try_new(bytes, None)?.next().unwrap_or_else(|| Err(ArrowError::IpcError("a batch is missing".into())))
+    // Arrow panics on some malformed input.
+    let read = std::panic::catch_unwind(|| ArrowReader::try_new(bytes, None).map(|mut reader| reader.next()));
+    read.unwrap_or(Ok(None))?.unwrap_or_else(|| Err(ArrowError::IpcError("a batch is missing".into())))
 }

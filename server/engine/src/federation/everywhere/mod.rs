@@ -1,0 +1,223 @@
+//! Runs a statement on every node in reach, or on some, and gives their rows as one result.
+
+mod task;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use datafusion::arrow::array::{RecordBatch, StringArray};
+use datafusion::common::DFSchema;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::expr_rewriter::unnormalize_col;
+use futures::{StreamExt, TryStreamExt, stream};
+use keyway_catalog::definition::nearest;
+use keyway_dialect::{Supplied, error};
+use keyway_protocol::{Column, Result, SqlState, fold};
+use keyway_routing::{Effect, Statement};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::task::{Ranking, Task};
+use super::request::{Asker, Note, Work, received};
+use super::supply::{Supply, numbered};
+use super::{Address, Remote};
+use crate::live::provenance;
+use crate::peers::Batches;
+use crate::plan::Scope;
+use crate::scan::{Bindings, batch_of, compile, passing};
+
+/// Each level multiplies the work by the number of nodes.
+const MAX_NESTING: u32 = 3;
+const WHAT: &str = "the sub-query";
+
+/// Where a session stands among the sub-queries of another.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Nesting {
+    pub level: u32,
+    /// Whether this node counts as the holder of what any node of its cluster could read.
+    pub leads: bool,
+}
+
+impl Default for Nesting {
+    fn default() -> Nesting {
+        Nesting { level: 0, leads: true }
+    }
+}
+
+/// A statement, and the nodes that are to run it under the caller's rights.
+#[derive(Default)]
+pub(crate) struct Everywhere {
+    pub sql: String,
+    /// By name. Without them, every node in reach.
+    pub nodes: Option<Vec<String>>,
+    pub max_depth: Option<u32>,
+    /// With one, the text is passed to each of the list's connections.
+    pub source_list: Option<String>,
+    /// For the rows of each node, or each connection.
+    pub ranking: Ranking,
+    pub with_provenance: bool,
+}
+
+/// A statement whose nodes and columns are known. Nothing has run yet.
+pub(crate) struct Described {
+    scope: Scope,
+    pub(super) targets: Vec<Target>,
+    /// Without those of provenance.
+    columns: Vec<Column>,
+    describer: String,
+    with_provenance: bool,
+    pub(super) has_effects: bool,
+    started: AtomicBool,
+}
+
+pub(super) struct Target {
+    pub asker: Asker,
+    pub is_here: bool,
+    task: Task,
+}
+
+impl Everywhere {
+    /// Waits for one of the nodes to give the statement's columns.
+    pub fn describe(self, scope: &Scope) -> Result<Arc<Described>> {
+        if scope.nesting.level >= MAX_NESTING {
+            return Err(SqlState::TOO_COMPLEX.error(format!("sub-queries are nested more than {MAX_NESTING} deep")));
+        }
+        let has_effects = match self.source_list {
+            Some(_) => task::admit(&scope.user).map(|()| true)?,
+            None => Statement::scan(&self.sql).map_err(|it| it.at(0, 0).context(WHAT))?.effect() != Effect::Read,
+        };
+        let targets = self.targets(scope)?;
+        // A node that lacks a table, or is down, may be one that a filter leaves out.
+        let mut first_failure = None;
+        for target in &targets {
+            let mut rows = target.ask(scope, Work::Describe(target.task.clone()), true);
+            match scope.planner.wait(async move { rows.try_next().await }).map(|it| it.as_ref().and_then(Note::of)) {
+                Ok(Some(Note::Columns(columns))) => {
+                    let columns = Vec::from_iter(columns.into_iter().map(|it| Column::new(it.name, it.ty)));
+                    self.ranking.keys(&columns)?;
+                    let (scope, describer) = (scope.clone(), target.asker.to.name.clone());
+                    let (with_provenance, started) = (self.with_provenance, false.into());
+                    let described =
+                        Described { scope, targets, columns, describer, with_provenance, has_effects, started };
+                    return Ok(described.into());
+                }
+                Err(failure) if !DEPEND_ON_THE_NODE.contains(&failure.state()) => return Err(failure),
+                other => first_failure = first_failure.or(other.err()),
+            }
+        }
+        let list = self.source_list.unwrap_or_default();
+        Err(first_failure
+            .unwrap_or_else(|| SqlState::UNKNOWN_OBJECT.error(format!("no node has a source list {list:?}"))))
+    }
+
+    /// This node comes first.
+    fn targets(&self, scope: &Scope) -> Result<Vec<Target>> {
+        let tablespace = scope.tablespace.as_deref().map(fold);
+        let is_near = |node: &&Remote| {
+            let depth = node.depth(tablespace.as_deref()).filter(|depth| *depth <= self.max_depth.unwrap_or(*depth));
+            // No link carries SQL for a database.
+            depth.is_some() && (self.source_list.is_none() || node.cluster.is_none())
+        };
+        let mut nodes =
+            Vec::from_iter([None].into_iter().chain(scope.epoch.directory.nodes.iter().filter(is_near).map(Some)));
+        let name = |node: Option<&Remote>| node.map_or(&scope.epoch.site.node, |node| &node.name).clone();
+        if let Some(wanted) = &self.nodes {
+            let known = Vec::from_iter(nodes.iter().copied().map(name));
+            if let Some(stranger) = wanted.iter().find(|name| !known.contains(name)) {
+                let hint = nearest(stranger, known.iter().map(String::as_str));
+                let hint = hint.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
+                return Err(SqlState::UNKNOWN_OBJECT.error(format!("there is no node {stranger:?} in reach{hint}")));
+            }
+            nodes.retain(|node| wanted.contains(&name(*node)));
+        }
+        let mut led = HashSet::new();
+        let target = |node: Option<&Remote>| {
+            let cluster = node.and_then(|node| node.cluster.clone());
+            let nesting = Nesting { level: scope.nesting.level + 1, leads: led.insert(cluster.clone()) };
+            if let Some(list) = &self.source_list
+                && !task::may_have(list, scope, node, nesting.leads)
+            {
+                return None;
+            }
+            let (sql, source_list, ranking) = (self.sql.clone(), self.source_list.clone(), self.ranking.clone());
+            let id = node.map(|node| node.id.clone()).unwrap_or_default();
+            let asker =
+                Asker::new(scope, Address { id, name: name(node), tablespace: tablespace.clone() }, cluster.is_none());
+            Some(Target { asker, is_here: node.is_none(), task: Task { sql, source_list, ranking, nesting } })
+        };
+        Ok(nodes.into_iter().filter_map(target).collect())
+    }
+}
+
+/// The failures to describe a statement that another node may not have.
+const DEPEND_ON_THE_NODE: [SqlState; 6] = [
+    SqlState::UNKNOWN_TABLE,
+    SqlState::UNKNOWN_COLUMN,
+    SqlState::UNKNOWN_TABLESPACE,
+    SqlState::UNKNOWN_OBJECT,
+    SqlState::NODE_UNAVAILABLE,
+    SqlState::SOURCE_UNAVAILABLE,
+];
+
+impl Target {
+    fn ask(&self, scope: &Scope, work: Work, may_repeat: bool) -> Batches {
+        if !self.is_here {
+            return self.asker.ask(&work, &[], may_repeat);
+        }
+        let (epoch, caller, guest) = (scope.epoch.clone(), self.asker.caller.clone(), scope.user.guest().cloned());
+        scope.engine.aside(move |engine| engine.work(epoch, caller, guest, work, &[]))
+    }
+}
+
+impl Described {
+    pub fn columns(&self) -> Vec<Column> {
+        let added = provenance(&self.columns).into_iter().filter(|_| self.with_provenance);
+        self.columns.iter().cloned().chain(added).collect()
+    }
+
+    /// As a table, where a filter on `GDB_NODE` alone keeps the statement from the nodes that fail it.
+    pub fn supplied(self: Arc<Self>, bindings: Arc<Bindings>) -> Supplied {
+        let (columns, has_effects) = (self.columns(), self.has_effects);
+        let mut supply = Supply::new(numbered(&columns), move |filters| self.rows(filters, &bindings));
+        supply.has_effects = has_effects;
+        Supplied { columns, provider: Arc::new(supply) }
+    }
+
+    /// Of [`Self::columns`]. Dropping them stops the statement on every node.
+    pub fn rows(&self, filters: &[Expr], bindings: &Arc<Bindings>) -> Result<Batches> {
+        if self.has_effects && self.started.swap(true, Relaxed) {
+            return Err(SqlState::NOT_SUPPORTED.error("a sub-query that may change data can be read only once"));
+        }
+        let targets = self.targets.iter().filter(|target| self.passes(target, filters));
+        Ok(stream::select_all(targets.map(|target| self.rows_of(target, bindings))).boxed())
+    }
+
+    pub(super) fn rows_of(&self, target: &Target, bindings: &Arc<Bindings>) -> Batches {
+        let work = Work::Run(target.task.clone(), self.columns.clone(), self.describer.clone());
+        let (node, [_, leaf]) = (target.asker.to.name.clone(), provenance(&self.columns));
+        let sent = numbered(&[&self.columns[..], &[leaf]].concat());
+        let rows = received(target.ask(&self.scope, work, !self.has_effects), sent, WHAT, &node, bindings);
+        let (schema, with_provenance) = (numbered(&self.columns()), self.with_provenance);
+        let shown = move |batch: RecordBatch| {
+            let (mut arrays, rows) = (batch.columns().to_vec(), batch.num_rows());
+            if let Some(leaf) = arrays.pop().filter(|_| with_provenance) {
+                arrays.extend([Arc::new(StringArray::new_repeated(&node, rows)), leaf]);
+            }
+            batch_of(&schema, arrays, rows).map_err(error)
+        };
+        rows.map(move |batch| shown(batch?)).boxed()
+    }
+
+    fn passes(&self, target: &Target, filters: &[Expr]) -> bool {
+        let fails = || {
+            let schema = Arc::new(numbered(&self.columns()).project(&[self.columns.len()]).ok()?);
+            let (node, columns) =
+                (StringArray::from(vec![&*target.asker.to.name]), DFSchema::try_from(schema.clone()).ok()?);
+            let filters = filters.iter().filter(|filter| !filter.is_volatile());
+            let filters = Vec::from_iter(filters.filter_map(|it| compile(&unnormalize_col(it.clone()), &columns).ok()));
+            let passed = passing(&RecordBatch::try_new(schema, vec![Arc::new(node)]).ok()?, &filters).ok()??;
+            Some(passed.true_count() == 0)
+        };
+        fails() != Some(true)
+    }
+}

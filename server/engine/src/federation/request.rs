@@ -1,0 +1,213 @@
+//! Asks another node for rows, and lets a partial result do without them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::logical_expr::LogicalPlan;
+use futures::{StreamExt, TryStreamExt, stream};
+use keyway_catalog::Checksum;
+use keyway_protocol::wire::Writer;
+use keyway_protocol::{Column, Error, Result, SqlState};
+use serde::{Deserialize, Serialize};
+
+use super::everywhere::Task;
+use super::{Address, Federation, steps};
+use crate::access::User;
+use crate::live::LiveTable;
+use crate::peers::Batches;
+use crate::plan::Scope;
+use crate::scan::{Bindings, batch_of};
+
+/// Marks the schema of a batch that holds a [`Note`].
+const NOTE: &str = "keyway.note";
+
+/// Who asks, and in what session.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Caller {
+    pub node: String,
+    /// `None` gave no password.
+    pub user: Option<String>,
+    pub zone: String,
+    pub quoted_strings: bool,
+    pub tablespace: Option<String>,
+    /// The deployed version of the tablespace, for a member that is to read it.
+    pub version: Option<Checksum>,
+    pub partial: bool,
+    pub partial_deadline: Option<Duration>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Work {
+    /// The steps follow it.
+    Read {
+        table: String,
+        share: Share,
+        by_leaf: bool,
+    },
+    Describe(Task),
+    /// With the columns that are wanted, and the node that described them.
+    Run(Task, Vec<Column>, String),
+}
+
+/// Which of a table's sources a node is to read.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Share {
+    /// Those of its own catalog.
+    Own,
+    /// The deployed ones that are pinned to it.
+    Pinned,
+    /// All that its cluster has deployed.
+    Deployed,
+}
+
+/// What a node says among its rows.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Note {
+    Columns(Vec<Column>),
+    Gap { what: String, state: String, message: String },
+}
+
+/// One node, and the session that asks it.
+#[derive(Clone)]
+pub(super) struct Asker {
+    pub to: Address,
+    pub caller: Caller,
+    federation: Option<Arc<dyn Federation>>,
+    user: User,
+}
+
+/// Reads one node's part of a table.
+pub(crate) struct Reader {
+    asker: Asker,
+    table: String,
+    share: Share,
+    by_leaf: bool,
+}
+
+impl Caller {
+    pub fn of(scope: &Scope, tablespace: Option<String>, with_version: bool) -> Caller {
+        let (settings, version) = (&scope.planner.settings, tablespace.as_ref().filter(|_| with_version));
+        Caller {
+            node: scope.epoch.site.node.clone(),
+            user: (!scope.user.is_anonymous()).then(|| scope.user.name().into()),
+            zone: settings.zone.clone(),
+            quoted_strings: settings.quoted_strings,
+            version: version.and_then(|name| Some(scope.epoch.local(name)?.version.as_ref()?.id)),
+            tablespace,
+            partial: scope.partial.is_some(),
+            // The node must give up on a source before this one gives up on the node.
+            partial_deadline: scope.partial.as_ref().and_then(|partial| Some(partial.deadline? * 3 / 4)),
+        }
+    }
+}
+
+impl Asker {
+    pub fn new(scope: &Scope, to: Address, with_version: bool) -> Asker {
+        let caller = Caller::of(scope, to.tablespace.clone(), with_version);
+        Asker { to, caller, federation: scope.engine.federation.get().cloned(), user: scope.user.clone() }
+    }
+
+    pub fn ask(&self, work: &Work, steps: &[u8], may_repeat: bool) -> Batches {
+        let Some(federation) = self.federation.as_ref().filter(|_| !self.to.id.is_empty()) else {
+            let message = format!("node {} is not a member of the cluster", self.to.name);
+            return stream::iter([Err(SqlState::NODE_UNAVAILABLE.error(message))]).boxed();
+        };
+        let mut request = Vec::new();
+        request.bytes(&serde_json::to_vec(&(&self.caller, work)).expect("a request is plain data"));
+        request.raw(steps);
+        federation.ask(&self.to, self.user.guest(), request, may_repeat)
+    }
+
+    pub fn ways(&self) -> Vec<Vec<String>> {
+        self.federation.iter().flat_map(|federation| federation.ways(&self.to)).collect()
+    }
+}
+
+impl Reader {
+    pub(super) fn new(scope: &Scope, to: Address, table: &str, share: Share, by_leaf: bool) -> Reader {
+        Reader { asker: Asker::new(scope, to, share == Share::Pinned), table: table.into(), share, by_leaf }
+    }
+
+    pub fn node(&self) -> &str {
+        &self.asker.to.name
+    }
+
+    /// As routes show the part.
+    pub fn label(&self) -> String {
+        let kind = match self.share {
+            Share::Own => "sources",
+            Share::Pinned => "pinned sources",
+            Share::Deployed => "deployed rows",
+        };
+        format!("{kind} of {}", self.node())
+    }
+
+    pub(super) fn ways(&self) -> Vec<Vec<String>> {
+        self.asker.ways()
+    }
+
+    /// `plan` has one scan, which is of `table`.
+    pub fn rows(&self, plan: &LogicalPlan, table: &LiveTable, bindings: &Arc<Bindings>) -> Result<Batches> {
+        let mut written = Vec::new();
+        steps::write(plan, table, &mut written)?;
+        let work = Work::Read { table: self.table.clone(), share: self.share, by_leaf: self.by_leaf };
+        let rows = self.asker.ask(&work, &written, true);
+        Ok(received(rows, plan.schema().inner().clone(), &self.table, self.node(), bindings))
+    }
+}
+
+/// A node's answer as rows of the schema. A partial result ends them at a failure that it may pass over.
+pub(super) fn received(rows: Batches, schema: SchemaRef, what: &str, node: &str, bindings: &Arc<Bindings>) -> Batches {
+    let from = Arc::new(Sender { schema, what: what.into(), node: node.into(), bindings: bindings.clone() });
+    let next = async |(mut rows, from): (Batches, Arc<Sender>)| match from.next(&mut rows).await {
+        Ok(batch) => Ok(batch.map(|batch| (batch, (rows, from)))),
+        Err(failure) => from.lack(&from.what, failure).map(|()| None),
+    };
+    stream::try_unfold((rows, from), next).boxed()
+}
+
+struct Sender {
+    schema: SchemaRef,
+    what: String,
+    node: String,
+    bindings: Arc<Bindings>,
+}
+
+impl Sender {
+    async fn next(&self, rows: &mut Batches) -> Result<Option<RecordBatch>> {
+        while let Some(batch) = self.bindings.in_time(rows.try_next()).await? {
+            match Note::of(&batch) {
+                Some(Note::Gap { what, state, message }) => {
+                    self.lack(&what, SqlState::parse(&state).unwrap_or(SqlState::INTERNAL).error(message))?
+                }
+                _ => {
+                    let unfit = |cause| format!("node {} sent other rows than it was asked for: {cause}", self.node);
+                    let fitted = batch_of(&self.schema, batch.columns().into(), batch.num_rows());
+                    return fitted.map(Some).map_err(|cause| SqlState::TYPE_MISMATCH.error(unfit(cause)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn lack(&self, what: &str, failure: Error) -> Result<()> {
+        self.bindings.tolerate(&format!("{what} on node {}", self.node), failure)
+    }
+}
+
+impl Note {
+    pub fn of(batch: &RecordBatch) -> Option<Note> {
+        batch.schema_ref().metadata().get(NOTE)?;
+        serde_json::from_str(batch.columns().first()?.as_string_opt::<i32>()?.iter().next()??).ok()
+    }
+
+    pub fn batch(&self) -> RecordBatch {
+        let mark = HashMap::from([(NOTE.into(), String::new())]);
+        let schema = Schema::new_with_metadata(vec![Field::new("", DataType::Utf8, false)], mark);
+        let text = StringArray::from(vec![serde_json::to_string(self).expect("a note is plain data")]);
+        RecordBatch::try_new(schema.into(), vec![Arc::new(text)]).expect("it fits its schema")
+    }
+}

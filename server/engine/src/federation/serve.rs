@@ -1,0 +1,131 @@
+//! Answers another node's request, with the rights of the user or the link that it comes from.
+
+use std::sync::Arc;
+
+use datafusion::logical_expr::lit;
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use keyway_dialect::error;
+use keyway_protocol::wire::Reader;
+use keyway_protocol::{Result, SqlState};
+
+use super::request::{Caller, Note, Share, Work};
+use super::steps::{self, Base};
+use super::{Nesting, Union, gaian, supply};
+use crate::access::{Guest, User};
+use crate::engine::Engine;
+use crate::epoch::Epoch;
+use crate::live::{LiveProvider, LiveTable, by_leaf, column};
+use crate::partial::Gap;
+use crate::peers::Batches;
+use crate::scan::{Bindings, Provider, Restriction};
+use crate::session::{Session, SessionOptions};
+
+impl Engine {
+    /// `guest` limits a request that has crossed a link. Dropping the rows stops the work.
+    pub fn serve(self: &Arc<Self>, request: impl AsRef<[u8]> + Send + 'static, guest: Option<Guest>) -> Batches {
+        self.aside(move |engine| {
+            let mut reader = Reader(request.as_ref());
+            let (caller, work) = serde_json::from_slice(reader.bytes()?)
+                .map_err(|cause| SqlState::INTERNAL.error(format!("a request cannot be read: {cause}")))?;
+            engine.work(engine.epoch(), caller, guest, work, reader.0)
+        })
+    }
+
+    /// Planning may wait for a source or a node, so it gets a thread. Errors name this node.
+    pub(super) fn aside(
+        self: &Arc<Self>,
+        plan: impl FnOnce(&Arc<Engine>) -> Result<Batches> + Send + 'static,
+    ) -> Batches {
+        let (engine, node) = (self.clone(), format!("node {}", self.options.node));
+        let planned = async move {
+            let planned = engine.workers().spawn_blocking(move || plan(&engine)).await;
+            planned.map_err(|cause| SqlState::INTERNAL.error(format!("internal error: {cause}")))?
+        };
+        planned.try_flatten_stream().map_err(move |failure| failure.at(0, 0).context(&node)).boxed()
+    }
+
+    pub(super) fn work(
+        self: &Arc<Self>,
+        mut epoch: Arc<Epoch>,
+        caller: Caller,
+        guest: Option<Guest>,
+        work: Work,
+        steps: &[u8],
+    ) -> Result<Batches> {
+        let Caller { node, user, zone, quoted_strings, tablespace, version, partial, partial_deadline } = caller;
+        let user = match guest {
+            Some(guest) => User::Guest { guest: guest.into(), is_anonymous: user.is_none() },
+            None => user.map_or(User::Anonymous, User::Named),
+        };
+        if let Some(closed) = tablespace.as_ref().filter(|name| !user.may_reach(name)) {
+            return Err(SqlState::NOT_ALLOWED.error(format!("the link does not share the tablespace {closed:?}")));
+        }
+        if let Some(version) = version {
+            epoch = epoch.with_version(&self.catalog.version(&version)?, &self.own().snapshot());
+        }
+        let tablespace = tablespace.filter(|name| epoch.knows(name));
+        let (zone, keys, queries_only) = (Some(zone), Vec::new(), false);
+        let options =
+            SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline };
+        match work {
+            Work::Read { .. } if options.tablespace.is_none() => Ok(stream::empty().boxed()),
+            Work::Read { table, share, by_leaf } => {
+                let session = Session::open_within(self, options, Some((epoch, Nesting::default())))?;
+                read(&session, &table, share, by_leaf, steps, &node)
+            }
+            Work::Describe(task) => {
+                let columns = task.describe(&Session::open_within(self, options, Some((epoch, task.nesting)))?)?;
+                Ok(stream::iter([Ok(Note::Columns(columns).batch())]).boxed())
+            }
+            Work::Run(task, columns, describer) => {
+                task.run(Session::open_within(self, options, Some((epoch, task.nesting)))?, columns, describer)
+            }
+        }
+    }
+}
+
+fn read(session: &Session, name: &str, share: Share, is_by_leaf: bool, steps: &[u8], asker: &str) -> Result<Batches> {
+    let scope = session.scope(&session.epoch());
+    let tablespace = scope.epoch.tablespace(&scope.user, session.tablespace().unwrap_or_default())?;
+    let (bindings, node) = (Bindings::lenient(Restriction::None, scope.partial.clone()), &scope.epoch.site.node);
+    let nodes = (node.as_str(), asker);
+    let plan = if let Some(table) = tablespace.table(name).filter(|_| share == Share::Deployed) {
+        let provider = Arc::new(Provider::new(table.clone(), bindings.clone(), &scope.planner));
+        let provenance = [lit(node), lit(gaian::DEPLOYED)];
+        steps::read(steps, Base { name, provider, columns: &table.manifest().columns, provenance, nodes })?
+    } else {
+        if share == Share::Own {
+            tablespace.check(name)?;
+        }
+        let deployed = tablespace.deployed_sources(name);
+        if share == Share::Own && tablespace.own_part(name).is_none() {
+            return Ok(stream::empty().boxed());
+        }
+        let Some(whole) = tablespace.live_table(name)? else { return Ok(stream::empty().boxed()) };
+        let mut table = LiveTable::clone(&whole);
+        table.here.retain(|source| match share {
+            Share::Own => *source >= deployed,
+            Share::Pinned => *source < deployed && whole.sources[*source].definition.node.is_some(),
+            Share::Deployed => *source < deployed,
+        });
+        if share == Share::Deployed {
+            table.elsewhere = Union { max_depth: None, by_leaf: is_by_leaf }.pinned(&scope, tablespace, &whole);
+        }
+        let (provider, columns) = (Arc::new(LiveProvider::new(table.into(), true)), whole.columns(false));
+        let provenance = [0, 1].map(|added| column(&whole.shape, columns.len() + added));
+        let plan = steps::read(steps, Base { name, provider, columns, provenance, nodes })?;
+        match is_by_leaf {
+            true => supply::scan(by_leaf(plan, &scope.execution(&bindings)).map_err(error)?)?,
+            false => plan,
+        }
+    };
+    Ok(with_gaps(scope.run(plan, &bindings)?, move || bindings.take_gaps()))
+}
+
+/// Has what a partial result lacks follow its rows.
+pub(super) fn with_gaps(rows: Batches, gaps: impl FnOnce() -> Vec<Gap> + Send + 'static) -> Batches {
+    let note = |Gap { what, cause, .. }| {
+        Ok(Note::Gap { what, state: cause.state().to_string(), message: cause.message().into() }.batch())
+    };
+    rows.chain(stream::once(async { gaps() }).flat_map(move |gaps| stream::iter(gaps).map(note))).boxed()
+}
