@@ -49,7 +49,7 @@ test-odbc: test-tools programs drivers
 test-demo: dist
 	tests/demo.sh
 
-# `ONLY=jdbc`, `ONLY=odbc` or `ONLY=cluster` runs one part.
+# `ONLY=jdbc`, `ONLY=odbc`, `ONLY=live` or `ONLY=cluster` runs one part.
 bench: dist
 	scripts/need.sh tests/packages.txt bench/packages.txt bench/odbc/packages.txt
 	KEYWAY_PROGRAMS=$(PROGRAMS) bench/run.sh $(ONLY)

@@ -3,6 +3,7 @@
 #   run.sh                   runs every part
 #   run.sh jdbc|odbc         times one driver beside its peers
 #   run.sh cluster [small]   measures clusters of 3, 10 and 50 nodes, or a few small ones
+#   run.sh live              times live tables beside postgres_fdw and connector-x
 #   run.sh serve             starts the servers, prints their addresses as variables, and waits
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -12,6 +13,11 @@ if [ "${1:-cluster}" = cluster ]; then
     echo "Measuring clusters" >&2
     # The nodes' logs would bury the figures.
     "$programs/keyway-bench" cluster "${@:2}" 2> >(grep -v '^node: ' >&2)
+    [ $# = 0 ] || exit 0
+fi
+
+if [ "${1:-live}" = live ]; then
+    bench/live/run.sh "$programs"
     [ $# = 0 ] || exit 0
 fi
 

@@ -30,7 +30,9 @@ def keyway(sql: str, address: str = os.environ["KEYWAY_ADDRESS"]) -> pyarrow.Rec
     login = b64encode(f"admin:{os.environ['KEYWAY_PASSWORD']}".encode()).decode()
     connection = HTTPConnection(address)
     body = dumps({"sql": sql, "tablespace": "live", "format": "arrow"})
-    connection.request("POST", "/v1/query", body, {"Authorization": f"Basic {login}", "Content-Type": "application/json"})
+    connection.request(
+        "POST", "/v1/query", body, {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+    )
     reply = connection.getresponse()
     if reply.status != 200:
         sys.exit(reply.read().decode())

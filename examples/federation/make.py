@@ -29,10 +29,13 @@ def main() -> None:
             database.executemany("INSERT INTO orders VALUES (?, ?, ?)", orders)
         database.commit()
     for year in (2024, 2025):
-        rows = [f"{year % 100 * 10 + n},{chance.randrange(CUSTOMERS)},{chance.randrange(500, 20000) / 100}" for n in range(6)]
+        rows = [
+            f"{year % 100 * 10 + n},{chance.randrange(CUSTOMERS)},{chance.randrange(500, 20000) / 100}"
+            for n in range(6)
+        ]
         (FOLDER / "archive" / f"orders-{year}.csv").write_text("\n".join(["Order,Customer,Total", *rows, ""]))
     book = openpyxl.Workbook()
-    for row in [("City", "Target"), *zip(CITIES, (900, 1200, 700, 1000))]:
+    for row in [("City", "Target"), *zip(CITIES, (900, 1200, 700, 1000), strict=True)]:
         book.worksheets[0].append(row)
     book.save(FOLDER / "targets.xlsx")
 

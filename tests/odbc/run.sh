@@ -15,7 +15,7 @@ export KEYWAY_PROGRAM KEYWAY_LIBRARY ODBCSYSINI=$work ODBCINI=$work/user.ini LC_
 export CARGO_TARGET_DIR=$cache/odbc-api PYTHONPATH=examples/sqlalchemy
 
 ruff check --no-cache --quiet .
-ruff format --no-cache --quiet --check tests bench examples/sqlalchemy
+ruff format --no-cache --quiet --check .
 mypy --strict --cache-dir "$cache/mypy" examples/sqlalchemy
 cc -fsyntax-only -Wall -Wextra -Werror bench/odbc/client.c
 cargo fmt --check --manifest-path tests/odbc/odbc-api/Cargo.toml

@@ -62,7 +62,7 @@ fn a_mistake_names_the_file_line_and_key() {
         ("name = 'shop'".into(), "there is no table"),
         ("[tables.t]\nfrom = 'a.csv'".into(), "the key \"name\" is missing"),
         ("name = 'shop'\n[tables.t]\nkey = 'a'".into(), "line 2, tables.t: the key \"from\" is missing"),
-        (table("sources = []"), "line 4, tables.t.sources: unknown key; the keys here are columns, key"),
+        (table("replicas = 2"), "line 4, tables.t.replicas: unknown key; the keys here are columns, key"),
         (table("key = [\n'a',\n7]"), "line 6, tables.t.key: expected text in quotes, found 7"),
         (table("indexes = [[]]"), "line 4, tables.t.indexes: the list is empty"),
         (table("[views]\nT = 'SELECT 1'"), "line 5, views.T: another table or view has this name"),

@@ -18,11 +18,23 @@ os.chdir(os.path.dirname(os.path.abspath(__file__)))
 # Every orders.* file has these rows from B3, with a title merged over B1:D1, D4:D5 merged, and an empty second sheet.
 ROWS = [
     ["id", "code", "land", "price", "day", "at", "opens", "took", "paid"],
-    [1, "007", "NA", 0.1 + 0.2, date(2024, 2, 29), datetime(2024, 1, 31, 10, 30), time(8, 15), timedelta(hours=30), True],
+    [
+        1,
+        "007",
+        "NA",
+        0.1 + 0.2,
+        date(2024, 2, 29),
+        datetime(2024, 1, 31, 10, 30),
+        time(8, 15),
+        timedelta(hours=30),
+        True,
+    ],
     ["2", "12", None, 19.99, date(1999, 12, 31), datetime(2024, 2, 1), time(23, 59, 59), timedelta(minutes=5), False],
     [3.0, None, "Köln", -4, None, None, None, None, None],
 ]
-CELLS = [(0, 1, "Orders")] + [(r + 2, c + 1, v) for r, row in enumerate(ROWS) for c, v in enumerate(row) if v is not None]
+CELLS = [(0, 1, "Orders")] + [
+    (r + 2, c + 1, v) for r, row in enumerate(ROWS) for c, v in enumerate(row) if v is not None
+]
 MERGES = [(0, 0, 1, 3), (3, 4, 3, 3)]
 FORMATS = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm", time: "hh:mm:ss", timedelta: "[h]:mm:ss"}
 
@@ -65,12 +77,16 @@ def ods():
         if isinstance(value, time):
             return table.TableCell(valuetype="time", timevalue=value.strftime("PT%HH%MM%SS"))
         if isinstance(value, timedelta):
-            return table.TableCell(valuetype="time", timevalue="PT%dH%dM00S" % divmod(value.total_seconds() // 60, 60))
+            return table.TableCell(
+                valuetype="time", timevalue="PT{}H{}M00S".format(*divmod(value // timedelta(minutes=1), 60))
+            )
         return table.TableCell() if value is None else table.TableCell(valuetype="float", value=value)
 
     book, sheet = opendocument.OpenDocumentSpreadsheet(), table.Table(name="Q1 orders")
     values = {(row, column): value for row, column, value in CELLS}
-    spans = {(t, l): dict(numberrowsspanned=b - t + 1, numbercolumnsspanned=r - l + 1) for t, b, l, r in MERGES}
+    spans = {
+        (t, left): dict(numberrowsspanned=b - t + 1, numbercolumnsspanned=r - left + 1) for t, b, left, r in MERGES
+    }
     for row in range(6):
         line = table.TableRow()
         for column in range(10):
