@@ -1,7 +1,7 @@
 //! An expression that is sent to another node computes the same there.
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan};
+use datafusion::logical_expr::{Expr, LogicalPlan, lit};
 use datafusion::physical_expr::create_physical_expr;
 use keyway_dialect::{Settings, error, read_expression, write_expression};
 
@@ -40,4 +40,15 @@ fn a_filter_gives_the_same_rows_and_errors_after_a_round_trip() {
         .unwrap();
         assert_eq!(filters, 1, "{condition}");
     }
+}
+
+#[test]
+fn an_expression_that_is_too_deep_to_walk_is_refused() {
+    let (negation, value) = (write_expression(&!!lit(true)).unwrap(), write_expression(&!lit(true)).unwrap());
+    let nested = |depth| [value.clone(), negation[value.len()..].repeat(depth)].concat();
+    assert_eq!(read_expression(&nested(2)).unwrap(), !!!lit(true));
+    let reading = std::thread::Builder::new().stack_size(64 << 20);
+    let bytes = nested(1_000_000);
+    let refusal = reading.spawn(move || read_expression(&bytes).unwrap_err()).unwrap().join().unwrap();
+    assert!(refusal.message().contains("too deep"), "{refusal}");
 }

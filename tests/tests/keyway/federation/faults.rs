@@ -1,11 +1,10 @@
 //! Parts that do not answer, and queries that are given up.
 
-use keyway::blocking::Client;
-use keyway::{Query, SqlState};
 use keyway_tests::databases::Database;
-use keyway_tests::{Cluster, Node, collect, eventually, lines, query};
+use keyway_tests::{Cluster, Node, eventually, lines, query};
 
 use super::{administer, awaits, define, fails, hold, link, partial, sorted, table};
+use crate::live::faults::{SLEEPING, cancel_and_time_out};
 
 #[test]
 fn a_part_that_is_down_fails_by_name_across_restarts_until_it_returns_or_is_forgotten() {
@@ -83,28 +82,12 @@ fn a_cancel_a_timeout_and_a_lost_client_reach_a_source_behind_a_member_and_a_lin
     define(&edge, "t", &format!("{part}\n[connections.db]\nurl = '{}'", database.url()));
     let _link = link("l", (&cluster[1], &["--read", "t"]), (&edge, &["--share", "t"]));
     awaits(&cluster[0], "SELECT table_name FROM information_schema.tables", &["a"]);
-    let running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
-    let client: Client = cluster[0].connect("t");
+    let client = cluster[0].connect("t");
     for sql in ["SELECT n FROM a", "SELECT * FROM GaianQuery('SELECT n FROM a_0')"] {
-        let (slow, ticket) = (|timeout_millis| Query { sql, timeout_millis, ..Query::default() }, client.ticket());
-        let canceller = client.canceller(&ticket);
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                database.wait_for(running, "1");
-                canceller.cancel().unwrap();
-            });
-            assert_eq!(client.execute(ticket, slow(0)).and_then(collect).unwrap_err().state(), SqlState::CANCELLED);
-        });
-        database.wait_for(running, "0");
-        assert_eq!(
-            client.execute(client.ticket(), slow(1500)).and_then(collect).unwrap_err().state(),
-            SqlState::TIMEOUT
-        );
-        database.wait_for(running, "0");
-
+        cancel_and_time_out(&client, sql, &database);
         let mut shell = edge.command().args(["sql", &cluster[0].admin_url("t"), "-c", sql]).spawn().unwrap();
-        database.wait_for(running, "1");
+        database.wait_for(SLEEPING, "1");
         shell.kill().and_then(|()| shell.wait()).unwrap();
-        database.wait_for(running, "0");
+        database.wait_for(SLEEPING, "0");
     }
 }

@@ -87,6 +87,7 @@ fn a_sub_query_runs_on_every_node_or_on_those_that_it_is_aimed_at() {
     fails(&client, "SELECT * FROM GaianQuery('SELECT * FROM v')", "42P01", &["node n0", "\"v\""]);
     fails(&client, "SELECT * FROM GaianQuery('SELECT 1 / (n - 6) FROM a_0')", "22012", &["node n1"]);
     fails(&client, "SELECT * FROM GaianQuery('SELECT 1', 'nodes=n1 n7')", "42704", &["\"n7\""]);
+    fails(&client, "key=1; SELECT * FROM GaianQuery('SELECT * FROM a_0')", "0AK00", &["prefix"]);
     let nested =
         (0..4).fold("SELECT 1".to_owned(), |sql, _| format!("SELECT * FROM GaianQuery('{}')", sql.replace('\'', "''")));
     fails(&client, &nested, "54001", &["nested"]);

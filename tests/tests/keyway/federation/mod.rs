@@ -8,7 +8,9 @@ mod tables;
 
 use keyway::blocking::Client;
 use keyway_tests::proxy::Proxy;
-use keyway_tests::{Node, eventually, lines, query};
+use keyway_tests::{Node, eventually, query};
+
+use crate::live::{fails, sorted};
 
 /// Replaces a file of the node's own catalog.
 fn define(node: &Node, tablespace: &str, text: &str) {
@@ -25,24 +27,11 @@ fn table(node: &Node, name: &str, columns: &str, rows: &str, more: &str) -> Stri
     )
 }
 
-fn sorted(client: &Client, sql: &str) -> Vec<String> {
-    let mut rows = lines(client, sql);
-    rows.sort();
-    rows
-}
-
 /// Waits until a node gives these rows, in any order.
 #[track_caller]
 fn awaits(node: &Node, sql: &str, rows: &[&str]) {
     let client = node.connect("");
     eventually(&format!("{sql} gives {rows:?}"), || query(&client, sql, &[]).is_ok() && sorted(&client, sql) == rows);
-}
-
-#[track_caller]
-fn fails(client: &Client, sql: &str, state: &str, parts: &[&str]) {
-    let error = query(client, sql, &[]).expect_err(sql);
-    let is_named = parts.iter().all(|part| error.message().contains(part));
-    assert!(error.state().as_str() == state && is_named, "{sql}: {} {error}", error.state());
 }
 
 /// The first cells of a partial result, and its warnings.

@@ -157,27 +157,35 @@ fn a_mapped_value_that_does_not_fit_names_source_column_and_value() {
     fails(&client, "SELECT * FROM t", "22003", &["a.csv", "\"euros\"", "12.34"]);
 }
 
-#[test]
-fn a_cancel_and_a_timeout_stop_the_remote_statement() {
-    let (node, database) = (Node::start(), Database::postgres());
-    database.run("CREATE VIEW t AS SELECT 1 AS k, 1 AS n FROM pg_sleep(600)");
-    let running = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
-    let client = two_sources(&node, &database.url(), "");
-    let slow = |timeout_millis| Query { sql: "SELECT n FROM t", timeout_millis, ..Query::default() };
+/// Counts the statements that wait in `pg_sleep`.
+pub(crate) const SLEEPING: &str =
+    "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()";
+
+/// Each must end the statement that a query has sleep in the database.
+pub(crate) fn cancel_and_time_out(client: &Client, sql: &str, database: &Database) {
+    let slow = |timeout_millis| Query { sql, timeout_millis, ..Query::default() };
     let ticket = client.ticket();
     let canceller = client.canceller(&ticket);
     std::thread::scope(|scope| {
         scope.spawn(|| {
-            database.wait_for(running, "1");
+            database.wait_for(SLEEPING, "1");
             canceller.cancel().unwrap();
         });
         assert_eq!(client.execute(ticket, slow(0)).and_then(collect).unwrap_err().state(), SqlState::CANCELLED);
     });
-    database.wait_for(running, "0");
+    database.wait_for(SLEEPING, "0");
     assert_eq!(client.execute(client.ticket(), slow(1500)).and_then(collect).unwrap_err().state(), SqlState::TIMEOUT);
-    database.wait_for(running, "0");
+    database.wait_for(SLEEPING, "0");
+}
+
+#[test]
+fn a_cancel_and_a_timeout_stop_the_remote_statement() {
+    let (node, database) = (Node::start(), Database::postgres());
+    database.run("CREATE VIEW t AS SELECT 1 AS k, 1 AS n FROM pg_sleep(600)");
+    let client = two_sources(&node, &database.url(), "");
+    cancel_and_time_out(&client, "SELECT n FROM t", &database);
     fails(&two_sources(&node, &database.url(), ", query_timeout = 1"), "SELECT n FROM t", "HYT00", &["db:t"]);
-    database.wait_for(running, "0");
+    database.wait_for(SLEEPING, "0");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Live tables, over real databases and files.
 
-mod faults;
+pub(crate) mod faults;
 mod own;
 mod pushdown;
 mod spread;
@@ -77,7 +77,7 @@ fn refusal(node: &Node, text: &str) -> String {
 }
 
 #[track_caller]
-fn sorted(client: &Client, sql: &str) -> Vec<String> {
+pub(crate) fn sorted(client: &Client, sql: &str) -> Vec<String> {
     let mut rows = lines(client, sql);
     rows.sort();
     rows
@@ -97,7 +97,7 @@ fn explain(client: &Client, sql: &str) -> String {
 
 /// A statement must fail with this state, and say all these words.
 #[track_caller]
-fn fails(client: &Client, sql: &str, state: &str, words: &[&str]) -> Error {
+pub(crate) fn fails(client: &Client, sql: &str, state: &str, words: &[&str]) -> Error {
     let error = query(client, sql, &[]).expect_err(sql);
     assert!(
         error.state().as_str() == state && words.iter().all(|word| error.message().contains(word)),

@@ -5,6 +5,7 @@ mod task;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::common::DFSchema;
@@ -28,6 +29,8 @@ use crate::scan::{Bindings, batch_of, compile, passing};
 
 /// Each level multiplies the work by the number of nodes.
 const MAX_NESTING: u32 = 3;
+/// For a node to give the columns. No cancel ends that wait.
+const PATIENCE: Duration = Duration::from_secs(60);
 const WHAT: &str = "the sub-query";
 
 /// Where a session stands among the sub-queries of another.
@@ -89,9 +92,15 @@ impl Everywhere {
         let targets = self.targets(scope)?;
         // A node that lacks a table, or is down, may be one that a filter leaves out.
         let mut first_failure = None;
+        let patience = scope.partial.as_ref().and_then(|partial| partial.deadline).unwrap_or(PATIENCE);
         for target in &targets {
             let mut rows = target.ask(scope, Work::Describe(target.task.clone()), true);
-            match scope.planner.wait(async move { rows.try_next().await }).map(|it| it.as_ref().and_then(Note::of)) {
+            let late = format!("node {} did not describe the sub-query within {patience:?}", target.asker.to.name);
+            let first = async move {
+                let first = tokio::time::timeout(patience, rows.try_next()).await;
+                first.map_err(|_| SqlState::NODE_UNAVAILABLE.error(late))?
+            };
+            match scope.planner.wait(first).map(|it| it.as_ref().and_then(Note::of)) {
                 Ok(Some(Note::Columns(columns))) => {
                     let columns = Vec::from_iter(columns.into_iter().map(|it| Column::new(it.name, it.ty)));
                     self.ranking.keys(&columns)?;

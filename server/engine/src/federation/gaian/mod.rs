@@ -25,7 +25,7 @@ use super::supply::scan;
 use crate::epoch::Tablespace;
 use crate::live::{LiveProvider, LiveTable, by_leaf, provenance};
 use crate::plan::Scope;
-use crate::scan::{Bindings, Provider, StoredTable};
+use crate::scan::{Bindings, Provider, Restriction, StoredTable};
 
 /// The leaf of a deployed table's rows.
 pub(super) const DEPLOYED: &str = "deployed";
@@ -77,6 +77,9 @@ pub(crate) fn function(scope: &Scope, call: Call, bindings: Arc<Bindings>) -> Re
 }
 
 fn query(scope: &Scope, Arguments { reach, explain }: Arguments, bindings: Arc<Bindings>) -> Result<Supplied> {
+    if bindings.with(|_, restriction| *restriction != Restriction::None) {
+        return Err(SqlState::NOT_SUPPORTED.error("a prefix does not reach into GaianQuery; put it in the sub-query"));
+    }
     let described = reach.describe(scope)?;
     let Some(explain) = explain else { return Ok(described.supplied(bindings)) };
     if described.has_effects {
