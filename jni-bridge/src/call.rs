@@ -94,6 +94,7 @@ fn list(session: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
         Listing::TableTypes,
         Listing::Tables((!any_type).then_some(&types)),
         Listing::Columns,
+        Listing::PrimaryKeys,
         Listing::Indexes { unique_only: false },
         Listing::Indexes { unique_only: true },
         Listing::TablePrivileges(user),

@@ -59,11 +59,14 @@ states! {
     /// A row lies outside the keys that its source declares.
     STRAY_ROW = b"23514",
     INVALID_CURSOR_STATE = b"24000",
+    /// A statement cannot run in the transaction that is open.
+    IN_TRANSACTION = b"25001",
     READ_ONLY = b"25006",
     /// A statement has failed after it changed something, so its transaction can only be rolled back.
     TRANSACTION_FAILED = b"25P02",
     NOT_AUTHENTICATED = b"28000",
     WRONG_PASSWORD = b"28P01",
+    HAS_DEPENDENTS = b"2BP01",
     UNKNOWN_TABLESPACE = b"3F000",
     /// A transaction's node was lost. Its statements fail until it is ended.
     TRANSACTION_LOST = b"40000",
@@ -75,6 +78,13 @@ states! {
     AMBIGUOUS_COLUMN = b"42702",
     UNKNOWN_COLUMN = b"42703",
     UNKNOWN_OBJECT = b"42704",
+    INVALID_NAME = b"42602",
+    DUPLICATE_OBJECT = b"42710",
+    DUPLICATE_FUNCTION = b"42723",
+    DUPLICATE_TABLESPACE = b"42P06",
+    DUPLICATE_TABLE = b"42P07",
+    /// A statement gives a value to a column that is `GENERATED ALWAYS`.
+    GENERATED_ALWAYS = b"428C9",
     DUPLICATE_ALIAS = b"42712",
     AMBIGUOUS_FUNCTION = b"42725",
     GROUPING = b"42803",

@@ -94,7 +94,7 @@ pub(crate) fn discreet(error: Error) -> Error {
         return error;
     }
     let expected = error.message().split(", found").next().filter(|text| text.starts_with("syntax error: expected"));
-    let hidden = "syntax error; the text is not quoted, since a statement with dblink may hold a password";
+    let hidden = "syntax error; the text is not quoted, since the statement may hold a password";
     let (line, column) = error.position().map_or((0, 0), |at| (at.line, at.column));
     SqlState::SYNTAX.error(expected.unwrap_or(hidden)).at(line.into(), column.into())
 }

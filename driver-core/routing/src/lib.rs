@@ -1,6 +1,7 @@
 //! SQL text to prefix, parameters, shape and key sets. No I/O.
 
 mod dblink;
+pub mod definition;
 mod detect;
 mod effect;
 mod escape;
@@ -13,6 +14,7 @@ mod prefix;
 mod scan;
 mod tokens;
 
+pub use definition::{Function, parse_function};
 pub use detect::{KeySources, TableRoute};
 pub use effect::Effect;
 pub use escape::{ESCAPE_FUNCTIONS, EscapeFunction, FunctionGroup, native_sql};

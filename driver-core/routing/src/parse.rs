@@ -6,6 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
+use crate::definition::{self, Definition};
 use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
@@ -24,6 +25,7 @@ pub enum Command {
     Rollback,
     /// Sets the session's `dblink_secret` to the statement's one slot, or clears it if there is none.
     SetSecret,
+    Define(Box<Definition>),
 }
 
 /// In the command's query, `$n` stands for slot `n`, from 1: every parameter, and every lifted literal.
@@ -40,7 +42,12 @@ impl Statement {
     }
 
     pub(crate) fn parse_within(&self, nesting: usize) -> Result<Parsed> {
-        let hide = |error| if dblink::is_named(&self.tokens) { dblink::discreet(error) } else { error };
+        let is_secret = || dblink::is_named(&self.tokens) || definition::names_connection(&self.tokens);
+        let hide = |error| if is_secret() { dblink::discreet(error) } else { error };
+        if let Some(text) = &self.definition {
+            let read = parse_with(&self.tokens, nesting, |parser| definition::read(parser, text)).map_err(hide)??;
+            return Ok(Parsed { command: Command::Define(read.into()), lifted: vec![false; self.slots().len()] });
+        }
         let mut command = parse_with(&self.tokens, nesting, command).map_err(hide)??;
         let mut lifted = vec![false; self.slots().len()];
         if let Command::Query(query) | Command::Explain { query, .. } | Command::ExplainRoute(query) = &mut command {
@@ -68,10 +75,10 @@ fn parse_stored<T>(sql: &str, parse: fn(&mut Parser) -> Result<T, ParserError>) 
     parse_with(&statement.tokens, MAX_NESTING, parse)
 }
 
-fn parse_with<T>(
+pub(crate) fn parse_with<T>(
     tokens: &[TokenWithSpan],
     nesting: usize,
-    parse: fn(&mut Parser) -> Result<T, ParserError>,
+    parse: impl FnOnce(&mut Parser) -> Result<T, ParserError>,
 ) -> Result<T> {
     limits::depth(tokens)?;
     let end = tokens.last().map_or(Location::new(1, 1), |last| last.span.end);
@@ -100,7 +107,7 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         Ok(Err(state.error(format!("{name} is not possible: {why}")).at(at.line, at.column)))
     };
     let control = match keyword {
-        INSERT | UPDATE | DELETE | MERGE | TRUNCATE | CREATE | ALTER | DROP | COPY => {
+        INSERT | UPDATE | DELETE | MERGE | TRUNCATE | COPY => {
             return refuse(SqlState::READ_ONLY, "deployed tables are read-only, and change by `keyway deploy`");
         }
         SET | SHOW | CALL | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {

@@ -6,8 +6,8 @@ use keyway_protocol::{Result, SqlState, Value};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::prefix::{self, Prefix};
-use crate::tokens::{syntax, tokenize};
-use crate::{dblink, escape, gaian};
+use crate::tokens::{Offsets, syntax, tokenize};
+use crate::{dblink, definition, escape, gaian};
 
 /// PostgreSQL's own limit.
 const MAX_PARAMETERS: usize = 65_535;
@@ -38,20 +38,28 @@ pub struct Statement {
     slots: Vec<Slot>,
     shape: Vec<u8>,
     uses_dblink: bool,
+    /// The text of a `CREATE`, `ALTER` or `DROP`, up to its last token. Parts of it are stored as they are written.
+    pub(crate) definition: Option<Box<str>>,
     /// Without the prefix, and with escapes translated. The parameter in slot `n`, from 1, is `$n`.
     pub(crate) tokens: Vec<TokenWithSpan>,
 }
 
 impl Statement {
     pub fn scan(sql: &str) -> Result<Statement> {
-        let may_hold_secret = || sql.to_ascii_lowercase().contains("dblink");
-        Statement::read(sql).map_err(|error| if may_hold_secret() { dblink::discreet(error) } else { error })
+        let may_hold_secret = || ["dblink", "connection"].iter().any(|word| sql.to_ascii_lowercase().contains(word));
+        Statement::read(sql, false).map_err(|error| if may_hold_secret() { dblink::discreet(error) } else { error })
     }
 
-    fn read(sql: &str) -> Result<Statement> {
+    pub(crate) fn read(sql: &str, is_function: bool) -> Result<Statement> {
         let mut tokens = tokenize(sql)?;
+        if is_function || definition::is_function(&tokens) {
+            definition::name_arguments(&mut tokens);
+        }
         let parameters = number_parameters(&mut tokens)?;
         let prefix = prefix::take(&mut tokens, sql)?;
+        let last = || tokens.iter().rfind(|last| last.token != Token::SemiColon);
+        let last = definition::is_definition(&tokens).then(last).flatten();
+        let definition = last.map(|last| sql[..Offsets::new(sql).of(last.span.end)].into());
         let mut tokens = escape::translate(tokens)?;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
         check_numbers(&tokens)?;
@@ -88,7 +96,7 @@ impl Statement {
             // No text holds this byte, so tokens cannot run together.
             shape.push(0xFF);
         }
-        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, tokens })
+        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, definition, tokens })
     }
 
     pub fn prefix(&self) -> &Prefix {

@@ -100,8 +100,14 @@ exports! {
         })
     }
 
-    65 fn SQLPrimaryKeys, SQLPrimaryKeysW(handle: Handle, _: Pointer, _: i16, _: Pointer, _: i16, _: Pointer, _: i16) {
-        absent(handle, Absent::PrimaryKeys)
+    65 fn SQLPrimaryKeys, SQLPrimaryKeysW(
+        handle: Handle, catalog: Pointer, catalog_length: i16, schema: Pointer, schema_length: i16,
+        table: Pointer, table_length: i16,
+    ) {
+        on_statement(handle, |statement, _| {
+            let (catalog, schema) = (TEXT.argument(catalog, catalog_length)?, TEXT.argument(schema, schema_length)?);
+            statement.list(Listing::PrimaryKeys, [catalog, schema, Some(TEXT.required(table, table_length)?)].map(Ordinary))
+        })
     }
 
     60 fn SQLForeignKeys, SQLForeignKeysW(

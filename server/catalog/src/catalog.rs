@@ -54,7 +54,7 @@ pub struct Catalog {
     by_id: RwLock<HashMap<Checksum, Weak<Version>>>,
     /// Held through every switch and clean-up. Queries never take it.
     state: Mutex<State>,
-    _lock: File,
+    lock: File,
 }
 
 struct State {
@@ -83,7 +83,7 @@ impl Catalog {
         };
         let state = Mutex::new(State { histories, stock: Stock::read(&folder)? });
         let (epoch, snapshot, by_id) = Default::default();
-        let catalog = Catalog { folder, node: node.into(), epoch, snapshot, by_id, state, _lock: lock };
+        let catalog = Catalog { folder, node: node.into(), epoch, snapshot, by_id, state, lock };
         catalog.serve(&mut catalog.state.lock());
         // Other nodes may be reading a retired version, or about to switch to a staged one.
         catalog.clean(&|_| true)?;
@@ -93,6 +93,10 @@ impl Catalog {
     /// Changes with every switch, and when copies come or go. A snapshot taken afterwards is at least as new.
     pub fn epoch(&self) -> u64 {
         self.epoch.load(Ordering::Acquire)
+    }
+
+    pub fn unlock(&self) {
+        _ = self.lock.unlock();
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {

@@ -7,7 +7,7 @@ use keyway_protocol::{Column, MAX_PRECISION, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
 
 use crate::Checksum;
-use crate::definition::{Connection, Source};
+use crate::definition::{Connection, Created, Source};
 
 /// The format of the manifests that this program reads and writes.
 pub const FORMAT: u32 = 1;
@@ -27,6 +27,11 @@ pub struct Manifest {
     #[serde(default)]
     pub connections: Vec<Connection>,
     pub views: Vec<View>,
+    /// Each is what follows the name in `CREATE FUNCTION`.
+    #[serde(default)]
+    pub functions: Vec<View>,
+    #[serde(default)]
+    pub default_connection: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -51,6 +56,8 @@ pub struct LiveTable {
     pub sources: Vec<Source>,
     /// A guess at its size when it was deployed, by which joins are planned.
     pub rows: Option<u64>,
+    #[serde(default)]
+    pub created: Option<Created>,
 }
 
 /// One column or expression of a key.
@@ -93,6 +100,12 @@ pub struct View {
     pub sql: String,
 }
 
+impl From<&crate::definition::View> for View {
+    fn from(view: &crate::definition::View) -> View {
+        View { name: view.name.clone(), sql: view.sql.to_string() }
+    }
+}
+
 impl Manifest {
     /// Of a tablespace that has no versions, and no tables yet.
     pub fn undeployed(tablespace: String, public: bool) -> Manifest {
@@ -108,6 +121,8 @@ impl Manifest {
             live,
             connections,
             views,
+            functions: Vec::new(),
+            default_connection: None,
         }
     }
 

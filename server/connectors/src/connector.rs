@@ -6,11 +6,12 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use keyway_catalog::definition::{Fetch, Origin};
+use keyway_catalog::definition::{Created, Fetch, Origin};
 use keyway_protocol::{Column, Result, Type, Value};
 
 use crate::change::{Change, Changed, Given, Storage};
 use crate::database::Dialect;
+use crate::define::Step;
 use crate::manifest::{Manifest, Operation};
 use crate::select::{Select, Table};
 
@@ -37,6 +38,14 @@ pub trait Connector: Send + Sync {
     /// The columns that a leaf has now. `expected` are those that the table would take from it by name or, with
     /// `by_position`, in order. Where text has no types or no names of its own, they are these.
     async fn describe(&self, leaf: &Leaf, expected: &[Column], by_position: bool) -> Result<Description>;
+
+    /// Makes, changes or drops a table of the connection's own schema.
+    async fn define(&self, _table: &str, step: Step<'_>) -> Result<()> {
+        Err(self.manifest().lacks(step.operation()))
+    }
+
+    /// Tells it of a table that the catalog has. An ephemeral connector makes that again, empty, if it is gone.
+    fn restore(&self, _columns: &[Column], _created: &Created) {}
 
     // Query
 

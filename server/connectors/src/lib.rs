@@ -5,6 +5,7 @@ mod cells;
 pub mod change;
 mod connector;
 pub mod database;
+pub mod define;
 mod files;
 mod input;
 mod kinds;

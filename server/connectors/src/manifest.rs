@@ -33,6 +33,8 @@ pub enum Behaviour {
     NarrowsValues,
     /// It notices that a source has changed.
     DetectsChange,
+    /// Its rows do not outlive the node's process.
+    Ephemeral,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +52,11 @@ pub enum Operation {
     Update,
     Delete,
     Truncate,
+    CreateTable,
+    AlterTable,
+    DropTable,
+    CreateIndex,
+    DropIndex,
 }
 
 impl Property {

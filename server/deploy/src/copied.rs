@@ -31,7 +31,7 @@ pub(crate) fn open(table: &Table, live: &Live) -> Result<Box<dyn Source>> {
     let (name, columns, sources, runtime) = (table.name.clone(), table.columns.clone(), table.from.clone(), runtime()?);
     let site = Arc::new(Site::new("", Vec::new()));
     let Copied { columns, sources } =
-        runtime.block_on(site.copy(LiveTable { name, columns, key: Vec::new(), sources }, live))?;
+        runtime.block_on(site.copy(LiveTable { name, columns, key: Vec::new(), sources, created: None }, live))?;
     let (names, rows): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
     Ok(Box::new(Copy { columns, names, rows: rows.into(), runtime }))
 }

@@ -91,7 +91,7 @@ impl<'a> Plan<'a> {
     }
 
     pub fn build(&self, builder: &mut Builder) -> Result<Manifest> {
-        let Tablespace { name, partitions, scheme, replicas, keep, public, tables, live, views } = self.tablespace;
+        let Tablespace { name, partitions, scheme, replicas, keep, public, tables, live, views, .. } = self.tablespace;
         let build = |(definition, table): (&definition::Table, &Table)| match table {
             Table::Unchanged(table) => Ok(table.clone()),
             Table::Changed { source, fingerprint, layout } => {
@@ -100,7 +100,6 @@ impl<'a> Plan<'a> {
                 builder.build(&Job { name, fingerprint, source, layout, scheme: *scheme, partitions })
             }
         };
-        let view = |view: &definition::View| manifest::View { name: view.name.clone(), sql: view.sql.to_string() };
         Ok(Manifest {
             format: manifest::FORMAT,
             tablespace: name.clone(),
@@ -111,7 +110,9 @@ impl<'a> Plan<'a> {
             tables: tables.iter().zip(&self.tables).map(build).collect::<Result<_>>()?,
             live: self.live.tables.clone(),
             connections: live.connections.clone(),
-            views: views.iter().map(view).collect(),
+            views: views.iter().map(Into::into).collect(),
+            functions: self.tablespace.functions.iter().map(Into::into).collect(),
+            default_connection: self.tablespace.default_connection.clone(),
         })
     }
 }

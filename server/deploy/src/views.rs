@@ -1,4 +1,4 @@
-//! Checks that a deploy's views can be planned against the tables that they will meet.
+//! Checks that a deploy's views and functions can be planned against the tables that they will meet.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,13 +6,17 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use datafusion::datasource::empty::EmptyTable;
+use keyway_catalog::manifest::View;
 use keyway_dialect::{Names, Relation};
 use keyway_protocol::{Column, Result, SqlState, fold};
 
 use crate::Node;
 use crate::plan::Plan;
 
-type Relations = Vec<(String, Relation)>;
+struct Relations {
+    tables: Vec<(String, Relation)>,
+    functions: Vec<View>,
+}
 
 struct Scope<'a> {
     tablespace: &'a str,
@@ -24,11 +28,16 @@ struct Scope<'a> {
 pub(crate) fn check(plans: &[Plan], node: &Node) -> Result<()> {
     let planned = |plan: &Plan| {
         let views = plan.tablespace.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
-        (fold(&plan.tablespace.name), relations(&plan.tablespace.name, plan.tables(), views))
+        let functions = plan.tablespace.functions.iter().map(Into::into).collect();
+        (fold(&plan.tablespace.name), relations(&plan.tablespace.name, plan.tables(), views, functions))
     };
     let known = RefCell::new(plans.iter().map(planned).collect());
     for Plan { tablespace, .. } in plans {
         let scope = Scope { tablespace: &tablespace.name, known: &known, node };
+        for function in &tablespace.functions {
+            keyway_dialect::check_function(&function.name, &function.sql, &scope)
+                .map_err(|error| function.sql.error(error))?;
+        }
         for view in &tablespace.views {
             keyway_dialect::view_columns(&view.sql, &scope).map_err(|error| view.sql.error(error))?;
         }
@@ -40,6 +49,7 @@ fn relations<'a>(
     tablespace: &str,
     tables: impl Iterator<Item = (&'a str, &'a [Column])>,
     views: impl Iterator<Item = (&'a str, &'a str)>,
+    functions: Vec<View>,
 ) -> Relations {
     let table = |(name, columns): (&str, &[Column])| {
         let provider = Arc::new(EmptyTable::new(keyway_dialect::schema(columns)));
@@ -49,7 +59,7 @@ fn relations<'a>(
     let view = |(name, sql): (&str, &str)| {
         (name.into(), Relation::View { tablespace: tablespace.into(), name: name.into(), sql: sql.into() })
     };
-    tables.map(table).chain(views.map(view)).collect()
+    Relations { tables: tables.map(table).chain(views.map(view)).collect(), functions }
 }
 
 impl Scope<'_> {
@@ -66,7 +76,7 @@ impl Scope<'_> {
         let manifest = manifest.map_err(|why| SqlState::DAMAGED.error(why))?;
         let tables = manifest.outlines().map(|table| (table.name, table.columns));
         let views = manifest.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
-        Ok(relations(&manifest.tablespace, tables, views))
+        Ok(relations(&manifest.tablespace, tables, views, manifest.functions.clone()))
     }
 }
 
@@ -76,10 +86,18 @@ impl Names for Scope<'_> {
     }
 
     fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>> {
-        self.with(tablespace, |all| all.iter().find(|(other, _)| fold(other) == fold(name)).map(|(_, it)| it.clone()))
+        self.with(tablespace, |all| {
+            all.tables.iter().find(|(other, _)| fold(other) == fold(name)).map(|(_, it)| it.clone())
+        })
+    }
+
+    fn definition(&self, tablespace: &str, name: &str) -> Result<Option<String>> {
+        self.with(tablespace, |all| {
+            all.functions.iter().find(|it| fold(&it.name) == fold(name)).map(|it| it.sql.clone())
+        })
     }
 
     fn relation_names(&self, tablespace: &str) -> Vec<String> {
-        self.with(tablespace, |all| all.iter().map(|(name, _)| name.clone()).collect()).unwrap_or_default()
+        self.with(tablespace, |all| all.tables.iter().map(|(name, _)| name.clone()).collect()).unwrap_or_default()
     }
 }

@@ -34,7 +34,7 @@ use datafusion::prelude::SessionConfig;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
-pub use crate::bind::function_names;
+pub use crate::bind::{function_names, is_built_in};
 pub use crate::codec::{
     read_aggregate, read_expression, read_function, read_window_function, write_expression, write_function,
 };
@@ -95,6 +95,11 @@ pub trait Names {
     fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>>;
 
     fn relation_names(&self, tablespace: &str) -> Vec<String>;
+
+    /// What follows the name in the `CREATE FUNCTION` of a tablespace's own function. Fails as `relation` does.
+    fn definition(&self, _tablespace: &str, _name: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Those who only check stored SQL supply no rows.
     fn function(&self, call: Call) -> Result<Supplied> {
@@ -164,6 +169,15 @@ pub fn view_columns(sql: &str, names: &dyn Names) -> Result<Vec<Column>> {
     Ok(Binder::new(names, &[], &Settings::default(), &ConfigOptions::new())?.statement(&query)?.columns)
 }
 
+/// Checks a function of the default tablespace. `sql` is what follows its name in `CREATE FUNCTION`.
+pub fn check_function(name: &str, sql: &str, names: &dyn Names) -> Result<()> {
+    if is_built_in(name) {
+        return Err(SqlState::DUPLICATE_FUNCTION.error(format!("{name} is the name of a built-in function")));
+    }
+    let place = (names.default_tablespace().unwrap_or_default(), &*keyway_protocol::fold(name));
+    Ok(Binder::new(names, &[], &Settings::default(), &ConfigOptions::new())?.check_function(place, sql)?)
+}
+
 /// A key's expression, to be evaluated on batches of the columns. It gives the same value at any time, in UTC.
 pub fn expression(sql: &str, columns: &[Column]) -> Result<(Arc<dyn PhysicalExpr>, Type)> {
     let (expr, ty) = logical_expression(sql, columns)?;
@@ -199,7 +213,8 @@ pub fn now() -> Value<'static> {
     Value::TimestampTz(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64)
 }
 
-struct NoNames;
+/// For SQL that may name no table, and no function that a user has defined.
+pub struct NoNames;
 
 impl Names for NoNames {
     fn default_tablespace(&self) -> Option<&str> {

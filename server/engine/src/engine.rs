@@ -15,6 +15,7 @@ use parking_lot::RwLock;
 use tokio::runtime::Handle;
 
 use crate::cache::Cache;
+use crate::ddl::Journal;
 use crate::epoch::Epoch;
 use crate::federation::{Directory, Federation};
 use crate::live::Site;
@@ -52,6 +53,7 @@ pub struct Engine {
     pub(crate) options: EngineOptions,
     site: Arc<Site>,
     own: Arc<Own>,
+    pub(crate) journal: Arc<Journal>,
     pub(crate) catalog: Arc<Catalog>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
@@ -89,7 +91,8 @@ impl Engine {
         // A source that is slow to give its columns does not keep the node from starting.
         _ = workers.handle().block_on(async { tokio::time::timeout(FIRST_READ, read).await });
         workers.handle().spawn(follow);
-        Ok(Arc::new(Engine {
+        let engine = Arc::new(Engine {
+            journal: Journal::open(options.own_folder.join(".pending"))?,
             epoch: RwLock::new(Epoch::new(
                 &catalog.snapshot(),
                 &own.snapshot(),
@@ -111,7 +114,11 @@ impl Engine {
             catalog,
             runtime,
             options,
-        }))
+        });
+        let recovered = engine.workers().spawn(Journal::recover(engine.clone()));
+        _ = engine.workers().block_on(async { tokio::time::timeout(FIRST_READ, recovered).await });
+        engine.workers().spawn(engine.journal.clone().follow(Arc::downgrade(&engine)));
+        Ok(engine)
     }
 
     /// Where this node reads sources from.
@@ -148,6 +155,14 @@ impl Engine {
         self.workers.handle()
     }
 
+    /// Ends its threads, closes its sources and frees the data folder, even while others still refer to it.
+    pub fn close(&self) {
+        self.workers.stop();
+        let (deployed, own) = Default::default();
+        *self.epoch.write() = Epoch::new(&deployed, &own, Default::default(), None, 0, &self.site);
+        self.catalog.unlock();
+    }
+
     /// Lets go of versions that are no longer current, which otherwise happens at the next query.
     pub fn refresh(&self) {
         self.epoch();
@@ -166,6 +181,18 @@ impl Engine {
             *epoch = Epoch::new(&snapshot, &own, directory, Some(&epoch), self.options.plan_cache, &self.site);
         }
         epoch.clone()
+    }
+
+    /// The versions that an epoch holds, with the node's own catalog as it is now. `None` if that has not changed.
+    pub(crate) fn with_own_catalog(&self, held: &Epoch) -> Option<Arc<Epoch>> {
+        let (deployed, own_number) = &held.basis;
+        let now = (*own_number != self.own.number()).then(|| self.epoch())?;
+        if now.basis.0.epoch == deployed.epoch {
+            return Some(now);
+        }
+        let (directory, plans) =
+            ((self.directories.load(Ordering::Acquire), now.directory.clone()), self.options.plan_cache);
+        Some(Epoch::new(deployed, &self.own.snapshot(), directory, Some(&now), plans, &self.site))
     }
 
     /// `key` stands for the settings.

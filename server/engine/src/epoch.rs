@@ -22,9 +22,11 @@ use crate::scan::StoredTable;
 /// The nodes that hold a partition of the table at some place in a version; `None` from a node that is alone.
 pub(crate) type Holders<'a> = &'a dyn Fn(&Version, usize, u32) -> Option<Vec<u32>>;
 
-/// A query or a transaction holds one epoch from start to end.
+/// A query holds one epoch from start to end, and a transaction the deployed versions of one.
 pub(crate) struct Epoch {
     pub number: u64,
+    /// What is deployed, and the number of the node's own catalog.
+    pub basis: (Arc<Snapshot>, u64),
     pub plans: Cache<Pool>,
     pub site: Arc<Site>,
     /// By tablespace, why the present content of the node's own file is not served.
@@ -41,7 +43,7 @@ pub(crate) struct Epoch {
 #[derive(Clone)]
 pub(crate) struct Tablespace {
     pub version: Option<Arc<Version>>,
-    own: Option<Arc<Manifest>>,
+    pub own: Option<Arc<Manifest>>,
     /// Of the two together, where there is an own file.
     merged: Option<Arc<Manifest>>,
     /// By folded name, the tables and views that the two disagree on.
@@ -56,7 +58,7 @@ pub(crate) struct Tablespace {
 impl Epoch {
     /// A tablespace that has not changed since `previous` keeps its mapped and checked files.
     pub fn new(
-        snapshot: &Snapshot,
+        snapshot: &Arc<Snapshot>,
         own: &OwnSnapshot,
         (directories, directory): (u64, Arc<Directory>),
         previous: Option<&Epoch>,
@@ -82,7 +84,8 @@ impl Epoch {
         let switches =
             records.map(|(tablespace, it)| Switch { tablespace, counter: it.counter, node: it.node }).collect();
         let (plans, site) = (Cache::new(plans), site.clone());
-        Arc::new(Epoch { number, plans, site, problems, directory, tablespaces, local, damaged, switches })
+        let basis = (snapshot.clone(), own.number);
+        Arc::new(Epoch { number, basis, plans, site, problems, directory, tablespaces, local, damaged, switches })
     }
 
     /// For another node's query, which reads this version.
@@ -97,7 +100,18 @@ impl Epoch {
         let (site, directory, damaged) = (self.site.clone(), self.directory.clone(), self.damaged.clone());
         let (tablespaces, plans) = (with_foreign(&local, &directory, &damaged, &site), Cache::new(0));
         let (number, problems, switches) = (self.number, self.problems.clone(), self.switches.clone());
-        Arc::new(Epoch { number, plans, site, problems, directory, tablespaces, local, damaged, switches })
+        Arc::new(Epoch {
+            number,
+            basis: self.basis.clone(),
+            plans,
+            site,
+            problems,
+            directory,
+            tablespaces,
+            local,
+            damaged,
+            switches,
+        })
     }
 
     /// What this node has of a tablespace, whoever may read it.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, new_empty_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
+use keyway_catalog::definition::Created;
 use keyway_catalog::manifest::{Manifest, View};
 use keyway_connectors::manifest::words;
 use keyway_dialect::{Relation, error, scalar};
@@ -28,7 +29,7 @@ struct Table {
     rows: fn(&Scope) -> Rows,
 }
 
-const TABLES: [Table; 10] = [
+const TABLES: &[Table] = &[
     Table {
         name: "schemata",
         catalog: "catalog_name",
@@ -67,6 +68,8 @@ const TABLES: [Table; 10] = [
             ("numeric_precision", Int),
             ("numeric_scale", Int),
             ("datetime_precision", Int),
+            ("column_default", Text),
+            ("is_identity", Text),
         ],
         rows: columns,
     },
@@ -80,8 +83,16 @@ const TABLES: [Table; 10] = [
             ("is_key", Boolean),
             ("ordinal_position", Int),
             ("column_name", Text),
+            ("is_unique", Boolean),
+            ("is_primary", Boolean),
         ],
         rows: indexes,
+    },
+    Table {
+        name: "functions",
+        catalog: "function_catalog",
+        columns: &[("function_schema", Text), ("function_name", Text), ("function_definition", Text)],
+        rows: functions,
     },
     Table {
         name: "routines",
@@ -216,16 +227,18 @@ fn columns(scope: &Scope) -> Rows {
         let views =
             manifest.views.iter().map(|view| (&*view.name, view_columns(scope, manifest, view).unwrap_or_default()));
         for (table, columns) in tables.chain(views) {
-            rows.extend(
-                columns.into_iter().zip(1..).map(|(column, place)| row(manifest, table, describe(column, place))),
-            );
+            let created = manifest.live.iter().find(|live| live.name == table).and_then(|live| live.created.as_ref());
+            let described = columns.into_iter().zip(1..).map(|(column, place)| describe(column, place, created));
+            rows.extend(described.map(|cells| row(manifest, table, cells)));
         }
     }
     rows
 }
 
 /// As in PostgreSQL, the precision of an integer or a float counts bits.
-fn describe(column: Column, place: i32) -> [Value<'static>; 8] {
+fn describe(column: Column, place: i32, created: Option<&Created>) -> [Value<'static>; 10] {
+    let default = created.and_then(|created| created.defaults.get(&column.name)).filter(|sql| *sql != "NULL").cloned();
+    let is_identity = created.is_some_and(|created| created.generated.as_ref() == Some(&column.name));
     let (precision, scale) = match column.ty {
         Type::Decimal { precision, scale } => (Some(i32::from(precision)), Some(i32::from(scale))),
         Type::Real => (Some(24), None),
@@ -247,11 +260,23 @@ fn describe(column: Column, place: i32) -> [Value<'static>; 8] {
         precision.into(),
         scale.into(),
         fraction.into(),
+        default.into(),
+        (if is_identity { "YES" } else { "NO" }).into(),
     ]
 }
 
 fn indexes(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
+    let mut list = |manifest, table: &str, name: &str, columns: Vec<&str>, [key, unique, primary]: [bool; 3]| {
+        for (column, place) in columns.into_iter().zip(1..) {
+            let (name, column) = (name.to_owned().into(), column.to_owned().into());
+            rows.push(row(
+                manifest,
+                table,
+                [name, key.into(), Value::Int(place), column, unique.into(), primary.into()],
+            ));
+        }
+    };
     for manifest in manifests(scope) {
         for (table, number) in manifest.outlines().zip(0..) {
             let key: Vec<_> = table.key_columns().map(|column| column.name.as_str()).collect();
@@ -260,14 +285,24 @@ fn indexes(scope: &Scope) -> Rows {
                 (format!("{}_{}_index", table.name, columns.join("_")), false, columns)
             });
             for (name, is_key, columns) in [(format!("{}_key", table.name), true, key)].into_iter().chain(others) {
-                for (column, place) in columns.into_iter().zip(1..) {
-                    let cells = [name.clone().into(), is_key.into(), Value::Int(place), column.to_owned().into()];
-                    rows.push(row(manifest, table.name, cells));
-                }
+                list(manifest, table.name, &name, columns, [is_key, false, false]);
+            }
+        }
+        for (table, created) in manifest.live.iter().filter_map(|table| Some((&table.name, table.created.as_ref()?))) {
+            let key = created.primary_key.iter().map(String::as_str).collect();
+            list(manifest, table, &format!("{table}_pkey"), key, [false, true, true]);
+            for (name, index) in &created.indexes {
+                let columns = index.columns.iter().map(String::as_str).collect();
+                list(manifest, table, name, columns, [false, index.unique, false]);
             }
         }
     }
     rows
+}
+
+fn functions(scope: &Scope) -> Rows {
+    let defined = manifests(scope).flat_map(|manifest| manifest.functions.iter().map(move |it| (manifest, it)));
+    defined.map(|(manifest, function)| row(manifest, &function.name, [function.sql.clone().into()])).collect()
 }
 
 fn routines(_: &Scope) -> Rows {

@@ -4,6 +4,7 @@ mod access;
 mod answer;
 mod cache;
 mod dblink;
+mod ddl;
 #[allow(dead_code)]
 mod effect;
 mod engine;

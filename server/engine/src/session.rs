@@ -13,6 +13,7 @@ use keyway_routing::{Command, Prefix, Slot, Statement};
 use crate::access::User;
 use crate::answer::{Answer, Heading};
 use crate::dblink::Links;
+use crate::ddl::Job;
 use crate::engine::Engine;
 use crate::epoch::{Epoch, Holders};
 use crate::explain;
@@ -146,6 +147,10 @@ impl Session {
         }
     }
 
+    pub fn in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
     /// Changes whenever [`Self::standing`] has other versions to tell of, and costs next to nothing.
     pub fn epoch_number(&self) -> u64 {
         self.transaction.as_ref().map_or_else(|| self.engine.epoch_number(), |epoch| epoch.number)
@@ -159,6 +164,9 @@ impl Session {
     }
 
     pub fn execute(&mut self, query: &Query) -> Result<Answer> {
+        if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.with_own_catalog(held)) {
+            (self.transaction, self.plans) = (Some(later), None);
+        }
         let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.is_current(&plans.epoch);
         let mut plans = self.plans.take().filter(is_current).unwrap_or_else(|| {
             let epoch = self.epoch();
@@ -198,7 +206,7 @@ impl Session {
             Command::Query(query) => (query, None),
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
-            Command::Begin | Command::Commit | Command::Rollback | Command::SetSecret => {
+            Command::Begin | Command::Commit | Command::Rollback | Command::SetSecret | Command::Define(_) => {
                 return Ok(Description { parameters, heading: None });
             }
         };
@@ -216,8 +224,9 @@ impl Session {
     }
 
     pub(crate) fn epoch(&self) -> Arc<Epoch> {
+        let later = self.transaction.as_ref().and_then(|held| self.engine.with_own_catalog(held));
         let held = self.transaction.as_ref().or(self.within.as_ref().map(|(epoch, _)| epoch));
-        held.cloned().unwrap_or_else(|| self.engine.epoch())
+        later.or_else(|| held.cloned()).unwrap_or_else(|| self.engine.epoch())
     }
 
     pub(crate) fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
@@ -265,6 +274,10 @@ impl Session {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
+            Command::Define(definition) => {
+                let job = Job { engine: self.engine.clone(), scope: once.scope, values: once.values };
+                return job.effect(*definition, &once.restriction).map(Answer::effect);
+            }
             control => {
                 self.transaction = matches!(control, Command::Begin).then(|| plans.epoch.clone());
                 return Ok(Answer::none());

@@ -1,6 +1,9 @@
 //! The threads that run queries' parallel parts.
 
+use std::time::Duration;
+
 use keyway_protocol::{Error, Result};
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::Session;
@@ -10,7 +13,7 @@ const THREADS_PER_CORE: usize = 4;
 
 /// A runtime apart from the listener's, which no query can then hold up.
 pub(crate) struct Workers {
-    runtime: Option<Runtime>,
+    runtime: Mutex<Option<Runtime>>,
     handle: Handle,
 }
 
@@ -23,7 +26,12 @@ impl Workers {
             .worker_threads(THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from))
             .build()
             .map_err(|cause| Error::io("cannot start threads", cause))?;
-        Ok(Workers { handle: runtime.handle().clone(), runtime: Some(runtime) })
+        Ok(Workers { handle: runtime.handle().clone(), runtime: Some(runtime).into() })
+    }
+
+    /// Not for asynchronous code.
+    pub fn stop(&self) {
+        self.runtime.lock().take().into_iter().for_each(|runtime| runtime.shutdown_timeout(Duration::from_secs(1)));
     }
 
     pub fn handle(&self) -> Handle {
@@ -33,6 +41,6 @@ impl Workers {
 
 impl Drop for Workers {
     fn drop(&mut self) {
-        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+        self.runtime.get_mut().take().into_iter().for_each(Runtime::shutdown_background);
     }
 }

@@ -17,8 +17,8 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::http;
 use crate::node::{Node, SHUTDOWN_GRACE};
+use crate::{http, init};
 
 /// A session that is at work has a thread.
 const MAX_THREADS: usize = 10_000;
@@ -26,6 +26,11 @@ const MAX_THREADS: usize = 10_000;
 const TLS_HANDSHAKE: u8 = 0x16;
 /// How long a new connection may stay silent.
 const FIRST_BYTE: Duration = Duration::from_secs(30);
+
+pub(crate) const LISTEN: &str = "127.0.0.1:4412";
+pub(crate) const NAME: &str = "keyway";
+pub(crate) const PLAN_CACHE: usize = 2048;
+pub(crate) const DBLINK_CIDS: &str = "/usr/local/etc/dblink.cids";
 
 pub struct ServerOptions {
     pub listen: String,
@@ -38,26 +43,61 @@ pub struct ServerOptions {
     pub dblink_cids: PathBuf,
     /// Without one, the stored password stays, or the first start generates one.
     pub admin_password: Option<String>,
+    /// A script to run before the first client is taken, unless one has run to its end in this data folder.
+    pub init: Option<PathBuf>,
     /// If its `advertise` is empty, that is the address that the node listens on.
     pub cluster: ClusterOptions,
 }
 
-/// It has a runtime of its own, so start and stop it outside asynchronous code.
-pub struct Server {
+impl ServerOptions {
+    /// Those of `keyway serve --data-dir`, but nothing is taken from the environment.
+    pub fn new(data_dir: impl Into<PathBuf>) -> ServerOptions {
+        let (advertise, secret, join, discover, hosts, constants, admin_password, init) = Default::default();
+        let (data_dir, name) = (data_dir.into(), NAME.into());
+        let (heartbeat, repair_after) = (Duration::from_millis(500), Duration::from_secs(300));
+        let cluster =
+            ClusterOptions { data_dir, name, advertise, secret, join, discover, hosts, heartbeat, repair_after };
+        let (listen, dblink_cids) = (LISTEN.into(), DBLINK_CIDS.into());
+        ServerOptions {
+            listen,
+            memory: 2 << 30,
+            plan_cache: PLAN_CACHE,
+            constants,
+            dblink_cids,
+            admin_password,
+            init,
+            cluster,
+        }
+    }
+}
+
+/// It has a runtime of its own, so it is started and stopped outside asynchronous code.
+pub(crate) struct Running {
     runtime: Runtime,
     node: Arc<Node>,
     address: SocketAddr,
+    _closing: Closing,
 }
 
-impl Server {
-    pub fn start(options: ServerOptions) -> Result<Server> {
-        let ServerOptions { listen, memory, plan_cache, constants, dblink_cids, admin_password, mut cluster } = options;
+/// The engine and the cluster refer to each other, so neither is dropped with the node.
+struct Closing(Arc<Engine>);
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl Running {
+    pub fn start(options: ServerOptions) -> Result<Running> {
+        let ServerOptions { listen, memory, plan_cache, constants, dblink_cids, admin_password, init, mut cluster } =
+            options;
         let catalog = Arc::new(Catalog::open(&cluster.data_dir, &cluster.name)?);
         let users = Arc::new(Users::open(&cluster.data_dir, admin_password.as_deref())?);
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
         let spill_folder = cluster.data_dir.join("spill");
         _ = std::fs::remove_dir_all(&spill_folder);
-        let own_folder = cluster.data_dir.join("catalog");
+        let (own_folder, data_dir) = (cluster.data_dir.join("catalog"), cluster.data_dir.clone());
 
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .enable_all()
@@ -88,36 +128,52 @@ impl Server {
                 dblink_cids,
             },
         )?;
+        let closing = Closing(engine.clone());
         Stages::join(&cluster, &engine);
         let federation = Federation::join(&cluster, &engine, runtime.handle())?;
+        if let Some(script) = init {
+            let engine = engine.clone();
+            let ran = runtime.block_on(runtime.spawn_blocking(move || init::run(&script, &data_dir, &engine)));
+            ran.map_err(|cause| SqlState::INTERNAL.error(cause.to_string()))??;
+        }
         let node = Arc::new(Node::new(engine, cluster, federation, users)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
-        Ok(Server { runtime, node, address })
+        Ok(Running { runtime, node, address, _closing: closing })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
-    /// Serves until `SIGINT` or `SIGTERM`, or until the cluster refuses the node, then stops.
-    /// `ready` is called once those are caught.
+    /// Serves until `SIGINT` or `SIGTERM`. `ready` is called once those are caught.
     pub fn serve_until_signal(self, ready: impl FnOnce()) -> Result<()> {
-        let caught = self.runtime.block_on(async {
-            let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        self.serve_until(async {
+            let catch = |kind| signal(kind).map_err(|cause| Error::io("cannot catch signals", cause));
+            let (mut interrupt, mut terminate) = (catch(SignalKind::interrupt())?, catch(SignalKind::terminate())?);
             ready();
             tokio::select! {
-                _ = interrupt.recv() => Ok(Ok(())),
-                _ = terminate.recv() => Ok(Ok(())),
-                reason = self.node.cluster.expelled() => Ok(Err(reason)),
+                _ = interrupt.recv() => Ok(()),
+                _ = terminate.recv() => Ok(()),
+            }
+        })
+    }
+
+    /// Serves until `end`, or until the cluster refuses the node, and then stops.
+    pub fn serve_until(self, end: impl Future<Output = Result<()>>) -> Result<()> {
+        let outcome = self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                outcome = end => outcome,
+                reason = self.node.cluster.expelled() => Err(reason),
             }
         });
         self.stop();
-        caught.map_err(|cause| Error::io("cannot catch signals", cause))?
+        outcome
     }
 
     /// Takes no new work, gives running queries a few seconds to end, and fails those that remain.
-    pub fn stop(self) {
+    fn stop(self) {
         tracing::info!("stopping");
         self.node.begin_shutdown();
         let last_words = Duration::from_secs(1);

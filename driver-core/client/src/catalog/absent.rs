@@ -4,7 +4,6 @@ use super::select::Select;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Absent {
-    PrimaryKeys,
     ForeignKeys,
     /// Columns that identify a row.
     SpecialColumns,
@@ -16,7 +15,6 @@ impl Absent {
     /// `:2` marks a SMALLINT and `:4` an INTEGER; the others are text.
     fn columns(self) -> &'static str {
         match self {
-            Absent::PrimaryKeys => "TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME KEY_SEQ:2 PK_NAME",
             Absent::ForeignKeys => {
                 "PKTABLE_CAT PKTABLE_SCHEM PKTABLE_NAME PKCOLUMN_NAME FKTABLE_CAT FKTABLE_SCHEM FKTABLE_NAME \
                  FKCOLUMN_NAME KEY_SEQ:2 UPDATE_RULE:2 DELETE_RULE:2 FK_NAME PK_NAME DEFERRABILITY:2"

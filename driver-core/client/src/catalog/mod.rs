@@ -1,7 +1,7 @@
 //! The catalog as JDBC and ODBC list it: queries on `information_schema` that give each standard's columns.
 //!
 //! Tablespaces are schemas, and there are no catalogs. A table's key is not unique, so it is listed as a
-//! clustered index and never as a primary key.
+//! clustered index. Only a table that `CREATE TABLE` made has a primary key.
 
 mod absent;
 mod select;
@@ -51,6 +51,7 @@ pub enum Listing<'a> {
     Columns,
     /// As `Columns`, with this size for text and binary of unknown width.
     SizedColumns(u32),
+    PrimaryKeys,
     Indexes {
         unique_only: bool,
     },
@@ -86,6 +87,7 @@ impl Listing<'_> {
             Listing::Tables(types) => tables(scope, types, api),
             Listing::Columns => columns(scope, "largest", api),
             Listing::SizedColumns(width) => columns(scope, &width.to_string(), api),
+            Listing::PrimaryKeys => primary_keys(scope, api),
             Listing::Indexes { unique_only } => indexes(scope, unique_only, api),
             Listing::TablePrivileges(user) => privileges(of_table("tables", scope), user).order("2, 3"),
             Listing::ColumnPrivileges(user) => {
@@ -199,7 +201,7 @@ fn columns(scope: &Scope, unknown: &str, api: Api) -> Select {
     select = small(select, "NUM_PREC_RADIX", "radix");
     select = small(select, "NULLABLE", "CASE is_nullable WHEN 'YES' THEN 1 ELSE 0 END");
     select = small(
-        select.null_text(&["REMARKS", "COLUMN_DEF"]),
+        select.null_text(&["REMARKS"]).text("COLUMN_DEF", "column_default"),
         "SQL_DATA_TYPE",
         if jdbc { "NULL" } else { "verbose_code" },
     );
@@ -213,16 +215,25 @@ fn columns(scope: &Scope, unknown: &str, api: Api) -> Select {
         Api::Jdbc => select
             .null_text(&["SCOPE_CATALOG", "SCOPE_SCHEMA", "SCOPE_TABLE"])
             .small("SOURCE_DATA_TYPE", "NULL")
-            .text("IS_AUTOINCREMENT", "'NO'")
+            .text("IS_AUTOINCREMENT", "is_identity")
             .text("IS_GENERATEDCOLUMN", "'NO'"),
         _ => select,
     }
 }
 
+fn primary_keys(scope: &Scope, api: Api) -> Select {
+    let select = of_table("indexes", scope).text("COLUMN_NAME", "column_name").small("KEY_SEQ", "ordinal_position");
+    select.text("PK_NAME", "index_name").filter("is_primary").order(if api == Api::Jdbc {
+        "2, 3, 4"
+    } else {
+        "2, 3, 5"
+    })
+}
+
 fn indexes(scope: &Scope, unique_only: bool, api: Api) -> Select {
     let count = if api == Api::Jdbc { Select::big } else { Select::int };
     let select = of_table("indexes", scope)
-        .flag(api, "NON_UNIQUE", "true")
+        .flag(api, "NON_UNIQUE", "NOT is_unique")
         .null_text(&["INDEX_QUALIFIER"])
         .text("INDEX_NAME", "index_name")
         .small("TYPE", "CASE WHEN is_key THEN 1 ELSE 3 END")
@@ -231,8 +242,8 @@ fn indexes(scope: &Scope, unique_only: bool, api: Api) -> Select {
         .text("ASC_OR_DESC", "'A'");
     count(count(select, "CARDINALITY", "NULL"), "PAGES", "NULL")
         .null_text(&["FILTER_CONDITION"])
-        .filter(if unique_only { "false" } else { "true" })
-        .order("7, 6, 2, 3, 8")
+        .filter(if unique_only { "is_unique" } else { "true" })
+        .order("4, 7, 6, 2, 3, 8")
 }
 
 fn privileges(select: Select, user: &str) -> Select {

@@ -59,11 +59,27 @@ fn definitions(text: &str) -> Result<Vec<ColumnDef>, ParserError> {
     Ok(definitions)
 }
 
-fn column(definition: &ColumnDef) -> Result<Column, String> {
-    let mut column = Column::new(&definition.name.value, ty(&definition.data_type)?);
-    column.width = (width(&definition.data_type))
+/// A nullable column of a type as SQL writes it.
+pub fn declared_column(name: &str, declared: &DataType) -> Result<Column, String> {
+    let ty = ty(declared)?;
+    let width = (width(declared))
         .map(|width| u32::try_from(width).ok().filter(|width| *width > 0).ok_or(format!("{width} is not a width")))
         .transpose()?;
+    Ok(Column { width, ..Column::new(name, ty) })
+}
+
+/// A column's type, as [`declared_column`] reads it.
+pub fn declared_type(column: &Column) -> String {
+    match (column.ty, column.width) {
+        (Type::Text, Some(width)) => format!("VARCHAR({width})"),
+        (Type::Binary, Some(width)) => format!("VARBINARY({width})"),
+        (Type::Text, None) => "VARCHAR".into(),
+        (ty, _) => ty.to_string().replace(" without time zone", "").to_uppercase(),
+    }
+}
+
+fn column(definition: &ColumnDef) -> Result<Column, String> {
+    let mut column = declared_column(&definition.name.value, &definition.data_type)?;
     for option in &definition.options {
         column.nullable = match option.option {
             ColumnOption::Null => true,

@@ -7,7 +7,7 @@ use keyway_protocol::{Column, Result, fold};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Located};
-use super::{Connection, Constant, Source, columns};
+use super::{Connection, Constant, Created, Source, columns};
 
 /// The part of a tablespace that only a node can work out, since paths and secrets are the node's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub struct LiveTable {
     pub key: Vec<Located<String>>,
     /// At least one. Each has taken in the table's constants and its `allow_missing`.
     pub sources: Vec<Source>,
+    pub created: Option<Created>,
 }
 
 /// Makes a live table of every table and view of a remote schema.
@@ -43,7 +44,7 @@ impl LiveTable {
         if let Some(from) = table.get("from")? {
             return Err(from.error("a table has either `from`, to be copied, or `sources`, to be read where they are"));
         }
-        table.allow("columns key sources constants node_constants allow_missing")?;
+        table.allow("columns key sources constants node_constants allow_missing created")?;
         let key = table.optional("key", |list| list.each(|item| item.located(Item::text)))?.unwrap_or_default();
         let node_constants = table.optional("node_constants", |list| list.each(|item| item.located(Item::text)))?;
         let constants = Constant::read_all(table)?;
@@ -73,7 +74,9 @@ impl LiveTable {
         if let Some(twice) = sources.iter().find(|source| !seen.insert(likeness(source))) {
             return Err(twice.name.error("this source is listed twice, and each of its rows would come twice"));
         }
-        Ok(LiveTable { name, columns: columns::read(table)?, key, sources })
+        let columns = columns::read(table)?;
+        let created = |item: &Item| Created::read(item, columns.as_deref().unwrap_or_default(), connections);
+        Ok(LiveTable { name, created: table.optional("created", created)?, columns, key, sources })
     }
 }
 

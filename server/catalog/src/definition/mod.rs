@@ -2,6 +2,7 @@
 
 mod columns;
 mod connection;
+mod created;
 mod document;
 mod files;
 mod live;
@@ -14,7 +15,9 @@ use std::path::Path;
 
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
+pub use columns::{declared_column, declared_type};
 pub use connection::{Connection, Secret};
+pub use created::{Created, Index};
 use document::{Document, Item};
 pub use document::{Literal, Located};
 pub use files::{Empty, EmptyRows, FileOptions, Files, Format, Merged};
@@ -29,7 +32,7 @@ pub const MAX_PARTITIONS: u32 = 4096;
 /// The most columns of one table.
 pub const MAX_COLUMNS: usize = 4096;
 const DEFAULT_KEEP: u32 = 3;
-const MAX_NAME_BYTES: usize = 63;
+pub const MAX_NAME_BYTES: usize = 63;
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
@@ -45,6 +48,10 @@ pub struct Tablespace {
     pub tables: Vec<Table>,
     pub live: Live,
     pub views: Vec<View>,
+    /// Each is what follows the name in `CREATE FUNCTION`.
+    pub functions: Vec<View>,
+    /// Where `CREATE TABLE` puts a table, if not in the node's own store.
+    pub default_connection: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +89,11 @@ impl Tablespace {
             return splout::parse(path, &read_text(path)?);
         }
         let tablespace = Tablespace::parse(path, &read_text(path)?, &[])?;
-        if tablespace.tables.is_empty() && tablespace.views.is_empty() && tablespace.live == Live::default() {
+        if tablespace.tables.is_empty()
+            && tablespace.views.is_empty()
+            && tablespace.functions.is_empty()
+            && tablespace.live == Live::default()
+        {
             let message = format!("{}: there is no table; add one under [tables.NAME]", path.display());
             return Err(SqlState::BAD_CONFIGURATION.error(message));
         }
@@ -91,21 +102,24 @@ impl Tablespace {
 
     /// Its sources may also name the connections of `inherited`.
     pub fn parse(path: &Path, text: &str, inherited: &[Connection]) -> Result<Tablespace> {
+        check_size(path, text.len() as u64)?;
         let document = Document::parse(path, text)?;
         let folder = path.parent().unwrap_or(Path::new(""));
         let file = document.root();
         file.optional("format", |format| format.integer(1..=FORMAT))?;
-        file.allow("format name partitions scheme replicas keep public tables views connections imports")?;
+        file.allow(
+            "format name partitions scheme replicas keep public tables views functions connections \
+             default_connection imports",
+        )?;
 
         let mut names = HashSet::new();
-        let mut named = |section: &str| -> Result<Vec<(String, Item)>> {
+        let mut named = |section: &'static str| -> Result<Vec<(String, Item)>> {
             let entries = file.optional(section, Item::entries)?.unwrap_or_default();
             for (name, item) in &entries {
-                if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-                    return Err(item.error(format!("a name takes 1 to {MAX_NAME_BYTES} bytes of printable text")));
-                }
-                if !names.insert(fold(name)) {
-                    return Err(item.error("another table or view has this name; names match without regard to case"));
+                check_printable(name).map_err(|why| item.error(why))?;
+                let kind = if section == "functions" { "function" } else { "table or view" };
+                if !names.insert((kind, fold(name))) {
+                    return Err(item.error(format!("another {kind} has this name; names match without regard to case")));
                 }
             }
             Ok(entries)
@@ -121,6 +135,9 @@ impl Tablespace {
         }
         let imports = file.optional("imports", |list| list.each(|item| Import::read(item, &connections)))?;
         let schemes = [("hash", SchemeKind::Hash), ("range", SchemeKind::Range)];
+        let mut definitions = |section| -> Result<Vec<View>> {
+            named(section)?.into_iter().map(|(name, item)| Ok(View { name, sql: item.located(Item::text)? })).collect()
+        };
         let tablespace = Tablespace {
             name: file.required("name").and_then(|item| {
                 item.text().and_then(|name| check_name(&name).map(|()| name).map_err(|why| item.error(why)))
@@ -132,9 +149,9 @@ impl Tablespace {
             public: file.optional("public", Item::boolean)?.unwrap_or(false),
             tables,
             live: Live { tables: live, imports: imports.unwrap_or_default(), connections: own },
-            views: (named("views")?.into_iter())
-                .map(|(name, item)| Ok(View { name, sql: item.located(Item::text)? }))
-                .collect::<Result<_>>()?,
+            views: definitions("views")?,
+            functions: definitions("functions")?,
+            default_connection: file.optional("default_connection", |name| Connection::named(name, &connections))?,
         };
         Ok(tablespace)
     }
@@ -159,11 +176,24 @@ impl Table {
 /// The text of a tablespace file.
 pub fn read_text(path: &Path) -> Result<String> {
     let unreadable = |cause| Error::io(path.display(), cause);
-    if std::fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
+    check_size(path, std::fs::metadata(path).map_err(unreadable)?.len())?;
+    std::fs::read_to_string(path).map_err(unreadable)
+}
+
+fn check_size(path: &Path, bytes: u64) -> Result<()> {
+    if bytes > MAX_FILE_BYTES {
         let message = format!("{}: a tablespace file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
         return Err(SqlState::LIMIT_EXCEEDED.error(message));
     }
-    std::fs::read_to_string(path).map_err(unreadable)
+    Ok(())
+}
+
+/// The rule for the name of anything within a tablespace.
+pub fn check_printable(name: &str) -> Result<(), String> {
+    match name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        true => Err(format!("a name takes 1 to {MAX_NAME_BYTES} bytes of printable text")),
+        false => Ok(()),
+    }
 }
 
 /// A tablespace's name stands in URLs, in SQL and in paths, so it is kept plain.

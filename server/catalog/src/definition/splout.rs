@@ -134,6 +134,8 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Tablespace> {
         tables,
         live: Live::default(),
         views: Vec::new(),
+        functions: Vec::new(),
+        default_connection: None,
     })
 }
 

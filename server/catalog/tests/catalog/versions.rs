@@ -36,6 +36,8 @@ fn manifest(tablespace: &str, word: &str, keep: u32) -> Manifest {
         live: vec![],
         connections: vec![],
         views,
+        functions: vec![],
+        default_connection: None,
     }
 }
 

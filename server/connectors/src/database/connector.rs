@@ -13,6 +13,7 @@ use super::read::Read;
 use super::split::Split;
 use super::transaction::Changes;
 use super::{Driver, pass, sql};
+use crate::define::Step;
 use crate::manifest::{Manifest, Operation, Property};
 use crate::select::{Input, Select};
 use crate::{Connector, Description, Leaf, Passed, Prepared, Settings, Transaction};
@@ -77,6 +78,11 @@ impl Connector for Database {
     async fn describe(&self, leaf: &Leaf, _expected: &[Column], _by_position: bool) -> Result<Description> {
         let (relation, _) = parts(&leaf.origin)?;
         self.0.take().await?.describe(relation).await
+    }
+
+    async fn define(&self, table: &str, step: Step<'_>) -> Result<()> {
+        self.require(step.operation())?;
+        super::define::run(&self.0, table, step).await
     }
 
     fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>> {

@@ -3,6 +3,7 @@
 mod blocking;
 mod budget;
 mod connector;
+mod define;
 mod driver;
 mod flow;
 pub(crate) mod mysql;

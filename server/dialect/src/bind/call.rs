@@ -43,11 +43,19 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     lists.into_iter().flatten().copied().chain(listed)
 }
 
+pub fn is_built_in(name: &str) -> bool {
+    let name = fold(name);
+    function_names().any(|known| known == functions::listed_name(&name))
+}
+
 pub fn function_name(name: &[Ident]) -> Result<String> {
     match name {
         [name] => Ok(fold(&name.value)),
         [schema, name] if fold(&schema.value) == "pg_catalog" => Ok(fold(&name.value)),
-        _ => fail!(UNKNOWN_FUNCTION, "a function's name has no tablespace"),
+        _ => {
+            let dotted = Vec::from_iter(name.iter().map(|part| part.value.as_str())).join(".");
+            fail!(UNKNOWN_FUNCTION, "there is no function {dotted}")
+        }
     }
 }
 
@@ -67,7 +75,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn call(&mut self, call: &ast::Function) -> Result<Typed> {
-        let name = function_name(&parts(&call.name)?)?;
+        let parts = parts(&call.name)?;
+        let defined = self.defined(&parts)?;
+        let name = function_name(if defined.is_some() { &parts[parts.len() - 1..] } else { &parts })?;
         let name = name.as_str();
         let (args, distinct, order) = match &call.args {
             FunctionArguments::None => (&[][..], false, &[][..]),
@@ -86,7 +96,7 @@ impl Binder<'_> {
             (name == SERIES, "a series inside an expression"),
             (matches!(name, "row" | "rollup" | "cube"), "a row or a grouping set here"),
         ])?;
-        if !function_names().any(|known| known == functions::listed_name(name)) {
+        if defined.is_none() && !is_built_in(name) {
             fail!(UNKNOWN_FUNCTION, "there is no function {name}{}", nearest(name, function_names()));
         }
         let is_aggregate = AGGREGATES.contains(&name) || ORDERED_SET_AGGREGATES.contains(&name);
@@ -103,6 +113,8 @@ impl Binder<'_> {
             fail!(WRONG_OBJECT_TYPE, "{name} {}", if is_window { "needs OVER" } else { "is not a window function" });
         } else if is_aggregate || is_window {
             return self.summary(name, call, args, distinct, order);
+        } else if let Some((tablespace, sql)) = defined {
+            return self.inline((&tablespace, name), &sql, arguments(args)?);
         }
         let mut args = self.exprs(arguments(args)?)?;
         if SESSION_FUNCTIONS.contains(&name) {

@@ -7,6 +7,7 @@ mod clauses;
 mod expr;
 mod from;
 mod group;
+mod inline;
 mod label;
 mod logic;
 mod query;
@@ -29,7 +30,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use keyway_protocol::Column;
 use sqlparser::ast;
 
-pub use self::call::function_names;
+pub use self::call::{function_names, is_built_in};
 use self::scope::{Field, Rows, Scope};
 use self::with::Cte;
 use crate::error::{Result, fail};
@@ -78,7 +79,7 @@ struct Surroundings {
     /// The innermost is last.
     scopes: Vec<Rc<Scope>>,
     ctes: Vec<Cte>,
-    /// The tablespace and the name of each view that is being expanded.
+    /// The tablespace and the name of each view or function that is being expanded.
     views: Vec<(String, String)>,
 }
 

@@ -68,7 +68,7 @@ impl Directory {
                 manifest.public &= outline.public || !is_member;
                 for part in &outline.tables {
                     let (name, columns, key, sources, rows) = (part.name.clone(), vec![], vec![], vec![], Some(0));
-                    let first = manifest::LiveTable { name, columns, key, sources, rows };
+                    let first = manifest::LiveTable { name, columns, key, sources, rows, created: None };
                     add(tables.entry(fold(&part.name)).or_insert(first), part);
                 }
             }

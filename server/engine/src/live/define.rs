@@ -93,14 +93,15 @@ impl Site {
         live: &Live,
         connections: &Connections,
     ) -> Result<(manifest::LiveTable, Arc<LiveTable>)> {
-        let definition::LiveTable { name, columns, key, sources } = table;
+        let definition::LiveTable { name, columns, key, sources, created } = table;
         let columns = match columns {
             Some(declared) => declared,
             None => taken(&sources, live, connections).await.map_err(|error| {
                 error.context(format_args!("table {name:?} takes its columns from source {:?}", *sources[0].name))
             })?,
         };
-        let table = manifest::LiveTable { key: key_parts(&key, &columns)?, name, columns, sources, rows: None };
+        let table =
+            manifest::LiveTable { key: key_parts(&key, &columns)?, name, columns, sources, created, rows: None };
         table.check()?;
         let live = LiveTable::new("", &table, connections, self)?;
         for memory in table.sources.iter().filter_map(|source| source.memory.as_ref()) {
@@ -155,7 +156,7 @@ pub(super) async fn with_imports(live: &Live, connections: &Connections) -> Resu
                 fetch: Default::default(),
             };
             let sources = vec![Source::plain(label, Some(connection.to_string()), origin)];
-            tables.push(definition::LiveTable { name: own, columns: None, key: Vec::new(), sources });
+            tables.push(definition::LiveTable { name: own, columns: None, key: Vec::new(), sources, created: None });
         }
     }
     Ok(tables)

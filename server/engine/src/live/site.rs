@@ -25,14 +25,14 @@ impl Site {
     }
 }
 
-type Opened = OnceLock<Result<Arc<dyn Connector>>>;
+type Opened = Arc<OnceLock<Result<Arc<dyn Connector>>>>;
 
 /// A tablespace's connections, each with the one connector, and so the one pool, that all its sources share.
 pub(crate) struct Connections(Vec<(Connection, Opened)>);
 
 impl Connections {
     pub fn new(connections: &[Connection]) -> Connections {
-        Connections(connections.iter().map(|connection| (connection.clone(), OnceLock::new())).collect())
+        Connections(connections.iter().map(|connection| (connection.clone(), Opened::default())).collect())
     }
 
     /// Takes over the connectors, with their pools, of the connections that have not changed.

@@ -53,6 +53,9 @@ impl LiveTable {
             KeyPart::Expression { value } => Ok(keyway_dialect::logical_expression(&value.name, &table.columns)?.0),
         };
         let key = table.key.iter().map(part).collect::<Result<_>>()?;
+        if let Some(created) = &table.created {
+            connections.named(&created.connection)?.restore(&table.columns, created);
+        }
         let source = |source| LiveSource::new(source, &shape, connections, site).map(Arc::new);
         let sources = table.sources.iter().map(source).collect::<Result<_>>()?;
         let is_here = |place: &usize| table.sources[*place].node.as_ref().is_none_or(|node| *node == site.node);

@@ -28,6 +28,18 @@ pub(crate) fn merge(deployed: &Manifest, own: &Manifest) -> (Manifest, BTreeMap<
         let added = free(&view.name).map(|()| merged.views.push(view.clone()));
         conflicts.extend(added.err().map(|conflict| (fold(&view.name), conflict)));
     }
+    for function in &own.functions {
+        match deployed.functions.iter().any(|shared| fold(&shared.name) == fold(&function.name)) {
+            true => {
+                _ = conflicts.insert(
+                    format!("{}()", fold(&function.name)),
+                    conflict(&function.name, "a deployed function has that name"),
+                )
+            }
+            false => merged.functions.push(function.clone()),
+        }
+    }
+    merged.default_connection = own.default_connection.clone().or(merged.default_connection);
     (merged, conflicts)
 }
 

@@ -200,7 +200,7 @@ impl Own {
         let (path, snapshot) = (self.path(name), self.catalog.snapshot());
         let mistake = |what: &str| SqlState::BAD_CONFIGURATION.error(format!("{}: {what}", path.display()));
         let deployed = snapshot.tablespaces.get(name).map(|version| &version.manifest);
-        let Tablespace { name: own, public, tables, mut live, views, .. } =
+        let Tablespace { name: own, public, tables, mut live, views, functions, default_connection, .. } =
             Tablespace::parse(&path, text, deployed.map_or(&[], |deployed| &deployed.connections))?;
         if fold(&own) != name {
             return Err(mistake("the file's name must be the tablespace's, in lower case"));
@@ -210,6 +210,9 @@ impl Own {
         let mut pins = live.tables.iter().flat_map(|table| &table.sources).filter_map(|source| source.node.as_ref());
         if let Some(other) = pins.find(|node| **node != self.site.node) {
             return Err(mistake(&format!("a source is pinned to node {other}; put it in that node's own catalog")));
+        }
+        for function in &functions {
+            keyway_routing::parse_function(&function.sql).map_err(|error| function.sql.error(error))?;
         }
         let connections = live.connections.clone();
         let inherited = deployed.iter().flat_map(|deployed| &deployed.connections);
@@ -223,10 +226,9 @@ impl Own {
         let manifest = Manifest {
             live: tables.iter().map(|(_, table)| table.clone()).collect(),
             connections,
-            views: views
-                .into_iter()
-                .map(|view| manifest::View { name: view.name, sql: view.sql.to_string() })
-                .collect(),
+            views: views.iter().map(Into::into).collect(),
+            functions: functions.iter().map(Into::into).collect(),
+            default_connection,
             ..Manifest::undeployed(own, public)
         };
         manifest.check()?;

@@ -209,6 +209,11 @@ impl Scope {
         })
     }
 
+    /// For binding stored SQL, which reads no rows.
+    pub fn names(&self) -> impl keyway_dialect::Names {
+        Resolver { scope: self, bindings: None }
+    }
+
     /// The columns of a view of this scope's tablespace.
     pub fn view_columns(&self, sql: &str) -> Result<Vec<Column>> {
         Ok(self.describe(*keyway_routing::parse_query(sql)?, &[])?.columns)

@@ -55,6 +55,13 @@ impl Names for Resolver<'_> {
         Ok(Some(Relation::Table { tablespace, name, columns, provider: Arc::new(LiveProvider::new(table, false)) }))
     }
 
+    fn definition(&self, tablespace: &str, name: &str) -> Result<Option<String>> {
+        let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
+        found.check(&format!("{name}()"))?;
+        let functions = &found.manifest().functions;
+        Ok(functions.iter().find(|function| fold(&function.name) == fold(name)).map(|function| function.sql.clone()))
+    }
+
     fn function(&self, call: Call) -> Result<Supplied> {
         match call.name {
             "dblink" => crate::dblink::table(self.scope, call),

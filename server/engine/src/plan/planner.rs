@@ -68,7 +68,7 @@ impl Planner {
         Ok(state.task_ctx())
     }
 
-    pub(super) fn resolve(
+    pub fn resolve(
         &self,
         query: Query,
         names: &dyn Names,

@@ -11,7 +11,7 @@ use keyway_cluster::{ClusterOptions, Hosts, parse_hosts};
 use keyway_protocol::{Result, SqlState};
 
 use super::admin::parse_size;
-use crate::{Server, ServerOptions};
+use crate::server::{DBLINK_CIDS, LISTEN, NAME, PLAN_CACHE, Running, ServerOptions};
 
 /// Run a node until it is interrupted
 ///
@@ -23,10 +23,10 @@ pub struct Serve {
     #[arg(long, value_name = "DIR")]
     data_dir: PathBuf,
     /// The one address for drivers, HTTP and other nodes; port 0 takes a free one
-    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:4412")]
+    #[arg(long, value_name = "HOST:PORT", default_value = LISTEN)]
     listen: String,
     /// The node's name, which no other node of its cluster has
-    #[arg(long, value_parser = parse_name, default_value = "keyway")]
+    #[arg(long, value_parser = parse_name, default_value = NAME)]
     name: String,
     /// Memory for all running queries; past it they spill to the data folder
     #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "2GB")]
@@ -35,11 +35,14 @@ pub struct Serve {
     #[arg(long = "constant", value_name = "NAME=VALUE", value_parser = parse_constant)]
     constants: Vec<(String, String)>,
     /// How many plans to keep; 0 plans every statement afresh
-    #[arg(long, value_name = "COUNT", default_value_t = 2048)]
+    #[arg(long, value_name = "COUNT", default_value_t = PLAN_CACHE)]
     plan_cache: usize,
     /// The connections that dblink may name, as lines of NAME:URL or NAME:ODBC-CONNECTION-STRING
-    #[arg(long, value_name = "FILE", default_value = "/usr/local/etc/dblink.cids")]
+    #[arg(long, value_name = "FILE", default_value = DBLINK_CIDS)]
     dblink_cids: PathBuf,
+    /// A SQL script to run as the administrator at the first start, before any client is taken
+    #[arg(long, value_name = "FILE")]
+    init: Option<PathBuf>,
     /// Nodes of the cluster, each tried until it answers
     #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = parse_address)]
     join: Vec<String>,
@@ -84,13 +87,14 @@ impl Serve {
             heartbeat,
             repair_after,
         };
-        let server = Server::start(ServerOptions {
+        let server = Running::start(ServerOptions {
             listen,
             memory,
             plan_cache,
             constants: self.constants,
             dblink_cids: self.dblink_cids,
             admin_password,
+            init: self.init,
             cluster,
         })?;
         if password_file.exists() {

@@ -88,6 +88,8 @@ impl Stored {
             replicas: 1,
             tables: vec![table],
             views: Vec::new(),
+            functions: Vec::new(),
+            default_connection: None,
         };
         let version = catalog.prepare(manifest.text().as_bytes()).unwrap();
         catalog.shelve(&staging, &|_| true).unwrap();

@@ -16,8 +16,23 @@ pub use socket::{Peer, Socket, garbled, unavailable};
 
 use crate::manifest::Operation::{self, *};
 
-pub const OPERATIONS: &[Operation] =
-    &[ListTables, Project, Filter, Limit, Order, Group, Join, ParallelFetch, PassThrough, Insert];
+pub const OPERATIONS: &[Operation] = &[
+    ListTables,
+    CreateTable,
+    AlterTable,
+    DropTable,
+    CreateIndex,
+    DropIndex,
+    Project,
+    Filter,
+    Limit,
+    Order,
+    Group,
+    Join,
+    ParallelFetch,
+    PassThrough,
+    Insert,
+];
 
 /// How many prepared statements a session keeps.
 pub const KEPT_STATEMENTS: NonZero<usize> = NonZero::new(64).unwrap();

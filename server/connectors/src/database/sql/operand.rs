@@ -83,6 +83,11 @@ impl Operand {
             (MySql, Type::Timestamp | Type::TimestampTz) => cast("DATETIME(6)"),
             (MySql | Sqlite, Type::Binary | Type::Double) | (_, Type::Text) => place,
             _ if ty.is_integer() => place,
+            // Only the columns that Keyway has made are compared with these.
+            (Sqlite, _) => {
+                let comparing = crate::database::sqlite::exact::comparing(ty);
+                return Some(Operand { is_slot: true, comparing, ..Operand::computed(place, ty) });
+            }
             _ => return None,
         };
         Some(Operand { is_slot: true, ..Operand::computed(sql, ty) })

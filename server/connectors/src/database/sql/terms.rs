@@ -176,7 +176,10 @@ impl<'a> Terms<'a> {
         let all = [first].into_iter().chain(others).map(|term| self.value(term)).collect::<Option<Vec<_>>>()?;
         let is_safe = |it: &Operand| !it.impure || self.rechecked || !(by_order || self.negated);
         let is_akin = |it: &Operand| it.ty == all[0].ty || is_exact_number(it.ty) && is_exact_number(all[0].ty);
-        let fits = |it: &Operand| it.comparing != Comparing::Unknown && is_akin(it) && is_safe(it);
+        // In SQLite a long decimal is text, which it would round in order to compare it with a column of integers.
+        let rounds = self.dialect == Sqlite && all.iter().any(|it| matches!(it.ty, Type::Decimal { .. }));
+        let is_rounded = |it: &Operand| rounds && it.ty.is_integer() && !it.is_slot;
+        let fits = |it: &Operand| it.comparing != Comparing::Unknown && is_akin(it) && is_safe(it) && !is_rounded(it);
         (all.len() > 1 && all.iter().all(fits) && !all.iter().all(|it| it.is_slot)).then_some(all)
     }
 

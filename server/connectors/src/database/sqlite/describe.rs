@@ -6,6 +6,7 @@ use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, OptionalExtension, Result, Statement};
 
+use super::exact;
 use crate::database::Dialect;
 use crate::{Comparing, Description, SourceColumn};
 
@@ -65,17 +66,21 @@ fn columns(statement: &mut Statement, table: Option<&Stored>) -> Result<Vec<Sour
     let (mut columns, mut untyped) = (Vec::<SourceColumn>::new(), Vec::<(usize, Option<Type>)>::new());
     for (place, declared) in statement.columns().enumerate() {
         let native = declared.decl_type().unwrap_or_default().to_lowercase();
-        let ty = declared_type(&native);
+        let made = exact::parse(&native);
+        let ty = made.map(|(ty, _)| ty).or_else(|| declared_type(&native));
         untyped.extend(ty.is_none().then_some((place, None)));
         let mut column =
             SourceColumn { native, ..SourceColumn::new(Column::new(declared.name(), ty.unwrap_or(Type::Text))) };
         if let Some(table) = table
-            && let Some((_, _, _, _, collation, not_null, _, _)) = statement.column_metadata(place)?
+            && let Some((_, _, _, _, collation, not_null, _, is_numbered)) = statement.column_metadata(place)?
         {
             let collation = collation.unwrap_or_default().to_string_lossy().to_lowercase();
             column.comparing = ty.map_or(Comparing::Unknown, |ty| comparing(ty, &collation, table));
             column.column.nullable = !not_null;
-            column.native += if table.strict { " strict" } else { "" };
+            if let Some((ty, width)) = made.filter(|_| table.utf8) {
+                (column.comparing, column.column.width) = (exact::comparing(ty), width);
+            }
+            column.native += if table.strict || made.is_some() || is_numbered { " strict" } else { "" };
         }
         columns.push(column);
     }

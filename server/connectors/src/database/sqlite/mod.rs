@@ -1,6 +1,7 @@
 //! SQLite files, read by the library that is built into the program.
 
 mod describe;
+pub(super) mod exact;
 mod session;
 
 use std::path::PathBuf;
@@ -19,18 +20,39 @@ pub static MANIFEST: Manifest = Manifest {
     schemes: &["sqlite"],
     properties: &[
         Property::optional("create", "whether to create the file if it is missing"),
+        Property::optional(
+            "wal",
+            "whether to keep a write-ahead log, so that readers and a writer never wait for each other",
+        ),
         Property::optional("busy_timeout", "the seconds to wait for another program's lock"),
         POOL_SIZE,
         CONNECT_TIMEOUT,
     ],
     behaviours: &[Behaviour::Transactional],
-    operations: &[ListTables, Project, Filter, Limit, Order, Group, Join, ParallelFetch, PassThrough, Insert],
+    operations: &[
+        ListTables,
+        CreateTable,
+        AlterTable,
+        DropTable,
+        CreateIndex,
+        DropIndex,
+        Project,
+        Filter,
+        Limit,
+        Order,
+        Group,
+        Join,
+        ParallelFetch,
+        PassThrough,
+        Insert,
+    ],
 };
 
 #[derive(Clone)]
 pub struct Sqlite {
     path: PathBuf,
     create: bool,
+    wal: bool,
     busy_seconds: u32,
 }
 
@@ -47,6 +69,7 @@ impl Sqlite {
         Ok(Sqlite {
             path: path.ok_or_else(|| settings.bad_url("name a file, as in sqlite:shop.db"))?,
             create: settings.get("create")?.unwrap_or(false),
+            wal: settings.get("wal")?.unwrap_or(false),
             busy_seconds: settings.get("busy_timeout")?.unwrap_or(10),
         })
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Column, Decimal, Error, Result, SqlState, Type, Value};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 use parking_lot::Mutex;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::types::{Null, ValueRef};
@@ -53,6 +53,9 @@ impl Sqlite {
         let mut connection = Connection::open_with_flags(&self.path, flags).map_err(failure)?;
         connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
         connection.busy_timeout(Duration::from_secs(self.busy_seconds.min(86_400).into())).map_err(failure)?;
+        if self.wal {
+            keep_log(&connection).map_err(failure)?;
+        }
         *stop.handle.lock() = Some(connection.get_interrupt_handle());
         let stop = stop.clone();
         connection.progress_handler(10_000, Some(move || stop.asked.load(Relaxed))).map_err(failure)?;
@@ -135,28 +138,27 @@ impl blocking::Session for Session {
     }
 }
 
+/// A new file is also made to shrink when tables are dropped.
+fn keep_log(connection: &Connection) -> rusqlite::Result<()> {
+    // SQLite does not wait for another connection that is making the same change.
+    static TURN: Mutex<()> = Mutex::new(());
+    if connection.query_row("PRAGMA journal_mode", [], |row| row.get::<_, String>(0))? == "wal" {
+        return Ok(());
+    }
+    let _turn = TURN.lock();
+    connection.execute_batch("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
+}
+
 fn bind(statement: &mut Statement, values: &[Value]) -> rusqlite::Result<()> {
     if values.len() != statement.parameter_count() {
         return Err(rusqlite::Error::InvalidParameterCount(values.len(), statement.parameter_count()));
     }
-    (1usize..).zip(values).try_for_each(|(place, value)| match *value {
-        Value::Null => statement.raw_bind_parameter(place, Null),
-        Value::Boolean(truth) => statement.raw_bind_parameter(place, truth),
-        Value::Int(n) => statement.raw_bind_parameter(place, n),
+    (1usize..).zip(values).try_for_each(|(place, value)| match super::exact::stored(value) {
         Value::BigInt(n) => statement.raw_bind_parameter(place, n),
-        // SQLite would make NaN a NULL. As text it equals itself and follows every number, as in Keyway.
-        Value::Real(x) if !x.is_nan() => statement.raw_bind_parameter(place, f64::from(x)),
-        Value::Double(x) if !x.is_nan() => statement.raw_bind_parameter(place, x),
-        Value::Decimal(Decimal { unscaled, scale: 0 }) if let Ok(n) = i64::try_from(unscaled) => {
-            statement.raw_bind_parameter(place, n)
-        }
-        Value::Text(ref text) => statement.raw_bind_parameter(place, &**text),
-        Value::Binary(ref bytes) => statement.raw_bind_parameter(place, &**bytes),
-        // SQLite's date functions need the minutes of an offset.
-        Value::TimestampTz(micros) => {
-            statement.raw_bind_parameter(place, format!("{}+00:00", Value::Timestamp(micros)))
-        }
-        _ => statement.raw_bind_parameter(place, value.to_string()),
+        Value::Double(x) => statement.raw_bind_parameter(place, x),
+        Value::Text(text) => statement.raw_bind_parameter(place, &*text),
+        Value::Binary(bytes) => statement.raw_bind_parameter(place, &*bytes),
+        _ => statement.raw_bind_parameter(place, Null),
     })
 }
 

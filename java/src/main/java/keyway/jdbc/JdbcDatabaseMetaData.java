@@ -122,10 +122,10 @@ public final class JdbcDatabaseMetaData extends Capabilities {
         return none("TABLE_CAT");
     }
 
-    /** None: many rows may have one key, and tools that take it for a primary key would merge them. */
+    /** Not a table's key: many rows may share that, and tools that took it for a primary key would merge them. */
     @Override
     public ResultSet getPrimaryKeys(String catalog, String schema, String table) throws SQLException {
-        return none("TABLE_CAT TABLE_SCHEM TABLE_NAME COLUMN_NAME KEY_SEQ:short PK_NAME");
+        return list(Listing.PRIMARY_KEYS, catalog, is(schema), is(table), ANY);
     }
 
     @Override

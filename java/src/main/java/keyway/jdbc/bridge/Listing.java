@@ -8,6 +8,7 @@ public enum Listing {
     TABLE_TYPES,
     TABLES,
     COLUMNS,
+    PRIMARY_KEYS,
     INDEXES,
     UNIQUE_INDEXES,
     TABLE_PRIVILEGES,
