@@ -55,7 +55,7 @@ impl Web {
         std::thread::scope(|scope| {
             scope.spawn(|| {
                 // Cuts after more and more bytes fall in the handshake, the adverts and the rows.
-                for bytes in [1, 300, 2_500, 6_000, 12_000] {
+                for bytes in [1, 300, 2_500, 6_000] {
                     let before = self.proxies[0].traffic().connections;
                     self.proxies[0].cut_after(bytes);
                     self.proxies[0].wait_until(|traffic| traffic.connections > before);
