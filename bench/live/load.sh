@@ -64,7 +64,7 @@ SQL
         sql fdw <<SQL
 CREATE SERVER shard$shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '127.0.0.1', port '$POSTGRES_PORT',
     dbname 'shard$shard', sslmode 'disable', fetch_size '10000', batch_size '1000', async_capable 'true');
-CREATE USER MAPPING FOR postgres SERVER shard$shard;
+CREATE USER MAPPING FOR postgres SERVER shard$shard OPTIONS (user 'postgres');
 SQL
         for table in customer orders; do
             sql fdw <<<"CREATE FOREIGN TABLE $table$shard PARTITION OF $table FOR VALUES FROM ($from) TO ($to)

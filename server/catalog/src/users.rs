@@ -34,8 +34,10 @@ pub struct Account {
     /// Argon2id, as a PHC string.
     password_hash: String,
     /// 0 for a generated password, and one more for each that was set since.
+    #[serde(default)]
     counter: u64,
     /// Milliseconds since 1970-01-01 00:00 UTC.
+    #[serde(default)]
     time: u64,
     /// A keyed digest of the password, once it has been checked. It never leaves memory.
     #[serde(skip)]

@@ -17,4 +17,5 @@ mod s3;
 mod sessions;
 mod shell;
 mod splout;
+mod stored;
 mod tpch;
