@@ -105,6 +105,8 @@ pub struct Description {
     pub rows: Option<u64>,
     /// Of a database.
     pub dialect: Option<Dialect>,
+    /// Of a query whose columns a select around it must tell by their places, since their names will not do.
+    pub is_numbered: bool,
     /// Whatever else the connector has learnt, and wants back with a select.
     pub state: Option<Arc<dyn std::any::Any + Send + Sync>>,
 }

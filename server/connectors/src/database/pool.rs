@@ -251,7 +251,9 @@ impl Lease {
         let limit = self.pool.connect_timeout;
         let described = timeout(limit, self.call(relation, |client, relation| client.describe(relation))).await;
         let description = described.unwrap_or_else(|_| Err(self.pool.silence()))?;
-        Ok(Description { dialect: Some(self.client().dialect()), ..description })
+        let (dialect, names) = (self.client().dialect(), description.columns.iter().map(|own| &*own.column.name));
+        let is_numbered = matches!(relation, Relation::Query(_)) && !dialect.tells_apart(names);
+        Ok(Description { dialect: Some(dialect), is_numbered, ..description })
     }
 
     pub async fn execute(&mut self, sql: &str) -> Result<u64> {

@@ -49,7 +49,8 @@ impl Split {
         {
             return None;
         }
-        let (name, columns) = (fetch.split_column.as_ref()?, &table.description.columns);
+        let name = fetch.split_column.as_ref().filter(|_| !table.description.is_numbered)?;
+        let columns = &table.description.columns;
         let place = columns.iter().position(|source| source.column.name == *name);
         let place = place.or_else(|| columns.iter().position(|source| fold(&source.column.name) == fold(name)))?;
         let own = Some(&columns[place]).filter(|own| own.readable && own.column.ty.is_integer())?;

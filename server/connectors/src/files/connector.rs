@@ -122,7 +122,7 @@ fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_t
     }
     let rows = reader.rows().unwrap_or(file.bytes / (8 * names.len().max(1) as u64));
     let state = Arc::new(Opened { file: file.clone(), reader: reader.into() });
-    Ok(Description { columns, rows: Some(rows), dialect: None, state: Some(state) })
+    Ok(Description { columns, rows: Some(rows), state: Some(state), ..Description::default() })
 }
 
 fn survey(reader: &mut dyn Reader) -> Result<Vec<(String, Guess)>> {

@@ -209,6 +209,11 @@ async fn taken(sources: &[Source], live: &Live, connections: &Connections) -> Re
             None => columns.push(column),
         }
     }
+    let mut seen = std::collections::HashSet::new();
+    if let Some(twice) = columns.iter().find(|column| !seen.insert(fold(&column.name))) {
+        let advice = "rename one by its position in `map`, or declare `columns`";
+        return Err(SqlState::BAD_CONFIGURATION.error(format!("several columns are named {:?}; {advice}", twice.name)));
+    }
     Ok(columns)
 }
 

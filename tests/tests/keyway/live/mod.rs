@@ -3,6 +3,7 @@
 pub(crate) mod faults;
 mod own;
 mod pushdown;
+mod sources;
 mod spread;
 mod tables;
 

@@ -55,6 +55,13 @@ impl Writer {
                     return None;
                 };
                 let alias = self.alias();
+                if table.description.is_numbered {
+                    let mut columns = table.description.columns.clone();
+                    columns.iter_mut().zip(1..).for_each(|(own, number)| own.column.name = format!("c{number}"));
+                    let names = Vec::from_iter(columns.iter().map(|own| own.column.name.as_str()));
+                    let operands = columns.iter().map(|column| Operand::column(self.dialect, &alias, column));
+                    return Some((text!(self.dialect.renamed(relation, &alias, &names)), operands.collect()));
+                }
                 let columns =
                     table.description.columns.iter().map(|column| Operand::column(self.dialect, &alias, column));
                 Some((text!(self.dialect.relation(relation), " ", &*alias), columns.collect()))

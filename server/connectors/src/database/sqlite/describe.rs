@@ -43,7 +43,12 @@ pub fn relation(connection: &Connection, relation: &Relation) -> Result<Descript
     };
     let columns = statement.map(|mut statement| columns(&mut statement, stored.as_ref())).transpose()?;
     let rows = stored.filter(|table| table.has_rowid).and_then(|_| guess_rows(connection, &from));
-    Ok(Description { columns: columns.unwrap_or_default(), rows, dialect: Some(Dialect::Sqlite), state: None })
+    Ok(Description {
+        columns: columns.unwrap_or_default(),
+        rows,
+        dialect: Some(Dialect::Sqlite),
+        ..Description::default()
+    })
 }
 
 fn stored(connection: &Connection, schema: Option<&str>, name: &str) -> Result<Option<Stored>> {

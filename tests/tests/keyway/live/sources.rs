@@ -1,0 +1,26 @@
+//! Sources as people write them.
+
+use keyway_tests::{Node, lines};
+
+use super::{Engine, Store, deploy, explain, fails, refusal, sorted};
+
+#[test]
+fn a_querys_columns_need_no_names_of_their_own() {
+    let node = Node::start();
+    for engine in [Engine::Postgres, Engine::MariaDb, Engine::Sqlite, Engine::Odbc] {
+        let store = Store::new(engine, &node, "own");
+        store.run("CREATE TABLE t1 (id int); INSERT INTO t1 VALUES (1), (2);");
+        let table = |name: &str, query: &str| {
+            let source = format!("connection = 'db', query = \"{query}\", match = 'position'");
+            format!("[tables.{name}]\ncolumns = 'a INT, b INT'\nsources = [{{ {source} }}]\n")
+        };
+        let pairs = "SELECT x.id, y.id FROM t1 x JOIN t1 y ON x.id < y.id";
+        let long = format!("SELECT min(id), max(id){} FROM t1; -- A comment; another", " + 0".repeat(20));
+        let client = deploy(&node, &(store.connection("db") + &table("pairs", pairs) + &table("long", &long)));
+        for table in ["pairs", "long"] {
+            assert_eq!(lines(&client, &format!("SELECT * FROM {table} WHERE b = 2")), ["1|2"], "{engine:?}");
+        }
+        let undeclared = format!("[tables.t]\nsources = [{{ connection = 'db', query = '{pairs}' }}]");
+        assert!(refusal(&node, &(store.connection("db") + &undeclared)).contains("several columns are named \"id\""));
+    }
+}
