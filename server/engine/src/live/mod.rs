@@ -12,6 +12,7 @@ mod define;
 mod fit;
 mod fragment;
 mod held;
+mod overlap;
 mod part;
 mod plan;
 mod prune;

@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 
 use super::fit::constant;
 use super::fragment::Fragment;
+use super::overlap::Overlap;
 use super::table::own_columns;
 use super::{Connections, LiveTable, Site, held};
 use crate::scan::Shape;
@@ -26,6 +27,7 @@ pub(crate) struct LiveSource {
     pub(super) connector: Arc<dyn Connector>,
     pub(super) holding: Option<Holding>,
     pub(super) constants: Constants,
+    overlap: Option<Overlap>,
     /// By the names of their leaves.
     opened: Mutex<HashMap<String, Arc<Fragment>>>,
     /// So that queries which come together load the rows once.
@@ -33,7 +35,20 @@ pub(crate) struct LiveSource {
 }
 
 impl LiveSource {
-    pub(super) fn new(source: &Source, table: &Shape, connections: &Connections, site: &Site) -> Result<LiveSource> {
+    /// A table's sources.
+    pub(super) fn all(
+        sources: &[Source],
+        table: &Shape,
+        connections: &Connections,
+        site: &Site,
+    ) -> Result<Vec<Arc<LiveSource>>> {
+        let source = |(source, overlap)| {
+            Ok(Arc::new(LiveSource { overlap, ..LiveSource::new(source, table, connections, site)? }))
+        };
+        sources.iter().zip(Overlap::of(sources)).map(source).collect()
+    }
+
+    fn new(source: &Source, table: &Shape, connections: &Connections, site: &Site) -> Result<LiveSource> {
         let columns = own_columns(table);
         let mut constants = vec![None; columns.len()];
         let mut set = |name: &str, text: &str| {
@@ -65,6 +80,7 @@ impl LiveSource {
             connector: connections.of(source)?,
             holding: holding.map(|holding| if source.null_key { holding.with_null() } else { holding }),
             constants,
+            overlap: None,
             opened: Mutex::default(),
             loading: tokio::sync::Mutex::default(),
         })
@@ -96,7 +112,11 @@ impl LiveSource {
     pub(super) async fn leaves(&self) -> Result<Vec<Leaf>> {
         let leaves = self.connector.leaves(&self.definition.origin).await.map_err(|error| self.blame(error))?;
         let names = HashSet::<&str>::from_iter(leaves.iter().map(|leaf| &*leaf.name));
-        self.opened.lock().retain(|name, _| names.contains(&**name));
+        let gone = Vec::from_iter(self.opened.lock().extract_if(|name, _| !names.contains(&**name)));
+        if let Some(overlap) = &self.overlap {
+            gone.iter().for_each(|(name, _)| overlap.forget(name));
+            overlap.check(&leaves).map_err(|error| self.blame(error))?;
+        }
         Ok(leaves)
     }
 

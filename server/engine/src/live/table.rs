@@ -56,8 +56,7 @@ impl LiveTable {
         if let Some(created) = &table.created {
             connections.named(&created.connection)?.restore(&table.columns, created);
         }
-        let source = |source| LiveSource::new(source, &shape, connections, site).map(Arc::new);
-        let sources = table.sources.iter().map(source).collect::<Result<_>>()?;
+        let sources = LiveSource::all(&table.sources, &shape, connections, site)?;
         let is_here = |place: &usize| table.sources[*place].node.as_ref().is_none_or(|node| *node == site.node);
         let (here, elsewhere) = ((0..table.sources.len()).filter(is_here).collect(), Vec::new());
         let (tablespace, site) = (tablespace.into(), site.clone());

@@ -24,3 +24,18 @@ fn a_querys_columns_need_no_names_of_their_own() {
         assert!(refusal(&node, &(store.connection("db") + &undeclared)).contains("several columns are named \"id\""));
     }
 }
+
+#[test]
+fn a_file_that_two_sources_match_is_not_read_twice() {
+    let node = Node::start();
+    node.file("in/a1.csv", "k,n\n1,10\n");
+    node.file("in/b2.csv", "k,n\n2,20\n");
+    let table = |sources| format!("[tables.t]\ncolumns = 'k INT'\nsources = [{sources}]");
+    assert!(refusal(&node, &table("'in/*.csv', './in/a1.csv'")).contains("a1.csv would be read twice"));
+    let client = deploy(&node, &table("'in/a*.csv', 'in/*2.csv', { path = 'in/a1.csv', map = { k = 'n' } }"));
+    assert_eq!(sorted(&client, "SELECT k FROM t"), ["1", "10", "2"]);
+    let both = node.file("in/a2.csv", "k,n\n3,30\n");
+    fails(&client, "SELECT k FROM t", "F0000", &["a2.csv would be read twice", "in/a*.csv", "in/*2.csv"]);
+    std::fs::remove_file(both).unwrap();
+    assert_eq!(lines(&client, "SELECT count(*) FROM t"), ["3"]);
+}
