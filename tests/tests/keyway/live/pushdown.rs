@@ -1,6 +1,6 @@
 //! What a source is asked to do never changes an answer.
 
-use keyway_tests::{Node, normalized, query};
+use keyway_tests::{Node, lines, normalized, query};
 
 use super::{Engine, Store, deploy, explain};
 use crate::meaning::generate::{Generator, Grammar};
@@ -223,7 +223,7 @@ fn a_join_across_sources_sends_the_keys_of_its_small_side() {
     let client = shop(&node);
     for join in ["orders o JOIN vip v ON v.id = o.customer", "vip v JOIN orders o ON v.id = o.customer"] {
         let sql = format!("SELECT count(*) FROM {join}");
-        assert_eq!(keyway_tests::lines(&client, &sql), ["40"]);
+        assert_eq!(lines(&client, &sql), ["40"]);
         let plan = explain(&client, &format!("ANALYZE {sql}"));
         assert!(plan.contains(r#"WHERE (t1."customer" IN ($1::bigint, $2::bigint))"#), "{plan}");
     }
@@ -237,5 +237,42 @@ fn a_value_that_a_database_would_refuse_is_compared_on_the_node() {
         let rows =
             query(&client, "SELECT count(*) FROM orders WHERE note <> ? AND id IN (id)", &[note.into()]).unwrap();
         assert_eq!(rows[0][0].as_deref(), Some(count));
+    }
+}
+
+#[test]
+fn of_a_long_list_each_source_is_sent_the_keys_that_it_may_hold() {
+    let node = Node::start();
+    let store = Store::new(Engine::Postgres, &node, "");
+    store.run(
+        "CREATE TABLE low AS SELECT k, 'n' || k s FROM generate_series(0, 99) k;
+         CREATE TABLE mid AS SELECT k, 'n' || k s FROM generate_series(100, 199) k;",
+    );
+    for hundreds in 2..10 {
+        let rows = String::from_iter((hundreds * 100..hundreds * 100 + 100).map(|k| format!("{k},n{k}\n")));
+        node.file(&format!("in/{hundreds}.csv"), format!("k,s\n{rows}"));
+    }
+    let table = "[tables.t]\ncolumns = 'k INT, s TEXT'\nkey = 'k'\nsources = [{ path = 'in/*.csv', range = { from = 200 } },
+        { connection = 'db', table = 'low', range = [0, 100] }, { connection = 'db', table = 'mid', range = [100, 200] }]";
+    let client = deploy(&node, &(store.connection("db") + table));
+    let list = |item: fn(i64) -> String| Vec::from_iter((0..300).map(|n| item(n * 25))).join(", ");
+    let (numbers, texts) = (list(|k| k.to_string()), list(|k| format!("'n{k}'")));
+    for (test, count) in [
+        (format!("k IN ({numbers})"), "40"),
+        (format!("k IN ({numbers}, 9000000000, NULL) OR s = 'n1'"), "41"),
+        (format!("k NOT IN ({numbers})"), "960"),
+        (format!("k NOT IN ({})", list(|k| (k + 500).to_string())), "980"),
+        (format!("k NOT IN ({numbers}, NULL)"), "0"),
+        (format!("k + 1 IN ({numbers})"), "40"),
+        (format!("s IN ({texts})"), "40"),
+    ] {
+        assert_eq!(lines(&client, &format!("SELECT count(*) FROM t WHERE {test}")), [count], "{test}");
+    }
+    let plan = explain(&client, &format!("SELECT s FROM t WHERE k IN ({numbers})"));
+    assert!(plan.contains("$4::bigint") && !plan.contains("$5::bigint"), "{plan}");
+    let sql = format!("SELECT min(k), count(*) FROM t WHERE k IN ({})", list(|_| "?".into()));
+    for first in [0, 1, 2] {
+        let values = Vec::from_iter((0..300i64).map(|n| (n * 25 + first).into()));
+        assert_eq!(query(&client, &sql, &values).unwrap(), [[Some(first.to_string()), Some("40".into())]]);
     }
 }

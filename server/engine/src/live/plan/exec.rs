@@ -84,7 +84,7 @@ impl Live {
             return Ok(usual.clone());
         }
         let read = Arc::new(Read::new(&self.lifted, keys, &self.execution)?);
-        match is_usual {
+        match is_usual && !read.is_particular() {
             true => drop(self.usual.set(read.clone())),
             false => *self.latest.lock() = Some(read.clone()),
         }

@@ -1,5 +1,6 @@
 //! Runs a lifted plan: prunes its units, opens the fragments of those that are left, and merges their rows.
 
+mod lists;
 mod prefix;
 mod work;
 
@@ -15,6 +16,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use self::lists::Lists;
 use self::work::Work;
 use super::fragment::leaf_constants;
 use super::plan::{Lifted, scans};
@@ -43,6 +45,7 @@ pub(super) struct Read {
     /// Its scans have the filters of the key prefix and of passed keys.
     lifted: Lifted,
     scans: Vec<LiveScan>,
+    lists: Option<Lists>,
     execution: Execution,
     /// By the unit and the name of its first leaf.
     works: Mutex<HashMap<(usize, String), Arc<Work>>>,
@@ -73,7 +76,12 @@ impl Read {
         let lifted = Lifted { plan: plan.map_err(error)?.data, ..lifted.clone() };
         let tables = lifted.tables.iter().zip(scans(&lifted.plan));
         let scans = tables.map(|((table, _), scan)| LiveScan::new(table.clone(), &scan.filters)).collect();
-        Ok(Read { lifted, scans, execution: execution.clone(), works: Mutex::default() })
+        Ok(Read { lists: Lists::of(&lifted), lifted, scans, execution: execution.clone(), works: Mutex::default() })
+    }
+
+    /// Whether it holds the values of the present execution.
+    pub fn is_particular(&self) -> bool {
+        self.lists.is_some()
     }
 
     /// The units that may have rows in this execution, and what each scan selects.
@@ -169,8 +177,9 @@ impl Read {
         if let Some(work) = self.works.lock().get(&key).filter(|work| work.is_for(&opened)) {
             return Ok((work.clone(), was_known));
         }
-        let work = Arc::new(Work::new(&self.lifted.plan, opened, &self.execution)?);
-        if work.may_be_kept() {
+        let own = self.lists.as_ref().map(|lists| lists.plan(&opened)).transpose().map_err(error)?;
+        let work = Arc::new(Work::new(own.as_ref().unwrap_or(&self.lifted.plan), opened, &self.execution)?);
+        if work.may_be_kept() && own.is_none() {
             self.works.lock().insert(key, work.clone());
         }
         Ok((work, was_known))
