@@ -135,7 +135,10 @@ fn every_kind_of_database_takes_any_statement() {
         site.client.describe(&returning).unwrap();
         match address.split(':').next() {
             Some("postgres" | "sqlite") => assert_eq!(site.lines(&returning), ["9"]),
-            Some("mysql") => assert!(site.error(&returning).message().contains("the statement has run")),
+            Some("mysql") => assert_eq!(site.lines(&returning), [r#"{"id":9}"#]),
+            _ if address.contains("MariaDB") => {
+                assert!(site.error(&returning).message().contains("the statement has run"))
+            }
             _ => assert_eq!(site.lines(&returning).len(), 1),
         }
         assert_eq!(pass("DELETE FROM t WHERE id = 9"), "1", "{address}");
@@ -145,6 +148,28 @@ fn every_kind_of_database_takes_any_statement() {
     assert_eq!(site.lines("SELECT * FROM dblink('pgdb', '(SELECT 1) UNION ALL (SELECT 2)')"), ["1", "2"]);
     let converted = "SELECT * FROM dblink('pgdb', 'SELECT ARRAY[1, 2], ''10.0.0.0/8''::cidr')";
     assert_eq!(site.lines(converted), ["[1,2]|10.0.0.0/8"]);
+}
+
+#[test]
+fn rows_that_mariadb_does_not_describe_beforehand_are_given() {
+    let (site, mariadb) = (Site::new(&[]), Database::mariadb());
+    site.add_cid("my", &mariadb.url());
+    let pass = |select: &str, sql: &str| site.lines(&format!("SELECT {select} FROM dblink('my', $${sql}$$)"));
+    pass("*", "CREATE TABLE log (note text)");
+    pass("*", "CREATE PROCEDURE silent() INSERT INTO log VALUES ('silent')");
+    let body = "SELECT 1.50 n, NULL z; INSERT INTO log VALUES ('report'); SELECT seq FROM seq_1_to_20000";
+    pass("*", &format!("CREATE PROCEDURE report() BEGIN {body}; END"));
+    let call = "SELECT * FROM dblink('my', 'CALL report()')";
+    site.client.describe(call).unwrap();
+    site.lines(&format!("EXPLAIN {call}"));
+    assert_eq!(site.lines(&format!("{call} LIMIT 2")), [r#"{"n":1.50,"z":null}"#, r#"{"seq":1}"#]);
+    assert_eq!(pass("count(*)", "call report()"), ["20001"]);
+    assert_eq!(pass("count(*)", "CALL silent()"), ["0"]);
+    assert_eq!(pass("*", "INSERT INTO log VALUES ('returning')"), ["1"]);
+    assert_eq!(pass("*", "SELECT note FROM log"), ["report", "report", "silent", "returning"]);
+    assert_eq!(pass("*", "EXECUTE IMMEDIATE 'SELECT 7 n'"), [r#"{"n":7}"#]);
+    assert!(pass("engine", "SHOW ENGINES").contains(&"InnoDB".into()));
+    assert!(pass("info", "SHOW FULL PROCESSLIST").contains(&"SHOW FULL PROCESSLIST".into()));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Column, Result, Value};
+use keyway_protocol::{Column, Error, Result, SqlState, Value};
 
 use super::Dialect;
 use crate::Description;
@@ -19,6 +19,12 @@ pub trait Driver: Send + Sync {
 
     /// The new client's session is set up so that no setting of the server changes a value or a statement's meaning.
     async fn connect(&self) -> Result<Box<dyn Client>>;
+}
+
+/// For a statement that gave rows after it was described as giving none.
+pub fn lost_rows() -> Error {
+    let lost = "the statement has run, but its rows cannot be given: the server did not describe them beforehand";
+    SqlState::NOT_SUPPORTED.error(lost)
 }
 
 /// Stops whatever a client is doing, from outside it.
@@ -37,7 +43,7 @@ pub trait Client: Send {
 
     async fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>>;
 
-    /// Runs nothing. A statement that returns no rows has no columns.
+    /// Changes nothing. A statement that returns no rows has no columns.
     async fn describe(&mut self, relation: &Relation) -> Result<Description>;
 
     /// Runs a statement, prepared and kept for the next time, and reads its result into `columns`. A value that its

@@ -79,7 +79,7 @@ async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
 }
 
 fn may_change(text: &str) -> bool {
-    const VERBS: [&str; 8] = ["insert", "update", "delete", "merge", "replace", "call", "exec", "execute"];
+    const VERBS: [&str; 9] = ["begin", "insert", "update", "delete", "merge", "replace", "call", "exec", "execute"];
     let mut words =
         text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
     !words.clone().next().is_some_and(|first| first.eq_ignore_ascii_case("select"))

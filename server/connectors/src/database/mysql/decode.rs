@@ -16,12 +16,37 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(wire: &'a mut Wire, head: Head, columns: &[Column]) -> Result<Rows<'a>> {
-        let fields = if let Head::Rows(fields) = head { fields } else { Vec::new() };
+    pub fn new(wire: &'a mut Wire, head: &Head, columns: &[Column]) -> Result<Rows<'a>> {
+        let fields = if let Head::Rows(fields) = head { &fields[..] } else { &[] };
         Batch::check_count(fields.len(), columns)?;
         let decoders =
             fields.iter().zip(columns).map(|(field, column)| decoder(field, column)).collect::<Result<_>>()?;
         Ok(Rows { wire, decoders, has_rows: !fields.is_empty() })
+    }
+
+    /// Adds rows until the batch is full, or gives false at the end of this one result.
+    pub async fn read_result(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
+        while self.has_rows {
+            let row = self.wire.packet().await?;
+            if let Some(status) = end_of(row) {
+                self.wire.ended(status);
+                break;
+            }
+            // The bits of NULLs begin at the third of the second byte.
+            let (nulls, values) =
+                row.split_at_checked(1 + (self.decoders.len() + 2).div_ceil(8)).ok_or_else(garbled)?;
+            let mut values = ParseBuf(values);
+            for (((form, _), sink), bit) in self.decoders.iter().zip(&mut batch.sinks).zip(10..) {
+                match nulls[bit / 8] >> (bit % 8) & 1 {
+                    0 => decode(*form, &mut values, sink)?,
+                    _ => sink.null(),
+                }
+            }
+            if batch.end_row(row.len()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -48,25 +73,8 @@ impl Cursor for Rows<'_> {
     }
 
     async fn read(&mut self, batch: &mut Batch<'_>) -> Result<bool> {
-        while self.has_rows {
-            let row = self.wire.packet().await?;
-            if let Some(status) = end_of(row) {
-                self.wire.ended(status);
-                break;
-            }
-            // The bits of NULLs begin at the third of the second byte.
-            let (nulls, values) =
-                row.split_at_checked(1 + (self.decoders.len() + 2).div_ceil(8)).ok_or_else(garbled)?;
-            let mut values = ParseBuf(values);
-            for (((form, _), sink), bit) in self.decoders.iter().zip(&mut batch.sinks).zip(10..) {
-                match nulls[bit / 8] >> (bit % 8) & 1 {
-                    0 => decode(*form, &mut values, sink)?,
-                    _ => sink.null(),
-                }
-            }
-            if batch.end_row(row.len()) {
-                return Ok(true);
-            }
+        if self.read_result(batch).await? {
+            return Ok(true);
         }
         while self.wire.more {
             if let Head::Rows(_) = Box::pin(self.wire.head()).await? {

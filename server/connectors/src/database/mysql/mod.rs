@@ -5,6 +5,7 @@ mod decode;
 mod fields;
 mod login;
 mod statements;
+mod undescribed;
 mod wire;
 
 use std::sync::Arc;
@@ -14,11 +15,12 @@ use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Column, Result, SqlState, Value};
+use keyway_protocol::{Column, Result, Value};
 use lru::LruCache;
 
 use self::statements::Statement;
 use self::wire::{Head, Wire};
+use super::driver::lost_rows;
 use super::network::{self, Address, Peer, batches, suggest_table, texts};
 use super::{Cancel, Client, Dialect, Driver};
 use crate::manifest::{Behaviour, Manifest};
@@ -77,13 +79,23 @@ struct Session {
     server: String,
     /// The last statement that was described as giving no rows.
     rowless: Option<String>,
+    /// The last statement that was described as giving its rows as JSON objects.
+    gives_objects: Option<String>,
 }
 
 impl Session {
     async fn open(address: Arc<Address>, peer: Option<&Peer>) -> Result<Session> {
         let wire = login::open(&address, peer, address.password()?).await.map_err(|cause| address.failure(cause))?;
         let statements = LruCache::new(network::KEPT_STATEMENTS);
-        Ok(Session { address, wire, statements, opened: Instant::now(), server: String::new(), rowless: None })
+        Ok(Session {
+            address,
+            wire,
+            statements,
+            opened: Instant::now(),
+            server: String::new(),
+            rowless: None,
+            gives_objects: None,
+        })
     }
 
     async fn server(&mut self) -> Result<String> {
@@ -141,8 +153,9 @@ impl Client for Session {
             (fields, _) => fields?,
         };
         if fields.is_empty() {
-            self.rowless = Some(sql);
-            return Ok(Description::default());
+            let columns = self.undescribed(&sql).await?;
+            self.rowless = columns.is_empty().then_some(sql);
+            return Ok(Description { columns, ..Description::default() });
         }
         // A field says its own character set only while results are not converted.
         self.execute("SET character_set_results = NULL", &[]).await?;
@@ -162,9 +175,12 @@ impl Client for Session {
         columns: &'a [Column],
         rowset: Option<u32>,
     ) -> BoxStream<'a, Result<RecordBatch>> {
+        if self.gives_objects.as_deref() == Some(sql) {
+            return self.objects(sql, columns);
+        }
         let rows = async move {
             let head = self.start(sql, values).await?;
-            decode::Rows::new(&mut self.wire, head, columns)
+            decode::Rows::new(&mut self.wire, &head, columns)
         };
         batches(rows, columns, rowset)
     }
@@ -173,8 +189,7 @@ impl Client for Session {
         let head = if values.is_empty() { self.wire.script(sql).await? } else { self.start(sql, values).await? };
         let loses_rows = self.rowless.take().is_some_and(|rowless| rowless == sql) && matches!(head, Head::Rows(_));
         let count = self.wire.finish(head).await?;
-        let lost = "the statement has run, but its rows cannot be given: the server did not describe them beforehand";
-        if loses_rows { Err(SqlState::NOT_SUPPORTED.error(lost)) } else { Ok(count) }
+        if loses_rows { Err(lost_rows()) } else { Ok(count) }
     }
 }
 

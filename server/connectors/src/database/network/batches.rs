@@ -53,7 +53,7 @@ pub struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn new(types: Vec<Type>, columns: &'a [Column], rowset: Option<u32>) -> Batch<'a> {
+    pub fn new(types: Vec<Type>, columns: &'a [Column], rowset: Option<u32>) -> Batch<'a> {
         let sinks = types.into_iter().zip(columns).map(|(ty, column)| Sink::new(ty, column, 0, 0)).collect();
         let max_rows = rowset.map_or(BATCH_ROWS, |rows| rows.max(1) as usize);
         let least_row = columns.iter().map(|column| column.ty.size().unwrap_or(4)).sum();
@@ -78,7 +78,7 @@ impl<'a> Batch<'a> {
         self.rows == self.max_rows || self.bytes >= BATCH_BYTES
     }
 
-    fn finish(&mut self) -> Result<Option<RecordBatch>> {
+    pub fn finish(&mut self) -> Result<Option<RecordBatch>> {
         let is_full = self.rows == self.max_rows || self.bytes >= BATCH_BYTES;
         let (rows @ 1.., _) = (replace(&mut self.rows, 0), replace(&mut self.bytes, 0)) else { return Ok(None) };
         let array = |sink: &mut Sink| {

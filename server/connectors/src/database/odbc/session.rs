@@ -16,6 +16,7 @@ use super::types;
 use crate::Description;
 use crate::database::Dialect;
 use crate::database::blocking::{self, Batches, Interrupt};
+use crate::database::driver::lost_rows;
 
 const KEPT_STATEMENTS: usize = 32;
 
@@ -35,6 +36,8 @@ pub struct Session {
     in_transaction: bool,
     prepared: HashMap<String, Statement>,
     stop: Arc<Stop>,
+    /// The last statement that was described as giving no rows.
+    rowless: Option<String>,
 }
 
 #[derive(Default)]
@@ -74,8 +77,16 @@ impl Session {
         let quote = connection.info(info::IDENTIFIER_QUOTE)?.trim().chars().next();
         let (typed, (in_transaction, prepared, stop)) =
             (TYPED.iter().any(|name| database.starts_with(name)), Default::default());
-        let mut session =
-            Session { connection, product, dialect: Dialect::Odbc { quote }, typed, in_transaction, prepared, stop };
+        let mut session = Session {
+            connection,
+            product,
+            dialect: Dialect::Odbc { quote },
+            typed,
+            in_transaction,
+            prepared,
+            stop,
+            rowless: None,
+        };
         for sql in product.setup() {
             blocking::Session::execute(&mut session, sql, &[])?;
         }
@@ -205,6 +216,7 @@ impl blocking::Session for Session {
         };
         let mut statement = self.start(|statement| statement.prepare(sql))?;
         let columns = self.stop.allow(&mut statement, Statement::result_columns)?;
+        self.rowless = columns.is_empty().then(|| sql.clone());
         let columns = columns.iter().map(|column| types::describe(column, self.product, self.typed)).collect();
         Ok(Description { columns, dialect: Some(self.dialect), ..Description::default() })
     }
@@ -235,7 +247,13 @@ impl blocking::Session for Session {
                 self.in_transaction = sql == "BEGIN";
                 if self.in_transaction { self.connection.begin() } else { self.connection.end(true) }.map(|()| 0)
             }
-            (_, []) => self.stop.allow(&mut self.start(|it| it.execute_text(sql))?, Statement::finish),
+            (_, []) => {
+                let mut statement = self.start(|it| it.execute_text(sql))?;
+                let loses_rows = self.rowless.take().is_some_and(|rowless| rowless == sql)
+                    && !statement.result_columns()?.is_empty();
+                let count = self.stop.allow(&mut statement, Statement::finish)?;
+                if loses_rows { Err(lost_rows()) } else { Ok(count) }
+            }
             _ => self.run(sql, values, |session, statement| session.stop.allow(statement, Statement::finish)),
         }
     }
