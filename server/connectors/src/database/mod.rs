@@ -20,4 +20,4 @@ mod transaction;
 
 pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};
 pub use driver::{Cancel, Client, Driver};
-pub use sql::Dialect;
+pub use sql::{Dialect, may_hold_secret};

@@ -9,15 +9,13 @@ use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_catalog::definition::Fetch;
+use keyway_connectors::database::may_hold_secret;
 use keyway_connectors::{Connector, Passed, Rows};
 use keyway_dialect::error;
 use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::sync::Mutex;
 
 use crate::answer::{count_column, counted};
-
-/// `EXPLAIN` withholds a statement that has one of these in it.
-const SECRET_WORDS: [&str; 5] = ["password", "passwd", "pwd", "secret", "identified"];
 
 pub struct Run {
     label: String,
@@ -121,8 +119,7 @@ impl fmt::Debug for Run {
         if let (Some(column), threads @ 2..) = (&self.fetch.split_column, self.fetch.num_threads) {
             write!(f, ", split_column={column}, num_threads={threads}")?;
         }
-        let lower = self.text.to_lowercase();
-        match SECRET_WORDS.iter().any(|word| lower.contains(word)) {
+        match may_hold_secret(&self.text) {
             true => write!(f, ", sql=(withheld)"),
             false => write!(f, ", sql={}", Vec::from_iter(self.text.lines().map(str::trim)).join(" ")),
         }

@@ -39,3 +39,13 @@ fn a_file_that_two_sources_match_is_not_read_twice() {
     std::fs::remove_file(both).unwrap();
     assert_eq!(lines(&client, "SELECT count(*) FROM t"), ["3"]);
 }
+
+#[test]
+fn explain_withholds_a_query_that_mentions_a_password() {
+    let node = Node::start();
+    let query = "SELECT length('host=db password=hunter2') AS n";
+    let table = format!("[tables.t]\nsources = [{{ connection = 'db', query = \"{query}\" }}]");
+    let client = deploy(&node, &(Store::new(Engine::Sqlite, &node, "own").connection("db") + &table));
+    let plan = explain(&client, "SELECT n FROM t");
+    assert!(plan.contains("FROM (withheld) t1") && !plan.contains("hunter2"), "{plan}");
+}

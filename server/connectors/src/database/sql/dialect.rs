@@ -78,3 +78,9 @@ fn unterminated(query: &str) -> &str {
     }
     query.trim_end()
 }
+
+/// Whether `EXPLAIN` withholds SQL that a user wrote.
+pub fn may_hold_secret(sql: &str) -> bool {
+    let lower = sql.to_lowercase();
+    ["password", "passwd", "pwd", "secret", "identified"].iter().any(|word| lower.contains(word))
+}

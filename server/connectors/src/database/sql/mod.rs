@@ -6,7 +6,7 @@ mod operand;
 mod terms;
 mod text;
 
-pub use self::dialect::Dialect;
+pub use self::dialect::{Dialect, may_hold_secret};
 use self::operand::Operand;
 use self::terms::Terms;
 pub use self::text::Statement;

@@ -10,6 +10,8 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::PhysicalExpr;
 use futures::{StreamExt, TryStreamExt};
+use keyway_catalog::definition::{Origin, Relation};
+use keyway_connectors::database::may_hold_secret;
 use keyway_connectors::{Prepared, Rows};
 use keyway_dialect::error;
 use keyway_protocol::{Result, SqlState, Value};
@@ -147,7 +149,15 @@ impl Pipe {
 /// As `EXPLAIN` shows it.
 impl fmt::Display for Pipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.label(), self.prepared)?;
+        let mut select = self.prepared.to_string();
+        for Opened { fragment, .. } in &self.scans {
+            if let Origin::Database { relation: relation @ Relation::Query(query), .. } = &*fragment.leaf().origin
+                && let Some(dialect) = fragment.table.description.dialect.filter(|_| may_hold_secret(query))
+            {
+                select = select.replace(&dialect.relation(relation), "(withheld)");
+            }
+        }
+        write!(f, "{}: {select}", self.label())?;
         match self.filters.len() {
             0 => Ok(()),
             count => write!(f, "; the node checks {count} filter(s)"),
