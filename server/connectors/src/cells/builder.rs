@@ -11,7 +11,7 @@ use keyway_protocol::{Column, Decimal, Error, Result, SqlState, Type, Value};
 use serde::de::IgnoredAny;
 
 use super::notation::{Lookalike, is_dated};
-use super::number::keeps_digits;
+use super::number::{is_grouped, keeps_digits};
 use super::{Cell, Form, Notation, shown};
 
 const ROUNDING: &str = "; set round = true to round it";
@@ -129,6 +129,13 @@ impl<'a> Builder<'a> {
         let ty = self.column.ty;
         let (lookalike, is_moment) = (self.notation.lookalike(text.trim_ascii()), is_dated(ty) || ty == Type::Time);
         let advice = match lookalike {
+            _ if !self.notation.has_options => None,
+            // It is a number as it stands, and only no integer.
+            Some(Lookalike::Number)
+                if self.notation.number(text).is_some_and(|it| it.parse::<f64>().is_ok()) && !is_grouped(text, '.') =>
+            {
+                None
+            }
             Some(Lookalike::Number | Lookalike::Negative) if !ty.is_number() => None,
             Some(Lookalike::Date) if !is_dated(ty) => None,
             None if is_dated(ty) => Some("write dates as 2024-01-31, or set date_format".into()),

@@ -26,6 +26,8 @@ pub struct Notation {
     numbers_stated: bool,
     date_format: Option<Vec<Item<'static>>>,
     pub round: bool,
+    /// Whether a source's options can change it, so that an error may advise one.
+    pub has_options: bool,
     /// Whether an empty field is empty text, in a column of text.
     pub keeps_empty_text: bool,
 }
@@ -54,6 +56,7 @@ impl Notation {
             numbers_stated: false,
             date_format: None,
             round,
+            has_options: false,
             keeps_empty_text: false,
         }
     }
@@ -71,6 +74,7 @@ impl Notation {
             numbers_stated: decimal.or(thousands).is_some(),
             date_format: date_format.transpose()?,
             round: options.round,
+            has_options: true,
             keeps_empty_text: options.empty.as_deref() == Some(&Empty::Text),
         })
     }

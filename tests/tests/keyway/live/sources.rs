@@ -49,3 +49,20 @@ fn explain_withholds_a_query_that_mentions_a_password() {
     let plan = explain(&client, "SELECT n FROM t");
     assert!(plan.contains("FROM (withheld) t1") && !plan.contains("hunter2"), "{plan}");
 }
+
+#[test]
+fn an_error_advises_no_option_that_would_not_help() {
+    let node = Node::start();
+    let store = Store::new(Engine::Sqlite, &node, "own");
+    store.run("CREATE TABLE t (n text, d text); INSERT INTO t VALUES ('NA', '31/01/2024')");
+    node.file("a.csv", "n\n1.5\n");
+    let tables = "[tables.t]\ncolumns = 'n INT, d DATE'\nsources = [{ connection = 'db', table = 't' }]
+        [tables.a]\ncolumns = 'n INT'\nsources = ['a.csv']";
+    let client = deploy(&node, &(store.connection("db") + tables));
+    for (sql, state, value) in
+        [("n FROM t", "22P02", "NA"), ("d FROM t", "22007", "31/01"), ("n FROM a", "22P02", "1.5")]
+    {
+        let error = fails(&client, &format!("SELECT {sql}"), state, &[value]);
+        assert!(!error.message().contains("set "), "{error}");
+    }
+}
