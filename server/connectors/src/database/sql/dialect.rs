@@ -70,13 +70,13 @@ impl Dialect {
 
 /// A query without its last semicolon and the comments after that. Where a quote follows one, it may be in a string.
 fn unterminated(query: &str) -> &str {
-    let is_idle = |line: &str| line.trim().is_empty() || line.trim().starts_with("--");
-    let ends = |rest: &str| rest.lines().all(is_idle) && !rest.contains(['\'', '"', '`', '$', ']', '*']);
-    let mut query = query;
-    while let Some((before, _)) = query.rsplit_once(';').filter(|(_, rest)| ends(rest)) {
-        query = before;
-    }
-    query.trim_end()
+    let is_idle = |line: &str| {
+        let line = line.trim_start_matches(|c: char| c == ';' || c.is_whitespace());
+        line.is_empty() || line.starts_with("--")
+    };
+    let unquoted = query.rfind(['\'', '"', '`', '$', ']', '*']).unwrap_or(0);
+    let mut ends = query[unquoted..].match_indices(';').map(|(place, _)| unquoted + place);
+    query[..ends.find(|end| query[*end..].lines().all(is_idle)).unwrap_or(query.len())].trim_end()
 }
 
 /// Whether `EXPLAIN` withholds SQL that a user wrote.
