@@ -167,7 +167,8 @@ fn rows_that_mariadb_does_not_describe_beforehand_are_given() {
     assert_eq!(pass("count(*)", "CALL silent()"), ["0"]);
     assert_eq!(pass("*", "INSERT INTO log VALUES ('returning')"), ["1"]);
     assert_eq!(pass("*", "SELECT note FROM log"), ["report", "report", "silent", "returning"]);
-    assert_eq!(pass("*", "EXECUTE IMMEDIATE 'SELECT 7 n'"), [r#"{"n":7}"#]);
+    assert_eq!(pass("*", "BEGIN NOT ATOMIC SELECT 7 n; END"), [r#"{"n":7}"#]);
+    assert_eq!(pass("*", "EXECUTE IMMEDIATE 'DELETE FROM log'"), ["4"]);
     assert!(pass("engine", "SHOW ENGINES").contains(&"InnoDB".into()));
     assert!(pass("info", "SHOW FULL PROCESSLIST").contains(&"SHOW FULL PROCESSLIST".into()));
 }

@@ -20,14 +20,15 @@ impl Session {
             sql.split('\'').step_by(2).flat_map(|part| part.split(|c: char| !c.is_alphanumeric() && c != '_'));
         let words = Vec::from_iter(unquoted.filter(|word| !word.is_empty()).map(str::to_lowercase));
         match Vec::from_iter(words.iter().map(String::as_str))[..] {
+            _ if self.wire.code == CANNOT_BE_PREPARED => return Ok(Vec::new()),
             // It changes nothing, so it may run to show its columns.
-            ["show", ..] if self.wire.code != CANNOT_BE_PREPARED => {
+            ["show", ..] => {
                 let head = self.start(sql, &[]).await?;
                 let columns =
                     if let Head::Rows(fields) = &head { fields.iter().map(loose).collect() } else { Vec::new() };
                 return self.wire.finish(head).await.map(|_| columns);
             }
-            ["call", ..] | ["execute", "immediate", ..] | ["begin", "not", "atomic", ..] => {}
+            ["call", ..] | ["begin", "not", "atomic", ..] => {}
             ["insert" | "replace" | "update" | "delete", ref rest @ ..] if rest.contains(&"returning") => {}
             _ => return Ok(Vec::new()),
         }
