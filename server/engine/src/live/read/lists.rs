@@ -1,6 +1,5 @@
 //! Long `IN` lists over many fragments. Copying a list into the work of each would cost their product.
 
-use std::collections::HashSet;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, LazyLock};
@@ -108,9 +107,9 @@ impl Listed {
     fn values_for(&self, Opened { source, fragment, .. }: &Opened) -> Option<Vec<Expr>> {
         let mut wanted = match self.keys.as_ref().filter(|_| source.holding.is_some()) {
             Some((values, key)) => {
-                let strays = HashSet::<usize>::from_iter(source.strays(key));
+                let mut strays = source.strays(key).peekable();
                 // A NULL shapes the answer for every row.
-                Vec::from_iter((0..values.len()).filter(|row| values.is_null(*row) || !strays.contains(row)))
+                Vec::from_iter((0..values.len()).filter(|row| strays.next_if_eq(row).is_none() || values.is_null(*row)))
             }
             None => Vec::from_iter(0..self.values.len()),
         };
