@@ -176,8 +176,10 @@ async fn rows_that_were_not_described_are_not_dropped_in_silence() {
     database
         .run("CREATE TABLE t (n int); CREATE PROCEDURE gives() SELECT 5; CREATE PROCEDURE adds() INSERT t SET n = 1");
     let remote = Remote::to(&database);
-    assert_refused(remote.pass("CALL gives()").await, &["has run", "rows"]);
-    assert_eq!(remote.pass("CALL adds()").await.unwrap(), "1");
+    assert_eq!(remote.pass("CALL gives()").await.unwrap(), r#"row json: {"5":5}"#);
+    assert_refused(remote.pass("EXECUTE IMMEDIATE 'SELECT 5'").await, &["has run", "rows"]);
+    remote.pass("CALL adds()").await.unwrap();
+    assert_eq!(database.run("SELECT n FROM t").trim(), "1");
 }
 
 #[tokio::test]
