@@ -135,7 +135,12 @@ impl Cluster {
             return Ok(());
         }
         let members = self.members();
-        let asked = self.meet_all(members.others().filter(|member| member.state != State::Down), false);
+        let mut takers = HashSet::new();
+        for version in self.kept() {
+            let shares = Share::all(&version.manifest).filter(|share| ripe.contains(&(version.id, *share)));
+            takers.extend(shares.flat_map(|share| self.targets(&members, &version, share)).map(|it| &it.name));
+        }
+        let asked = self.meet_all(members.others().filter(|member| takers.contains(&member.name)), false);
         let answered: HashSet<_> =
             asked.filter_map(async |(it, met)| met.ok().map(|_| it.name.clone())).collect().await;
         self.aside(move |cluster| {

@@ -198,8 +198,8 @@ async fn welcome(
         let message = format!("{} now belongs to another node, named {}", own.address, own.name);
         return Err(SqlState::NODE_UNAVAILABLE.error(message).into());
     }
-    // The visitor may know that the earlier bearer of its name is forgotten.
-    if !visitor.alone {
+    // The visitor may know that the earlier bearer of its name is forgotten. A forgotten one has no say.
+    if !visitor.alone && !cluster.roster.is_forgotten(&visitor.card.id) {
         cluster.roster.add_orders(&visitor.orders);
     }
     cluster.admit(&visitor)?;

@@ -17,7 +17,7 @@ use crate::ClusterOptions;
 use crate::record::{self, Unwritten};
 
 const FORMAT: u32 = 1;
-/// In heartbeats: how long an answer counts as a sign of life without gossip's word for it.
+/// In heartbeats: how long after an answer a node is not asked again, though its heartbeats do not arrive.
 const VOUCHED: u32 = 8;
 
 /// What the administrator has decided about a node. Of two orders, the greater stands.
@@ -62,7 +62,7 @@ struct Other {
     card: Arc<Card>,
     /// Gossip's verdict.
     beating: bool,
-    /// When this node last tried to reach it, and whether it did.
+    /// When this node last tried to reach it, or first heard its heartbeats, and whether it did.
     contact: Option<(Instant, bool)>,
     last_up: Instant,
 }
@@ -182,7 +182,24 @@ impl Roster {
 
     /// `beating` holds the ids of the nodes whose heartbeats arrive.
     pub fn note_heartbeats(&self, beating: &HashSet<String>) {
-        self.change(|known| known.others.values_mut().for_each(|it| it.beating = beating.contains(&it.card.id)));
+        self.change(|known| {
+            for other in known.others.values_mut() {
+                other.beating = beating.contains(&other.card.id);
+                other.contact = other.contact.or_else(|| other.beating.then(|| (Instant::now(), true)));
+            }
+        });
+    }
+
+    /// The members that count as up, but whose heartbeats have stopped, the longest unheard first. Only a call can
+    /// tell whether it is they that have failed, as heartbeats are also late when the nodes between are busy.
+    pub fn suspects(&self) -> Vec<Arc<Card>> {
+        let known = self.known.lock();
+        let is_suspect = |other: &&Other| {
+            !other.beating && matches!(other.contact, Some((time, true)) if time.elapsed() > self.heartbeat * VOUCHED)
+        };
+        let mut suspects: Vec<_> = known.others.values().filter(is_suspect).collect();
+        suspects.sort_by_key(|other| other.contact);
+        suspects.into_iter().map(|other| other.card.clone()).collect()
     }
 
     /// After this node itself was away, the others' silence says nothing about them.
@@ -230,10 +247,7 @@ impl Roster {
         };
         let mut all = vec![member(own, None)];
         for other in others.values_mut() {
-            let is_up = match other.contact {
-                Some((time, reached)) => reached && (other.beating || now - time < self.heartbeat * VOUCHED),
-                None => other.beating,
-            };
+            let is_up = other.contact.map_or(other.beating, |(_, reached)| reached);
             other.last_up = if is_up { now } else { other.last_up };
             all.push(member(&other.card, (!is_up).then(|| now - other.last_up)));
         }
