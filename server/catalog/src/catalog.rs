@@ -6,7 +6,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::SystemTime;
 
 use arc_swap::ArcSwap;
 use keyway_protocol::{Error, Result, SqlState, fold};
@@ -225,10 +224,11 @@ impl Catalog {
     }
 
     /// Switches several tablespaces to prepared versions, all or none, and gives their new histories.
-    pub fn publish(&self, versions: &[Arc<Version>]) -> Result<Vec<History>> {
+    /// Their record has at least this `counter`.
+    pub fn publish(&self, versions: &[Arc<Version>], counter: u64) -> Result<Vec<History>> {
         self.switch(|histories| {
             // One counter for all, so that two deploys of the same tablespaces cannot each win some.
-            let record = self.next_record(histories);
+            let record = self.next_record(histories, counter);
             let add = |version: &Arc<Version>| {
                 let history = histories.entry(fold(&version.manifest.tablespace)).or_default();
                 history.deploy(record.clone(), version.id, version.manifest.keep);
@@ -246,14 +246,18 @@ impl Catalog {
         Ok((deployed.number, self.load(&mut state.stock, &deployed.manifest)?))
     }
 
-    /// Serves a kept version again, and gives the new history.
-    pub fn roll_back(&self, tablespace: &str, to: u64) -> Result<History> {
+    /// Like [`Self::publish`], for kept versions, each given by its tablespace and number.
+    pub fn roll_back(&self, versions: &[(String, u64)], counter: u64) -> Result<Vec<History>> {
         self.switch(|histories| {
-            let mut history = history_of(histories, tablespace)?.clone();
-            let version = history.way_back(Some(to)).map_err(|error| error.context(tablespace))?.number;
-            history.record = Record { version, ..self.next_record(histories) };
-            histories.insert(fold(tablespace), history.clone());
-            Ok(history)
+            let record = self.next_record(histories, counter);
+            let go_back = |(tablespace, to): &(String, u64)| {
+                let mut history = history_of(histories, tablespace)?.clone();
+                let version = history.way_back(Some(*to)).map_err(|error| error.context(tablespace))?.number;
+                history.record = Record { version, ..record.clone() };
+                histories.insert(fold(tablespace), history.clone());
+                Ok(history)
+            };
+            versions.iter().map(go_back).collect()
         })
     }
 
@@ -281,11 +285,8 @@ impl Catalog {
         state.stock.clean(&kept, spared)
     }
 
-    fn next_record(&self, histories: &Histories) -> Record {
-        let latest = histories.values().map(|history| history.record.counter).max().unwrap_or(0);
-        // With the clock, a record that its node never passed on does not undo a later one when the node returns.
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        Record { counter: now.max(latest + 1), node: self.node.clone(), version: 0 }
+    fn next_record(&self, histories: &Histories, counter: u64) -> Record {
+        Record { counter: counter.max(history::latest(histories) + 1), node: self.node.clone(), version: 0 }
     }
 
     /// Changes a copy of the histories, stores it and serves it. The one rename that stores it is the switch.

@@ -93,6 +93,11 @@ pub fn kept(histories: &Histories) -> HashSet<Checksum> {
     histories.values().flat_map(|history| &history.versions).map(|version| version.manifest).collect()
 }
 
+/// The greatest counter of any record.
+pub fn latest(histories: &Histories) -> u64 {
+    histories.values().map(|history| history.record.counter).max().unwrap_or(0)
+}
+
 /// Those of `theirs` that replace `ours`.
 pub fn later<'a>(theirs: &'a Histories, ours: &Histories) -> impl Iterator<Item = (&'a String, &'a History)> {
     theirs.iter().filter(|(name, their)| ours.get(*name).is_none_or(|our| their != &our && their.order() > our.order()))

@@ -11,7 +11,7 @@ use axum::routing::post;
 use axum::{Json, Router};
 use futures::{StreamExt, future};
 use keyway_catalog::manifest::Manifest;
-use keyway_catalog::{History, Staging, Version};
+use keyway_catalog::{History, Staging, Version, history};
 use keyway_protocol::{Error, Result, SqlState, fold};
 use serde::{Deserialize, Serialize};
 
@@ -55,21 +55,16 @@ impl Cluster {
         self.to_the_end(async move |cluster| {
             let _switching = cluster.switching.lock().await;
             let present = cluster.gather(cluster.members().others().cloned().collect()).await?;
+            let (present, counter) = cluster.reserve(present).await?;
+            let names: Vec<_> = wanted.iter().map(|(name, _)| fold(name)).collect();
             let histories = cluster.aside(move |cluster| {
                 let way_back = |(name, to): &(String, _)| {
                     let (number, version) = cluster.catalog.way_back(name, *to)?;
                     cluster.check_whole(number, &version).map(|()| (fold(name), number))
                 };
-                let ways = wanted.iter().map(way_back).collect::<Result<Vec<_>>>()?;
-                ways.into_iter()
-                    .map(|(name, number)| Ok((name.clone(), cluster.catalog.roll_back(&name, number)?)))
-                    .collect::<Result<Vec<_>>>()
+                cluster.catalog.roll_back(&wanted.iter().map(way_back).collect::<Result<Vec<_>>>()?, counter)
             });
-            let histories = histories.await?;
-            cluster
-                .spread(&present, &Vec::from_iter(histories.iter().map(|(name, history)| (name.clone(), history))))
-                .await?;
-            Ok(histories.iter().map(|(_, history)| history.record.version).collect())
+            cluster.spread(&present, names, histories.await?).await
         })
         .await
     }
@@ -98,12 +93,24 @@ impl Cluster {
         }
 
         let _switching = self.switching.lock().await;
-        // Staging takes long, and the record must come after all that were acknowledged meanwhile.
-        let present = self.gather(self.with_newcomers(&present)).await?;
+        let (present, counter) = self.reserve(present).await?;
         let names: Vec<_> = versions.iter().map(|version| fold(&version.manifest.tablespace)).collect();
-        let histories = self.aside(move |cluster| cluster.catalog.publish(&versions)).await?;
-        self.spread(&present, &Vec::from_iter(names.into_iter().zip(&histories))).await?;
-        Ok(histories.iter().map(|history| history.record.version).collect())
+        let histories = self.aside(move |cluster| cluster.catalog.publish(&versions, counter)).await?;
+        self.spread(&present, names, histories).await
+    }
+
+    /// Takes a counter above every record's, and tells a majority of it. Any later switch begins by meeting one of
+    /// them, and so outranks this one's record even if it never hears of that, whatever the clocks say.
+    async fn reserve(self: &Arc<Self>, mut present: Vec<Arc<Member>>) -> Result<(Vec<Arc<Member>>, u64)> {
+        let latest = || history::latest(&self.catalog.snapshot().histories);
+        loop {
+            let counter = self.roster.reserve(latest());
+            self.aside(|cluster| cluster.roster.store()).await?;
+            present = self.gather(self.with_newcomers(&present)).await?;
+            if counter > latest() {
+                return Ok((present, counter));
+            }
+        }
     }
 
     /// Meets other members, and gives those that answered, if with this node they are a majority.
@@ -228,17 +235,23 @@ impl Cluster {
         Err(state.error(format!("version {number} is missing {share}, on every node that answers")))
     }
 
-    /// Passes on the histories that this node has just switched to, by their folded names.
-    async fn spread(self: &Arc<Self>, present: &[Arc<Member>], switched: &[(String, &History)]) -> Result<()> {
+    /// Passes on the histories that this node has just switched to, with their folded names, and gives the versions.
+    async fn spread(
+        self: &Arc<Self>,
+        present: &[Arc<Member>],
+        names: Vec<String>,
+        histories: Vec<History>,
+    ) -> Result<Vec<u64>> {
         // A failure to clean up must not hold the record back.
         _ = self.aside(Cluster::tidy).await;
         let unsure =
             "the switch is not acknowledged, yet it spreads when the nodes meet, unless a later one replaces it";
         self.meet_majority(&self.with_newcomers(present), true).await.map_err(|error| error.context(unsure))?;
         let snapshot = self.catalog.snapshot();
-        switched
-            .iter()
-            .try_for_each(|(name, ours)| overtaken(name, ours, &snapshot.histories[name]).map_or(Ok(()), Err))
+        let served = |(name, ours): (&String, &History)| {
+            overtaken(name, ours, &snapshot.histories[name]).map_or(Ok(ours.record.version), Err)
+        };
+        names.iter().zip(&histories).map(served).collect()
     }
 }
 

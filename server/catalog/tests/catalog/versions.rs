@@ -61,14 +61,14 @@ fn publish(catalog: &Catalog, staging: Staging, manifests: &[Manifest]) -> Resul
     let versions = manifests.iter().map(|manifest| catalog.prepare(manifest.text().as_bytes()));
     let versions = versions.collect::<Result<Vec<_>>>()?;
     catalog.shelve(&staging, &|_| true)?;
-    let histories = catalog.publish(&versions)?;
+    let histories = catalog.publish(&versions, 0)?;
     drop(versions);
     catalog.clean(&|_| false)?;
     Ok(histories.iter().map(|history| history.record.version).collect())
 }
 
 fn roll_back(catalog: &Catalog, to: Option<u64>) -> Result<u64> {
-    Ok(catalog.roll_back("shop", catalog.way_back("shop", to)?.0)?.record.version)
+    Ok(catalog.roll_back(&[("shop".into(), catalog.way_back("shop", to)?.0)], 0)?[0].record.version)
 }
 
 fn served(catalog: &Catalog) -> String {

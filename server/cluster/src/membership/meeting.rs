@@ -33,6 +33,7 @@ struct Greeting {
     alone: bool,
     ready: bool,
     orders: Orders,
+    reserved: u64,
     accounts: Vec<Account>,
     histories: Histories,
 }
@@ -99,6 +100,7 @@ impl Cluster {
             alone: members.is_alone(),
             ready: self.is_ready(),
             orders: self.roster.orders(),
+            reserved: self.roster.reserved(),
             accounts: self.users.accounts(),
             histories: self.catalog.snapshot().histories.clone(),
         }
@@ -149,9 +151,10 @@ impl Cluster {
     }
 
     async fn absorb(self: &Arc<Self>, theirs: Greeting) -> Result<()> {
-        let Greeting { card, others, orders, accounts, histories, .. } = theirs;
-        let before = (self.roll(), self.roster.orders());
+        let Greeting { card, others, orders, reserved, accounts, histories, .. } = theirs;
+        let before = (self.roll(), self.roster.orders(), self.roster.reserved());
         self.roster.add_orders(&orders);
+        self.roster.add_reserved(reserved);
         self.roster.add_cards(others.into_iter().chain([card.clone()]));
         self.roster.note_visit(&card.name);
 
@@ -162,8 +165,8 @@ impl Cluster {
             prepared.extend(self.fetch_manifest(id, &peer).await?);
         }
         self.aside(move |cluster| {
-            // Who counts towards a majority must be on disk before any record that it may have acknowledged.
-            if before != (cluster.roll(), cluster.roster.orders()) {
+            // Who counts towards a majority, and the counters taken, must be on disk before any record relies on them.
+            if before != (cluster.roll(), cluster.roster.orders(), cluster.roster.reserved()) {
                 cluster.roster.store()?;
             }
             for user in cluster.users.adopt(&accounts)? {

@@ -38,6 +38,7 @@ struct Stored {
     generation: u64,
     others: Vec<Arc<Card>>,
     orders: Orders,
+    reserved: u64,
 }
 
 pub(crate) struct Roster {
@@ -56,6 +57,8 @@ struct Known {
     own: Arc<Card>,
     others: BTreeMap<String, Other>,
     orders: Orders,
+    /// The greatest counter that any node is known to have taken for a record, whether or not the record is known.
+    reserved: u64,
 }
 
 struct Other {
@@ -83,17 +86,16 @@ impl Roster {
                 return Err(SqlState::BAD_CONFIGURATION.error(message));
             }
         }
-        let (id, generation, others, orders) = match stored {
-            Some(stored) => (stored.id, stored.generation + 1, stored.others, stored.orders),
-            None => (secret(), 0, Vec::new(), Orders::new()),
+        let (id, generation, others, orders, reserved) = match stored {
+            Some(stored) => (stored.id, stored.generation + 1, stored.others, stored.orders, stored.reserved),
+            None => (secret(), 0, Vec::new(), Orders::new(), 0),
         };
         // The clock helps a folder that was restored from a backup past its later self.
-        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
         let own = Card {
             name: options.name.clone(),
             address: options.advertise.clone(),
             id: id.clone(),
-            edition: (generation.max(now), 0),
+            edition: (generation.max(clock()), 0),
             caught_up: others.is_empty() && options.join.is_empty(),
             facts: BTreeMap::new(),
         };
@@ -103,7 +105,7 @@ impl Roster {
             path,
             heartbeat: options.heartbeat,
             repair_after: options.repair_after,
-            known: Mutex::new(Known { own: own.into(), others, orders }),
+            known: Mutex::new(Known { own: own.into(), others, orders, reserved }),
             members: ArcSwap::default(),
             changes: watch::Sender::new(0),
             stored: Mutex::new(None),
@@ -122,6 +124,23 @@ impl Roster {
 
     pub fn orders(&self) -> Orders {
         self.known.lock().orders.clone()
+    }
+
+    pub fn reserved(&self) -> u64 {
+        self.known.lock().reserved
+    }
+
+    pub fn add_reserved(&self, counter: u64) {
+        let reserved = &mut self.known.lock().reserved;
+        *reserved = counter.max(*reserved);
+    }
+
+    /// Takes a counter above `latest` and all that are known to be taken. With the clock, it is also above those of
+    /// an earlier cluster at this address, which its clients may remember.
+    pub fn reserve(&self, latest: u64) -> u64 {
+        let reserved = &mut self.known.lock().reserved;
+        *reserved = clock().max(latest.max(*reserved) + 1);
+        *reserved
     }
 
     pub fn is_forgotten(&self, id: &str) -> bool {
@@ -217,6 +236,7 @@ impl Roster {
             generation: known.own.edition.0,
             others: known.others.values().map(|other| other.card.clone()).collect(),
             orders: known.orders.clone(),
+            reserved: known.reserved,
         };
         drop(known);
         if stored.as_ref() != Some(&latest) {
@@ -233,7 +253,7 @@ impl Roster {
     }
 
     /// Makes a new snapshot, if it would differ.
-    fn show(&self, Known { own, others, orders }: &mut Known) {
+    fn show(&self, Known { own, others, orders, .. }: &mut Known) {
         let now = Instant::now();
         let member = |card: &Arc<Card>, down_for: Option<Duration>| {
             let draining = orders.get(&card.id).is_some_and(|order| order.draining);
@@ -263,6 +283,10 @@ impl Roster {
             self.changes.send_replace(number);
         }
     }
+}
+
+fn clock() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64
 }
 
 impl Known {

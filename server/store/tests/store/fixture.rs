@@ -93,7 +93,7 @@ impl Stored {
         };
         let version = catalog.prepare(manifest.text().as_bytes()).unwrap();
         catalog.shelve(&staging, &|_| true).unwrap();
-        catalog.publish(&[version]).unwrap();
+        catalog.publish(&[version], 0).unwrap();
         Stored { batches, rows, version: catalog.snapshot().tablespaces["s"].clone(), _folder: folder }
     }
 

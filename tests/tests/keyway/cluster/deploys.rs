@@ -159,6 +159,32 @@ fn a_split_between_the_record_and_its_spreading_is_reported_and_heals() {
 }
 
 #[test]
+fn a_record_that_never_spread_undoes_no_later_deploy_though_its_clock_was_ahead() {
+    let mut cluster = Cluster::behind_proxies(3, &[]);
+    // What a clock that is years ahead leaves behind.
+    cluster.kill(2);
+    let path = cluster[2].data_dir().join("cluster.json");
+    let mut stored: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+    stored["reserved"] = (1u64 << 50).into();
+    std::fs::write(&path, stored.to_string()).unwrap();
+    cluster.restart(2);
+    cluster.settle();
+
+    cluster.proxies.iter().for_each(|proxy| proxy.delay(Duration::from_millis(200)));
+    let record = || std::fs::read(cluster[2].data_dir().join("catalog.json")).unwrap();
+    let (before, mut lost) = (record(), begin_deploy(&cluster[2], &["shop"], "lost"));
+    eventually("it has made its record", || record() != before);
+    cluster.kill(2);
+    cluster.proxies.iter().for_each(|proxy| (proxy.cut(), proxy.heal()).0);
+    lost.wait().unwrap();
+    eventually("a later one is acknowledged", || {
+        begin_deploy(&cluster[0], &["shop"], "later").wait().unwrap().success()
+    });
+    cluster.restart(2);
+    all_serve(&*cluster, "shop", "later");
+}
+
+#[test]
 fn a_version_stays_on_every_node_for_as_long_as_any_reads_it() {
     let (cluster, settings) = (Cluster::start_with(3, &QUICK), "partitions = 6\nkeep = 1");
     deploy(&cluster[0], "shop", settings, "old");
