@@ -92,9 +92,15 @@ impl Answer {
     fn start(&mut self, plan: Lease) -> Result<()> {
         let plan = self.plan.insert(plan);
         if let Some(Slices { scan, .. }) = &plan.slices {
-            let cursor = scan.open((0, 1))?;
-            if scan.passes_all(&cursor) && scan.is_here(&cursor) {
-                self.source = Source::Stored(cursor, Vec::new());
+            let mut cursor = scan.open((0, 1))?;
+            // Damage in the first rows is left for operators to find, as another plan can follow those.
+            if scan.passes_all(&cursor)
+                && scan.is_here(&cursor)
+                && let Ok(runs) = cursor.take(scan, LOOKAHEAD_ROWS)
+                && runs.iter().all(|run| scan.table.store.batch(run.partition, run.batch).is_ok())
+            {
+                let runs = runs.iter().rev().cloned().collect();
+                self.source = Source::Stored(cursor, runs);
                 return Ok(());
             }
         }

@@ -300,7 +300,9 @@ impl Tablespace {
                 .map_while(|partition| holders(self.version.as_ref()?, place, partition))
                 .collect(),
         });
+        let views = self.version.iter().flat_map(|version| &version.manifest.views);
+        let views = views.map(|view| (view.name.clone(), view.sql.clone())).collect();
         let (name, version) = (self.name().into(), self.number());
-        TablespaceMap { name, version, tables: tables.collect(), nodes: Vec::new() }
+        TablespaceMap { name, version, tables: tables.collect(), views, nodes: Vec::new() }
     }
 }

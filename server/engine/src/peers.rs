@@ -19,10 +19,11 @@ pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 pub trait Peers: Send + Sync {
     fn is_alone(&self) -> bool;
 
-    /// The other nodes that hold a partition, best first. `table` is a place among the manifest's tables.
+    /// The nodes to fetch a partition from, best first. This one is among them only if the partition has come to it
+    /// since `version` was taken. `table` is a place among the manifest's tables.
     fn holders(&self, version: &Version, table: usize, partition: u32) -> Vec<String>;
 
-    /// What [`crate::Engine::serve_scan`] gives on another node.
+    /// What [`crate::Engine::serve_scan`] gives on a node.
     fn fetch(&self, node: &str, scan: Vec<u8>) -> Batches;
 
     /// The plan as stages on several nodes, unless it is better run here. With `partial`, some partitions may be

@@ -255,6 +255,7 @@ impl Session {
                 restriction: restriction()?,
                 reused,
                 lost_node: false,
+                damage: Vec::new(),
             })
         };
         let pool = plans.pool(&self.engine, statement, query);

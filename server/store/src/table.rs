@@ -1,6 +1,7 @@
 //! Reads the partitions of one table of a version.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
@@ -8,7 +9,7 @@ use arrow::datatypes::SchemaRef;
 use keyway_catalog::manifest::StoredFile;
 use keyway_catalog::{Version, manifest};
 use keyway_protocol::key::KeyRange;
-use keyway_protocol::{Error, Result};
+use keyway_protocol::{Error, Result, SqlState};
 
 use crate::file::MappedFile;
 use crate::index::Index;
@@ -34,6 +35,7 @@ struct Partition {
     data: OnceLock<MappedFile<RecordBatch>>,
     key_index: OnceLock<Index>,
     indexes: Box<[OnceLock<Index>]>,
+    is_damaged: AtomicBool,
 }
 
 impl Table {
@@ -43,6 +45,7 @@ impl Table {
             data: OnceLock::new(),
             key_index: OnceLock::new(),
             indexes: partition.indexes.iter().map(|_| OnceLock::new()).collect(),
+            is_damaged: false.into(),
         };
         let partitions = manifest.partitions.iter().map(unopened).collect();
         Table { partitions, schema: keyway_protocol::schema(&manifest.columns), version, table }
@@ -50,6 +53,11 @@ impl Table {
 
     pub fn manifest(&self) -> &manifest::Table {
         &self.version.manifest.tables[self.table]
+    }
+
+    /// The partitions in which a read has found damage.
+    pub fn damaged(&self) -> impl Iterator<Item = u32> {
+        (0..).zip(&self.partitions).filter(|(_, it)| it.is_damaged.load(Ordering::Relaxed)).map(|(number, _)| number)
     }
 
     pub fn batches(&self, partition: u32) -> Result<u32> {
@@ -152,6 +160,7 @@ impl Table {
     #[cold]
     fn name(&self, partition: u32, error: Error) -> Error {
         self.version.suspect(self.table, partition);
+        self.partitions[partition as usize].is_damaged.fetch_or(error.state() == SqlState::DAMAGED, Ordering::Relaxed);
         error.context(format_args!(
             "partition {partition} of {}.{}",
             self.version.manifest.tablespace,

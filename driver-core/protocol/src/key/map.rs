@@ -10,6 +10,8 @@ pub struct TablespaceMap {
     pub name: String,
     pub version: u64,
     pub tables: Vec<TableMap>,
+    /// The name and the query of each view that is the same on every node.
+    pub views: Vec<(String, String)>,
     /// The members; none from a node that is alone.
     pub nodes: Vec<NodeMap>,
 }
@@ -52,6 +54,10 @@ impl TablespaceMap {
             }
             out.list(&table.holders, |out, holders| out.list(holders, |out, node| out.u32(*node)));
         });
+        out.list(&self.views, |out, (name, sql)| {
+            out.text(name);
+            out.text(sql);
+        });
         out.list(&self.nodes, |out, node| {
             out.text(&node.identity);
             out.text(&node.address);
@@ -75,7 +81,14 @@ impl TablespaceMap {
         let node = |reader: &mut Reader| {
             Ok(NodeMap { identity: reader.text()?.into(), address: reader.text()?.into(), serves: reader.u8()? != 0 })
         };
+        let view = |reader: &mut Reader| Ok((reader.text()?.into(), reader.text()?.into()));
         let (name, version) = (reader.text()?.into(), reader.u64()?);
-        Ok(TablespaceMap { name, version, tables: reader.list(table)?, nodes: reader.list(node)? })
+        Ok(TablespaceMap {
+            name,
+            version,
+            tables: reader.list(table)?,
+            views: reader.list(view)?,
+            nodes: reader.list(node)?,
+        })
     }
 }

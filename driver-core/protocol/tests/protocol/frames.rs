@@ -58,8 +58,18 @@ fn reply() -> impl Strategy<Value = Reply<'static>> {
             Reply::Progress
         ]),
         prop::collection::vec(prop::option::of(ty()), 0..4).prop_map(Reply::Parameters),
-        (".{0,4}", any::<u64>(), prop::collection::vec(table, 0..3), prop::collection::vec(node, 0..3))
-            .prop_map(|(name, version, tables, nodes)| Reply::Map(TablespaceMap { name, version, tables, nodes })),
+        (
+            any::<(String, u64, Option<(String, String)>)>(),
+            prop::collection::vec(table, 0..3),
+            prop::collection::vec(node, 0..3)
+        )
+            .prop_map(|((name, version, view), tables, nodes)| Reply::Map(TablespaceMap {
+                name,
+                version,
+                tables,
+                views: Vec::from_iter(view),
+                nodes
+            })),
         any::<(u64, Vec<u32>)>().prop_map(|(version, partitions)| Reply::End(Summary { version, partitions })),
         error().prop_map(Reply::Warning),
         error().prop_map(Reply::Error),

@@ -1,7 +1,7 @@
 //! Works out, once for a shape, where each table's key comes from.
 //!
 //! This is the driver's guess at where to send a statement. The server decides what to read, so whatever is not
-//! understood here, such as a view or a computed value, just leaves more partitions.
+//! understood here, such as a computed value, just leaves more partitions.
 
 mod facts;
 mod scope;
@@ -10,6 +10,7 @@ use std::borrow::Cow;
 
 use keyway_protocol::key::{Condition, KeySet, TableMap, TablespaceMap};
 use keyway_protocol::{Type, Value};
+use sqlparser::ast::Query;
 
 use crate::{Command, Prefix, Statement, limits};
 
@@ -48,14 +49,18 @@ pub struct TableRoute {
     pub partitions: Vec<u32>,
 }
 
+fn shallow_query(statement: &Statement) -> Option<Box<Query>> {
+    limits::depth(&statement.tokens).ok().filter(|depth| *depth <= MAX_DEPTH)?;
+    match statement.parse_within(MAX_NESTING).ok()?.command {
+        Command::Query(query) => Some(query),
+        _ => None,
+    }
+}
+
 impl KeySources {
     /// `None` for a statement that is too deep, or no query.
     pub fn detect(statement: &Statement, map: &TablespaceMap) -> Option<KeySources> {
-        limits::depth(&statement.tokens).ok().filter(|depth| *depth <= MAX_DEPTH)?;
-        match statement.parse_within(MAX_NESTING).ok()?.command {
-            Command::Query(query) => scope::sources(&query, map),
-            _ => None,
-        }
+        scope::sources(&*shallow_query(statement)?, map)
     }
 
     /// Whether the shape reads tables of the map and nothing else, and so means the same on every node.

@@ -6,10 +6,14 @@ use keyway_protocol::fold;
 use keyway_protocol::key::{Condition, TablespaceMap};
 use sqlparser::ast::*;
 
-use super::{KeySources, KeyedTable, Operand, facts};
+use super::{KeySources, KeyedTable, Operand, facts, shallow_query};
 
 /// Each use of a CTE is walked again, so a few lines can mention a great many tables.
 const MAX_QUERIES: usize = 256;
+/// Views within views. Each may be as deep as a statement, on the same stack.
+const MAX_VIEWS: usize = 3;
+/// A longer view costs more to read than hops do.
+const LONGEST_VIEW: usize = 16 << 10;
 
 /// A column that a name can reach.
 #[derive(Clone)]
@@ -32,13 +36,15 @@ struct Walk<'a> {
     equalities: Vec<((usize, usize), Range<usize>)>,
     ctes: Vec<Cte>,
     queries: usize,
+    /// How many views the walk is in.
+    views: usize,
     /// Whether anything is read that the map does not have.
     strays: bool,
 }
 
 pub(super) fn sources(query: &Query, map: &TablespaceMap) -> Option<KeySources> {
     let (mentions, facts, equalities, ctes) = Default::default();
-    let mut walk = Walk { map, mentions, columns: 0, facts, equalities, ctes, queries: 0, strays: false };
+    let mut walk = Walk { map, mentions, columns: 0, facts, equalities, ctes, queries: 0, views: 0, strays: false };
     walk.query(query, &[]);
     if walk.queries > MAX_QUERIES {
         return None;
@@ -217,8 +223,9 @@ impl Walk<'_> {
         }
         let here = tablespace.is_empty() || tablespace == fold(&self.map.name);
         let Some(index) = self.map.tables.iter().position(|known| here && fold(&known.name) == table) else {
-            self.strays = true;
-            return Vec::new();
+            let columns = here.then(|| self.view(&table)).flatten();
+            self.strays |= columns.is_none();
+            return columns.unwrap_or_default();
         };
         let (first, columns) = (self.columns, &self.map.tables[index].columns);
         self.mentions.push((index, first));
@@ -230,6 +237,21 @@ impl Walk<'_> {
             padded: false,
         };
         (first..).zip(columns).map(visible).collect()
+    }
+
+    /// Keys pass through a view, but its own filters name none: their values are not among the statement's slots.
+    fn view(&mut self, name: &str) -> Option<Vec<Visible>> {
+        let (_, sql) = self.map.views.iter().find(|(view, _)| fold(view) == name)?;
+        if self.views == MAX_VIEWS || self.queries > MAX_QUERIES || sql.len() > LONGEST_VIEW {
+            return None;
+        }
+        let query = shallow_query(&crate::Statement::scan(sql).ok()?)?;
+        let (ctes, facts) = (std::mem::take(&mut self.ctes), self.facts.len());
+        self.views += 1;
+        let columns = self.query(&query, &[]);
+        (self.ctes, self.views) = (ctes, self.views - 1);
+        self.facts.truncate(facts);
+        Some(columns.into_iter().map(|column| Visible { qualifier: name.into(), ..column }).collect())
     }
 
     fn filter(&mut self, filter: &Expr, scope: &[Visible], discards: Range<usize>) {

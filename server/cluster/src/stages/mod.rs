@@ -12,7 +12,7 @@ mod serve;
 mod staged;
 mod tasks;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -34,13 +34,15 @@ pub struct Stages {
     cluster: Arc<Cluster>,
     name: Arc<str>,
     tasks: Arc<Tasks>,
+    /// It has these stages as its peers.
+    engine: Weak<Engine>,
 }
 
 impl Stages {
     /// Lets the engine read from other nodes, and them from it. Call it before the node listens.
     pub fn join(cluster: &Arc<Cluster>, engine: &Arc<Engine>) {
         let name = cluster.members().own().name.as_str().into();
-        let stages = Stages { cluster: cluster.clone(), name, tasks: Arc::default() };
+        let stages = Stages { cluster: cluster.clone(), name, tasks: Arc::default(), engine: Arc::downgrade(engine) };
         cluster.add_routes(serve::routes(stages.clone(), engine.clone()));
         engine.join(Arc::new(stages));
     }
@@ -72,12 +74,19 @@ impl Peers for Stages {
     }
 
     fn holders(&self, version: &Version, table: usize, partition: u32) -> Vec<String> {
+        // A transaction or a long query may outlast the copies that others had when it began.
+        let has_come = !version.has(table, partition)
+            && self.cluster.catalog.version(&version.id).is_ok_and(|latest| latest.has(table, partition));
         let holders = self.cluster.holders(version, table, partition).into_iter();
-        holders.map(|holder| holder.name.clone()).filter(|holder| holder != self.name()).collect()
+        let others = holders.map(|holder| holder.name.clone()).filter(|holder| holder != self.name());
+        has_come.then(|| self.name().into()).into_iter().chain(others).collect()
     }
 
     fn fetch(&self, node: &str, scan: Vec<u8>) -> Batches {
-        self.rows_from(node, serve::SCAN, scan.into())
+        match (node == self.name()).then(|| self.engine.upgrade()).flatten() {
+            Some(engine) => async move { engine.serve_scan(&scan) }.try_flatten_stream().boxed(),
+            None => self.rows_from(node, serve::SCAN, scan.into()),
+        }
     }
 
     fn stage(&self, root: &Operator, partial: bool, deadline: Option<Duration>) -> Option<Operator> {

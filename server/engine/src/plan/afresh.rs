@@ -20,6 +20,8 @@ pub(crate) struct Afresh {
     pub reused: bool,
     /// Whether a plan has lost a node already.
     pub lost_node: bool,
+    /// What earlier plans have found damaged.
+    pub damage: Vec<Error>,
 }
 
 impl Afresh {
@@ -27,8 +29,9 @@ impl Afresh {
     /// of memory is followed by a frugal one, and that by nothing.
     ///
     /// Stages that lost a node are made again, now that it is known to be down. If they fail too, or a deadline is
-    /// running, a plan without stages follows, whose scans try every replica.
-    pub fn after(self, failure: Error, was_staged: bool) -> Result<(Plan, Option<Afresh>)> {
+    /// running, a plan without stages follows, whose scans try every replica. A plan that found damage is followed by
+    /// one that fetches that partition, for as long as the damage is news.
+    pub fn after(mut self, failure: Error, was_staged: bool) -> Result<(Plan, Option<Afresh>)> {
         let (values, restriction) = (&self.values, self.restriction.clone());
         match failure.state() {
             SqlState::OUT_OF_MEMORY => Ok((self.scope.plan_frugally(self.query()?, values, restriction)?, None)),
@@ -42,6 +45,11 @@ impl Afresh {
                 Ok((plan, Some(Afresh { lost_node: true, ..self })))
             }
             SqlState::NODE_UNAVAILABLE => Err(failure),
+            SqlState::DAMAGED if self.scope.planner.others().is_some() && !self.damage.contains(&failure) => {
+                self.damage.push(failure);
+                let plan = self.scope.plan_once(self.query()?, values, restriction, Some(Style::Unstaged))?;
+                Ok((plan, Some(Afresh { reused: false, ..self })))
+            }
             _ if self.reused => {
                 Ok((self.scope.plan(self.query()?, values, restriction)?, Some(Afresh { reused: false, ..self })))
             }

@@ -71,7 +71,7 @@ impl ScanExec {
     }
 
     pub fn is_here(&self, partition: u32) -> bool {
-        self.scan.table.has(partition)
+        self.scan.has(partition)
     }
 
     /// Those that the filters and the prefix leave, on all nodes.

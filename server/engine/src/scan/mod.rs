@@ -38,6 +38,8 @@ pub(crate) struct Scan {
     /// The session's, in which a key prefix is read.
     zone: String,
     peers: Option<Arc<dyn Peers>>,
+    /// The partitions that are here but damaged, and are fetched instead.
+    shunned: Vec<u32>,
     pruner: Pruner,
     /// The table's columns that are read: those of the result, then those that only filters need.
     columns: Vec<usize>,
@@ -66,7 +68,14 @@ impl Scan {
         let filters = spec.filters.iter().map(|filter| compile(filter, &names));
         let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
         let schema = Arc::new(table.schema.project(&spec.columns)?);
-        Ok(Scan { spec, table, bindings, zone, peers, pruner, columns, read_schema, schema, filters })
+        let shunned = Vec::new();
+        Ok(Scan { spec, table, bindings, zone, peers, shunned, pruner, columns, read_schema, schema, filters })
+    }
+
+    /// It is settled once, as all streams of a scan must agree on it.
+    fn shunning_damage(self) -> Scan {
+        let shunned = self.table.store.damaged().filter(|partition| !self.holders(*partition).is_empty()).collect();
+        Scan { shunned, ..self }
     }
 
     /// Starts to read, as stream `share.0` of `share.1` that divide the rows among them.
@@ -80,10 +89,14 @@ impl Scan {
     /// Whether this node has every partition that the cursor looks in.
     #[inline]
     pub fn is_here(&self, cursor: &Cursor) -> bool {
-        self.table.is_whole || cursor.spans(self).flatten().all(|partition| self.table.has(partition))
+        (self.table.is_whole && self.shunned.is_empty()) || cursor.spans(self).flatten().all(|it| self.has(it))
     }
 
-    /// The other nodes that have a partition, best first.
+    fn has(&self, partition: u32) -> bool {
+        self.table.has(partition) && !self.shunned.contains(&partition)
+    }
+
+    /// The nodes to fetch a partition from, best first.
     fn holders(&self, partition: u32) -> Vec<String> {
         self.peers.iter().flat_map(|peers| peers.holders(&self.table.version, self.table.place, partition)).collect()
     }

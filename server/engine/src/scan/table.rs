@@ -142,7 +142,7 @@ impl TableProvider for Provider {
             ),
         };
         let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())?;
-        Ok(Arc::new(ScanExec::new(scan, streams, rows as usize)))
+        Ok(Arc::new(ScanExec::new(scan.shunning_damage(), streams, rows as usize)))
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use keyway_tests::query;
-
 use super::*;
 
 /// Reads all rows through a node again and again while something happens. No read may fail or be wrong.
@@ -88,7 +86,18 @@ fn a_draining_node_takes_no_copies_until_that_is_undone() {
 }
 
 #[test]
-fn damaged_and_missing_copies_are_fetched_again() {
+fn a_transaction_reads_partitions_that_have_moved_to_its_node_since_it_began() {
+    let cluster = Cluster::start_with(2, &QUICK);
+    deploy(&cluster[0], "shop", "partitions = 6", "word");
+    let reader = cluster[0].connect("shop");
+    lines(&reader, "BEGIN");
+    succeeds(cluster[0].administer(&["node", "drain", "n1"]));
+    eventually("the others have moved", || holdings(&cluster[0]) == [6, 0]);
+    assert_eq!(lines(&reader, "SELECT word, count(*) FROM t GROUP BY word"), [whole("word")]);
+}
+
+#[test]
+fn damaged_and_missing_copies_are_read_from_a_replica_and_fetched_again() {
     let mut cluster = Cluster::start_with(2, &QUICK);
     deploy(&cluster[0], "shop", "partitions = 1\nreplicas = 2", "sound");
     let contents = |node: &Node| Vec::from_iter(files(node).iter().filter_map(|file| std::fs::read(file).ok()));
@@ -98,14 +107,15 @@ fn damaged_and_missing_copies_are_fetched_again() {
     cluster.restart(1);
     assert_eq!(contents(&cluster[1]), sound);
 
-    for file in files(&cluster[1]) {
-        std::fs::write(&file, vec![0; file.metadata().unwrap().len() as usize]).unwrap();
+    for sql in ["SELECT word FROM t WHERE k = 1", "SELECT max(word) FROM t"] {
+        cluster.kill(1);
+        for file in files(&cluster[1]) {
+            std::fs::write(&file, vec![0; file.metadata().unwrap().len() as usize]).unwrap();
+        }
+        cluster.restart(1);
+        assert_eq!(lines(&cluster[1].connect("shop"), sql), ["sound"]);
+        eventually("it is mended", || contents(&cluster[1]) == sound);
     }
-    // The read that finds the damage may fail.
-    eventually("it is mended", || {
-        _ = query(&cluster[1].connect("shop"), "SELECT max(word) FROM t", &[]);
-        contents(&cluster[1]) == sound
-    });
     cluster.kill(0);
     all_serve([&cluster[1]], "shop", "sound");
 }

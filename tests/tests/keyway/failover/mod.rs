@@ -20,7 +20,8 @@ const SLOW: &str = "SELECT count(*) FROM generate_series(1, 1000000000000) s(n) 
 fn deploy(node: &Node, version: i64) {
     let rows: String = (0..KEYS).map(|id| format!("{id},{}\n", id * 1000 + version)).collect();
     node.file("t.csv", format!("id,value\n{rows}"));
-    let definition = "name = 'shop'\npartitions = 8\nreplicas = 2\n[tables.t]\nkey = ['id']\nfrom = 't.csv'";
+    let definition = "name = 'shop'\npartitions = 8\nreplicas = 2\n[tables.t]\nkey = ['id']\nfrom = 't.csv'
+        [views]\nv = 'SELECT id AS k, value FROM t WHERE id > -1'\nw = 'SELECT v.* FROM v JOIN t ON k = id'";
     node.deploy(&node.file("shop.toml", definition));
 }
 

@@ -42,11 +42,16 @@ fn one_host_is_enough_to_send_each_key_to_its_replicas_in_turn_and_to_spread_the
             (format!("key={id}; SELECT value FROM t"), &[]),
             ("key=?; SELECT max(value) FROM t".into(), &parameter),
             ("SELECT a.value FROM t a JOIN t b USING (id) WHERE b.id = ?".into(), &parameter),
+            ("WITH t AS (SELECT 1) SELECT value FROM w WHERE w.k = ?".into(), &parameter),
         ] {
             assert!(held[id as usize].contains(&read(&client, &sql, parameters, id).unwrap().1), "{sql}");
         }
         let query = Query { sql: "SELECT value FROM t", key: parameter[..].into(), ..Query::default() };
         assert!(held[id as usize].contains(client.execute(client.ticket(), query).unwrap().node()));
+        // A transaction begins where its first statement is best sent.
+        let query = Query { sql: LOOKUP, parameters: parameter[..].into(), transactional: true, ..Query::default() };
+        assert!(held[id as usize].contains(client.execute(client.ticket(), query).unwrap().node()));
+        lines(&client, "COMMIT");
     }
 
     let answering = |client: &Client, sql| {

@@ -17,6 +17,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::sanity_checker::SanityCheckPlan;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::limit::GlobalLimitExec;
 use datafusion::physical_plan::recursive_query::RecursiveQueryExec;
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
@@ -104,6 +105,7 @@ impl Placed {
 fn is_repeatable(operator: &Operator) -> bool {
     is_portable(operator)
         && operator.fetch().is_none()
+        && !operator.is::<GlobalLimitExec>()
         && !operator.is::<AggregateExec>()
         && !operator.name().ends_with("WindowAggExec")
         && !calls(operator, |function| function.signature().volatility == Volatility::Volatile)
