@@ -159,6 +159,19 @@ fn a_split_between_the_record_and_its_spreading_is_reported_and_heals() {
 }
 
 #[test]
+fn a_node_that_could_not_store_a_record_takes_it_once_it_can() {
+    let cluster = Cluster::start(2);
+    let record = cluster[1].data_dir().join("catalog.json");
+    std::fs::remove_file(&record).unwrap();
+    std::fs::create_dir(&record).unwrap();
+    let refused = ["the switch is not acknowledged", "catalog.json"];
+    fails(begin_deploy(&cluster[0], &["shop"], "late").wait_with_output().unwrap(), &refused);
+    std::fs::remove_dir(&record).unwrap();
+    converge(&[&cluster[0], &cluster[1]]);
+    all_serve(&*cluster, "shop", "late");
+}
+
+#[test]
 fn a_record_that_never_spread_undoes_no_later_deploy_though_its_clock_was_ahead() {
     let mut cluster = Cluster::behind_proxies(3, &[]);
     // What a clock that is years ahead leaves behind.

@@ -82,3 +82,18 @@ fn a_forgotten_node_stays_out_and_its_name_is_free_again() {
     let heir = Node::start_as(Cluster::command(), "127.0.0.1:0", &["--name", "n2", "--join", &cluster[1].address]);
     eventually("the heir is a member", || cluster[0].members().get(2).is_some_and(|it| it["address"] == heir.address));
 }
+
+#[test]
+fn a_forgotten_node_takes_none_with_it_that_it_had_forgotten_itself() {
+    let mut cluster = Cluster::start(3);
+    cluster.kill(1);
+    cluster.kill(2);
+    succeeds(cluster[0].administer(&["node", "forget", "n1"]));
+    cluster.kill(0);
+    cluster.restart(1);
+    cluster.restart(2);
+    succeeds(cluster[2].administer(&["node", "forget", "n0"]));
+    let error = Node::refusal(Cluster::command(), &cluster[0].data_dir(), &["--name", "n0"]);
+    assert!(error.contains("the cluster has forgotten node n0"), "{error}");
+    assert_eq!(names(&cluster[2]), ["n1", "n2"]);
+}

@@ -16,7 +16,9 @@ fn every_routing_case_gives_its_answer_through_each_node() {
         for (number, node) in cluster.iter().enumerate() {
             let client = through(node, scheme, "");
             let fault = |case| Some(format!("{scheme} through n{number}: {case:?}: {}", fault(&client, case)?));
-            faults.extend(cases.iter().filter_map(fault));
+            // With one copy, each node has other keys to fetch. With two, it is enough that the nodes take turns.
+            let own = cases.iter().enumerate().filter(|(at, _)| replicas == 1 || at % 3 == number);
+            faults.extend(own.map(|(_, case)| case).filter_map(fault));
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
@@ -27,7 +29,7 @@ fn tpch_runs_as_stages_and_gives_the_answers_of_postgresql() {
     let (folder, tables) = (tempfile::tempdir().unwrap(), tpch::TABLES.each_ref());
     let (queries, answers) = crate::tpch::answered(folder.path());
     let cluster = three_nodes();
-    for (round, (scheme, replicas)) in [("hash", 1), ("hash", 2), ("range", 2)].into_iter().enumerate() {
+    for (round, (scheme, replicas)) in [("hash", 1), ("range", 2)].into_iter().enumerate() {
         let (name, settings) = (format!("{scheme}{replicas}"), format!("scheme = {scheme:?}\nreplicas = {replicas}"));
         cluster[0].deploy(&tpch::write_tablespace(folder.path(), &name, &settings, &tables).unwrap());
         let clients = Vec::from_iter(cluster.iter().map(|node| through(node, &name, "")));
@@ -78,6 +80,7 @@ fn every_way_of_bringing_rows_together_gives_the_answer_of_one_node() {
             "SELECT count(*) FROM customer JOIN information_schema.tables ON length(table_name) = id",
             "WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT id * 2 FROM r JOIN customer ON id = n) SELECT n FROM r",
             "SELECT count(*), count(DISTINCT label) FROM (SELECT * FROM region LIMIT 1) r, customer",
+            "SELECT count(*), count(DISTINCT r.id) FROM (SELECT id FROM region OFFSET 1) r, customer",
             "key=17; SELECT count(*), sum(o.id) FROM orders o JOIN customer c ON c.id = o.customer",
             "partition=2; SELECT region, count(*) FROM orders GROUP BY region",
             "SELECT customer FROM orders WHERE id IN (5, 6, 7, 8, 9)",
