@@ -166,7 +166,8 @@ impl Cluster {
         }
         self.aside(move |cluster| {
             // Who counts towards a majority, and the counters taken, must be on disk before any record relies on them.
-            if before != (cluster.roll(), cluster.roster.orders(), cluster.roster.reserved()) {
+            // So must the word of who holds a new version, for a restart at which they do not answer.
+            if !later.is_empty() || before != (cluster.roll(), cluster.roster.orders(), cluster.roster.reserved()) {
                 cluster.roster.store()?;
             }
             for user in cluster.users.adopt(&accounts)? {
