@@ -72,7 +72,7 @@ public final class Benchmark {
     public static void main(String[] names) throws IOException, InterruptedException {
         System.out.println("| Work | Keyway | PostgreSQL | MariaDB | Echo | × PostgreSQL | × MariaDB | Goal | Met |");
         System.out.println("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- | --- |");
-        for (Workload workload : chosen(List.of(Workload.values()), names)) {
+        for (Workload workload : chosen(Arrays.stream(Workload.values()).filter(it -> !it.writes()).toList(), names)) {
             System.out.println(compare(workload));
         }
     }

@@ -5,7 +5,8 @@ import java.util.List;
 public final class Live {
     private static final double GOAL = 2;
     private static final List<Workload> WORKLOADS =
-            List.of(Workload.ROW, Workload.ROW_ALONE, Workload.ROW_LITERAL, Workload.ORDERS, Workload.JOIN, Workload.FETCH);
+            List.of(Workload.ROW, Workload.ROW_ALONE, Workload.ROW_LITERAL, Workload.ORDERS, Workload.JOIN, Workload.FETCH,
+                    Workload.INSERT, Workload.INSERT_BATCH);
 
     private Live() {}
 

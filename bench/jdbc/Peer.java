@@ -18,6 +18,9 @@ enum Peer {
     String url(String through, Workload workload) {
         // Otherwise pgjdbc begins in text, and needs five executions before it prepares and reads binary.
         boolean binaryAtOnce = this == POSTGRESQL && workload.call != Workload.Call.LITERAL;
-        return template.formatted(through) + (binaryAtOnce ? "&prepareThreshold=-1" : "");
+        // Otherwise it sends a batch as one INSERT for each row, which postgres_fdw cannot batch again.
+        boolean joinsRows = this == POSTGRESQL && workload.call == Workload.Call.BATCH;
+        String url = template.formatted(through) + (joinsRows ? "&reWriteBatchedInserts=true" : "");
+        return url + (binaryAtOnce ? "&prepareThreshold=-1" : "");
     }
 }

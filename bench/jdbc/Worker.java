@@ -2,6 +2,7 @@ import com.zaxxer.hikari.HikariDataSource;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.math.BigDecimal;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
@@ -27,6 +28,7 @@ import java.util.concurrent.Future;
 final class Worker {
     static final int CHECKED_KEYS = 200;
     private static final int CUSTOMERS = 150_000;
+    private static final int BATCH_ROWS = 1000;
     private static final int FETCH_SIZE = 10_000;
 
     private interface Operation {
@@ -133,11 +135,32 @@ final class Worker {
                     }
                 };
             }
+            case INSERT -> {
+                PreparedStatement insert = DriverManager.getConnection(url).prepareStatement(workload.sql);
+                yield key -> visit(insert, key).executeUpdate();
+            }
+            case BATCH -> {
+                PreparedStatement insert = DriverManager.getConnection(url).prepareStatement(workload.sql);
+                yield key -> {
+                    for (int row = 0; row < BATCH_ROWS; row++) {
+                        visit(insert, 1 + (key + 7919L * row) % CUSTOMERS).addBatch();
+                    }
+                    return insert.executeBatch().length;
+                };
+            }
             case CONNECT -> key -> {
                 DriverManager.getConnection(url).close();
                 return 0;
             };
         };
+    }
+
+    private static PreparedStatement visit(PreparedStatement insert, long customer) throws SQLException {
+        insert.setLong(1, customer);
+        insert.setString(2, "/products/" + customer % 1000);
+        insert.setInt(3, (int) (customer % 5000));
+        insert.setBigDecimal(4, BigDecimal.valueOf(customer, 2));
+        return insert;
     }
 
     private static HikariDataSource pool(String url, int size) {

@@ -10,9 +10,11 @@ enum Workload {
     FETCH("Fetch all of `orders` in a 64 MB heap", Sql.ALL, Call.STREAMED, Read.BY_INDEX, 1, 5, 4),
     FETCH_LABELS("The same with getters by label", Sql.ALL, Call.STREAMED, Read.BY_LABEL, 1, 0, 4),
     FETCH_OBJECTS("The same with `getObject`", Sql.ALL, Call.STREAMED, Read.AS_OBJECT, 1, 0, 4),
-    GROUP("Group by over all of `orders`", Sql.GROUP, Call.PREPARED, Read.BY_INDEX, 1, 5, 0);
+    GROUP("Group by over all of `orders`", Sql.GROUP, Call.PREPARED, Read.BY_INDEX, 1, 5, 0),
+    INSERT("Insert one row, 8 threads, auto-commit", Sql.INSERT, Call.INSERT, Read.BY_INDEX, 8, 0, 0),
+    INSERT_BATCH("Insert a batch of 1,000 rows over all shards, 8 threads", Sql.INSERT, Call.BATCH, Read.BY_INDEX, 8, 0, 0);
 
-    enum Call { PREPARED, LITERAL, POOLED, CONNECT, STREAMED }
+    enum Call { PREPARED, LITERAL, POOLED, CONNECT, STREAMED, INSERT, BATCH }
 
     enum Read { BY_INDEX, BY_LABEL, AS_OBJECT }
 
@@ -23,6 +25,7 @@ enum Workload {
             SELECT c_name, o_orderpriority, count(*) AS orders, sum(o_totalprice) AS total
             FROM customer JOIN orders ON o_custkey = c_custkey WHERE c_custkey = ?
             GROUP BY c_name, o_orderpriority ORDER BY total DESC, o_orderpriority LIMIT 3""";
+        static final String INSERT = "INSERT INTO visit (customer, page, millis, amount) VALUES (?, ?, ?, ?)";
         static final String ALL = "SELECT * FROM orders";
         static final String GROUP = """
             SELECT o_orderpriority, o_orderstatus, count(*) AS orders, sum(o_totalprice) AS total, max(o_orderdate) AS latest
@@ -46,6 +49,11 @@ enum Workload {
         this.threads = threads;
         this.timesPostgres = timesPostgres;
         this.timesFaster = timesFaster;
+    }
+
+    /** Only live tables take writes. */
+    boolean writes() {
+        return call == Call.INSERT || call == Call.BATCH;
     }
 
     boolean isKeyed() {

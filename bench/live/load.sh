@@ -7,6 +7,8 @@
 
 SHARD_CUSTOMERS=37500
 HALF=3000000
+# Begins empty on each shard, and takes the inserts.
+VISIT='CREATE TABLE visit (customer bigint NOT NULL, page varchar(40), millis int, amount decimal(15,2))'
 
 sql() {
     psql -q -v ON_ERROR_STOP=1 -h 127.0.0.1 -p "$POSTGRES_PORT" -U postgres -d "$1" >/dev/null
@@ -47,7 +49,7 @@ SQL
 }
 
 load_sources() {
-    local shard from to table database customer=() orders=() url
+    local shard from to table database customer=() orders=() visit=() url
     start_empty_postgres
     url=postgres://postgres@127.0.0.1:$POSTGRES_PORT
     fill whole true true true
@@ -56,6 +58,7 @@ load_sources() {
     sql postgres <<<"CREATE DATABASE fdw"
     sql fdw <<SQL
 CREATE EXTENSION postgres_fdw;
+$VISIT PARTITION BY RANGE (customer);
 $(sed -n '/TABLE customer/s/;/ PARTITION BY RANGE (c_custkey);/p; /TABLE orders/s/;/ PARTITION BY RANGE (o_custkey);/p' "$work/tables.sql")
 SQL
     for shard in 0 1 2 3; do
@@ -66,12 +69,14 @@ CREATE SERVER shard$shard FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host '127.0
     dbname 'shard$shard', sslmode 'disable', fetch_size '10000', batch_size '1000', async_capable 'true');
 CREATE USER MAPPING FOR postgres SERVER shard$shard OPTIONS (user 'postgres');
 SQL
-        for table in customer orders; do
+        sql shard$shard <<<"$VISIT"
+        for table in customer orders visit; do
             sql fdw <<<"CREATE FOREIGN TABLE $table$shard PARTITION OF $table FOR VALUES FROM ($from) TO ($to)
                 SERVER shard$shard OPTIONS (table_name '$table')"
         done
         customer+=("{ connection = 'shard$shard', table = 'customer', range = [$from, $to] },")
         orders+=("{ connection = 'shard$shard', table = 'orders', range = [$from, $to] },")
+        visit+=("{ connection = 'shard$shard', table = 'visit', range = [$from, $to] },")
     done
     sql fdw <<<"ANALYZE customer, orders; CHECKPOINT"
 
@@ -89,6 +94,9 @@ sources = [${customer[*]}]
 [tables.orders]
 key = 'o_custkey'
 sources = [${orders[*]}]
+[tables.visit]
+key = 'customer'
+sources = [${visit[*]}]
 [tables.whole_orders]
 sources = [{ connection = 'whole', table = 'orders', split_column = 'o_orderkey', num_threads = 2 }]
 [tables.split_customer]

@@ -51,15 +51,7 @@ fn timeout(request: &mut Reader) -> Result<Option<Duration>> {
 
 fn execute(session: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
     let (id, known_columns) = (request.u64()?, request.u64()?);
-    let query = Query {
-        max_rows: request.u64()?,
-        timeout_millis: request.u32()?,
-        transactional: request.u8()? != 0,
-        sql: request.text()?,
-        parameters: request.list(Reader::value)?.into(),
-        key: request.list(Reader::value)?.into(),
-    };
-    handles::get(session)?.execute(id, known_columns, query, reply)
+    handles::get(session)?.execute(id, known_columns, Query::read(request)?, reply)
 }
 
 fn fetch(session: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
@@ -168,8 +160,12 @@ fn options(_: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
     Ok(())
 }
 
+/// Also tells whether the statement is a write.
 fn count_parameters(_: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
-    Statement::scan(request.text()?).map(|statement| reply.u32(statement.parameters() as u32))
+    let statement = Statement::scan(request.text()?)?;
+    reply.u32(statement.parameters() as u32);
+    reply.u8(statement.is_write().into());
+    Ok(())
 }
 
 fn translate(_: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {

@@ -67,7 +67,7 @@ impl Reply {
         self.u8(column.nullable.into());
     }
 
-    /// New warnings; a byte for whether the result ends here, and if so its update count, node, version and
+    /// New warnings; a byte for whether the result ends here, and if so its node, version and
     /// partitions; then the length and bytes of the next batch that has rows. Says whether the result ends.
     pub fn page(&mut self, rows: &mut Rows, warnings_sent: usize) -> Result<bool> {
         self.batch = std::iter::from_fn(|| rows.next_batch().transpose())
@@ -83,7 +83,6 @@ impl Reply {
         self.list(&rows.warnings()[warnings_sent..], Reply::condition);
         self.u8(rows.is_finished().into());
         if let Some(summary) = rows.summary().filter(|_| rows.is_finished()) {
-            self.u64(rows.update_count().unwrap_or(0));
             self.text(rows.node());
             self.u64(summary.version);
             self.list(&summary.partitions, |reply, partition| reply.u32(*partition));

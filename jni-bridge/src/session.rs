@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use keyway::blocking::{Canceller, Client, Rows};
+use keyway::protocol::wire::Writer;
 use keyway::{Query, Result, SqlState};
 use parking_lot::Mutex;
 
@@ -35,7 +36,7 @@ impl Session {
         Session { client, executions: Mutex::default() }
     }
 
-    /// Replies with the columns and the first page. A result that ends there leaves nothing behind.
+    /// Replies with the columns, the update counts and the first page. A result that ends there leaves nothing behind.
     pub fn execute(&self, id: u64, known_columns: u64, query: Query, reply: &mut Reply) -> Result<()> {
         let ticket = self.client.ticket();
         let canceller = self.client.canceller(&ticket);
@@ -48,6 +49,7 @@ impl Session {
         }
         let mut rows = self.client.execute(ticket, query)?;
         reply.columns(rows.columns(), known_columns);
+        reply.list(rows.update_counts(), |reply, count| reply.u64(*count));
         if !reply.page(&mut rows, 0)? {
             let unfinished = Unfinished { warnings_sent: rows.warnings().len(), rows };
             self.executions.lock().open.insert(id, (canceller, Some(unfinished)));

@@ -18,6 +18,8 @@ const MOST_LOSSES: u32 = 4;
 /// Between two requests to a node that is catching up.
 const PAUSE: Duration = Duration::from_millis(25);
 
+const IN_DOUBT: &str = "the statement may or may not have taken effect";
+
 /// What can go wrong with a node, rather than with a statement.
 #[derive(Clone, Copy, PartialEq)]
 enum Fault {
@@ -61,7 +63,7 @@ fn verdict(hold: Hold, effect: Effect, fault: Fault) -> Verdict {
         (_, _, Silent) => Verdict::Wait,
         (Hold::Nothing, Unknown, Lost | ShuttingDown)
         | (Hold::Transaction, Commit, Lost | ShuttingDown | CatchingUp) => {
-            Verdict::Fail(SqlState::OUTCOME_UNKNOWN, "the statement may or may not have taken effect")
+            Verdict::Fail(SqlState::OUTCOME_UNKNOWN, IN_DOUBT)
         }
         (Hold::Transaction, Read | Begin | Unknown, Lost | ShuttingDown | CatchingUp) => {
             Verdict::Fail(SqlState::TRANSACTION_LOST, "the transaction is lost with its node; roll it back")
@@ -146,6 +148,9 @@ impl<T: Transport> Journey<'_, '_, T> {
         };
         loop {
             match replies.begin().await {
+                Beginning::Failed(error) if self.is_in_doubt(&error, hold) => {
+                    return Err(SqlState::OUTCOME_UNKNOWN.error(format!("{IN_DOUBT}: {error}")));
+                }
                 Beginning::Failed(error) if is_fault(&error) && !self.nodes.is_alone() => {
                     return self.after(error, link, hold).await.map(|()| None);
                 }
@@ -156,6 +161,17 @@ impl<T: Transport> Journey<'_, '_, T> {
                 }
             }
         }
+    }
+
+    /// Whether a change may have been committed, in a session that ends with its node.
+    fn is_in_doubt(&self, error: &Error, hold: Hold) -> bool {
+        let Request::Execute { query, .. } = self.request else { return false };
+        let commits = || match (effect(self.request), hold) {
+            (Effect::Commit, Hold::Transaction | Hold::Settings) => true,
+            (Effect::Unknown, Hold::Nothing | Hold::Settings) => !query.transactional,
+            _ => false,
+        };
+        (self.nodes.is_alone() || hold == Hold::Settings) && error.state() == SqlState::CONNECTION_LOST && commits()
     }
 
     /// Whether the request leaves a silent node. It stays while there is no other to go to.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use keyway_protocol::batch::Batch;
-use keyway_protocol::frame::{Reply, Summary};
+use keyway_protocol::frame::{Reply, Summary, UNKNOWN_COUNT};
 use keyway_protocol::{Error, Result};
 
 use crate::connection::Message;
@@ -24,7 +24,7 @@ pub struct Rows<T: Transport> {
     ahead: Option<Batch>,
     /// Bytes that were read and not yet granted again.
     consumed: u32,
-    count: Option<u64>,
+    counts: Vec<u64>,
     warnings: Vec<Error>,
     end: Option<Result<Summary>>,
 }
@@ -35,8 +35,8 @@ impl<T: Transport> Rows<T> {
             Message::Columns(columns) => (columns, None),
             other => (Columns::none(), Some(other)),
         };
-        let (current, ahead, consumed, count, warnings, end) = Default::default();
-        let mut rows = Rows { replies, columns, current, ahead, consumed, count, warnings, end };
+        let (current, ahead, consumed, counts, warnings, end) = Default::default();
+        let mut rows = Rows { replies, columns, current, ahead, consumed, counts, warnings, end };
         first.into_iter().for_each(|message| rows.accept(Ok(message)));
         rows.wait().await?;
         rows.look_ahead().await;
@@ -100,9 +100,17 @@ impl<T: Transport> Rows<T> {
         &self.replies.link.welcome.node
     }
 
-    /// The rows that a statement without a result changed.
+    /// The rows that a statement changed, as far as they are known. A query has no count.
     pub fn update_count(&self) -> Option<u64> {
-        self.count
+        self.counts
+            .iter()
+            .map(|count| if *count == UNKNOWN_COUNT { 0 } else { *count })
+            .reduce(|sum, count| sum + count)
+    }
+
+    /// For each statement of a batch, the rows that it changed.
+    pub fn update_counts(&self) -> &[u64] {
+        &self.counts
     }
 
     /// Those so far. One that rows are missing may come only with the result's end.
@@ -135,7 +143,7 @@ impl<T: Transport> Rows<T> {
             // A warning may come first.
             Ok(Message::Columns(columns)) if self.columns.is_empty() => self.columns = columns,
             Ok(Message::Batch(batch)) => self.ahead = Some(batch),
-            Ok(Message::Other(Reply::Count(count))) => self.count = Some(count),
+            Ok(Message::Other(Reply::Count(count))) => self.counts.push(count),
             Ok(Message::Other(Reply::Warning(warning))) => self.warnings.push(warning),
             Ok(Message::Other(Reply::End(summary))) => self.end = Some(Ok(summary)),
             Ok(_) => self.end = Some(Err(unexpected())),

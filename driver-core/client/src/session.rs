@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use keyway_protocol::frame::{Query, Reply, Request, Welcome};
-use keyway_protocol::{Result, Type, Value};
+use keyway_protocol::{Result, SqlState, Type, Value};
 use keyway_routing::{Statement, TableRoute};
 
 use crate::cancel::{Canceller, Ticket};
@@ -66,6 +66,17 @@ impl<T: Transport> Client<T> {
     /// Runs a statement with a value for each `?`, and returns when its first rows are there.
     pub async fn query(&self, sql: &str, parameters: &[Value<'_>]) -> Result<Rows<T>> {
         self.execute(self.ticket(), Query { sql, parameters: parameters.into(), ..Query::default() }).await
+    }
+
+    /// Makes a write once for each set of values, whole or not at all, and gives the rows that each changed.
+    pub async fn batch<'v>(&self, sql: &str, sets: &[impl AsRef<[Value<'v>]>]) -> Result<Vec<u64>> {
+        let Some(first) = sets.first() else { return Ok(Vec::new()) };
+        if sets.iter().any(|set| set.as_ref().len() != first.as_ref().len()) {
+            return Err(SqlState::WRONG_PARAMETER_COUNT.error("the sets of a batch differ in length"));
+        }
+        let parameters = sets.iter().flat_map(AsRef::as_ref).map(Value::borrowed).collect();
+        let query = Query { sql, parameters, batch: sets.len().try_into().unwrap_or(u32::MAX), ..Query::default() };
+        Ok(self.execute(self.ticket(), query).await?.update_counts().into())
     }
 
     pub fn ticket(&self) -> Ticket {

@@ -117,6 +117,8 @@ states! {
     NODE_UNAVAILABLE = b"58K02",
     /// A source refused a statement, or no longer has the columns that its table needs.
     SOURCE_FAILED = b"58K03",
+    /// Some sources have committed a transaction, and others have not.
+    PARTLY_COMMITTED = b"58K04",
     BAD_CONFIGURATION = b"F0000",
     /// ODBC's code, so that a timeout can be told from a cancel.
     TIMEOUT = b"HYT00",

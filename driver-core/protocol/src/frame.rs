@@ -18,6 +18,9 @@ pub const NODE_PATH: &str = "/v1/node";
 pub const NODE_HEADER: &str = "keyway-node";
 pub const DEFAULT_PORT: u16 = 4412;
 
+/// The count of a batch's statement, where a source's triggers have hidden which of them it changed rows for.
+pub const UNKNOWN_COUNT: u64 = u64::MAX - 1;
+
 pub const HEADER_LENGTH: usize = 12;
 /// The longest body of a request: a statement with its parameters.
 pub const MAX_REQUEST: usize = 64 << 20;
@@ -77,6 +80,32 @@ pub struct Query<'a> {
     pub timeout_millis: u32,
     /// Opens a transaction unless one is open, as when auto-commit is off.
     pub transactional: bool,
+    /// Refuses a statement that would change data.
+    pub read_only: bool,
+    /// Its transaction asks for more than `READ COMMITTED`, which only one without writes can be given.
+    pub isolated: bool,
+    /// Unless 0, a write is made so many times, whole or not at all, each with the next set of `parameters`.
+    pub batch: u32,
+    /// Has a write without `RETURNING` give these columns, by name or by number from 1; if none, its generated keys.
+    pub generated: Option<Vec<Value<'a>>>,
+}
+
+impl<'a> Query<'a> {
+    /// As an `Execute` frame holds it.
+    pub fn read(reader: &mut Reader<'a>) -> Result<Query<'a>> {
+        Ok(Query {
+            max_rows: reader.u64()?,
+            timeout_millis: reader.u32()?,
+            transactional: reader.u8()? != 0,
+            sql: reader.text()?,
+            parameters: reader.list(Reader::value)?.into(),
+            key: reader.list(Reader::value)?.into(),
+            read_only: reader.u8()? != 0,
+            isolated: reader.u8()? != 0,
+            batch: reader.u32()?,
+            generated: (reader.u8()? != 0).then(|| reader.list(Reader::value)).transpose()?,
+        })
+    }
 }
 
 /// From client to server.
@@ -116,6 +145,11 @@ impl<'a> Request<'a> {
                 out.text(query.sql);
                 out.list(&query.parameters, |out, value| out.value(value));
                 out.list(&query.key, |out, value| out.value(value));
+                out.u8(query.read_only.into());
+                out.u8(query.isolated.into());
+                out.u32(query.batch);
+                out.u8(query.generated.is_some().into());
+                query.generated.iter().for_each(|columns| out.list(columns, |out, value| out.value(value)));
             }),
             Request::Describe { sql } => frame(2, &|out| out.text(sql)),
             Request::Credit { bytes } => frame(3, &|out| out.u32(*bytes)),
@@ -129,17 +163,7 @@ impl<'a> Request<'a> {
     pub fn read(kind: u8, body: &'a [u8]) -> Result<Self> {
         let reader = &mut Reader(body);
         Ok(match kind {
-            1 => Request::Execute {
-                credit: reader.u32()?,
-                query: Query {
-                    max_rows: reader.u64()?,
-                    timeout_millis: reader.u32()?,
-                    transactional: reader.u8()? != 0,
-                    sql: reader.text()?,
-                    parameters: reader.list(Reader::value)?.into(),
-                    key: reader.list(Reader::value)?.into(),
-                },
-            },
+            1 => Request::Execute { credit: reader.u32()?, query: Query::read(reader)? },
             2 => Request::Describe { sql: reader.text()? },
             3 => Request::Credit { bytes: reader.u32()? },
             4 => Request::Close,
@@ -227,7 +251,7 @@ pub enum Reply<'a> {
     Columns(&'a [u8]),
     /// Rows, as [`crate::batch`] lays them out. Its length counts against the result's credit.
     Batch(&'a [u8]),
-    /// The rows that a statement without a result changed.
+    /// The rows that a statement changed, before any that it returns. A batch has one for each set of parameters.
     Count(u64),
     /// Each parameter's type, where the statement implies one.
     Parameters(Vec<Option<Type>>),

@@ -16,6 +16,16 @@ pub enum Effect {
 }
 
 impl Statement {
+    /// Whether it is an `INSERT`, `UPDATE`, `DELETE` or `TRUNCATE`.
+    pub fn is_write(&self) -> bool {
+        matches!(self.tokens.first().map(keyword), Some(INSERT | UPDATE | DELETE | TRUNCATE))
+    }
+
+    /// Whether it is a write that gives no rows, and so may be sent as a batch.
+    pub fn only_counts(&self) -> bool {
+        self.is_write() && self.tokens.iter().all(|token| keyword(token) != RETURNING)
+    }
+
     /// Told from the words alone, so it holds for a statement that is too deep for a driver to parse.
     pub fn effect(&self) -> Effect {
         let writes = |token| matches!(keyword(token), INSERT | UPDATE | DELETE | MERGE | INTO | CALL);

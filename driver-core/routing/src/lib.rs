@@ -13,6 +13,7 @@ mod parse;
 mod prefix;
 mod scan;
 mod tokens;
+pub mod write;
 
 pub use definition::{Function, parse_function};
 pub use detect::{KeySources, TableRoute};

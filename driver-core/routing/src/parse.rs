@@ -10,6 +10,7 @@ use crate::definition::{self, Definition};
 use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
+use crate::write::Write;
 use crate::{Prefix, Statement, dblink, lift};
 
 #[derive(Clone, Debug)]
@@ -20,7 +21,10 @@ pub enum Command {
         analyze: bool,
     },
     ExplainRoute(Box<Query>),
+    Write(Box<Write>),
     Begin,
+    /// `BEGIN READ ONLY`.
+    BeginReading,
     Commit,
     Rollback,
     /// Sets the session's `dblink_secret` to the statement's one slot, or clears it if there is none.
@@ -101,14 +105,18 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
     if keyword == ALTER && parser.parse_keyword(SESSION) {
         return dblink::alter_session(parser).map(|()| Ok(Command::SetSecret));
     }
+    if matches!(keyword, INSERT | UPDATE | DELETE | TRUNCATE) {
+        parser.prev_token();
+        return Ok(Write::read(parser.parse_statement()?).map(|write| Command::Write(write.into())));
+    }
     let mut refuse = |state: SqlState, why: &str| {
         while parser.next_token().token != Token::EOF {}
         let (name, at) = (first.to_string().to_uppercase(), first.span.start);
         Ok(Err(state.error(format!("{name} is not possible: {why}")).at(at.line, at.column)))
     };
     let control = match keyword {
-        INSERT | UPDATE | DELETE | MERGE | TRUNCATE | COPY => {
-            return refuse(SqlState::READ_ONLY, "deployed tables are read-only, and change by `keyway deploy`");
+        MERGE | COPY => {
+            return refuse(SqlState::NOT_SUPPORTED, "rows are changed by INSERT, UPDATE, DELETE and TRUNCATE");
         }
         SET | SHOW | CALL | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
             return refuse(SqlState::NOT_SUPPORTED, "Keyway runs queries, EXPLAIN, BEGIN, COMMIT and ROLLBACK");
@@ -130,6 +138,10 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         }
     };
     _ = parser.parse_one_of_keywords(&[TRANSACTION, WORK]);
+    let may_have_mode = matches!(control, Command::Begin);
+    if may_have_mode && !parser.parse_keywords(&[READ, WRITE]) && parser.parse_keywords(&[READ, ONLY]) {
+        return Ok(Ok(Command::BeginReading));
+    }
     Ok(Ok(control))
 }
 

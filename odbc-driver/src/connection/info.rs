@@ -7,7 +7,7 @@ use keyway::Result;
 use keyway::catalog::KEYWORDS;
 use keyway::routing::{ESCAPE_FUNCTIONS, MAX_STATEMENT};
 
-use super::{Connection, SERIALIZABLE};
+use super::{Connection, READ_COMMITTED};
 use crate::diagnostics::State;
 use crate::memory::Answer;
 
@@ -73,7 +73,8 @@ pub fn answer(connection: &Connection, kind: u16) -> Result<Answer> {
         DATA_SOURCE_NAME 2 => Answer::text(connection.session()?.data_source.clone()),
         SERVER_NAME 13 => Answer::text(connection.session()?.server.node.clone()),
         USER_NAME 47 => Answer::text(connection.session()?.server.user.clone()),
-        DATA_SOURCE_READ_ONLY 25 ACCESSIBLE_TABLES 19 => text("Y"),
+        DATA_SOURCE_READ_ONLY 25 => text(if connection.session()?.server.user.is_empty() { "Y" } else { "N" }),
+        ACCESSIBLE_TABLES 19 => text("Y"),
         PROCEDURES 21 ACCESSIBLE_PROCEDURES 20 INTEGRITY 73 => text("N"),
 
         // Names. Tablespaces are schemas, and there are no catalogs.
@@ -106,7 +107,7 @@ pub fn answer(connection: &Connection, kind: u16) -> Result<Answer> {
         // Transactions, which leave cursors open when they end.
         TXN_CAPABLE 46 => Small(1),
         MULTIPLE_ACTIVE_TXN 37 => text("Y"),
-        DEFAULT_TXN_ISOLATION 26 => Int(SERIALIZABLE),
+        DEFAULT_TXN_ISOLATION 26 => Int(READ_COMMITTED),
         TXN_ISOLATION_OPTION 72 => Int(0xF),
         CURSOR_COMMIT_BEHAVIOR 23 CURSOR_ROLLBACK_BEHAVIOR 24 => Small(2),
 
@@ -149,10 +150,11 @@ pub fn answer(connection: &Connection, kind: u16) -> Result<Answer> {
         SQL92_VALUE_EXPRESSIONS 165 => Int(0xF),
 
         // Statements that change data or definitions.
+        INSERT_STATEMENT 172 => Int(0x3),
         ALTER_TABLE 86 ALTER_DOMAIN 117 CREATE_ASSERTION 127 CREATE_CHARACTER_SET 128 CREATE_COLLATION 129
         CREATE_DOMAIN 130 CREATE_SCHEMA 131 CREATE_TABLE 132 CREATE_TRANSLATION 133 CREATE_VIEW 134 DROP_ASSERTION 136
         DROP_CHARACTER_SET 137 DROP_COLLATION 138 DROP_DOMAIN 139 DROP_SCHEMA 140 DROP_TABLE 141 DROP_TRANSLATION 142
-        DROP_VIEW 143 DDL_INDEX 170 INDEX_KEYWORDS 148 INSERT_STATEMENT 172 SQL92_GRANT 158 SQL92_REVOKE 162
+        DROP_VIEW 143 DDL_INDEX 170 INDEX_KEYWORDS 148 SQL92_GRANT 158 SQL92_REVOKE 162
         SQL92_FOREIGN_KEY_DELETE_RULE 156 SQL92_FOREIGN_KEY_UPDATE_RULE 157 => Int(0),
 
         // Scalar functions.

@@ -45,7 +45,7 @@ const AUTO_IPD: i32 = 10001;
 const METADATA_ID: i32 = 10014;
 
 /// A transaction reads one version and changes nothing, which meets every level.
-const SERIALIZABLE: i32 = 8;
+const READ_COMMITTED: i32 = 2;
 
 pub fn unknown_attribute(attribute: i32) -> Error {
     State::INVALID_OPTION.error(format!("attribute {attribute} is unknown, or cannot be used so"))
@@ -89,6 +89,7 @@ impl Environment {
             (ODBC_VERSION | OUTPUT_NTS, _) => return Err(invalid_value(attribute, value)),
             _ => return Err(unknown_attribute(attribute)),
         }
+        self.pass_mode_on();
         Ok(())
     }
 }
@@ -142,7 +143,15 @@ impl Connection {
         // Applications set 0 by habit, which must not undo the protection against a silent server.
         config.network_timeout = self.attributes.network_timeout.and_then(seconds).or(config.network_timeout);
         self.session = Some(Arc::new(Session::open(options, self.api, self.attributes.manual_commit)?));
+        self.pass_mode_on();
         Ok(())
+    }
+
+    fn pass_mode_on(&self) {
+        let isolated = self.attributes.isolation.is_some_and(|level| level > READ_COMMITTED);
+        self.session
+            .iter()
+            .for_each(|it| it.set_mode(session::Mode { read_only: self.attributes.read_only, isolated }));
     }
 
     /// Frees the connection's statements and descriptors too.
@@ -167,7 +176,7 @@ impl Connection {
             ACCESS_MODE => Answer::Int(attributes.read_only.into()),
             AUTOCOMMIT => Answer::Int((!attributes.manual_commit).into()),
             METADATA_ID => Answer::Int(attributes.metadata_id.into()),
-            ISOLATION => Answer::Int(attributes.isolation.unwrap_or(SERIALIZABLE)),
+            ISOLATION => Answer::Int(attributes.isolation.unwrap_or(READ_COMMITTED)),
             LOGIN_TIMEOUT => Answer::Int(attributes.login_timeout.unwrap_or(0) as i32),
             CONNECTION_TIMEOUT => Answer::Int(attributes.network_timeout.unwrap_or(0) as i32),
             CONNECTION_DEAD => Answer::Int((!self.session().is_ok_and(|session| session.is_alive())).into()),

@@ -47,12 +47,21 @@ impl Lineage {
     }
 }
 
+/// What the connection's attributes ask of each statement.
+#[derive(Clone, Copy, Default)]
+pub struct Mode {
+    pub read_only: bool,
+    /// Above `READ COMMITTED`.
+    pub isolated: bool,
+}
+
 /// What a statement needs to run.
 #[derive(Clone)]
 pub struct Link {
     pub client: Client,
     pub lineage: Lineage,
     pub manual_commit: bool,
+    pub mode: Mode,
     in_transaction: bool,
 }
 
@@ -70,7 +79,14 @@ impl Session {
     pub fn open(Options { config, text_width, data_source }: Options, api: Api, manual_commit: bool) -> Result<Self> {
         let client = Client::connect_with(&config)?;
         let (describer, server) = (Describer { api, text_width }, client.server().clone());
-        let link = Link { client, lineage: Lineage::of_this_process(), manual_commit, in_transaction: false }.into();
+        let link = Link {
+            client,
+            lineage: Lineage::of_this_process(),
+            manual_commit,
+            mode: Mode::default(),
+            in_transaction: false,
+        }
+        .into();
         Ok(Session { describer, data_source, config, server, statements: Mutex::default(), link })
     }
 
@@ -100,6 +116,10 @@ impl Session {
     /// `None` restores the connection string's limit.
     pub fn set_network_timeout(&self, timeout: Option<Duration>) -> Result<()> {
         self.link(false)?.client.set_network_timeout(timeout.or(self.config.network_timeout))
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        lock(&self.link).mode = mode;
     }
 
     pub fn set_manual_commit(&self, manual: bool) -> Result<()> {

@@ -3,6 +3,7 @@
 //! The server keeps nothing for a prepared statement, so preparing costs no round trip.
 
 mod attributes;
+mod batch;
 mod cancel;
 pub mod catalog;
 mod cursor;
@@ -202,7 +203,9 @@ impl Statement {
             }
         }
         awaited.read_sets(&mut self.parameters, &mut self.pending);
-        self.run_pending(diagnostics)
+        let is_batch =
+            self.pending.len() > 1 && keyway::routing::Statement::scan(&self.sql).is_ok_and(|sql| sql.only_counts());
+        if is_batch { self.run_batch(diagnostics) } else { self.run_pending(diagnostics) }
     }
 
     /// Runs sets of parameters up to the first that gives a result.
@@ -250,7 +253,14 @@ impl Statement {
         let (ticket, interrupt) = (link.client.ticket(), Interrupt::of(self.handle));
         interrupt.watch(link.client.canceller(&ticket))?;
         let (max_rows, timeout_millis) = (self.attributes.max_rows as u64, self.attributes.timeout_millis());
-        let query = Query { max_rows, timeout_millis, transactional: link.manual_commit, ..query };
+        let query = Query {
+            max_rows,
+            timeout_millis,
+            transactional: link.manual_commit,
+            read_only: link.mode.read_only,
+            isolated: link.manual_commit && link.mode.isolated,
+            ..query
+        };
         let rows = link.client.execute(ticket, query)?;
         Ok(Cursor::new(rows, self.attributes.scrollable, self.session.config.partial, link.lineage, interrupt))
     }

@@ -23,6 +23,8 @@ const IGNORE: u16 = 1;
 
 pub enum Status {
     Success = 0,
+    /// It failed with the rest of its array, and the cause may lie in another set.
+    FailedWithOthers = 1,
     Error = 5,
     Unused = 7,
 }

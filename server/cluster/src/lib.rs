@@ -1,5 +1,8 @@
 //! Many nodes as one: membership, placement, links and distributed stages.
 
+// A session keeps parsed statements, whose types are too deep for the default to prove them `Send`.
+#![recursion_limit = "256"]
+
 mod cluster;
 mod copies;
 mod deploy;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use keyway_protocol::{Column, Value};
 
+use crate::SourceColumn;
 use crate::manifest::Operation;
 use crate::select::{Table, Term};
 
-/// Columns are named by their places among the table's.
+/// Columns are named by their places among the table's, whose last ones are those of [`Storage::row_id`].
 #[derive(Clone, Debug)]
 pub struct Change {
     pub table: Arc<Table>,
@@ -23,54 +24,49 @@ pub struct Change {
 pub struct Storage {
     /// Empty if it has none.
     pub primary_key: Vec<usize>,
+    /// Hidden columns that name a row while it is locked. They serve before the primary key.
+    pub row_id: Vec<SourceColumn>,
     /// The column that the source numbers by itself.
     pub generated: Option<usize>,
+    /// In the source's language, where it has no word for a column's default.
+    pub defaults: Vec<(usize, String)>,
 }
 
-/// A value is stored exactly, or is an error: it is never rounded or cut to fit.
+/// A value is stored exactly, or is an error: it is never rounded or cut to fit. A key is compared as the source's
+/// own unique index compares it.
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// Each of [`Given::rows`] has values for these columns. The others take their defaults.
+    /// Each of [`Given::rows`] has values for `columns`, and the others take their defaults. With `conflict`, a row
+    /// is passed over if it would repeat the unique key of those columns, or any if there are none.
     Insert {
         columns: Vec<usize>,
-        conflict: Option<Conflict>,
+        conflict: Option<Vec<usize>>,
     },
-    Update(Update),
+    /// Of the rows that pass all filters. A value is over the row as it was, and `None` is the column's default.
+    Update {
+        set: Vec<(usize, Option<Term>)>,
+        filters: Vec<Term>,
+    },
     /// The rows that pass all of these.
     Delete(Vec<Term>),
-    /// Each of [`Given::rows`] has values for the columns of `set`, and then a row's primary key. The engine asks
-    /// for this where a connector does not accept an [`Action::Update`].
+    /// Each of [`Given::rows`] has values for the columns of `set`, and then for those of `key`. The engine asks for
+    /// this where a connector does not accept an [`Action::Update`].
     UpdateByKey {
         set: Vec<usize>,
         defaults: Vec<usize>,
+        key: Vec<usize>,
     },
-    /// Each of [`Given::rows`] is a row's primary key.
-    DeleteByKey,
+    /// Each of [`Given::rows`] has values for these columns.
+    DeleteByKey(Vec<usize>),
+    /// Only locks and returns the rows that [`Action::DeleteByKey`] would delete.
+    LockByKey(Vec<usize>),
     Truncate,
-}
-
-#[derive(Clone, Debug)]
-pub struct Update {
-    /// Over the row as it was. `None` is the column's default.
-    pub set: Vec<(usize, Option<Term>)>,
-    /// A row must pass them all.
-    pub filters: Vec<Term>,
-}
-
-/// What to do with a row that would break a unique key.
-#[derive(Clone, Debug)]
-pub struct Conflict {
-    /// The key's columns; none for any key.
-    pub key: Vec<usize>,
-    /// Of the row that is there. Its terms are over that row's columns, and then those of the row that was to be
-    /// inserted. Without it, the row is passed over.
-    pub update: Option<Update>,
 }
 
 /// The values that a change is made with.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Given<'a> {
-    /// Each value is NULL, or one that its column's type holds exactly.
+    /// Each new value has come through [`Table::storable`].
     pub rows: &'a [Vec<Value<'a>>],
     /// Those of the terms' slots.
     pub slots: &'a [Value<'a>],
@@ -88,8 +84,8 @@ impl Action {
     pub fn operation(&self) -> Operation {
         match self {
             Action::Insert { .. } => Operation::Insert,
-            Action::Update(_) | Action::UpdateByKey { .. } => Operation::Update,
-            Action::Delete(_) | Action::DeleteByKey => Operation::Delete,
+            Action::Update { .. } | Action::UpdateByKey { .. } | Action::LockByKey(_) => Operation::Update,
+            Action::Delete(_) | Action::DeleteByKey(_) => Operation::Delete,
             Action::Truncate => Operation::Truncate,
         }
     }

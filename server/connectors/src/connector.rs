@@ -124,6 +124,8 @@ pub struct SourceColumn {
     pub read_as: Option<(&'static str, &'static str)>,
     /// Of text that is not of the type that bound text has. `comparing` is then of the converted value.
     pub converted: Option<Converted>,
+    /// The places to which the source rounds a time's seconds or a float, if it does.
+    pub places: Option<u8>,
 }
 
 /// SQL to put before and after a value.
@@ -159,7 +161,15 @@ impl SourceColumn {
     /// One that the source itself never compares.
     pub fn new(column: Column) -> SourceColumn {
         let native = column.ty.to_string();
-        SourceColumn { column, native, readable: true, comparing: Comparing::Unknown, read_as: None, converted: None }
+        SourceColumn {
+            column,
+            native,
+            readable: true,
+            comparing: Comparing::Unknown,
+            read_as: None,
+            converted: None,
+            places: None,
+        }
     }
 
     pub fn unreadable(name: &str, native: &str) -> SourceColumn {

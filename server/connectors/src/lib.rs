@@ -12,6 +12,7 @@ mod kinds;
 pub mod manifest;
 pub mod select;
 mod settings;
+mod storable;
 pub mod workers;
 
 pub use arrays::{Refusal, conform};

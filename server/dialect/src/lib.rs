@@ -34,7 +34,7 @@ use datafusion::prelude::SessionConfig;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
-pub use crate::bind::{function_names, is_built_in};
+pub use crate::bind::{Assigned, Assigner, RowBinder, Stand, excluded, function_names, is_built_in};
 pub use crate::codec::{
     read_aggregate, read_expression, read_function, read_window_function, write_expression, write_function,
 };

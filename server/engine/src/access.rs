@@ -1,4 +1,4 @@
-//! Who may read what.
+//! Who may read and write what.
 
 use std::sync::Arc;
 
@@ -52,6 +52,11 @@ impl User {
     /// Whether the user may reach whatever the node can: its files, and any database.
     pub fn is_administrator(&self) -> bool {
         matches!(self, User::Named(name) if name == Users::ADMIN)
+    }
+
+    /// Reading may be public, and writing never is.
+    pub(crate) fn may_write(&self) -> bool {
+        matches!(self, User::Named(_))
     }
 
     /// The one rule of access. [`crate::epoch::Epoch`] applies it to every tablespace that it hands out, and a

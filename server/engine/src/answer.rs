@@ -60,16 +60,24 @@ pub struct Answer {
     afresh: Option<Box<Afresh>>,
     rows_left: u64,
     version: u64,
+    is_counted: bool,
 }
 
 impl Answer {
     /// Of a statement without a result.
     pub(crate) fn none() -> Answer {
-        Answer { source: Source::Ended, plan: None, pending: None, afresh: None, rows_left: u64::MAX, version: 0 }
+        Answer {
+            source: Source::Ended,
+            plan: None,
+            pending: None,
+            afresh: None,
+            rows_left: u64::MAX,
+            version: 0,
+            is_counted: false,
+        }
     }
 
     /// Of a statement that does something. It is never run again.
-    #[allow(dead_code)]
     pub(crate) fn effect(effect: Effect) -> Answer {
         Answer { source: Source::Effect(effect.into()), ..Answer::none() }
     }
@@ -132,12 +140,16 @@ impl Answer {
         }
     }
 
-    /// The rows that were changed: a count for each statement of a batch. To be asked at the end of the rows.
-    pub fn counts(&self) -> &[u64] {
-        match &self.source {
-            Source::Effect(effect) if !effect.outcome.counts.is_empty() => &effect.outcome.counts,
-            _ if self.heading().is_none() => &[0],
-            _ => &[],
+    /// The rows that were changed: a count for each statement of a batch. Known once rows or their end are ready.
+    pub fn take_counts(&mut self) -> Vec<u64> {
+        if std::mem::replace(&mut self.is_counted, true) {
+            return Vec::new();
+        }
+        let has_rows = self.heading().is_some();
+        match &mut self.source {
+            Source::Effect(effect) if !effect.outcome.counts.is_empty() => std::mem::take(&mut effect.outcome.counts),
+            _ if has_rows => Vec::new(),
+            _ => vec![0],
         }
     }
 
@@ -168,7 +180,9 @@ impl Answer {
         let mut next = move |cx: &mut Context<'_>| {
             if !ready!(self.poll_ready(cx))? {
                 found.lock().extend(self.plan.iter().flat_map(|plan| plan.bindings.take_gaps()));
-                return Poll::Ready(Ok((!std::mem::replace(&mut is_counted, true)).then(|| counted(self.counts()))));
+                return Poll::Ready(Ok(
+                    (!std::mem::replace(&mut is_counted, true)).then(|| counted(&self.take_counts()))
+                ));
             }
             let mut bytes = Vec::new();
             self.write(&mut bytes)?;

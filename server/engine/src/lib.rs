@@ -5,7 +5,6 @@ mod answer;
 mod cache;
 mod dblink;
 mod ddl;
-#[allow(dead_code)]
 mod effect;
 mod engine;
 mod epoch;
@@ -25,6 +24,7 @@ mod session;
 mod shortcut;
 mod task;
 mod workers;
+mod write;
 
 pub use access::{Guest, User};
 pub use answer::{Answer, Heading};

@@ -44,12 +44,14 @@ pub(crate) struct Plans {
     settings: usize,
     shapes: Recent<[bool]>,
     pools: Recent<Pool>,
+    /// By their text.
+    pub writes: Recent<crate::write::Prepared>,
 }
 
 impl Plans {
     pub fn new(epoch: Arc<Epoch>, version: u64, settings: &[u8]) -> Plans {
-        let (shapes, pools) = Default::default();
-        Plans { epoch, version, key: settings.into(), settings: settings.len(), shapes, pools }
+        let (shapes, pools, writes) = Default::default();
+        Plans { epoch, version, key: settings.into(), settings: settings.len(), shapes, pools, writes }
     }
 
     /// The statement's entry in the cache, if it has one.

@@ -1,6 +1,6 @@
 //! One client's statements, from text to answer.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use keyway_dialect::{Parameter, Settings};
@@ -8,7 +8,7 @@ use keyway_protocol::frame::{Hold, Query, Standing};
 use keyway_protocol::key::TablespaceMap;
 use keyway_protocol::wire::Writer;
 use keyway_protocol::{Result, SqlState, Type, Value, fold};
-use keyway_routing::{Command, Prefix, Slot, Statement};
+use keyway_routing::{Command, Effect, Prefix, Slot, Statement};
 
 use crate::access::User;
 use crate::answer::{Answer, Heading};
@@ -22,6 +22,7 @@ use crate::partial::Partial;
 use crate::plan::{Afresh, Planner, Pool, Scope};
 use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
+use crate::write::{self, Transaction};
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionOptions {
@@ -61,6 +62,10 @@ pub struct Session {
     /// Of the latest statement's epoch.
     plans: Option<Plans>,
     transaction: Option<Arc<Epoch>>,
+    /// Of the open transaction, once it has written.
+    changes: Option<Arc<Transaction>>,
+    /// Whether the open transaction began `READ ONLY`.
+    only_reads: bool,
     links: Links,
     /// For a sub-query of another session, which has chosen the epoch.
     within: Option<(Arc<Epoch>, Nesting)>,
@@ -120,6 +125,8 @@ impl Session {
             plans: None,
             transaction: None,
             within,
+            changes: None,
+            only_reads: false,
         })
     }
 
@@ -206,7 +213,13 @@ impl Session {
             Command::Query(query) => (query, None),
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
-            Command::Begin | Command::Commit | Command::Rollback | Command::SetSecret | Command::Define(_) => {
+            Command::Write(write) => return write::describe(&self.scope(&self.epoch()), statement, *write),
+            Command::Begin
+            | Command::BeginReading
+            | Command::Commit
+            | Command::Rollback
+            | Command::SetSecret
+            | Command::Define(_) => {
                 return Ok(Description { parameters, heading: None });
             }
         };
@@ -239,13 +252,64 @@ impl Session {
             links: self.links.clone(),
             tablespace: self.tablespace().map(str::to_owned),
             partial: self.partial.clone(),
+            transaction: self.seen(),
         }
     }
 
+    /// The changes that the session's reads see.
+    fn seen(&self) -> Weak<Transaction> {
+        self.changes.as_ref().map(Arc::downgrade).unwrap_or_default()
+    }
+
+    /// Refuses a statement that changes something, where the session may not.
+    fn check_writable(&self, query: &Query) -> Result<()> {
+        if !self.user.may_write() {
+            return Err(SqlState::NOT_ALLOWED.error("a session without a user and password is read-only"));
+        } else if query.read_only || self.only_reads {
+            let what = if query.read_only { "connection" } else { "transaction" };
+            return Err(SqlState::READ_ONLY.error(format!("the {what} is read-only")));
+        } else if query.isolated {
+            let message = "a transaction that writes is READ COMMITTED, and this one has asked for a higher isolation";
+            return Err(SqlState::NOT_SUPPORTED.error(message));
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
+        let scope = Scope { partial: None, ..self.scope(&plans.epoch) };
+        let prepared = match plans.writes.get(query.sql.as_bytes(), || None) {
+            Some(prepared) => prepared.clone(),
+            None => Arc::new(write::Prepared::new(&scope, statement.clone())?),
+        };
+        if !query.parameters.is_empty() && !statement.uses_dblink() {
+            plans.writes.get(query.sql.as_bytes(), || Some(prepared.clone()));
+        }
+        self.check_writable(query)?;
+        let begin = || Transaction::new(&self.planner);
+        let within = self.transaction.is_some().then(|| self.changes.get_or_insert_with(begin).clone());
+        write::start(scope, prepared, query, within)
+    }
+
+    fn end_transaction(&mut self, commits: bool) -> Answer {
+        (self.transaction, self.only_reads) = (None, false);
+        self.changes.take().map_or_else(Answer::none, |changes| write::end(changes, commits, &self.planner))
+    }
+
     fn answer(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
+        if let Some(changes) = &self.changes {
+            changes.check().or_else(|failed| match statement.effect() {
+                Effect::Commit | Effect::Rollback => Ok(()),
+                _ => Err(failed),
+            })?;
+        }
+        if statement.is_write() && !self.queries_only {
+            return self.write(statement, query, plans);
+        } else if query.batch > 0 {
+            return Err(SqlState::NOT_SUPPORTED.error("only INSERT, UPDATE and DELETE can be sent as a batch"));
+        }
         statement.check_parameters(query.parameters.len())?;
         let values = || statement.slots().iter().map(|slot| slot.value(&query.parameters));
-        let restriction = || restriction(statement.prefix(), query);
+        let restriction = || restriction(statement.prefix(), &query.parameters, &query.key);
         let afresh = |epoch: &Arc<Epoch>, reused| {
             let values = values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
             Ok(Afresh {
@@ -262,6 +326,7 @@ impl Session {
         if let Some(mut plan) = pool.and_then(Pool::take)
             && plan.bind(values(), restriction()?)
         {
+            self.changes.iter().for_each(|_| plan.bindings.join(&self.seen()));
             return Answer::run(plan, || afresh(&plans.epoch, true));
         }
 
@@ -276,13 +341,16 @@ impl Session {
             }
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
             Command::Define(definition) => {
+                self.check_writable(query)?;
                 let job = Job { engine: self.engine.clone(), scope: once.scope, values: once.values };
                 return job.effect(*definition, &once.restriction).map(Answer::effect);
             }
-            control => {
-                self.transaction = matches!(control, Command::Begin).then(|| plans.epoch.clone());
+            begin @ (Command::Begin | Command::BeginReading) => {
+                self.transaction = Some(plans.epoch.clone());
+                self.only_reads |= matches!(begin, Command::BeginReading);
                 return Ok(Answer::none());
             }
+            end => return Ok(self.end_transaction(matches!(end, Command::Commit))),
         };
 
         if !statement.uses_dblink()
@@ -302,6 +370,7 @@ impl Session {
             if let Some(mut plan) = plan.map(|plan| pool.adopt(plan))
                 && plan.bind(values(), restriction()?)
             {
+                plan.bindings.join(&once.scope.transaction);
                 return Answer::run(plan, || Ok(Afresh { reused: true, ..once }));
             }
         }
@@ -318,13 +387,13 @@ fn not_a_query() -> keyway_protocol::Error {
     SqlState::READ_ONLY.error("only queries of tables are answered here")
 }
 
-fn restriction(prefix: &Prefix, query: &Query) -> Result<Restriction> {
+pub(crate) fn restriction(prefix: &Prefix, parameters: &[Value], key: &[Value]) -> Result<Restriction> {
     let owned = |value: &Value| value.clone().into_owned();
-    Ok(match (prefix, query.key.is_empty()) {
+    Ok(match (prefix, key.is_empty()) {
         (Prefix::None, true) => Restriction::None,
-        (Prefix::None, false) => Restriction::Key(query.key.iter().map(owned).collect()),
+        (Prefix::None, false) => Restriction::Key(key.iter().map(owned).collect()),
         (Prefix::Key(slots), true) => {
-            Restriction::Key(slots.iter().map(|slot| owned(slot.value(&query.parameters))).collect())
+            Restriction::Key(slots.iter().map(|slot| owned(slot.value(parameters))).collect())
         }
         (Prefix::Partition(partition), true) => Restriction::Partition(*partition),
         (_, false) => return Err(SqlState::SYNTAX.error("a statement whose key is set takes no prefix")),

@@ -1,5 +1,8 @@
 //! The `keyway` program as a library: the server, and the command line.
 
+// A session keeps parsed statements, whose types are too deep for the default to prove them `Send`.
+#![recursion_limit = "256"]
+
 mod cancels;
 pub mod cli;
 mod format;

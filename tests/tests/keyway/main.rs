@@ -19,3 +19,4 @@ mod shell;
 mod splout;
 mod stored;
 mod tpch;
+mod writes;

@@ -42,6 +42,10 @@ impl Client {
         finish(self.0.query(sql, parameters)).map(Rows)
     }
 
+    pub fn batch<'v>(&self, sql: &str, sets: &[impl AsRef<[Value<'v>]>]) -> Result<Vec<u64>> {
+        finish(self.0.batch(sql, sets))
+    }
+
     pub fn ticket(&self) -> Ticket {
         self.0.ticket()
     }
@@ -110,6 +114,10 @@ impl Rows {
 
     pub fn update_count(&self) -> Option<u64> {
         self.0.update_count()
+    }
+
+    pub fn update_counts(&self) -> &[u64] {
+        self.0.update_counts()
     }
 
     pub fn warnings(&self) -> &[Error] {

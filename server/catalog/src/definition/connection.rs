@@ -20,6 +20,7 @@ pub struct Connection {
     /// The names by which `GaianQuery` passes SQL to it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub source_lists: Vec<String>,
+    pub read_only: bool,
     /// Every other key. The connector's manifest says which there are.
     pub properties: BTreeMap<String, Located<Secret>>,
 }
@@ -45,7 +46,8 @@ impl Connection {
                 return Err(item.error(format!("expected a table, as in [connections.{name}] and then url = \"…\"")));
             }
             let secret = |item: &Item| item.located(|item| Ok(Secret(item.literal()?.text)));
-            let properties = item.entries()?.into_iter().filter(|(key, _)| key != "url" && key != "source_lists");
+            let properties =
+                item.entries()?.into_iter().filter(|(key, _)| !["url", "source_lists", "read_only"].contains(&&**key));
             let properties = properties.map(|(key, item)| Ok((key, secret(&item)?))).collect::<Result<_>>()?;
             let source_lists = item.optional("source_lists", |lists| lists.each(Item::text))?.unwrap_or_default();
             Ok(Connection {
@@ -53,6 +55,7 @@ impl Connection {
                 url: secret(&item.required("url")?)?,
                 folder: folder.into(),
                 source_lists,
+                read_only: item.optional("read_only", Item::boolean)?.unwrap_or(false),
                 properties,
             })
         };

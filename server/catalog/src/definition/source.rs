@@ -14,7 +14,7 @@ const KEYS: &str = "name connection map match constants allow_missing";
 const DATABASE_KEYS: &str = "table schema query";
 const FETCH_KEYS: &str =
     "split_column split_min split_max num_threads rowset max_buffer_mb max_total_buffer_mb query_timeout";
-const LIVE_KEYS: &str = "keys range shard null_key node memory pushdown";
+const LIVE_KEYS: &str = "keys range shard null_key node memory pushdown read_only";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Source {
@@ -40,6 +40,7 @@ pub struct Source {
     pub memory: Option<InMemory>,
     /// Whether the source may do part of a query's work.
     pub pushdown: bool,
+    pub read_only: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -134,6 +135,7 @@ impl Source {
             node,
             memory,
             pushdown,
+            read_only: false,
         }
     }
 
@@ -177,6 +179,7 @@ impl Source {
             node: item.optional("node", Item::text)?,
             memory: item.optional("memory", |memory| InMemory::read(memory, is_database))?.flatten(),
             pushdown: flag("pushdown", true)?,
+            read_only: flag("read_only", false)?,
             connection,
             origin,
         };

@@ -11,11 +11,13 @@ use keyway_protocol::{Column, Result, SqlState};
 use super::pool::Pool;
 use super::read::Read;
 use super::split::Split;
-use super::transaction::Changes;
-use super::{Driver, pass, sql};
+use super::storage::storage;
+use super::transaction::{Changes, in_doubt};
+use super::{Driver, change, pass, sql};
+use crate::change::{Change, Changed, Given, Storage};
 use crate::define::Step;
 use crate::manifest::{Manifest, Operation, Property};
-use crate::select::{Input, Select};
+use crate::select::{Input, Select, Table};
 use crate::{Connector, Description, Leaf, Passed, Prepared, Settings, Transaction};
 
 pub const POOL_SIZE: Property =
@@ -102,6 +104,26 @@ impl Connector for Database {
         self.require(Operation::PassThrough)?;
         let num_threads = if self.manifest().can(Operation::ParallelFetch) { fetch.num_threads } else { 1 };
         pass::run(&self.0, text, &Fetch { num_threads, ..fetch.clone() }).await
+    }
+
+    async fn storage(&self, table: &Table) -> Result<Storage> {
+        self.0.take().await?.call(table, |client, table| Box::pin(storage(client, table))).await
+    }
+
+    fn accepts(&self, change: &Change) -> Result<()> {
+        self.require(change.action.operation()).and_then(|()| change::check(change))
+    }
+
+    async fn apply(self: Arc<Self>, change: &Change, given: Given<'_>) -> Result<Changed> {
+        if !change::is_one_statement(change, given) {
+            let mut transaction = self.begin().await?;
+            let changed = transaction.apply(change, given).await?;
+            return transaction.commit().await.map(|()| changed);
+        }
+        let mut lease = self.0.take().await?;
+        lease.forbid_retry();
+        let dialect = lease.client().dialect();
+        change::apply(&mut lease, change, given).await.map_err(|error| in_doubt(dialect, error))
     }
 
     async fn begin(self: Arc<Self>) -> Result<Box<dyn Transaction>> {

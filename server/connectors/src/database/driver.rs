@@ -46,6 +46,11 @@ pub trait Client: Send {
     /// Changes nothing. A statement that returns no rows has no columns.
     async fn describe(&mut self, relation: &Relation) -> Result<Description>;
 
+    /// The names of its columns, from a database whose catalog cannot be asked in SQL.
+    async fn primary_key(&mut self, _schema: Option<&str>, _table: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     /// Runs a statement, prepared and kept for the next time, and reads its result into `columns`. A value that its
     /// column cannot hold exactly is an error that names both. With no columns, the batches only count rows.
     fn query<'a>(

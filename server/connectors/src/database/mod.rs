@@ -2,7 +2,9 @@
 
 mod blocking;
 mod budget;
+mod change;
 mod connector;
+mod constraint;
 mod define;
 mod driver;
 mod flow;
@@ -16,6 +18,7 @@ mod read;
 mod split;
 mod sql;
 pub mod sqlite;
+mod storage;
 mod transaction;
 
 pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};

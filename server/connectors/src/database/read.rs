@@ -36,7 +36,7 @@ impl Read {
     }
 
     pub async fn whole(&self, lease: &mut Lease, values: &[Value<'_>], outlet: &Outlet) -> Last {
-        let values = Vec::from_iter(self.statement.slots.iter().map(|slot| values[*slot].borrowed()));
+        let values = self.statement.bound(values);
         self.part(lease, &self.statement.text, &values, |batch| outlet.give(batch)).await
     }
 

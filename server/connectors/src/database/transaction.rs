@@ -1,27 +1,32 @@
-//! Changes that take effect together. A transaction that is dropped closes its client, which undoes it.
+//! Changes that take effect together.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use keyway_catalog::definition::Origin;
-use keyway_protocol::{Result, SqlState, Value};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use keyway_protocol::{Error, Result, SqlState, Value};
+use tokio::runtime::Handle;
 
-use super::Dialect;
 use super::pool::{Lease, Pool, Rest};
+use super::{Dialect, change, sql};
 use crate::Transaction;
-use crate::change::{Action, Change, Changed, Given};
+use crate::change::{Change, Changed, Given};
 use crate::select::Select;
 
-/// Of one INSERT, unless one row has more. Both are well below what any database takes.
-const MAX_VALUES: usize = 2000;
-const MAX_BYTES: usize = 1 << 20;
+/// Two transactions that wait for each other in two databases are a deadlock that neither can see. MySQL and SQLite
+/// have such limits of their own.
+const POSTGRES_BEGIN: &str = "BEGIN; SET LOCAL lock_timeout = '50s'";
+/// SQLite can wait for the right to write only at the start. Once it spills changed pages, it shuts readers out.
+const SQLITE_BEGIN: &str = "PRAGMA cache_spill = 65536; BEGIN IMMEDIATE";
 
 pub struct Changes {
-    lease: Lease,
-    /// An insert failed or was dropped, so some of its rows may be missing.
-    broken: bool,
+    /// Until the transaction ends.
+    lease: Option<Lease>,
+    pool: Arc<Pool>,
+    /// A transaction may be dropped on any thread.
+    runtime: Handle,
     _rest: Rest,
 }
 
@@ -29,68 +34,86 @@ impl Changes {
     pub async fn begin(pool: &Arc<Pool>) -> Result<Changes> {
         let mut lease = pool.take().await?;
         lease.altered = true;
-        // SQLite can wait for the right to write only at the start.
-        let begin = if lease.client().dialect() == Dialect::Sqlite { "BEGIN IMMEDIATE" } else { "BEGIN" };
+        let begin = match lease.client().dialect() {
+            Dialect::Postgres => POSTGRES_BEGIN,
+            Dialect::Sqlite => SQLITE_BEGIN,
+            Dialect::MySql | Dialect::Odbc { .. } => "BEGIN",
+        };
         lease.execute(begin).await?;
-        Ok(Changes { lease, broken: false, _rest: pool.rest() })
+        Ok(Changes { lease: Some(lease), pool: pool.clone(), runtime: Handle::current(), _rest: pool.rest() })
     }
 
-    fn check(&self) -> Result<()> {
-        match self.broken {
-            true => Err(SqlState::WRONG_STATE.error("the transaction is undone, since one of its changes failed")),
-            false => Ok(()),
-        }
+    fn lease(&mut self) -> &mut Lease {
+        self.lease.as_mut().expect("only the end of a transaction takes its lease")
     }
 }
 
 #[async_trait]
 impl Transaction for Changes {
     async fn apply(&mut self, change: &Change, given: Given<'_>) -> Result<Changed> {
-        self.check()?;
-        self.broken = true;
-        let (Action::Insert { columns, conflict: None }, Origin::Database { relation, .. }, []) =
-            (&change.action, &*change.table.leaf.origin, &*change.returning)
-        else {
-            return Err(SqlState::NOT_SUPPORTED.error("a database takes only plain inserts"));
+        change::apply(self.lease(), change, given).await
+    }
+
+    fn read<'a>(
+        &'a mut self,
+        select: &'a Select,
+        values: &'a [Value<'a>],
+        locking: bool,
+    ) -> BoxStream<'a, Result<RecordBatch>> {
+        // The stream borrows its statement, so the two are driven as one future that sends its batches.
+        let (sender, mut batches) = tokio::sync::mpsc::channel(1);
+        let (pool, lease) = (self.pool.clone(), self.lease());
+        let read = async move {
+            let mut statement =
+                sql::write(select).ok_or_else(|| SqlState::INTERNAL.error("the select was not prepared"))?;
+            if locking && lease.client().dialect() != Dialect::Sqlite {
+                statement.text += sql::LOCKING;
+            }
+            let (values, columns) = (statement.bound(values), select.columns());
+            lease.busy = true;
+            let mut rows = lease.client().query(&statement.text, &values, &columns, None);
+            while let Some(batch) = pool.watch(rows.try_next()).await? {
+                _ = sender.send(Ok(batch)).await;
+            }
+            drop(rows);
+            lease.busy = false;
+            Ok(())
         };
-        let (dialect, width) = (self.lease.client().dialect(), columns.len());
-        let own = &change.table.description.columns;
-        let names = Vec::from_iter(columns.iter().map(|place| dialect.name(&own[*place].column.name)));
-        let head = format!("INSERT INTO {} ({}) VALUES", dialect.relation(relation), names.join(", "));
-        // Not every database behind ODBC takes a list of rows.
-        let max_values = if matches!(dialect, Dialect::Odbc { .. }) { width } else { MAX_VALUES };
-        let (mut count, mut values, mut bytes) = (0, Vec::new(), 0);
-        for (row, given_row) in given.rows.iter().enumerate() {
-            for value in given_row.iter().map(Value::borrowed) {
-                bytes += match &value {
-                    Value::Text(text) => text.len(),
-                    Value::Binary(binary) => binary.len(),
-                    _ => 0,
-                };
-                values.push(value);
-            }
-            if values.len() + width > max_values || bytes > MAX_BYTES || row + 1 == given.rows.len() {
-                let places = Vec::from_iter((1..=values.len()).map(|number| dialect.placeholder(number)));
-                let tuples = Vec::from_iter(places.chunks(width).map(|row| format!("({})", row.join(", "))));
-                let insert = (format!("{head} {}", tuples.join(", ")), std::mem::take(&mut values));
-                count += self.lease.call(&insert, |client, (sql, values)| client.execute(sql, values)).await?;
-                bytes = 0;
-            }
-        }
-        self.broken = false;
-        Ok(Changed { count, returned: Vec::new() })
+        let failure = read.into_stream().filter_map(|end: Result<()>| std::future::ready(end.err().map(Err)));
+        stream::select(stream::poll_fn(move |cx| batches.poll_recv(cx)), failure).boxed()
     }
-
-    fn read<'a>(&'a mut self, _: &'a Select, _: &'a [Value<'a>], _: bool) -> BoxStream<'a, Result<RecordBatch>> {
-        Box::pin(futures::stream::iter([Err(SqlState::NOT_SUPPORTED.error("a database takes only plain inserts"))]))
-    }
-
-    async fn rollback(self: Box<Self>) {}
 
     async fn commit(mut self: Box<Self>) -> Result<()> {
-        self.check()?;
-        self.lease.execute("COMMIT").await?;
-        self.lease.altered = false;
+        let dialect = self.lease().client().dialect();
+        self.lease().execute("COMMIT").await.map_err(|error| in_doubt(dialect, error))?;
+        self.lease.take().into_iter().for_each(|mut lease| lease.altered = false);
         Ok(())
+    }
+
+    async fn rollback(mut self: Box<Self>) {
+        if let Some(lease) = self.lease.take() {
+            undo(lease).await;
+        }
+    }
+}
+
+impl Drop for Changes {
+    fn drop(&mut self) {
+        if let Some(lease) = self.lease.take() {
+            self.runtime.spawn(undo(lease));
+        }
+    }
+}
+
+/// A client that cannot roll back is closed, which undoes its transaction too.
+async fn undo(mut lease: Lease) {
+    lease.altered = lease.busy || lease.execute("ROLLBACK").await.is_err();
+}
+
+/// The error of a statement that commits. SQLite is within the node, and loses no reply.
+pub fn in_doubt(dialect: Dialect, error: Error) -> Error {
+    match error.state() == SqlState::SOURCE_UNAVAILABLE && dialect != Dialect::Sqlite {
+        true => SqlState::OUTCOME_UNKNOWN.error(format!("the change may or may not have taken effect: {error}")),
+        false => error,
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt};
 use keyway_catalog::definition::{Fetch, Origin, Relation};
+use keyway_connectors::change::{Action, Change, Given};
 use keyway_connectors::select::{Input, Select, Table, Term};
-use keyway_connectors::{Connector, Leaf, Passed, Rows};
+use keyway_connectors::{Connector, Leaf, Passed, Rows, Transaction};
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Result, SqlState, Type, Value};
 use keyway_tests::databases::Database;
@@ -214,24 +214,33 @@ async fn a_passed_statement_leaves_nothing_behind_and_is_never_repeated() {
 async fn inserts_take_effect_together_or_not_at_all() {
     let folder = Folder::new();
     let sqlite = format!("sqlite:{}", folder.0.path().join("t.db").display());
-    let table = Relation::Table { schema: None, name: "t".into() };
-    let rows = |ids: std::ops::Range<i64>| {
-        let words = StringArray::from_iter(ids.clone().map(|id| (id % 2 == 0).then_some("it's ?")));
-        let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(ids));
-        RecordBatch::try_from_iter([("word", Arc::new(words) as ArrayRef), ("id", ids)]).unwrap()
-    };
+    let row = |id: i32| vec![(id % 2 == 0).then_some("it's ?").into(), Value::from(id)];
     for (url, keys) in [(Database::postgres().url(), ""), (Database::mariadb().url(), ""), (sqlite, "create = true")] {
         let source = Source::at(&url, keys);
         source.0.clone().pass("CREATE TABLE t (id int PRIMARY KEY, word text)", &Fetch::default()).await.unwrap();
         let begin = async || source.0.clone().begin().await.unwrap();
 
-        assert_eq!(begin().await.insert(&table, &rows(0..10)).await.unwrap(), 10);
+        let leaf = Leaf::whole(&Origin::Database {
+            relation: Relation::Table { schema: None, name: "t".into() },
+            fetch: Fetch::default(),
+        });
+        let table = Table { description: source.0.describe(&leaf, &[], false).await.unwrap(), leaf }.into();
+        let action = Action::Insert { columns: vec![1, 0], conflict: None };
+        let change = Change { table, storage: Arc::default(), action, returning: Vec::new() };
+        let insert = async |transaction: &mut Box<dyn Transaction>, ids: std::ops::Range<i32>| {
+            transaction
+                .apply(&change, Given { rows: &Vec::from_iter(ids.map(row)), slots: &[] })
+                .await
+                .map(|it| it.count)
+        };
+
+        assert_eq!(insert(&mut begin().await, 0..10).await.unwrap(), 10);
         let mut broken = begin().await;
-        broken.insert(&table, &rows(2400..2401)).await.unwrap();
-        broken.insert(&table, &rows(0..2500)).await.unwrap_err();
-        broken.commit().await.unwrap_err();
+        insert(&mut broken, 2400..2401).await.unwrap();
+        insert(&mut broken, 0..2500).await.unwrap_err();
+        broken.rollback().await;
         let mut whole = begin().await;
-        assert_eq!(whole.insert(&table, &rows(0..2500)).await.unwrap(), 2500);
+        assert_eq!(insert(&mut whole, 0..2500).await.unwrap(), 2500);
         whole.commit().await.unwrap();
         assert_eq!(source.query("SELECT id FROM t").await.len(), 2500, "{url}");
         assert_eq!(source.query("SELECT * FROM t WHERE id > 2497").await, ["2498|it's ?", "2499|∅"], "{url}");

@@ -18,7 +18,14 @@ struct Session(Box<dyn Client>);
 fn connection(url: &str, folder: &Path, properties: &[(&str, &str)]) -> Connection {
     let given = |text: &str| Located::new(Secret(text.into()), "test");
     let properties = properties.iter().map(|(key, value)| (key.to_string(), given(value))).collect();
-    Connection { name: "c".into(), url: given(url), folder: folder.into(), source_lists: Vec::new(), properties }
+    Connection {
+        name: "c".into(),
+        url: given(url),
+        folder: folder.into(),
+        source_lists: Vec::new(),
+        read_only: false,
+        properties,
+    }
 }
 
 fn table(name: &str) -> Relation {

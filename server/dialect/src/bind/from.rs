@@ -185,7 +185,7 @@ impl Binder<'_> {
             }
             _ => fail!(NOT_SUPPORTED, "a table is named as table or tablespace.table"),
         };
-        let rows = match self.names.relation(&tablespace, name)? {
+        let rows = match self.target.take().map_or_else(|| self.names.relation(&tablespace, name), |it| Ok(Some(it)))? {
             None => {
                 let hint = nearest(name, self.names.relation_names(&tablespace));
                 fail!(UNKNOWN_TABLE, "there is no table \"{name}\" in the tablespace \"{tablespace}\"{hint}");

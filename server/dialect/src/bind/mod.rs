@@ -3,6 +3,7 @@
 //! Only what is met here is accepted: any other syntax that the parser knows is refused, not guessed at.
 
 mod call;
+mod change;
 mod clauses;
 mod expr;
 mod from;
@@ -31,6 +32,7 @@ use keyway_protocol::Column;
 use sqlparser::ast;
 
 pub use self::call::{function_names, is_built_in};
+pub use self::change::{Assigned, Assigner, RowBinder, Stand, excluded};
 use self::scope::{Field, Rows, Scope};
 use self::with::Cte;
 use crate::error::{Result, fail};
@@ -106,6 +108,8 @@ pub struct Binder<'a> {
     now: Option<Typed>,
     random_calls: usize,
     has_supplied_rows: bool,
+    /// Stands for the first table that the statement names.
+    target: Option<crate::Relation>,
 }
 
 impl<'a> Binder<'a> {
@@ -133,6 +137,7 @@ impl<'a> Binder<'a> {
             now: None,
             random_calls: 0,
             has_supplied_rows: false,
+            target: None,
         })
     }
 
@@ -141,7 +146,11 @@ impl<'a> Binder<'a> {
     }
 
     pub fn statement(mut self, query: &ast::Query) -> Result<Planned> {
-        let mut rows = self.query(query)?;
+        let rows = self.query(query)?;
+        self.planned(rows)
+    }
+
+    fn planned(self, mut rows: Rows) -> Result<Planned> {
         if !matches!(rows.plan, LogicalPlan::Limit(_)) {
             rows.plan = steps::sort(rows.plan, std::mem::take(&mut rows.order));
         }

@@ -2,7 +2,7 @@
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, cast, lit};
-use keyway_protocol::{MAX_PRECISION, Type, Value};
+use keyway_protocol::{Column, MAX_PRECISION, Type, Value};
 
 use super::{Typed, Typing};
 use crate::error::{Result, fail, failure};
@@ -81,6 +81,20 @@ impl Typing {
             self.constant(&converted, "a literal")?;
         }
         Ok(converted)
+    }
+
+    /// The casts that PostgreSQL makes by itself for a value that is stored. Its length is left to be checked.
+    pub fn assign(&self, value: Typed, column: &Column) -> Result<Typed> {
+        use Type::*;
+        let is_akin =
+            matches!((value.ty, column.ty), (_, Text) | (Timestamp | TimestampTz | Interval, Time) | (Time, Interval));
+        if !value.untyped && !is_akin && common(value.ty, column.ty).is_none() {
+            let (name, ty) = (&column.name, column.ty.name());
+            fail!(TYPE_MISMATCH, "column {name:?} is of type {ty}, and its value of type {}; cast it", value.ty.name());
+        }
+        // Text with more places than a decimal column has is rounded, as a number is.
+        let value = if self.undeclared_index(&value).is_none() { self.adopt(value, column.ty)? } else { value };
+        self.convert(value, column.ty)
     }
 
     fn undeclared_index(&self, value: &Typed) -> Option<usize> {

@@ -60,6 +60,7 @@ fn open(address: &str, place: String, folder: &Path) -> Result<Arc<dyn Connector
         url,
         folder: folder.into(),
         source_lists: Vec::new(),
+        read_only: false,
         properties: Default::default(),
     })
 }

@@ -68,7 +68,8 @@ impl Fragment {
     }
 
     pub fn is_fresh(&self) -> bool {
-        !self.is_spoiled() && self.expires.is_none_or(|expires| Instant::now() < expires)
+        let is_stale = matches!(&self.reader, Reader::Memory(held) if held.is_stale());
+        !is_stale && !self.is_spoiled() && self.expires.is_none_or(|expires| Instant::now() < expires)
     }
 
     /// Marks that its source has failed, perhaps because it has changed.

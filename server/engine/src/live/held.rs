@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
@@ -20,6 +21,7 @@ use keyway_protocol::{Column, Result, Type, Value};
 use super::LiveTable;
 use super::fragment::{Fragment, Mapping, Reader};
 use super::push::Pipe;
+use super::site::Commits;
 use super::source::LiveSource;
 use super::table::own_columns;
 use crate::scan::{Shape, batch_of};
@@ -30,6 +32,8 @@ const BATCH_ROWS: usize = 2048;
 pub(super) struct Held {
     batches: Vec<RecordBatch>,
     indexes: Vec<Index>,
+    /// With their count when the rows were read.
+    commits: (Commits, u64),
     _memory: MemoryReservation,
 }
 
@@ -58,6 +62,7 @@ pub(super) async fn load(
     memory: &InMemory,
 ) -> Result<Fragment> {
     let expires = memory.expiry.map(|seconds| Instant::now() + Duration::from_secs(seconds.into()));
+    let commits = (source.commits.clone(), source.commits.load(SeqCst));
     let reservation = MemoryConsumer::new(source.name()).register(&table.site.memory);
     let reserve = |bytes| {
         reservation.try_grow(bytes).map_err(|cause| source.blame(error(cause).context("it cannot be held in memory")))
@@ -92,7 +97,7 @@ pub(super) async fn load(
     Ok(Fragment {
         table: Arc::new(Table { leaf: fragment.leaf().clone(), description }),
         mapping: fragment.mapping.iter().enumerate().map(kept).collect(),
-        reader: Reader::Memory(Arc::new(Held { batches, indexes, _memory: reservation })),
+        reader: Reader::Memory(Arc::new(Held { batches, indexes, commits, _memory: reservation })),
         expires,
         spoiled: false.into(),
     })
@@ -146,6 +151,11 @@ impl Index {
 }
 
 impl Held {
+    /// Whether a write has been committed to its source since it was read.
+    pub fn is_stale(&self) -> bool {
+        self.commits.0.load(SeqCst) != self.commits.1
+    }
+
     pub fn prepare(self: &Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>> {
         let plain = select.plain()?;
         let (places, columns): (Vec<usize>, Vec<Column>) = plain.columns.into_iter().unzip();

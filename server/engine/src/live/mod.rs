@@ -5,6 +5,7 @@
 //! - `part` is what it knows of the rows that another node holds;
 //! - `plan` cuts out of a query the parts that each fragment can do by itself, with no I/O;
 //! - `read` runs such a part: it prunes, opens what is left, and has `push` divide the work between source and node;
+//! - `target` finds the sources that a write concerns, and puts its changes in their terms;
 //! - `define` and `check` serve deploys and `keyway check`.
 
 mod check;
@@ -21,6 +22,7 @@ mod read;
 mod site;
 mod source;
 mod table;
+mod target;
 
 pub use self::check::{Copied, Finding};
 pub use self::define::{Defined, key_parts};
@@ -29,4 +31,6 @@ pub(crate) use self::plan::{LiveExec, MERGEABLE, by_leaf, gather, pass_keys};
 pub(crate) use self::read::Execution;
 pub(crate) use self::site::Connections;
 pub use self::site::Site;
+pub(crate) use self::source::LiveSource;
 pub(crate) use self::table::{LiveProvider, LiveTable, column, provenance};
+pub(crate) use self::target::{Accepted, Owners, Row, Target, one_row};

@@ -1,13 +1,19 @@
 //! The place from which sources are read.
 
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
-use keyway_catalog::definition::{Connection, Source};
+use keyway_catalog::definition::{Connection, Origin, Relation, Source};
 use keyway_connectors::Connector;
 use keyway_protocol::{Result, SqlState, fold};
+use parking_lot::Mutex;
 
 use crate::partial::Gaps;
+
+/// Counts this node's commits to a table, after which a copy in memory is stale.
+pub(crate) type Commits = Arc<AtomicU64>;
 
 /// A node, or a command that reads sources itself.
 pub struct Site {
@@ -17,11 +23,27 @@ pub struct Site {
     /// Sources that are held in memory count against it.
     pub(crate) memory: Arc<dyn MemoryPool>,
     pub(crate) gaps: Arc<Gaps>,
+    /// By a connection's name and a table of it.
+    pub(crate) commits: Mutex<HashMap<(String, Relation), Commits>>,
 }
 
 impl Site {
     pub fn new(node: &str, constants: Vec<(String, String)>) -> Site {
-        Site { node: node.into(), constants, memory: Arc::new(UnboundedMemoryPool::default()), gaps: Arc::default() }
+        Site {
+            node: node.into(),
+            constants,
+            memory: Arc::new(UnboundedMemoryPool::default()),
+            gaps: Arc::default(),
+            commits: Mutex::default(),
+        }
+    }
+
+    /// Shared by every source that names the same table.
+    pub(super) fn commits(&self, source: &Source) -> Commits {
+        let (Some(connection), Origin::Database { relation, .. }) = (&source.connection, &source.origin) else {
+            return Commits::default();
+        };
+        self.commits.lock().entry((fold(connection), relation.clone())).or_default().clone()
     }
 }
 
@@ -52,6 +74,12 @@ impl Connections {
 
     pub fn named(&self, name: &str) -> Result<Arc<dyn Connector>> {
         self.get(name)?.ok_or_else(|| SqlState::BAD_CONFIGURATION.error(format!("there is no connection {name:?}")))
+    }
+
+    /// Whether a source, or its connection, says that it is never written.
+    pub fn is_read_only(&self, source: &Source) -> bool {
+        let is_own = |connection: &Connection| source.connection.as_deref().map(fold) == Some(fold(&connection.name));
+        source.read_only || self.0.iter().any(|(connection, _)| is_own(connection) && connection.read_only)
     }
 
     pub fn of(&self, source: &Source) -> Result<Arc<dyn Connector>> {

@@ -15,7 +15,9 @@ use parking_lot::Mutex;
 use super::fit::constant;
 use super::fragment::Fragment;
 use super::overlap::Overlap;
+use super::site::Commits;
 use super::table::own_columns;
+use super::target::Writable;
 use super::{Connections, LiveTable, Site, held};
 use crate::scan::Shape;
 
@@ -24,10 +26,14 @@ pub(super) type Constants = Vec<Option<ScalarValue>>;
 
 pub(crate) struct LiveSource {
     pub definition: Source,
-    pub(super) connector: Arc<dyn Connector>,
+    pub connector: Arc<dyn Connector>,
     pub(super) holding: Option<Holding>,
     pub(super) constants: Constants,
     overlap: Option<Overlap>,
+    pub commits: Commits,
+    pub(super) is_read_only: bool,
+    /// As it was last opened for writing.
+    pub(super) writable: Mutex<Option<Writable>>,
     /// By the names of their leaves.
     opened: Mutex<HashMap<String, Arc<Fragment>>>,
     /// So that queries which come together load the rows once.
@@ -81,6 +87,9 @@ impl LiveSource {
             holding: holding.map(|holding| if source.null_key { holding.with_null() } else { holding }),
             constants,
             overlap: None,
+            commits: site.commits(source),
+            is_read_only: connections.is_read_only(source),
+            writable: Mutex::default(),
             opened: Mutex::default(),
             loading: tokio::sync::Mutex::default(),
         })
@@ -95,7 +104,7 @@ impl LiveSource {
         if leaf.name.is_empty() { self.name() } else { &leaf.name }
     }
 
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub fn blame(&self, error: Error) -> Error {
         error.context(format_args!("source {:?}", self.name()))
     }
 

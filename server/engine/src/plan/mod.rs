@@ -16,7 +16,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::sql::sqlparser::ast::Query;
 use futures::StreamExt;
-use keyway_dialect::{BarrierExec, Parameter, Planned, error, scalar};
+use keyway_dialect::{BarrierExec, Names, Parameter, Planned, error, scalar};
 use keyway_protocol::{Column, Result, Value};
 use tokio::runtime::Handle;
 
@@ -100,6 +100,8 @@ pub(crate) struct Scope {
     pub links: Links,
     pub tablespace: Option<String>,
     pub partial: Option<Partial>,
+    /// The changes that its reads see.
+    pub transaction: std::sync::Weak<crate::write::Transaction>,
 }
 
 impl Scope {
@@ -141,8 +143,32 @@ impl Scope {
         restriction: Restriction,
         style: Option<Style>,
     ) -> Result<Plan> {
+        self.plan_bound(restriction, style, |bindings| self.resolve(query, values, Some(bindings)))
+    }
+
+    /// Plans for one execution what `bind` makes of this scope's tables.
+    pub fn plan_with(
+        &self,
+        restriction: Restriction,
+        bind: impl FnOnce(&dyn Names) -> Result<Planned>,
+    ) -> Result<Plan> {
+        self.plan_bound(restriction, None, |bindings| bind(&Resolver { scope: self, bindings: Some(bindings) }))
+    }
+
+    /// For statements that read no rows.
+    pub fn names(&self) -> impl Names + Send + Sync {
+        Resolver { scope: self, bindings: None }
+    }
+
+    fn plan_bound(
+        &self,
+        restriction: Restriction,
+        style: Option<Style>,
+        bind: impl FnOnce(&Arc<Bindings>) -> Result<Planned>,
+    ) -> Result<Plan> {
         let bindings = Bindings::lenient(restriction, self.partial.clone());
-        let planned = self.resolve(query, values, Some(&bindings))?;
+        bindings.join(&self.transaction);
+        let planned = bind(&bindings)?;
         self.complete(self.planner.optimize(planned.plan).map_err(error)?, planned.columns, bindings, style)
     }
 
@@ -207,11 +233,6 @@ impl Scope {
             steps: None,
             constants: Constants::default(),
         })
-    }
-
-    /// For binding stored SQL, which reads no rows.
-    pub fn names(&self) -> impl keyway_dialect::Names {
-        Resolver { scope: self, bindings: None }
     }
 
     /// The columns of a view of this scope's tablespace.

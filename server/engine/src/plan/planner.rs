@@ -91,6 +91,10 @@ impl Planner {
         done.recv().map_err(|_| keyway_protocol::SqlState::INTERNAL.error("a statement could not be described"))?
     }
 
+    pub fn runtime(&self) -> &Arc<RuntimeEnv> {
+        self.state.runtime_env()
+    }
+
     /// For a part of a plan that is run by itself.
     pub fn serial(&self, plan: &LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
         self.physical(plan, Style::Serial, 0)

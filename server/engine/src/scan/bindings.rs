@@ -3,8 +3,8 @@
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use datafusion::arrow::array::new_empty_array;
@@ -17,6 +17,7 @@ use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
 use crate::partial::{self, Gap, Partial};
+use crate::write::Transaction;
 
 /// What a statement's prefix lets it see of every keyed table.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,6 +40,7 @@ struct Bound {
     /// Those of keyed tables that have been read.
     partitions: Vec<u32>,
     gaps: Vec<Gap>,
+    transaction: Weak<Transaction>,
 }
 
 impl Bindings {
@@ -47,8 +49,23 @@ impl Bindings {
     }
 
     pub fn lenient(restriction: Restriction, partial: Option<Partial>) -> Arc<Bindings> {
-        let bound = Bound { values: Vec::new(), restriction, partitions: Vec::new(), gaps: Vec::new() };
+        let bound = Bound {
+            values: Vec::new(),
+            restriction,
+            partitions: Vec::new(),
+            gaps: Vec::new(),
+            transaction: Weak::new(),
+        };
         Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
+    }
+
+    /// Has this execution see a transaction's changes.
+    pub fn join(&self, transaction: &Weak<Transaction>) {
+        self.bound.lock().transaction = transaction.clone();
+    }
+
+    pub fn transaction(&self) -> Option<Arc<Transaction>> {
+        self.bound.lock().transaction.upgrade()
     }
 
     pub fn is_partial(&self) -> bool {
@@ -106,6 +123,7 @@ impl Bindings {
         bound.restriction = restriction;
         bound.partitions.clear();
         bound.gaps.clear();
+        bound.transaction = Weak::new();
     }
 
     pub fn push(&self, value: ScalarValue) {

@@ -127,7 +127,6 @@ impl Open {
         match guarded(|| self.send_rows(cx, cancels, output)) {
             Ok(false) => return false,
             Ok(true) => {
-                self.answer.counts().iter().for_each(|count| output.send(self.id, &Reply::Count(*count)));
                 self.answer
                     .take_warnings()
                     .into_iter()
@@ -149,7 +148,11 @@ impl Open {
             return Err(self.answer.interrupted(late));
         }
         while self.credit > 0 {
-            match self.answer.poll_ready(cx)? {
+            let ready = self.answer.poll_ready(cx)?;
+            if ready.is_ready() {
+                self.answer.take_counts().into_iter().for_each(|count| output.send(self.id, &Reply::Count(count)));
+            }
+            match ready {
                 Poll::Ready(false) => return Ok(true),
                 Poll::Ready(true) if !output.is_full() => {
                     self.credit -= output.send_batch(self.id, |out| guarded(|| self.answer.write(out)))? as i64;

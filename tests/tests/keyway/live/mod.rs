@@ -15,7 +15,7 @@ use keyway_tests::databases::{Database, Kind, PASSWORD, USER};
 use keyway_tests::{Node, lines, query};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Engine {
+pub enum Engine {
     Postgres,
     MariaDb,
     Sqlite,
@@ -24,13 +24,13 @@ enum Engine {
 }
 
 /// An empty database of any engine.
-enum Store {
+pub enum Store {
     Server(Database, Engine),
     File(PathBuf),
 }
 
 impl Store {
-    fn new(engine: Engine, node: &Node, name: &str) -> Store {
+    pub fn new(engine: Engine, node: &Node, name: &str) -> Store {
         match engine {
             Engine::Sqlite => Store::File(node.file(&format!("{name}.db"), "")),
             Engine::MariaDb => Store::Server(Database::new(Kind::MariaDb), engine),
@@ -39,7 +39,7 @@ impl Store {
     }
 
     /// A backslash in a string is itself.
-    fn run(&self, script: &str) {
+    pub fn run(&self, script: &str) {
         match self {
             Store::Server(database, Engine::MariaDb) => {
                 drop(database.run(&format!("SET sql_mode = 'NO_BACKSLASH_ESCAPES'; {script}")))
@@ -50,7 +50,7 @@ impl Store {
     }
 
     /// As a tablespace file defines it.
-    fn connection(&self, name: &str) -> String {
+    pub fn connection(&self, name: &str) -> String {
         let url = match self {
             Store::Server(Database { port, name, .. }, Engine::Odbc) => {
                 format!(
@@ -65,7 +65,7 @@ impl Store {
 }
 
 /// Deploys a tablespace `t`.
-fn deploy(node: &Node, text: &str) -> Client {
+pub fn deploy(node: &Node, text: &str) -> Client {
     node.deploy(&node.file("t.toml", format!("name = 't'\n{text}")));
     node.connect("t")
 }
@@ -107,7 +107,7 @@ pub(crate) fn fails(client: &Client, sql: &str, state: &str, words: &[&str]) -> 
     error
 }
 
-fn wait_until(what: &str, mut reached: impl FnMut() -> bool) {
+pub fn wait_until(what: &str, mut reached: impl FnMut() -> bool) {
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(120);
     while !reached() {
         assert!(std::time::Instant::now() < deadline, "{what} never happened");

@@ -35,6 +35,10 @@ pub trait Session: 'static {
 
     fn describe(&mut self, relation: &Relation) -> Result<Description>;
 
+    fn primary_key(&mut self, _schema: Option<&str>, _table: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     fn query(&mut self, sql: &str, values: &[Value], rowset: Option<u32>, batches: &mut Batches) -> Result<()>;
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Result<u64>;
@@ -126,6 +130,11 @@ impl Client for Threaded {
     async fn describe(&mut self, relation: &Relation) -> Result<Description> {
         let relation = relation.clone();
         self.call(move |session| session.describe(&relation)).await
+    }
+
+    async fn primary_key(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<String>> {
+        let (schema, table) = (schema.map(str::to_owned), table.to_owned());
+        self.call(move |session| session.primary_key(schema.as_deref(), &table)).await
     }
 
     fn query<'a>(

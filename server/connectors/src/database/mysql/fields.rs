@@ -8,6 +8,8 @@ use crate::database::network::decimal;
 use crate::{Comparing, Converted, SourceColumn};
 
 const BINARY: u16 = 63;
+/// The places of a float that is not rounded.
+const ANY_PLACES: u8 = 31;
 const UTF8MB4_BIN: u16 = 46;
 const BYTES_PER_CHARACTER: u32 = 4;
 const UNSIGNED_BIGINT: Type = Type::Decimal { precision: 20, scale: 0 };
@@ -150,7 +152,9 @@ impl Field {
         };
         let nullable = !(of_table && self.flags.contains(ColumnFlags::NOT_NULL_FLAG));
         let column = SourceColumn::new(Column { name: self.name.clone(), ty, nullable, width });
-        SourceColumn { native: self.native(), comparing, converted, ..column }
+        let rounds = matches!(ty, Type::Time | Type::Timestamp | Type::TimestampTz) || ty.is_float();
+        let places = (rounds && self.places < ANY_PLACES).then_some(self.places);
+        SourceColumn { native: self.native(), comparing, converted, places, ..column }
     }
 
     /// For text in another character set. Its index serves in the usual collations.

@@ -1,7 +1,7 @@
 //! MySQL's packets: commands, errors and the parts of an answer.
 
 use bytes::BufMut;
-use keyway_protocol::{Error, Result};
+use keyway_protocol::{Error, Result, SqlState};
 use mysql_common::constants::{Command, StatusFlags};
 use mysql_common::io::ParseBuf;
 
@@ -108,7 +108,14 @@ impl Wire {
             return Ok(unavailable(message));
         }
         self.ended(0);
-        Ok(refusal(state, message))
+        // It has one state for all constraints.
+        Ok(match self.code {
+            1022 | 1062 | 1586 => SqlState::UNIQUE_VIOLATION.error(message),
+            1048 | 1364 => SqlState::NOT_NULL_VIOLATION.error(message),
+            1216 | 1217 | 1451 | 1452 => SqlState::FOREIGN_KEY_VIOLATION.error(message),
+            3819 | 4025 => SqlState::CHECK_VIOLATION.error(message),
+            _ => refusal(state, message),
+        })
     }
 
     pub async fn head(&mut self) -> Result<Head> {

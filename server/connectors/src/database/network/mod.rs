@@ -32,12 +32,16 @@ pub const OPERATIONS: &[Operation] = &[
     ParallelFetch,
     PassThrough,
     Insert,
+    Update,
+    Delete,
+    Truncate,
 ];
 
 /// How many prepared statements a session keeps.
 pub const KEPT_STATEMENTS: NonZero<usize> = NonZero::new(64).unwrap();
 
-/// A server's refusal of a statement. An overflow and its like keep their state, which Keyway would give too.
+/// A server's refusal of a statement. An overflow, a broken constraint and a deadlock keep their state.
 pub fn refusal(state: &str, message: String) -> Error {
-    SqlState::parse(state).filter(|_| state.starts_with("22")).unwrap_or(SqlState::SOURCE_FAILED).error(message)
+    let is_kept = matches!(state.get(..2), Some("22" | "23" | "40"));
+    SqlState::parse(state).filter(|_| is_kept).unwrap_or(SqlState::SOURCE_FAILED).error(message)
 }

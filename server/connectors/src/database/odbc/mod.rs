@@ -33,7 +33,7 @@ pub static MANIFEST: Manifest = Manifest {
         CONNECT_TIMEOUT,
     ],
     behaviours: &[Behaviour::Transactional, Behaviour::NarrowsValues],
-    operations: &[ListTables, Project, Filter, Group, ParallelFetch, PassThrough, Insert],
+    operations: &[ListTables, Project, Filter, Group, ParallelFetch, PassThrough, Insert, Update, Delete, Truncate],
 };
 
 #[derive(Clone)]

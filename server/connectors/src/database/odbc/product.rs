@@ -34,7 +34,10 @@ impl Product {
                 // Otherwise a savepoint goes before each statement of a transaction.
                 ("Protocol", "7.4-1"),
             ],
-            Product::MySql => &[("NO_CACHE", "1"), ("FORWARDONLY", "1"), ("CHARSET", "utf8mb4")],
+            // MariaDB's and MySQL's names for counting the rows that an update finds come last.
+            Product::MySql => {
+                &[("NO_CACHE", "1"), ("FORWARDONLY", "1"), ("CHARSET", "utf8mb4"), ("OPTION", "2"), ("FOUND_ROWS", "1")]
+            }
             Product::Sqlite => &[("StepAPI", "1"), ("NoCreat", "1")],
             Product::Other => &[],
         }
@@ -46,7 +49,10 @@ impl Product {
             Product::Postgres => {
                 &["SET TimeZone = 'UTC'", "SET IntervalStyle = postgres", "SET extra_float_digits = 3"]
             }
-            Product::MySql => &["SET time_zone = '+00:00', sql_auto_is_null = 0"],
+            Product::MySql => &[
+                "SET time_zone = '+00:00', sql_auto_is_null = 0",
+                "SET sql_mode = CONCAT_WS(',', NULLIF(@@sql_mode, ''), 'STRICT_ALL_TABLES')",
+            ],
             Product::Sqlite | Product::Other => &[],
         }
     }

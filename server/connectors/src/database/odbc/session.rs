@@ -17,6 +17,7 @@ use crate::Description;
 use crate::database::Dialect;
 use crate::database::blocking::{self, Batches, Interrupt};
 use crate::database::driver::lost_rows;
+use crate::database::sql::LOCKING;
 
 const KEPT_STATEMENTS: usize = 32;
 
@@ -209,6 +210,15 @@ impl blocking::Session for Session {
         Ok(names)
     }
 
+    fn primary_key(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<String>> {
+        let names =
+            if self.product == Product::MySql { [schema, None, Some(table)] } else { [None, schema, Some(table)] };
+        let rows = self.texts::<4>(self.start(|it| it.list_primary_key(names))?)?;
+        // Tables of that name in several schemas tell nothing.
+        let is_one_table = rows.iter().all(|row| row[..3] == rows[0][..3]);
+        Ok(rows.into_iter().filter_map(|[.., column]| column).filter(|_| is_one_table).collect())
+    }
+
     fn describe(&mut self, relation: &Relation) -> Result<Description> {
         let sql = match relation {
             Relation::Query(sql) => sql,
@@ -222,6 +232,8 @@ impl blocking::Session for Session {
     }
 
     fn query(&mut self, sql: &str, values: &[Value], rowset: Option<u32>, batches: &mut Batches) -> Result<()> {
+        // It locks no rows. A transaction whose reads have gone stale cannot write.
+        let sql = if self.product == Product::Sqlite { sql.trim_end_matches(LOCKING) } else { sql };
         if !self.product.needs_cursor(sql) {
             return self.run(sql, values, |session, statement| session.read(statement, rowset, batches).map(drop));
         }
@@ -243,9 +255,10 @@ impl blocking::Session for Session {
     fn execute(&mut self, sql: &str, values: &[Value]) -> Result<u64> {
         match (sql, values) {
             // Databases spell these differently, and ODBC has calls for them.
-            ("BEGIN" | "COMMIT", _) => {
+            ("BEGIN" | "COMMIT" | "ROLLBACK", _) => {
                 self.in_transaction = sql == "BEGIN";
-                if self.in_transaction { self.connection.begin() } else { self.connection.end(true) }.map(|()| 0)
+                if self.in_transaction { self.connection.begin() } else { self.connection.end(sql == "COMMIT") }
+                    .map(|()| 0)
             }
             (_, []) => {
                 let mut statement = self.start(|it| it.execute_text(sql))?;

@@ -81,7 +81,9 @@ pub fn describe(column: &ResultColumn, product: Product, typed: bool) -> SourceC
         _ => None,
     };
     let native = column.type_name.clone();
-    SourceColumn { column: Column::new(&column.name, ty), native, readable: true, comparing, read_as, converted: None }
+    let has_seconds = product != Product::Sqlite && matches!(ty, Type::Timestamp | Type::TimestampTz);
+    let places = u8::try_from(column.scale).ok().filter(|_| has_seconds);
+    SourceColumn { native, comparing, read_as, places, ..SourceColumn::new(Column::new(&column.name, ty)) }
 }
 
 /// One in which the driver has nothing to round or cut.

@@ -85,6 +85,7 @@ impl Session {
                 native: native.to_lowercase(),
                 comparing: comparing(&field.form, &collation),
                 converted,
+                places: field.form.places(field.modifier),
                 ..column
             }
         };

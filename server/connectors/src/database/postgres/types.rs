@@ -93,6 +93,12 @@ impl Form {
         limit(modifier).filter(|_| matches!(self, Form::Text | Form::Padded)).map(|width| width as u32)
     }
 
+    /// Of a second. An interval's are the low half of its modifier.
+    pub fn places(&self, modifier: i32) -> Option<u8> {
+        let has_seconds = matches!(self, Form::Time | Form::Timestamp | Form::TimestampTz | Form::Interval);
+        u8::try_from(modifier & 0xFFFF).ok().filter(|_| has_seconds)
+    }
+
     /// Whether the type can be altered and keep its identity.
     pub fn can_change(&self) -> bool {
         match self {

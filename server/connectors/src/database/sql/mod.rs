@@ -1,17 +1,22 @@
 //! Writes a select as SQL, or declines where the database might answer otherwise than Keyway. Values are always
 //! bound, and names always quoted.
 
+mod change;
 mod dialect;
 mod operand;
 mod terms;
 mod text;
 
+pub use self::change::{Changer, relation};
 pub use self::dialect::{Dialect, may_hold_secret};
 use self::operand::Operand;
 use self::terms::Terms;
 pub use self::text::Statement;
 use self::text::{Text, text};
 use crate::select::{Input, JoinKind, Order, Select, Term};
+
+/// Ends a select whose rows are to stay as they are until its transaction ends.
+pub const LOCKING: &str = " FOR UPDATE";
 
 pub fn write(select: &Select) -> Option<Statement> {
     let mut writer = Writer { dialect: dialect(&select.from)?, aliases: 0 };

@@ -1,5 +1,7 @@
 //! SQL under construction, with its values kept apart from its words.
 
+use keyway_protocol::Value;
+
 use super::Dialect;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -81,5 +83,12 @@ impl From<String> for Text {
 impl From<&Text> for Text {
     fn from(text: &Text) -> Text {
         text.clone()
+    }
+}
+
+impl Statement {
+    /// The values to bind, given those of the slots.
+    pub fn bound<'a>(&self, slots: &'a [Value<'a>]) -> Vec<Value<'a>> {
+        self.slots.iter().map(|slot| slots[*slot].borrowed()).collect()
     }
 }

@@ -11,6 +11,7 @@ use async_trait::async_trait;
 use keyway_protocol::{Error, Result, SqlState};
 use rusqlite::ErrorCode;
 
+use super::constraint::broken_constraint;
 use super::{CONNECT_TIMEOUT, Client, Driver, POOL_SIZE, blocking};
 use crate::manifest::{Behaviour, Manifest, Operation::*, Property};
 use crate::{Connector, Settings};
@@ -45,6 +46,9 @@ pub static MANIFEST: Manifest = Manifest {
         ParallelFetch,
         PassThrough,
         Insert,
+        Update,
+        Delete,
+        Truncate,
     ],
 };
 
@@ -92,6 +96,8 @@ fn failure(cause: rusqlite::Error) -> Error {
     let state = match cause.sqlite_error_code() {
         Some(CannotOpen | DatabaseBusy | SystemIoFailure | FileLockingProtocolFailed) => SqlState::SOURCE_UNAVAILABLE,
         Some(OperationInterrupted) => SqlState::CANCELLED,
+        Some(ConstraintViolation) => broken_constraint(&cause.to_string()).unwrap_or(SqlState::INTEGRITY),
+        Some(DiskFull) => SqlState::DISK_FULL,
         _ => SqlState::SOURCE_FAILED,
     };
     state.error(match cause {

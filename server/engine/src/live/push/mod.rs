@@ -1,6 +1,7 @@
 //! Divides a part of a plan between a source and the node. The source gets only what its connector accepts as
 //! having Keyway's meaning, and the rest is done to the rows that it sends.
 
+mod change;
 mod group;
 mod pipe;
 mod terms;
@@ -15,6 +16,7 @@ use keyway_connectors::manifest::{Behaviour, Operation};
 use keyway_connectors::select::{Input, JoinKind, Order, Select, Term};
 use keyway_protocol::{Column, Result, SqlState, fold};
 
+pub(crate) use self::change::Direct;
 pub(super) use self::pipe::Pipe;
 use self::terms::{Fetched, Terms, is_constant, named};
 use super::LiveTable;

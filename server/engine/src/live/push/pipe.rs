@@ -12,6 +12,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use futures::{StreamExt, TryStreamExt};
 use keyway_catalog::definition::{Origin, Relation};
 use keyway_connectors::database::may_hold_secret;
+use keyway_connectors::select::Select;
 use keyway_connectors::{Prepared, Rows};
 use keyway_dialect::error;
 use keyway_protocol::{Result, SqlState, Value};
@@ -19,11 +20,11 @@ use keyway_protocol::{Result, SqlState, Value};
 use super::terms::{Terms, is_constant, slot_value};
 use super::{Check, Divided, Divider, Guard, Opened};
 use crate::live::LiveTable;
-use crate::live::fragment::Fragment;
+use crate::live::fragment::{Fragment, Reader};
 use crate::live::source::{LiveSource, shown_key};
 use crate::live::table::own_columns;
 use crate::plan::constant_value;
-use crate::scan::{batch_of, compile, passing};
+use crate::scan::{Bindings, batch_of, compile, passing};
 
 type Computed = Arc<dyn PhysicalExpr>;
 
@@ -32,7 +33,10 @@ pub(in crate::live) struct Pipe {
     /// Whether it was made for the values of one execution.
     pub is_particular: bool,
     scans: Vec<Opened>,
+    pub select: Arc<Select>,
     prepared: Arc<dyn Prepared>,
+    /// The execution whose transaction it reads in, if that has written to its connection.
+    bindings: Option<Arc<Bindings>>,
     slots: Vec<Computed>,
     /// Filters that are the same for every row.
     switches: Vec<Computed>,
@@ -62,7 +66,9 @@ impl Pipe {
             schema,
             is_particular: terms.is_particular,
             scans: scans.into(),
+            select: divided.select.into(),
             prepared,
+            bindings: None,
             slots: terms.slots,
             switches: all(&switches)?,
             filters: all(&filters)?,
@@ -103,12 +109,27 @@ impl Pipe {
         self.slots.iter().map(slot_value).collect()
     }
 
+    pub fn joining(self, bindings: &Arc<Bindings>) -> Pipe {
+        let is_at_source = matches!(self.scans[0].fragment.reader, Reader::Source(_));
+        Pipe { bindings: is_at_source.then(|| bindings.clone()), ..self }
+    }
+
     pub fn run(self: Arc<Self>, values: Vec<Value<'static>>) -> Rows {
+        let transaction = self.bindings.as_ref().and_then(|bindings| bindings.transaction());
+        let rows = match transaction.filter(|it| it.includes(&self.scans[0].source)) {
+            Some(transaction) => transaction.read(&self.scans[0].source, self.select.clone(), values, false),
+            None => self.prepared.clone().run(values),
+        };
+        self.over(rows)
+    }
+
+    /// `rows` are the select's, and have not been polled.
+    pub fn over(self: Arc<Self>, rows: Rows) -> Rows {
         let mut switches = self.switches.iter().map(constant_value);
         if let Some(closed) = switches.find(|truth| !matches!(truth, Ok(ScalarValue::Boolean(Some(true))))) {
             return futures::stream::iter(closed.err().map(|cause| Err(error(cause)))).boxed();
         }
-        let rows = self.prepared.clone().run(values).map(move |batch| match batch {
+        let rows = rows.map(move |batch| match batch {
             Ok(batch) => self.finish(batch),
             Err(failure) => {
                 self.scans.iter().for_each(|scan| scan.fragment.spoil());
@@ -118,7 +139,7 @@ impl Pipe {
         rows.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).boxed()
     }
 
-    fn finish(&self, mut batch: RecordBatch) -> Result<RecordBatch> {
+    pub fn finish(&self, mut batch: RecordBatch) -> Result<RecordBatch> {
         if let Some(passed) = passing(&batch, &self.filters).map_err(error)? {
             batch = filter_record_batch(&batch, &passed).map_err(|cause| error(cause.into()))?;
         }

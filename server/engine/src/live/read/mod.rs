@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 
 use self::lists::Lists;
 use self::work::Work;
-use super::fragment::leaf_constants;
+use super::fragment::{Fragment, leaf_constants};
 use super::plan::{Lifted, scans};
 use super::prune::LiveScan;
 use super::push::Opened;
@@ -167,7 +167,13 @@ impl Read {
         for ((scan, source), leaf) in self.scans.iter().zip(self.lifted.sources(&self.lifted.units[unit])).zip(leaves) {
             let known = source.known(leaf);
             was_known |= known.is_some();
+            let is_changed =
+                || self.execution.bindings.transaction().is_some_and(|changes| changes.has_changed(source));
             let fragment = match known {
+                // A copy in memory has only what is committed.
+                _ if source.definition.memory.is_some() && is_changed() => {
+                    Arc::new(Box::pin(Fragment::open(source, leaf, &scan.table.shape)).await?)
+                }
                 Some(fragment) => fragment,
                 None => Box::pin(source.open(leaf, &scan.table)).await?,
             };

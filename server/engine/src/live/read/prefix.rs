@@ -24,7 +24,7 @@ impl Execution {
     }
 
     /// Pruning refuses a prefix that does not fit, before these are used.
-    pub(super) fn prefix_filters(&self, table: &LiveTable) -> Vec<Expr> {
+    pub(in crate::live) fn prefix_filters(&self, table: &LiveTable) -> Vec<Expr> {
         let filter = |key: &[Value], (part, expr): (usize, &Expr)| match key.get(part) {
             Some(Value::Null) => expr.clone().is_null(),
             _ => {

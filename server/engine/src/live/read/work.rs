@@ -30,11 +30,12 @@ pub(super) struct Work {
 impl Work {
     pub fn new(plan: &LogicalPlan, opened: Vec<Opened>, execution: &Execution) -> Result<Work> {
         if let Some(pipe) = push(plan, &opened)? {
-            return Ok(Work { opened, pipes: vec![pipe.into()], rest: None });
+            return Ok(Work { opened, pipes: vec![pipe.joining(&execution.bindings).into()], rest: None });
         }
         let mut pipes = Vec::new();
-        let rest =
-            below(plan.clone(), &opened, &mut pipes).and_then(|rest| execution.planner.serial(&rest)).map_err(error)?;
+        let rest = below(plan.clone(), &opened, execution, &mut pipes)
+            .and_then(|rest| execution.planner.serial(&rest))
+            .map_err(error)?;
         Ok(Work { opened, pipes, rest: Some(rest) })
     }
 
@@ -85,6 +86,7 @@ fn changed() -> keyway_protocol::Error {
 fn below(
     step: LogicalPlan,
     mut opened: &[Opened],
+    execution: &Execution,
     pipes: &mut Vec<Arc<Pipe>>,
 ) -> datafusion::common::Result<LogicalPlan> {
     if step.inputs().is_empty() {
@@ -92,8 +94,9 @@ fn below(
     }
     let replaced = step.map_children(|input| {
         let own = opened.split_off(..scans(&input).len()).unwrap_or_default();
-        let Some(pipe) = push(&input, own).map_err(external)?.map(Arc::new) else {
-            return below(input, own, pipes).map(Transformed::yes);
+        let Some(pipe) = push(&input, own).map_err(external)?.map(|pipe| Arc::new(pipe.joining(&execution.bindings)))
+        else {
+            return below(input, own, execution, pipes).map(Transformed::yes);
         };
         pipes.push(pipe.clone());
         let operator = |schema| {

@@ -138,7 +138,7 @@ impl Reply {
                 return Err(first.clone());
             }
         }
-        self.answer.counts().iter().for_each(|count| self.writer.count(*count));
+        self.answer.take_counts().into_iter().for_each(|count| self.writer.count(count));
         self.writer.end(&mut self.out)
     }
 

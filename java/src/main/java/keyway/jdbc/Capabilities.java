@@ -39,7 +39,7 @@ abstract class Capabilities extends Unwrappable implements DatabaseMetaData {
     @Override public int getJDBCMajorVersion() { return 4; }
     @Override public int getJDBCMinorVersion() { return 3; }
     @Override public int getSQLStateType() { return sqlStateSQL; }
-    @Override public boolean isReadOnly() { return true; }
+    @Override public boolean isReadOnly() { return false; }
     @Override public boolean allTablesAreSelectable() { return true; }
     @Override public boolean allProceduresAreCallable() { return true; }
     @Override public boolean usesLocalFiles() { return false; }
@@ -117,8 +117,8 @@ abstract class Capabilities extends Unwrappable implements DatabaseMetaData {
     @Override public boolean supportsPositionedDelete() { return false; }
     @Override public boolean supportsPositionedUpdate() { return false; }
     @Override public boolean supportsSelectForUpdate() { return false; }
-    @Override public boolean supportsGetGeneratedKeys() { return false; }
-    @Override public boolean generatedKeyAlwaysReturned() { return false; }
+    @Override public boolean supportsGetGeneratedKeys() { return true; }
+    @Override public boolean generatedKeyAlwaysReturned() { return true; }
 
     // Statements
     @Override public boolean supportsBatchUpdates() { return true; }
@@ -131,7 +131,7 @@ abstract class Capabilities extends Unwrappable implements DatabaseMetaData {
     @Override public boolean supportsStatementPooling() { return false; }
 
     // Transactions
-    @Override public int getDefaultTransactionIsolation() { return Connection.TRANSACTION_SERIALIZABLE; }
+    @Override public int getDefaultTransactionIsolation() { return Connection.TRANSACTION_READ_COMMITTED; }
     @Override public boolean supportsTransactionIsolationLevel(int level) { return isIsolation(level); }
     @Override public boolean supportsTransactions() { return true; }
     @Override public boolean supportsMultipleTransactions() { return true; }

@@ -25,6 +25,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import keyway.jdbc.bridge.Bridge;
 import keyway.jdbc.bridge.Errors;
+import keyway.jdbc.bridge.Run;
 import keyway.jdbc.bridge.Session;
 import keyway.jdbc.bridge.SessionZone;
 
@@ -41,7 +42,7 @@ public final class JdbcConnection extends Unwrappable implements Connection {
     private volatile boolean closed;
     private boolean autoCommit = true;
     private boolean readOnly;
-    private int isolation = TRANSACTION_SERIALIZABLE;
+    private int isolation = TRANSACTION_READ_COMMITTED;
     private SQLWarning warnings;
 
     JdbcConnection(String url, Properties given, int loginTimeout) throws SQLException {
@@ -145,18 +146,17 @@ public final class JdbcConnection extends Unwrappable implements Connection {
 
     @Override
     public PreparedStatement prepareStatement(String sql, int generatedKeys) throws SQLException {
-        JdbcStatement.checkGeneratedKeys(generatedKeys);
-        return prepareStatement(sql);
+        return new JdbcPreparedStatement(this, sql, false).giving(Keys.of(generatedKeys));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, int[] keyColumns) throws SQLException {
-        return prepareStatement(sql);
+        return new JdbcPreparedStatement(this, sql, false).giving(Keys.of(keyColumns));
     }
 
     @Override
     public PreparedStatement prepareStatement(String sql, String[] keyColumns) throws SQLException {
-        return prepareStatement(sql);
+        return new JdbcPreparedStatement(this, sql, false).giving(Keys.of(keyColumns));
     }
 
     @Override
@@ -242,7 +242,11 @@ public final class JdbcConnection extends Unwrappable implements Connection {
         }
     }
 
-    /** Every level is met, because a transaction reads one version that never changes. */
+    Run run(int batch, Object[] keys) {
+        return new Run(!autoCommit, readOnly, !autoCommit && isolation > TRANSACTION_READ_COMMITTED, batch, keys);
+    }
+
+    /** Deployed tables meet every level, because a transaction reads one version. Writes refuse the higher ones. */
     @Override
     public void setTransactionIsolation(int level) throws SQLException {
         checkOpen();
@@ -251,8 +255,8 @@ public final class JdbcConnection extends Unwrappable implements Connection {
     }
 
     @Override
-    public void setReadOnly(boolean hint) throws SQLException {
-        readOnly = whileOpen(hint);
+    public void setReadOnly(boolean on) throws SQLException {
+        readOnly = whileOpen(on);
     }
 
     @Override

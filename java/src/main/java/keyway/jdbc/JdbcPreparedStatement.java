@@ -21,6 +21,7 @@ public final class JdbcPreparedStatement extends BindingStatement {
     private final Sql sql;
     private final Object[] values;
     private Statement facade = this;
+    private Object[] keys;
 
     JdbcPreparedStatement(JdbcConnection connection, String text, boolean scrolls) throws SQLException {
         super(connection, scrolls);
@@ -32,6 +33,16 @@ public final class JdbcPreparedStatement extends BindingStatement {
     @Override
     Statement facade() {
         return facade;
+    }
+
+    JdbcPreparedStatement giving(Object[] columns) {
+        keys = columns;
+        return this;
+    }
+
+    @Override
+    Object[] keys() {
+        return keys;
     }
 
     void standBehind(Statement callable) {
@@ -94,12 +105,12 @@ public final class JdbcPreparedStatement extends BindingStatement {
 
     @Override
     public boolean execute() throws SQLException {
-        return run(sql, bound()) != null;
+        return run(sql, bound(), keys, 0) != null;
     }
 
     @Override
     public long executeLargeUpdate() throws SQLException {
-        return update(sql, bound());
+        return update(sql, bound(), keys);
     }
 
     @Override

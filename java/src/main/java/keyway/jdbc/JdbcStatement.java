@@ -1,6 +1,5 @@
 package keyway.jdbc;
 
-import java.sql.BatchUpdateException;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -22,8 +21,6 @@ import keyway.jdbc.value.Parameter;
 public sealed class JdbcStatement extends Unwrappable implements KeywayStatement permits BindingStatement {
     static final Object[] NO_PARAMETERS = {};
 
-    private record Batched(Sql sql, Object[] parameters) {}
-
     final Session session;
     private final JdbcConnection connection;
     private final boolean scrolls;
@@ -32,6 +29,8 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
     private volatile JdbcResultSet result;
     /** Whether {@link #getMoreResults} has moved past the one outcome that an execution has. */
     private boolean passed = true;
+    /** Whether the result is a write's generated keys. */
+    private boolean hasKeys;
     private Options options = Options.NONE;
     private List<Batched> batch;
     private int maxFieldSize;
@@ -69,16 +68,18 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
     }
 
     /** Gives the result, or null for a statement that has none. */
-    final JdbcResultSet run(Sql sql, Object[] parameters) throws SQLException {
+    final JdbcResultSet run(Sql sql, Object[] parameters, Object[] keys, int sets) throws SQLException {
         releaseResult();
         passed = true;
         Execution started = new Execution(session);
         execution = started;
         checkOpen();
-        session.execute(started, sql, parameters, options, !connection.getAutoCommit());
+        session.execute(started, sql, parameters, options, connection.run(sets, keys));
         JdbcResultSet opened = null;
+        hasKeys = keys != null && started.updateCounts().length > 0;
         if (started.columns().count() > 0) {
-            result = opened = new JdbcResultSet(this, started, scrolls, maxFieldSize);
+            result = new JdbcResultSet(this, started, scrolls, maxFieldSize);
+            opened = hasKeys ? null : result;
         }
         // Another thread may have closed the statement before there was a result to close.
         if (closed) {
@@ -90,20 +91,32 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
     }
 
     final ResultSet query(Sql sql, Object[] parameters) throws SQLException {
-        ResultSet opened = run(sql, parameters);
+        ResultSet opened = run(sql, parameters, null, 0);
         if (opened == null) {
             throw Errors.of(Errors.NO_RESULT, "the statement has no result: use execute or executeUpdate");
         }
         return opened;
     }
 
-    final long update(Sql sql, Object[] parameters) throws SQLException {
-        if (run(sql, parameters) != null) {
+    final long update(Sql sql, Object[] parameters, Object[] keys) throws SQLException {
+        if (run(sql, parameters, keys, 0) != null) {
             releaseResult();
             passed = true;
-            throw Errors.of(Errors.UNEXPECTED_RESULT, "the statement has a result: use execute or executeQuery");
+            // A write with RETURNING has been made, so it must not look as if it had failed.
+            if (execution.updateCounts().length == 0) {
+                throw Errors.of(Errors.UNEXPECTED_RESULT, "the statement has a result: use execute or executeQuery");
+            }
         }
         return execution.updateCount();
+    }
+
+    /** Makes a write once for each of some sets of parameters. */
+    final long[] updateAll(Sql sql, Object[] parameters, int sets, Object[] keys) throws SQLException {
+        if (run(sql, parameters, keys, sets) != null) {
+            releaseResult();
+        }
+        passed = true;
+        return execution.updateCounts();
     }
 
     static int small(long count) {
@@ -153,54 +166,30 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
         return query(plain(sql), NO_PARAMETERS);
     }
 
-    @Override
-    public boolean execute(String sql) throws SQLException {
-        return run(plain(sql), NO_PARAMETERS) != null;
+    private boolean executeText(String sql, Object[] keys) throws SQLException {
+        return run(plain(sql), NO_PARAMETERS, keys, 0) != null;
     }
 
-    @Override
-    public long executeLargeUpdate(String sql) throws SQLException {
-        return update(plain(sql), NO_PARAMETERS);
-    }
-
-    // Keyway generates no keys, so asking for them changes nothing.
-
-    static void checkGeneratedKeys(int keys) throws SQLException {
-        Errors.check(keys == RETURN_GENERATED_KEYS || keys == NO_GENERATED_KEYS, "choice of generated keys", keys);
-    }
-
-    @Override
-    public boolean execute(String sql, int keys) throws SQLException {
-        checkGeneratedKeys(keys);
-        return execute(sql);
-    }
-
-    @Override
-    public long executeLargeUpdate(String sql, int keys) throws SQLException {
-        checkGeneratedKeys(keys);
-        return executeLargeUpdate(sql);
+    private long updateText(String sql, Object[] keys) throws SQLException {
+        return update(plain(sql), NO_PARAMETERS, keys);
     }
 
     @Override
     public ResultSet getGeneratedKeys() throws SQLException {
-        checkOpen();
-        return new JdbcResultSet(this, Execution.empty(session, Columns.of(List.of())), false, 0);
+        ResultSet keys = whileOpen(hasKeys ? result : null);
+        return keys != null ? keys : new JdbcResultSet(this, Execution.empty(session, Columns.of(List.of())), false, 0);
     }
 
-    @Override public boolean execute(String sql, int[] keys) throws SQLException { return execute(sql); }
-    @Override public boolean execute(String sql, String[] keys) throws SQLException { return execute(sql); }
+    @Override public boolean execute(String sql) throws SQLException { return executeText(sql, null); }
+    @Override public boolean execute(String sql, int k) throws SQLException { return executeText(sql, Keys.of(k)); }
+    @Override public boolean execute(String sql, int[] k) throws SQLException { return executeText(sql, Keys.of(k)); }
+    @Override public boolean execute(String s, String[] k) throws SQLException { return executeText(s, Keys.of(k)); }
+    @Override public long executeLargeUpdate(String sql) throws SQLException { return updateText(sql, null); }
     @Override public int executeUpdate(String sql) throws SQLException { return small(executeLargeUpdate(sql)); }
-    @Override public int executeUpdate(String sql, int[] keys) throws SQLException { return executeUpdate(sql); }
-    @Override public int executeUpdate(String sql, String[] keys) throws SQLException { return executeUpdate(sql); }
 
     @Override
-    public long executeLargeUpdate(String sql, int[] keys) throws SQLException {
-        return executeLargeUpdate(sql);
-    }
-
-    @Override
-    public long executeLargeUpdate(String sql, String[] keys) throws SQLException {
-        return executeLargeUpdate(sql);
+    public long executeLargeUpdate(String sql, int keys) throws SQLException {
+        return updateText(sql, Keys.of(keys));
     }
 
     @Override
@@ -209,21 +198,41 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
     }
 
     @Override
+    public long executeLargeUpdate(String sql, int[] keys) throws SQLException {
+        return updateText(sql, Keys.of(keys));
+    }
+
+    @Override
+    public int executeUpdate(String sql, int[] keys) throws SQLException {
+        return small(executeLargeUpdate(sql, keys));
+    }
+
+    @Override
+    public long executeLargeUpdate(String sql, String[] keys) throws SQLException {
+        return updateText(sql, Keys.of(keys));
+    }
+
+    @Override
+    public int executeUpdate(String sql, String[] keys) throws SQLException {
+        return small(executeLargeUpdate(sql, keys));
+    }
+
+    @Override
     public ResultSet getResultSet() throws SQLException {
-        return whileOpen(passed ? null : result);
+        return whileOpen(passed || hasKeys ? null : result);
     }
 
     @Override
     public long getLargeUpdateCount() throws SQLException {
         checkOpen();
-        return passed || execution.columns().count() > 0 ? -1 : execution.updateCount();
+        return passed || !hasKeys && execution.columns().count() > 0 ? -1 : execution.updateCount();
     }
 
     @Override
     public boolean getMoreResults(int current) throws SQLException {
         checkOpen();
         Errors.check(current >= CLOSE_CURRENT_RESULT && current <= CLOSE_ALL_RESULTS, "fate of the result", current);
-        if (current == CLOSE_ALL_RESULTS || current == CLOSE_CURRENT_RESULT && !passed) {
+        if (current == CLOSE_ALL_RESULTS || current == CLOSE_CURRENT_RESULT && !passed && !hasKeys) {
             releaseResult();
         }
         passed = true;
@@ -246,24 +255,16 @@ public sealed class JdbcStatement extends Unwrappable implements KeywayStatement
         batch = whileOpen(null);
     }
 
-    /** Stops at the first failure. */
+    /** Those that each execution of a prepared statement asks for. */
+    Object[] keys() {
+        return null;
+    }
+
     @Override
     public long[] executeLargeBatch() throws SQLException {
         List<Batched> pending = batch == null ? List.of() : batch;
         clearBatch();
-        long[] counts = new long[pending.size()];
-        for (int index = 0; index < counts.length; index++) {
-            try {
-                counts[index] = update(pending.get(index).sql, pending.get(index).parameters);
-            } catch (SQLException cause) {
-                String message = "statement " + (index + 1) + " of the batch failed: " + cause.getMessage();
-                long[] done = Arrays.copyOf(counts, index);
-                SQLException error = new BatchUpdateException(message, cause.getSQLState(), 0, done, cause);
-                error.setNextException(cause);
-                throw error;
-            }
-        }
-        return counts;
+        return Batched.run(this, pending, keys());
     }
 
     @Override

@@ -48,6 +48,7 @@ functions! {
     SQLExecute(Any);
     SQLExecDirectW(Any, *const u16, i32);
     SQLTablesW(Any, *const u16, i16, *const u16, i16, *const u16, i16, *const u16, i16);
+    SQLPrimaryKeysW(Any, *const u16, i16, *const u16, i16, *const u16, i16);
     SQLNumResultCols(Any, *mut i16);
     SQLDescribeColW(Any, u16, *mut u16, i16, *mut i16, *mut i16, *mut usize, *mut i16, *mut i16);
     SQLColAttributeW(Any, u16, u16, Any, i16, *mut i16, *mut isize);

@@ -17,6 +17,8 @@ use keyway_protocol::{Error, Result, SqlState};
 
 use super::codes::outcome::{NO_DATA, SUCCESS, SUCCESS_WITH_INFO};
 use super::codes::{attribute, handle};
+use crate::database::constraint::broken_constraint;
+use crate::database::network::refusal;
 use library::Library;
 pub use statement::{Canceller, Parameter, ResultColumn, Statement};
 
@@ -74,7 +76,11 @@ impl Handle {
         let message =
             if texts.is_empty() { "the ODBC driver failed and gave no reason".into() } else { texts.join("; ") };
         let message = self.secrets.iter().fold(message, |message, secret| message.replace(secret, "***"));
-        (if is_lost { SqlState::SOURCE_UNAVAILABLE } else { SqlState::SOURCE_FAILED }).error(message)
+        match records.first().map_or("", |(state, _)| state) {
+            _ if is_lost => SqlState::SOURCE_UNAVAILABLE.error(message),
+            "23000" | "HY000" if let Some(state) = broken_constraint(&message) => state.error(message),
+            state => refusal(state, message),
+        }
     }
 
     fn diagnostic(&self, number: i16) -> Option<(String, String)> {

@@ -110,9 +110,16 @@ impl Statement {
     pub fn list_tables(&mut self, catalog: Option<&str>, schema: Option<&str>) -> Result<()> {
         let encode = |text| self.handle.library.encode(text);
         let (catalog, schema) = (catalog.map(encode).transpose()?, schema.map(encode).transpose()?);
-        let parts = |name: &Option<(Vec<u16>, i16)>| name.as_ref().map_or((null(), 0), |it| (it.0.as_ptr(), it.1));
         let (catalog, schema, (kinds, length)) = (parts(&catalog), parts(&schema), encode("TABLE,VIEW")?);
         call!(self.SQLTablesW(catalog.0, catalog.1, schema.0, schema.1, null(), 0, kinds.as_ptr(), length)).map(drop)
+    }
+
+    /// Its result has a row for each column of the key: catalog, schema, table, column and more.
+    pub fn list_primary_key(&mut self, names: [Option<&str>; 3]) -> Result<()> {
+        let [catalog, schema, table] = names.map(|name| name.map(|name| self.handle.library.encode(name)).transpose());
+        let names = [catalog?, schema?, table?];
+        let [catalog, schema, table] = names.each_ref().map(parts);
+        call!(self.SQLPrimaryKeysW(catalog.0, catalog.1, schema.0, schema.1, table.0, table.1)).map(drop)
     }
 
     pub fn result_columns(&mut self) -> Result<Vec<ResultColumn>> {
@@ -235,4 +242,9 @@ impl Statement {
         (self.columns, self.parameters) = Default::default();
         Ok(total)
     }
+}
+
+/// A name that may be absent, as a catalog call takes it.
+fn parts(name: &Option<(Vec<u16>, i16)>) -> (*const u16, i16) {
+    name.as_ref().map_or((null(), 0), |(units, length)| (units.as_ptr(), *length))
 }

@@ -51,7 +51,10 @@ public final class Errors {
             case "22" -> new SQLDataException(message, state);
             case "23" -> new SQLIntegrityConstraintViolationException(message, state);
             case "28" -> new SQLInvalidAuthorizationSpecException(message, state);
-            case "40" -> new SQLTransactionRollbackException(message, state);
+            // A statement whose outcome is unknown has not been rolled back, and must not be tried again.
+            case "40" -> state.equals("40003")
+                    ? new SQLNonTransientException(message, state)
+                    : new SQLTransactionRollbackException(message, state);
             case "42" -> new SQLSyntaxErrorException(message, state);
             case "HY" -> new SQLTimeoutException(message, state);
             case "53", "57" -> state.equals("57P01")

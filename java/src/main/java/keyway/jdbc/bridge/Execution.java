@@ -13,6 +13,7 @@ import java.util.List;
  */
 public final class Execution {
     private static final int[] NO_PARTITIONS = {};
+    private static final long[] NO_COUNTS = {};
 
     private final Session session;
     /** Its number in the session; 0 until it has its turn. */
@@ -27,7 +28,7 @@ public final class Execution {
     private Batch first;
     private SQLException failure;
     private SQLWarning warnings;
-    private long updateCount;
+    private long[] counts = NO_COUNTS;
     private byte[] node;
     private long version;
     private int[] partitions;
@@ -54,6 +55,11 @@ public final class Execution {
 
     /** Takes in the first page, which may lie in {@code borrowed}. */
     void begin(Reply reply, byte[] borrowed) {
+        int count = reply.u32();
+        if (count > 0) {
+            counts = new long[count];
+            Arrays.setAll(counts, index -> reply.u64());
+        }
         first = page(reply, borrowed);
         if (!finished) {
             cleanable = Session.CLEANER.register(this, session.discarder(id));
@@ -66,7 +72,6 @@ public final class Execution {
             warnings = Errors.warn(warnings, reply.text(), reply.text());
         }
         if (reply.flag()) {
-            updateCount = reply.u64();
             node = reply.bytes();
             version = reply.u64();
             int count = reply.u32();
@@ -150,7 +155,12 @@ public final class Execution {
     }
 
     public long updateCount() {
-        return updateCount;
+        return counts.length == 0 ? 0 : counts[0];
+    }
+
+    /** The rows that each statement of a batch changed. A query has none. */
+    public long[] updateCounts() {
+        return counts;
     }
 
     public SQLWarning warnings() {

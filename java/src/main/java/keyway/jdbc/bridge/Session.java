@@ -124,15 +124,19 @@ public final class Session {
     }
 
     /** Runs a statement up to its first batch. A small result is then complete, in one crossing. */
-    public void execute(Execution execution, Sql sql, Object[] parameters, Options options, boolean transactional)
+    public void execute(Execution execution, Sql sql, Object[] parameters, Options options, Run run)
             throws SQLException {
         turn.lock();
         try {
             Columns expected = sql.columns != null ? sql.columns : lastColumns;
             request.begin(Operation.EXECUTE).u64(++lastExecution).u64(expected.id);
-            request.u64(options.maxRows()).u32(options.timeoutMillis()).flag(transactional);
+            request.u64(options.maxRows()).u32(options.timeoutMillis()).flag(run.transactional());
             request.bytes(sql.utf8).values(parameters).values(options.key());
-            inTransaction |= transactional;
+            request.flag(run.readOnly()).flag(run.isolated()).u32(run.batch()).flag(run.keys() != null);
+            if (run.keys() != null) {
+                request.values(run.keys());
+            }
+            inTransaction |= run.transactional();
             start(execution, expected);
             sql.columns = execution.columns;
         } finally {
@@ -260,7 +264,7 @@ public final class Session {
         try {
             if (inTransaction) {
                 inTransaction = false;
-                execute(new Execution(this), prepare(command), NO_PARAMETERS, Options.NONE, false);
+                execute(new Execution(this), prepare(command), NO_PARAMETERS, Options.NONE, Run.PLAIN);
             }
         } finally {
             endTurn();

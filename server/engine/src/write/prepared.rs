@@ -1,0 +1,163 @@
+//! A write, with its table and columns found. A session keeps it for the next execution.
+
+use std::sync::Arc;
+
+use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
+use keyway_catalog::definition::find_column;
+use keyway_dialect::{Assigner, Names, Parameter, RowBinder, Stand};
+use keyway_protocol::{Column, Result, SqlState, Value, fold};
+use keyway_routing::write::{Input, Revision, Verb, Write};
+use keyway_routing::{Command, Statement};
+
+use crate::federation::Union;
+use crate::live::Owners;
+use crate::plan::Scope;
+
+pub(crate) struct Prepared {
+    pub(super) statement: Arc<Statement>,
+    pub(super) write: Write,
+    pub(super) owners: Owners,
+    /// Those that an `INSERT` has values for, in their order.
+    pub(super) inserted: Vec<usize>,
+    pub(super) assigner: Assigner,
+}
+
+impl Prepared {
+    pub fn new(scope: &Scope, statement: Arc<Statement>) -> Result<Prepared> {
+        match statement.parse()?.command {
+            Command::Write(write) => Prepared::of(scope, statement, *write),
+            _ => Err(SqlState::INTERNAL.error("the statement is no write")),
+        }
+    }
+
+    pub(super) fn of(scope: &Scope, statement: Arc<Statement>, write: Write) -> Result<Prepared> {
+        let (owners, assigner) = (owners(scope, &write.table)?, Assigner::new(&scope.planner.settings)?);
+        let mut prepared = Prepared { statement, write, owners, inserted: Vec::new(), assigner };
+        if let Verb::Insert { columns, input, .. } = &prepared.write.verb {
+            let inserted = match columns.is_empty() {
+                true => (0..prepared.columns().len()).collect(),
+                false => prepared.places(columns)?,
+            };
+            if let Input::Values(rows) = input {
+                if rows.iter().any(|row| row.len() != rows[0].len()) {
+                    return Err(SqlState::SYNTAX.error("the rows of VALUES must have the same length"));
+                }
+                check_count(rows[0].len(), inserted.len(), columns)?;
+            }
+            prepared.inserted = inserted;
+        }
+        Ok(prepared)
+    }
+
+    pub(super) fn columns(&self) -> &[Column] {
+        self.owners.table.columns(false)
+    }
+
+    pub(super) fn picked(&self, places: &[usize]) -> Vec<Column> {
+        places.iter().map(|place| self.columns()[*place].clone()).collect()
+    }
+
+    /// Of columns that are each named once.
+    pub(super) fn places<'a>(&self, names: impl IntoIterator<Item = &'a Ident>) -> Result<Vec<usize>> {
+        let mut places = Vec::new();
+        for Ident { value: name, span, .. } in names {
+            let refuse = |state: SqlState, why| state.error(why).at(span.start.line, span.start.column);
+            let place = find_column(name, self.columns()).map_err(|why| refuse(SqlState::UNKNOWN_COLUMN, why))?;
+            if places.contains(&place) {
+                return Err(refuse(SqlState::DUPLICATE_COLUMN, format!("column {name:?} is given twice")));
+            }
+            places.push(place);
+        }
+        Ok(places)
+    }
+
+    /// Each column that is set, with its value unless that is `DEFAULT`.
+    pub(super) fn assignments<'a>(&self, revision: &'a Revision) -> Result<Vec<(usize, Option<&'a ast::Expr>)>> {
+        let places = self.places(revision.set.iter().map(|(name, _)| name))?;
+        Ok(places.into_iter().zip(revision.set.iter().map(|(_, value)| value.as_ref())).collect())
+    }
+
+    /// Those of the statement's slots.
+    pub(super) fn values(&self, parameters: &[Value]) -> Vec<Parameter> {
+        let slots = self.statement.slots().iter();
+        slots.map(|slot| Parameter::Known(slot.value(parameters).clone().into_owned())).collect()
+    }
+
+    /// For expressions over a row of the table.
+    pub(super) fn binder<'a>(
+        &self,
+        scope: &'a Scope,
+        names: &'a dyn Names,
+        values: &'a [Parameter],
+        with_excluded: bool,
+    ) -> Result<RowBinder<'a>> {
+        let (table, alias, name) = (&self.owners.table, self.write.alias.as_ref(), &self.write.name().value);
+        let stand = Stand { tablespace: alias.is_none().then_some(&table.tablespace), name, columns: self.columns() };
+        Ok(RowBinder::new(names, values, &scope.planner.settings)?.over(&stand, with_excluded))
+    }
+
+    /// Holds a value of a column's type to the column's other rules.
+    pub(super) fn checked(&self, column: usize, value: Value<'static>) -> Result<Value<'static>> {
+        let Column { name, nullable, width, .. } = &self.columns()[column];
+        let length = match (&value, width) {
+            (Value::Null, _) if !nullable => {
+                let message = format!("column {name:?} of {} cannot be NULL", self.owners.table.shape.name);
+                return Err(SqlState::NOT_NULL_VIOLATION.error(message));
+            }
+            (Value::Text(text), Some(width)) if text.len() > *width as usize => text.chars().count(),
+            (Value::Binary(bytes), _) => bytes.len(),
+            _ => 0,
+        };
+        match width.filter(|width| length > *width as usize) {
+            Some(width) => Err(SqlState::TEXT_TOO_LONG
+                .error(format!("column {name:?} holds {width} at most, and a value is {length} long"))),
+            None => Ok(value),
+        }
+    }
+}
+
+/// `named` are the columns that an `INSERT` lists.
+pub(super) fn check_count(values: usize, columns: usize, named: &[Ident]) -> Result<()> {
+    match values > columns || values < named.len() {
+        true => Err(SqlState::SYNTAX.error(format!("INSERT has {values} value(s) for {columns} column(s)"))),
+        false => Ok(()),
+    }
+}
+
+/// Of the live table that a statement names. As in a query, `T_0` is this node's part of `T`.
+pub(super) fn owners(scope: &Scope, name: &ObjectName) -> Result<Owners> {
+    let parts = Vec::from_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())));
+    let (tablespace, name) = match (&*parts, scope.tablespace.as_deref()) {
+        (&[tablespace, name], _) | (&[name], Some(tablespace)) => (tablespace, name),
+        ([name], None) => {
+            let message = format!("no tablespace is chosen; name the table as tablespace.{name}");
+            return Err(SqlState::UNKNOWN_TABLESPACE.error(message));
+        }
+        _ => return Err(SqlState::NOT_SUPPORTED.error("a table is named as table or tablespace.table")),
+    };
+    let found = scope.epoch.tablespace(&scope.user, tablespace);
+    if let Ok(found) = &found {
+        if found.table(name).is_some() {
+            let message = format!("{name} is a deployed table, which is read-only and changes by `keyway deploy`");
+            return Err(SqlState::READ_ONLY.error(message));
+        } else if let Some(table) = Union::default().table(scope, found, name)? {
+            return Owners::new(table);
+        } else if let Some(name) = name
+            .strip_suffix("_0")
+            .filter(|_| !found.manifest().views.iter().any(|view| fold(&view.name) == fold(name)))
+            && let Some(table) = (Union { max_depth: Some(0), by_leaf: false }).table(scope, found, name)?
+        {
+            return Owners::new(table);
+        }
+    }
+    let names = scope.names();
+    Err(match names.relation(tablespace, name)? {
+        Some(_) => SqlState::READ_ONLY.error(format!("{name} is a view, and so is read-only")),
+        None => {
+            let known = names.relation_names(tablespace);
+            let near = keyway_catalog::definition::nearest(name, known.iter().map(String::as_str));
+            let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
+            SqlState::UNKNOWN_TABLE.error(format!("there is no table {name:?} in the tablespace {tablespace:?}{hint}"))
+        }
+    })
+}
