@@ -58,6 +58,11 @@ impl Dialect for Grammar {
         TypeId::of::<PostgreSqlDialect>()
     }
 
+    /// As in `INSERT … SELECT 1 ON CONFLICT`.
+    fn is_column_alias(&self, keyword: &Keyword, parser: &mut Parser) -> bool {
+        *keyword != Keyword::ON && POSTGRES.is_column_alias(keyword, parser)
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         let Some(left) = self.steps.get().checked_sub(1) else {
             return Some(Err(ParserError::RecursionLimitExceeded));

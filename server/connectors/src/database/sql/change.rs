@@ -5,7 +5,7 @@ use keyway_protocol::{Error, Result, SqlState, Type};
 
 use super::Dialect::{self, MySql, Odbc, Postgres, Sqlite};
 use super::operand::{Operand, is_exact_number};
-use super::terms::Terms;
+use super::terms::{Terms, symbol};
 use super::text::{Statement, Text, text};
 use super::{LOCKING, Writer, clause};
 use crate::change::Change;
@@ -132,6 +132,19 @@ impl<'a> Changer<'a> {
         Ok(self.finish(sql))
     }
 
+    /// A new value that is exact, or else an error there. SQLite does not check that a number fits its column.
+    fn number(&self, columns: &[Operand], term: &Term) -> Option<Text> {
+        let is_sure = |it: &Operand| is_exact_number(it.ty) && it.comparing == Comparing::Alike && !it.impure;
+        let value = |term| Terms::new(self.dialect, columns).value(term).filter(is_sure);
+        match term {
+            // Its integers overflow elsewhere than Keyway's, but the column then refuses the same results.
+            Term::Arithmetic(left, operator, right, ty) if ty.is_integer() && !self.is_modern() => {
+                Some(text!("(", value(left)?.sql, symbol(*operator), value(right)?.sql, ")"))
+            }
+            _ => Some(value(term)?.sql),
+        }
+    }
+
     pub fn update(&self, set: &[(usize, Option<Term>)], filters: &[Term]) -> Result<Statement> {
         let (mut columns, mut assignments) = (self.operands(), Vec::new());
         for (place, value) in set {
@@ -139,11 +152,7 @@ impl<'a> Changer<'a> {
                 None => self.default(*place),
                 Some(Term::Slot(slot, _)) => Text::slot(*slot),
                 Some(term) => {
-                    // SQLite does not check that a number fits its column.
-                    let is_sure =
-                        |it: &Operand| is_exact_number(it.ty) && it.comparing == Comparing::Alike && !it.impure;
-                    let value = Terms::new(self.dialect, &columns).value(term).filter(is_sure);
-                    value.ok_or_else(|| declined("it would compute a new value differently"))?.sql
+                    self.number(&columns, term).ok_or_else(|| declined("it would compute a new value differently"))?
                 }
             };
             assignments.push(text!(self.name(*place), " = ", value));

@@ -42,12 +42,7 @@ impl<'a> Terms<'a> {
             Term::Widen(value, ty) => inner.value(value).filter(|it| it.ty == *ty || is_exact_number(it.ty))?,
             Term::Arithmetic(left, operator, right, ty) => {
                 let [left, right] = [left, right].map(|side| inner.value(side)?.for_arithmetic(dialect, *ty));
-                let symbol = match operator {
-                    Arithmetic::Add => " + ",
-                    Arithmetic::Subtract => " - ",
-                    Arithmetic::Multiply => " * ",
-                };
-                Operand::computed(text!("(", left?, symbol, right?, ")"), *ty)
+                Operand::computed(text!("(", left?, symbol(*operator), right?, ")"), *ty)
             }
             Term::Shard(value, modulus) => {
                 let value = number(value).filter(|value| value.ty.is_integer())?;
@@ -214,6 +209,14 @@ impl<'a> Terms<'a> {
         }
         let exact = write(self.forms(&operands, Operand::identity)?);
         connect(loose.filter(|loose| *loose != exact).into_iter().chain([exact]).collect(), " AND ")
+    }
+}
+
+pub fn symbol(operator: Arithmetic) -> &'static str {
+    match operator {
+        Arithmetic::Add => " + ",
+        Arithmetic::Subtract => " - ",
+        Arithmetic::Multiply => " * ",
     }
 }
 
