@@ -142,7 +142,7 @@ impl Cluster {
         }
         let asked = self.meet_all(members.others().filter(|member| takers.contains(&member.name)), false);
         let answered: HashSet<_> =
-            asked.filter_map(async |(it, met)| met.ok().map(|_| it.name.clone())).collect().await;
+            asked.filter_map(|(it, met)| std::future::ready(met.ok().map(|_| it.name.clone()))).collect().await;
         self.aside(move |cluster| {
             let (epoch, members) = (cluster.catalog.epoch(), cluster.members());
             let (mut going, mut staying) = (HashSet::new(), HashSet::new());
