@@ -89,7 +89,6 @@ impl Environment {
             (ODBC_VERSION | OUTPUT_NTS, _) => return Err(invalid_value(attribute, value)),
             _ => return Err(unknown_attribute(attribute)),
         }
-        self.pass_mode_on();
         Ok(())
     }
 }
@@ -236,6 +235,7 @@ impl Connection {
             }
             _ => return Err(unknown_attribute(attribute)),
         }
+        self.pass_mode_on();
         Ok(())
     }
 }
