@@ -21,6 +21,7 @@ static KINDS: &[(&Manifest, Open)] = &[
     // Databases that are called in the node's own process
     (&database::sqlite::MANIFEST, database::sqlite::open),
     (&database::odbc::MANIFEST, database::odbc::open),
+    (&crate::memory::MANIFEST, crate::memory::open),
 ];
 
 pub fn manifests() -> impl Iterator<Item = &'static Manifest> {

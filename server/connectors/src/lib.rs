@@ -10,6 +10,7 @@ mod files;
 mod input;
 mod kinds;
 pub mod manifest;
+mod memory;
 pub mod select;
 mod settings;
 mod storable;

@@ -27,7 +27,7 @@ impl Table {
             is_sqlite && (has(&["int"]) || !own.native.is_empty() && !has(&["char", "clob", "text", "blob", "any"]));
         let is_guessed = own.column.ty == Type::Text && makes_numbers;
         let value = if is_guessed { value } else { converted(value, &own.column)? };
-        if makes_numbers && !survives_as_number(&value) {
+        if makes_numbers && !survives_as_number(&value) || is_beyond(self.description.dialect, &value) {
             return Err(loss(&value, "change"));
         }
         let Some(places) = own.places else { return Ok(value) };
@@ -66,6 +66,16 @@ fn converted<'a>(value: Value<'a>, column: &Column) -> Result<Value<'a>> {
             Value::from_arrow(&builder.finish(), 0).expect("a builder makes Keyway's types").into_owned()
         }
     })
+}
+
+/// MySQL makes -0 a 0, and the time 24:00 is not read back from a server.
+fn is_beyond(dialect: Option<Dialect>, value: &Value) -> bool {
+    match (dialect, value) {
+        (Some(Dialect::MySql), Value::Real(number)) => *number == 0.0 && number.is_sign_negative(),
+        (Some(Dialect::MySql), Value::Double(number)) => *number == 0.0 && number.is_sign_negative(),
+        (Some(Dialect::MySql | Dialect::Postgres), Value::Time(micros)) => *micros == Value::MICROS_PER_DAY,
+        _ => false,
+    }
 }
 
 fn survives_as_number(value: &Value) -> bool {

@@ -342,6 +342,10 @@ impl Session {
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
             Command::Define(definition) => {
                 self.check_writable(query)?;
+                if self.changes.is_some() {
+                    let why = "a definition takes effect at once, and this transaction has written; COMMIT first";
+                    return Err(SqlState::IN_TRANSACTION.error(why));
+                }
                 let job = Job { engine: self.engine.clone(), scope: once.scope, values: once.values };
                 return job.effect(*definition, &once.restriction).map(Answer::effect);
             }

@@ -32,7 +32,7 @@ impl Server {
                 let (address, stop) = (running.address(), CancellationToken::new());
                 // If nobody waits for it any more, it is dropped here, and so stops.
                 _ = start.send(Ok(Server { address, stop: stop.clone(), ended: ended.shared() }));
-                _ = end.send(running.serve_until(async { Ok(stop.cancelled().await) }));
+                _ = end.send(running.serve_until(stop.cancelled().map(Ok)));
             }
             Err(error) => _ = start.send(Err(error)),
         };

@@ -3,6 +3,7 @@
 mod client;
 mod cluster;
 mod dblink;
+mod ddl;
 mod deploy;
 mod distributed;
 mod failover;

@@ -124,7 +124,9 @@ fn mysql_type(column: &Column) -> String {
 }
 
 fn literal(dialect: Dialect, value: &Value) -> Result<String> {
-    let hex = |bytes: &[u8]| format!("X'{}'", &Value::from(bytes).to_string()[2..]);
+    // MariaDB prints a default and reads it again, and there it fails to escape a literal that was given in hex.
+    let (before, after) = if dialect == MySql { ("UNHEX('", "')") } else { ("X'", "'") };
+    let hex = |bytes: &[u8]| format!("{before}{}{after}", &Value::from(bytes).to_string()[2..]);
     let quoted = |text: &str| format!("'{}'", text.replace('\'', "''"));
     let value = if dialect == Sqlite { sqlite::exact::stored(value) } else { value.borrowed() };
     Ok(match (dialect, &value) {
@@ -141,6 +143,6 @@ fn literal(dialect: Dialect, value: &Value) -> Result<String> {
         (Sqlite, _) => quoted(&value.to_string()),
         (_, Value::TimestampTz(micros)) => literal(dialect, &Value::Timestamp(*micros))?,
         // What a backslash means depends on the server's settings.
-        _ => format!("_utf8mb4 {}", hex(value.to_string().as_bytes())),
+        _ => format!("CONVERT({} USING utf8mb4)", hex(value.to_string().as_bytes())),
     })
 }

@@ -14,6 +14,7 @@ use keyway_catalog::definition::{Created, Index, MAX_COLUMNS, declared_column, f
 use keyway_connectors::change::{Action, Change, Given};
 use keyway_connectors::define::{Declared, Step};
 use keyway_connectors::manifest::{Behaviour, Operation};
+use keyway_connectors::select::Table;
 use keyway_connectors::{Connector, conform};
 use keyway_dialect::NoNames;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
@@ -228,7 +229,7 @@ impl Draft {
         let change = Change { table, storage: Arc::default(), action, returning: Vec::new() };
         let (mut running, mut count) = (Running::start(plan, false)?, 0);
         while let Some(batch) = poll_fn(|cx| running.poll_next(cx)).await? {
-            let rows = rows(&batch);
+            let rows = rows(&change.table, &batch)?;
             if !rows.is_empty() {
                 count += self.connector.clone().apply(&change, Given { rows: &rows, slots: &[] }).await?.count;
             }
@@ -237,8 +238,11 @@ impl Draft {
     }
 }
 
-fn rows(batch: &RecordBatch) -> Vec<Vec<Value<'_>>> {
-    (0..batch.num_rows()).map(|row| batch.columns().iter().map(|array| cell(array, row)).collect()).collect()
+fn rows<'a>(table: &Table, batch: &'a RecordBatch) -> Result<Vec<Vec<Value<'a>>>> {
+    let row = |row| {
+        batch.columns().iter().enumerate().map(|(place, array)| table.storable(place, cell(array, row))).collect()
+    };
+    (0..batch.num_rows()).map(row).collect()
 }
 
 fn cell(array: &dyn datafusion::arrow::array::Array, row: usize) -> Value<'_> {

@@ -12,6 +12,7 @@ use keyway_dialect::{Parameter, RowBinder, error};
 use keyway_protocol::{Result, SqlState, Value};
 use keyway_routing::write::{Conflict, Input};
 
+use super::defaults::Filler;
 use super::prepared::check_count;
 use super::spool::Spool;
 use super::transaction::Committing;
@@ -68,6 +69,7 @@ fn evaluate<'v>(
     mut take: impl FnMut(Row) -> Result<()>,
 ) -> Result<()> {
     let (names, mut binder, columns) = (scope.names(), None, prepared.columns());
+    let mut filler = Filler::new(scope, prepared);
     for values in values {
         let mut row = vec![None; columns.len()];
         for (value, &place) in values.iter().zip(&prepared.inserted) {
@@ -85,7 +87,7 @@ fn evaluate<'v>(
             };
             row[place] = Some(prepared.checked(place, value)?);
         }
-        take(row)?;
+        take(filler.fill(row)?)?;
     }
     Ok(())
 }
@@ -132,12 +134,13 @@ impl Writer<'_> {
     }
 
     fn route_batch(&self, batch: &RecordBatch, set: &Set) -> Result<Vec<Routed>> {
+        let mut filler = Filler::new(self.scope, self.prepared);
         let routed = |number| {
             let mut row = vec![None; self.prepared.columns().len()];
             for (column, &place) in self.prepared.inserted[..batch.num_columns()].iter().enumerate() {
                 row[place] = Some(self.prepared.checked(place, cell(batch, column, number))?);
             }
-            route(self.scope, self.prepared, row, &set.restriction)
+            route(self.scope, self.prepared, filler.fill(row)?, &set.restriction)
         };
         (0..batch.num_rows()).map(routed).collect()
     }

@@ -5,6 +5,7 @@
 //! - `revise` has each source update or delete rows by itself, and where one cannot, `found` finds them here;
 //! - `transaction` holds what has been changed until it is committed everywhere.
 
+mod defaults;
 mod describe;
 mod found;
 mod insert;

@@ -9,6 +9,7 @@ use keyway_protocol::{Column, Result, SqlState, Value, fold};
 use keyway_routing::write::{Input, Revision, Verb, Write};
 use keyway_routing::{Command, Statement};
 
+use super::defaults::Defaults;
 use crate::federation::Union;
 use crate::live::Owners;
 use crate::plan::Scope;
@@ -20,6 +21,7 @@ pub(crate) struct Prepared {
     /// Those that an `INSERT` has values for, in their order.
     pub(super) inserted: Vec<usize>,
     pub(super) assigner: Assigner,
+    pub(super) defaults: Defaults,
 }
 
 impl Prepared {
@@ -32,7 +34,8 @@ impl Prepared {
 
     pub(super) fn of(scope: &Scope, statement: Arc<Statement>, write: Write) -> Result<Prepared> {
         let (owners, assigner) = (owners(scope, &write.table)?, Assigner::new(&scope.planner.settings)?);
-        let mut prepared = Prepared { statement, write, owners, inserted: Vec::new(), assigner };
+        let defaults = Defaults::of(scope, &owners.table)?;
+        let mut prepared = Prepared { statement, write, owners, inserted: Vec::new(), assigner, defaults };
         if let Verb::Insert { columns, input, .. } = &prepared.write.verb {
             let inserted = match columns.is_empty() {
                 true => (0..prepared.columns().len()).collect(),
@@ -71,10 +74,12 @@ impl Prepared {
         Ok(places)
     }
 
-    /// Each column that is set, with its value unless that is `DEFAULT`.
-    pub(super) fn assignments<'a>(&self, revision: &'a Revision) -> Result<Vec<(usize, Option<&'a ast::Expr>)>> {
+    /// Each column that is set, with its value unless that is the source's default.
+    pub(super) fn assignments<'a>(&'a self, revision: &'a Revision) -> Result<Vec<(usize, Option<&'a ast::Expr>)>> {
         let places = self.places(revision.set.iter().map(|(name, _)| name))?;
-        Ok(places.into_iter().zip(revision.set.iter().map(|(_, value)| value.as_ref())).collect())
+        let assigned =
+            |(place, (_, value)): (_, &'a (_, Option<_>))| Ok((place, self.defaults.assigned(place, value.as_ref())?));
+        places.into_iter().zip(&revision.set).map(assigned).collect()
     }
 
     /// Those of the statement's slots.
