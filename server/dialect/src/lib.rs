@@ -39,6 +39,7 @@ pub use crate::codec::{
     read_aggregate, read_expression, read_function, read_window_function, write_expression, write_function,
 };
 pub use crate::error::{error, external};
+pub use crate::functions::ALIASES;
 pub use crate::functions::{Computation, computation};
 pub use crate::rules::BarrierExec;
 pub use crate::value::{scalar, schema};

@@ -302,7 +302,10 @@ impl Tablespace {
         });
         let views = self.version.iter().flat_map(|version| &version.manifest.views);
         let views = views.map(|view| (view.name.clone(), view.sql.clone())).collect();
+        let built_in = keyway_dialect::function_names().chain(keyway_dialect::ALIASES.iter().map(|(alias, _)| *alias));
+        let deployed = self.version.iter().flat_map(|version| &version.manifest.functions);
+        let functions = built_in.map(String::from).chain(deployed.map(|function| fold(&function.name))).collect();
         let (name, version) = (self.name().into(), self.number());
-        TablespaceMap { name, version, tables: tables.collect(), views, nodes: Vec::new() }
+        TablespaceMap { name, version, tables: tables.collect(), views, functions, nodes: Vec::new() }
     }
 }

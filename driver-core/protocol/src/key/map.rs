@@ -12,6 +12,8 @@ pub struct TablespaceMap {
     pub tables: Vec<TableMap>,
     /// The name and the query of each view that is the same on every node.
     pub views: Vec<(String, String)>,
+    /// The folded names of the functions that are the same on every node.
+    pub functions: Vec<String>,
     /// The members; none from a node that is alone.
     pub nodes: Vec<NodeMap>,
 }
@@ -58,6 +60,7 @@ impl TablespaceMap {
             out.text(name);
             out.text(sql);
         });
+        out.list(&self.functions, |out, name| out.text(name));
         out.list(&self.nodes, |out, node| {
             out.text(&node.identity);
             out.text(&node.address);
@@ -83,12 +86,8 @@ impl TablespaceMap {
         };
         let view = |reader: &mut Reader| Ok((reader.text()?.into(), reader.text()?.into()));
         let (name, version) = (reader.text()?.into(), reader.u64()?);
-        Ok(TablespaceMap {
-            name,
-            version,
-            tables: reader.list(table)?,
-            views: reader.list(view)?,
-            nodes: reader.list(node)?,
-        })
+        let (tables, views) = (reader.list(table)?, reader.list(view)?);
+        let functions = reader.list(|reader| Ok(reader.text()?.into()))?;
+        Ok(TablespaceMap { name, version, tables, views, functions, nodes: reader.list(node)? })
     }
 }

@@ -59,15 +59,16 @@ fn reply() -> impl Strategy<Value = Reply<'static>> {
         ]),
         prop::collection::vec(prop::option::of(ty()), 0..4).prop_map(Reply::Parameters),
         (
-            any::<(String, u64, Option<(String, String)>)>(),
+            any::<(String, u64, Option<(String, String)>, Option<String>)>(),
             prop::collection::vec(table, 0..3),
             prop::collection::vec(node, 0..3)
         )
-            .prop_map(|((name, version, view), tables, nodes)| Reply::Map(TablespaceMap {
+            .prop_map(|((name, version, view, function), tables, nodes)| Reply::Map(TablespaceMap {
                 name,
                 version,
                 tables,
                 views: Vec::from_iter(view),
+                functions: Vec::from_iter(function),
                 nodes
             })),
         any::<(u64, Vec<u32>)>().prop_map(|(version, partitions)| Reply::End(Summary { version, partitions })),

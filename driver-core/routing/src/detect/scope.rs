@@ -38,13 +38,14 @@ struct Walk<'a> {
     queries: usize,
     /// How many views the walk is in.
     views: usize,
-    /// Whether anything is read that the map does not have.
+    /// Whether anything is read or called that the map does not have.
     strays: bool,
 }
 
 pub(super) fn sources(query: &Query, map: &TablespaceMap) -> Option<KeySources> {
     let (mentions, facts, equalities, ctes) = Default::default();
     let mut walk = Walk { map, mentions, columns: 0, facts, equalities, ctes, queries: 0, views: 0, strays: false };
+    walk.calls(query);
     walk.query(query, &[]);
     if walk.queries > MAX_QUERIES {
         return None;
@@ -86,6 +87,18 @@ impl Walk<'_> {
             done += 1;
         }
         found
+    }
+
+    /// A node may have functions of its own.
+    fn calls(&mut self, query: &Query) {
+        let places = [String::new(), "pg_catalog".into(), fold(&self.map.name)];
+        let is_mapped =
+            |name: &ObjectName| places.contains(&part(name, 1)) && self.map.functions.contains(&part(name, 0));
+        let stray = |expr: &Expr| match expr {
+            Expr::Function(call) if !is_mapped(&call.name) => ControlFlow::Break(()),
+            _ => ControlFlow::Continue(()),
+        };
+        self.strays |= visit_expressions(query, stray).is_break();
     }
 
     fn query(&mut self, query: &Query, outer: &[Visible]) -> Vec<Visible> {
@@ -248,6 +261,7 @@ impl Walk<'_> {
         let query = shallow_query(&crate::Statement::scan(sql).ok()?)?;
         let (ctes, facts) = (std::mem::take(&mut self.ctes), self.facts.len());
         self.views += 1;
+        self.calls(&query);
         let columns = self.query(&query, &[]);
         (self.ctes, self.views) = (ctes, self.views - 1);
         self.facts.truncate(facts);

@@ -75,11 +75,14 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
 
 /// The name under which a function is listed.
 pub fn listed_name(name: &str) -> &str {
-    match name {
-        "char_length" | "character_length" => "length",
-        "ceiling" => "ceil",
-        "pow" => "power",
-        "substr" => "substring",
-        other => other,
-    }
+    ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, listed)| listed)
 }
+
+/// Other names of functions, each with the listed one.
+pub const ALIASES: &[(&str, &str)] = &[
+    ("char_length", "length"),
+    ("character_length", "length"),
+    ("ceiling", "ceil"),
+    ("pow", "power"),
+    ("substr", "substring"),
+];

@@ -59,9 +59,11 @@ fn one_host_is_enough_to_send_each_key_to_its_replicas_in_turn_and_to_spread_the
         (0..6).for_each(|_| *counts.entry(client.query(sql, &[]).unwrap().node().to_owned()).or_insert(0) += 1);
         Vec::from_iter(counts.into_iter().map(|(node, count)| format!("{node}:{count}")))
     };
-    assert_eq!(answering(&client, "SELECT count(*) FROM t"), ["n0:2", "n1:2", "n2:2"]);
+    assert_eq!(answering(&client, "SELECT ceiling(coalesce(sum(id), 0)) FROM t"), ["n0:2", "n1:2", "n2:2"]);
     // These may differ from node to node.
     assert_eq!(answering(&client, "SELECT count(*) FROM t, information_schema.tables"), ["n0:6"]);
+    lines(&client, "CREATE FUNCTION twice(n BIGINT) RETURNS BIGINT RETURN n * 2");
+    assert_eq!(answering(&client, "SELECT max(twice(id)) FROM t"), ["n0:6"]);
     assert_eq!(answering(&client, "EXPLAIN ROUTE SELECT * FROM t"), ["n0:6"]);
     assert_eq!(answering(&connect(&cluster[1].address, "direct=false"), "SELECT count(*) FROM t"), ["n1:6"]);
 
