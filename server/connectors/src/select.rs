@@ -59,7 +59,7 @@ pub enum Term {
     Column(usize),
     /// One of the values that the select is run with. It may be NULL.
     Slot(usize, Type),
-    /// A number as a type that holds it exactly; any other value as its own type.
+    /// A number as a type that holds it exactly, a date as a timestamp, or any other value as its own type.
     Widen(Box<Term>, Type),
     Compare(Box<Term>, Comparison, Box<Term>),
     In(Box<Term>, Vec<Term>),

@@ -47,7 +47,11 @@ const QUERIES: Grammar = &[
     ("number", "{int};1.5;(-0.05);2.00;1e0;0.1::float8;'NaN'::float8", ""),
     ("text", "'a';'A';'a ';'á';'b';'';' ';'ß';'ss';'🍁';'\\';'it''s';'a%';NULL", ""),
     ("pattern", "'a%';'_';'%\\%';'A%';'a_';'% ';'\\\\';'%';'s_';'a\\_'", ""),
-    ("date", "DATE '2024-02-29';DATE '1500-03-01';'2024-01-01';TIMESTAMP '2024-02-29 12:00';DATE '9999-12-31' + 1", ""),
+    (
+        "date",
+        "DATE '2024-02-29';DATE '1500-03-01';'2024-01-01';TIMESTAMP '2024-02-29 12:00';DATE '9999-12-31' + 1;DATE '2024-03-01' - INTERVAL '1 day'",
+        "",
+    ),
     ("words", "x.s;x.t", ""),
     ("amount", "x.k;x.n;x.m;x.f;x.n + x.k;x.m * 2;x.n - 1.5;x.n / 2;x.k % 3", ""),
     (
@@ -108,7 +112,7 @@ fn compare(engines: [Engine; 2], cases: u64) -> [usize; 4] {
                 (Engine::MariaDb, 0) => format!("({})", COLUMNS.replace("(20)", "(20) CHARACTER SET latin1")),
                 _ => format!("({COLUMNS})"),
             };
-            store.run(&format!("CREATE TABLE {table} {columns}; {inserts}"));
+            store.run(&format!("CREATE TABLE {table} {columns}; CREATE INDEX {table}_d ON {table} (d); CREATE INDEX {table}_s ON {table} (s); {inserts}"));
         }
     }
     let file = |name: &str, rows: &str, options: [&str; 2]| {

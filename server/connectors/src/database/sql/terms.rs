@@ -38,8 +38,7 @@ impl<'a> Terms<'a> {
         Some(match term {
             Term::Column(place) => self.columns[*place].clone(),
             Term::Slot(slot, ty) => Operand::slot(dialect, *slot, *ty)?,
-            // Exact numbers of any two types compare by value.
-            Term::Widen(value, ty) => inner.value(value).filter(|it| it.ty == *ty || is_exact_number(it.ty))?,
+            Term::Widen(value, ty) => inner.value(value).filter(|it| are_akin(it.ty, *ty))?,
             Term::Arithmetic(left, operator, right, ty) => {
                 let [left, right] = [left, right].map(|side| inner.value(side)?.for_arithmetic(dialect, *ty));
                 Operand::computed(text!("(", left?, symbol(*operator), right?, ")"), *ty)
@@ -170,7 +169,7 @@ impl<'a> Terms<'a> {
     fn operands(self, first: &Term, others: &[Term], by_order: bool) -> Option<Vec<Operand>> {
         let all = [first].into_iter().chain(others).map(|term| self.value(term)).collect::<Option<Vec<_>>>()?;
         let is_safe = |it: &Operand| !it.impure || self.rechecked || !(by_order || self.negated);
-        let is_akin = |it: &Operand| it.ty == all[0].ty || is_exact_number(it.ty) && is_exact_number(all[0].ty);
+        let is_akin = |it: &Operand| are_akin(it.ty, all[0].ty);
         // In SQLite a long decimal is text, which it would round in order to compare it with a column of integers.
         let rounds = self.dialect == Sqlite && all.iter().any(|it| matches!(it.ty, Type::Decimal { .. }));
         let is_rounded = |it: &Operand| rounds && it.ty.is_integer() && !it.is_slot;
@@ -218,6 +217,12 @@ pub fn symbol(operator: Arithmetic) -> &'static str {
         Arithmetic::Subtract => " - ",
         Arithmetic::Multiply => " * ",
     }
+}
+
+/// Whether every database compares values of the two types by value.
+fn are_akin(a: Type, b: Type) -> bool {
+    let is_dated = |ty| matches!(ty, Type::Date | Type::Timestamp);
+    a == b || is_exact_number(a) && is_exact_number(b) || is_dated(a) && is_dated(b)
 }
 
 fn connect(mut terms: Vec<Text>, word: &str) -> Option<Text> {

@@ -89,6 +89,9 @@ fn compare(left: &Value, right: &Value) -> Option<Ordering> {
         (Value::Text(left), Value::Text(right)) => Some(left.cmp(right)),
         (Value::Boolean(left), Value::Boolean(right)) => Some(left.cmp(right)),
         (Value::Date(left), Value::Date(right)) => Some(left.cmp(right)),
+        (Value::Date(left), Value::Timestamp(right)) => {
+            Some(i64::from(*left).checked_mul(Value::MICROS_PER_DAY)?.cmp(right))
+        }
         (Value::Uuid(left), Value::Uuid(right)) => Some(left.cmp(right)),
         (Value::Time(left), Value::Time(right))
         | (Value::Timestamp(left), Value::Timestamp(right))

@@ -77,9 +77,10 @@ fn scale(ty: Type) -> Option<u8> {
     if let Type::Decimal { scale, .. } = ty { Some(scale) } else { ty.is_integer().then_some(0) }
 }
 
-/// A value as another type that holds it exactly. Only numbers compare the same afterwards.
+/// A value as another type that holds it exactly. Only numbers, and dates as timestamps, compare the same afterwards.
 fn as_type((term, own): (Term, Type), ty: Type) -> Option<(Term, Type)> {
-    if own == ty { Some((term, ty)) } else { scale(own).and(scale(ty)).map(|_| (Term::Widen(term.into(), ty), ty)) }
+    let widens = scale(own).and(scale(ty)).is_some() || (own, ty) == (Type::Date, Type::Timestamp);
+    if own == ty { Some((term, ty)) } else { widens.then(|| (Term::Widen(term.into(), ty), ty)) }
 }
 
 impl Terms {
