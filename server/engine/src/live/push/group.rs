@@ -9,7 +9,7 @@ use keyway_dialect::scalar;
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Column, Type};
 
-use super::terms::{Fetched, Terms, is_constant, named};
+use super::terms::{Fetched, Terms, is_constant, named, scale};
 use super::{Check, Divided, Divider, Guard, over};
 use crate::live::source::declared;
 
@@ -74,6 +74,11 @@ impl Terms {
         };
         let [argument] = &params.args[..] else { return None };
         let counts_rows = function == Aggregate::Count && argument.as_literal().is_some_and(|value| !value.is_null());
+        // A sum could hide fractions that a column is declared without, and that reading it would refuse.
+        let may_not_fit = |place: &usize| scale(self.fetched[*place].own) > scale(self.fetched[*place].column.ty);
+        if function == Aggregate::Sum && named([argument]).iter().any(may_not_fit) {
+            return None;
+        }
         let value = match &params.filter {
             None if counts_rows => None,
             None if is_constant(argument) => return None,

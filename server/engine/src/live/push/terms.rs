@@ -73,7 +73,7 @@ pub fn named<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<usize> {
     places
 }
 
-fn scale(ty: Type) -> Option<u8> {
+pub fn scale(ty: Type) -> Option<u8> {
     if let Type::Decimal { scale, .. } = ty { Some(scale) } else { ty.is_integer().then_some(0) }
 }
 
