@@ -93,6 +93,8 @@ fn list(session: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
         Listing::ColumnPrivileges(user),
         Listing::Functions,
         Listing::Types(None),
+        Listing::Procedures,
+        Listing::ProcedureColumns,
     ];
     let query = listings.get(usize::from(kind)).ok_or_else(mismatch)?.query(&scope, Api::Jdbc);
     session.execute(id, known_columns, query.query(), reply)

@@ -125,10 +125,25 @@ def test_the_catalog_lists_what_is_deployed(connection):
         (lambda: cursor.primaryKeys("city"), 6),
         (lambda: cursor.foreignKeys("city"), 14),
         (lambda: cursor.rowIdColumns("city"), 8),
-        (cursor.procedures, 8),
-        (cursor.procedureColumns, 19),
+        (lambda: cursor.procedures("?"), 8),
+        (lambda: cursor.procedureColumns("?"), 19),
     ]:
         assert (listing().fetchall(), len(cursor.description)) == ([], width)
+
+
+def test_procedures_are_called_and_listed(tmp_path):
+    node = Node(tmp_path)
+    try:
+        cursor = node.connect("gaiandb", autocommit=True).cursor()
+        (tmp_path / "t.dat").write_text("1,é\n", encoding="utf-8")
+        cursor.execute("{call setltforfile(?, ?)}", "lt0", str(tmp_path / "t.dat"))
+        assert [tuple(row) for row in cursor.execute("select * from lt0")] == [("1", "é")]
+        assert [row.DSID for row in cursor.execute("{call listds}")] == ["LT0_DS0"]
+        assert len(cursor.execute("{call listqueries(?)}", 0).description) == 10
+        assert [row[2:6] for row in cursor.procedures("listq%")] == [("listqueries", 1, 0, 1)]
+        assert [row[3:6] for row in cursor.procedureColumns("listqueries")] == [("depth", 1, pyodbc.SQL_INTEGER)]
+    finally:
+        node.kill()
 
 
 def test_a_failed_statement_has_odbcs_state_and_leaves_the_connection_usable(connection):

@@ -25,7 +25,19 @@ pub(crate) fn begins(tokens: &[TokenWithSpan], pattern: &[&str]) -> bool {
 
 /// Also where a mistake keeps it from being used.
 pub(crate) fn is_named(tokens: &[TokenWithSpan]) -> bool {
-    is_used(tokens) || tokens.iter().any(|next| is_word(&next.token, "dblink") || is_word(&next.token, "dblink_secret"))
+    let names = |next: &TokenWithSpan| match &next.token {
+        Token::Word(word) => may_hold_secret(&word.value),
+        // It may be a statement within this one.
+        Token::SingleQuotedString(text) => may_hold_secret(text),
+        _ => false,
+    };
+    is_used(tokens) || tokens.iter().any(names)
+}
+
+/// Whether text names a function or a procedure that takes a password.
+pub(crate) fn may_hold_secret(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase();
+    ["dblink", "setrdbc", "gconnectx", "runsql", "setconfigpropert"].iter().any(|name| sql.contains(name))
 }
 
 /// Whether the statement calls `dblink` or sets its secret.

@@ -11,7 +11,7 @@ use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
 use crate::write::Write;
-use crate::{Prefix, Statement, dblink, lift};
+use crate::{Prefix, Statement, call, dblink, lift};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -22,6 +22,7 @@ pub enum Command {
     },
     ExplainRoute(Box<Query>),
     Write(Box<Write>),
+    Call(call::Call),
     Begin,
     /// `BEGIN READ ONLY`.
     BeginReading,
@@ -109,6 +110,9 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         parser.prev_token();
         return Ok(Write::read(parser.parse_statement()?).map(|write| Command::Write(write.into())));
     }
+    if keyword == CALL {
+        return call::parse(parser).map(|call| Ok(Command::Call(call)));
+    }
     let mut refuse = |state: SqlState, why: &str| {
         while parser.next_token().token != Token::EOF {}
         let (name, at) = (first.to_string().to_uppercase(), first.span.start);
@@ -118,8 +122,8 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         MERGE | COPY => {
             return refuse(SqlState::NOT_SUPPORTED, "rows are changed by INSERT, UPDATE, DELETE and TRUNCATE");
         }
-        SET | SHOW | CALL | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
-            return refuse(SqlState::NOT_SUPPORTED, "Keyway runs queries, EXPLAIN, BEGIN, COMMIT and ROLLBACK");
+        SET | SHOW | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
+            return refuse(SqlState::NOT_SUPPORTED, "Keyway runs queries, CALL, EXPLAIN, BEGIN, COMMIT and ROLLBACK");
         }
         EXPLAIN if parser.peek_token().to_string().eq_ignore_ascii_case("route") => {
             parser.next_token();

@@ -5,6 +5,7 @@ use std::io::Write;
 use keyway_protocol::{Result, SqlState, Value};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use crate::hints::{self, Hints};
 use crate::prefix::{self, Prefix};
 use crate::tokens::{Offsets, syntax, tokenize};
 use crate::{dblink, definition, escape, gaian};
@@ -40,13 +41,14 @@ pub struct Statement {
     uses_dblink: bool,
     /// The text of a `CREATE`, `ALTER` or `DROP`, up to its last token. Parts of it are stored as they are written.
     pub(crate) definition: Option<Box<str>>,
+    hints: Option<Box<Hints>>,
     /// Without the prefix, and with escapes translated. The parameter in slot `n`, from 1, is `$n`.
     pub(crate) tokens: Vec<TokenWithSpan>,
 }
 
 impl Statement {
     pub fn scan(sql: &str) -> Result<Statement> {
-        let may_hold_secret = || ["dblink", "connection"].iter().any(|word| sql.to_ascii_lowercase().contains(word));
+        let may_hold_secret = || dblink::may_hold_secret(sql) || sql.to_ascii_lowercase().contains("connection");
         Statement::read(sql, false).map_err(|error| if may_hold_secret() { dblink::discreet(error) } else { error })
     }
 
@@ -96,7 +98,7 @@ impl Statement {
             // No text holds this byte, so tokens cannot run together.
             shape.push(0xFF);
         }
-        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, definition, tokens })
+        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, definition, hints: hints::read(sql)?, tokens })
     }
 
     pub fn prefix(&self) -> &Prefix {
@@ -120,6 +122,23 @@ impl Statement {
     /// Such a statement may change data and may hold a password, so it is neither repeated nor kept.
     pub fn uses_dblink(&self) -> bool {
         self.uses_dblink
+    }
+
+    pub fn hints(&self) -> Option<&Hints> {
+        self.hints.as_deref()
+    }
+
+    /// Its text without its prefix and comments, and with `?` for each value, since any may be a password.
+    pub fn masked(&self) -> String {
+        let (mut text, mut end) = (String::new(), None);
+        for TokenWithSpan { token, span } in &self.tokens {
+            text.extend(end.replace(span.end).filter(|end| *end != span.start).map(|_| ' '));
+            match token {
+                Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => text.push('?'),
+                other => text += &other.to_string(),
+            }
+        }
+        text
     }
 
     pub fn check_parameters(&self, given: usize) -> Result<()> {

@@ -123,13 +123,26 @@ exports! {
         absent(handle, Absent::SpecialColumns)
     }
 
-    67 fn SQLProcedures, SQLProceduresW(handle: Handle, _: Pointer, _: i16, _: Pointer, _: i16, _: Pointer, _: i16) {
-        absent(handle, Absent::Procedures)
+    67 fn SQLProcedures, SQLProceduresW(
+        handle: Handle, catalog: Pointer, catalog_length: i16, schema: Pointer, schema_length: i16,
+        procedure: Pointer, procedure_length: i16,
+    ) {
+        on_statement(handle, |statement, _| {
+            let catalog = Ordinary(TEXT.argument(catalog, catalog_length)?);
+            let (schema, name) = (TEXT.argument(schema, schema_length)?, TEXT.argument(procedure, procedure_length)?);
+            statement.list(Listing::Procedures, [catalog, Pattern(schema), Pattern(name)])
+        })
     }
 
     66 fn SQLProcedureColumns, SQLProcedureColumnsW(
-        handle: Handle, _: Pointer, _: i16, _: Pointer, _: i16, _: Pointer, _: i16, _: Pointer, _: i16,
+        handle: Handle, catalog: Pointer, catalog_length: i16, schema: Pointer, schema_length: i16,
+        procedure: Pointer, procedure_length: i16, column: Pointer, column_length: i16,
     ) {
-        absent(handle, Absent::ProcedureColumns)
+        on_statement(handle, |statement, _| {
+            let catalog = Ordinary(TEXT.argument(catalog, catalog_length)?);
+            let (schema, name) = (TEXT.argument(schema, schema_length)?, TEXT.argument(procedure, procedure_length)?);
+            let column = Pattern(TEXT.argument(column, column_length)?);
+            statement.list(Listing::ProcedureColumns, [catalog, Pattern(schema), Pattern(name), column])
+        })
     }
 }

@@ -74,8 +74,8 @@ pub fn answer(connection: &Connection, kind: u16) -> Result<Answer> {
         SERVER_NAME 13 => Answer::text(connection.session()?.server.node.clone()),
         USER_NAME 47 => Answer::text(connection.session()?.server.user.clone()),
         DATA_SOURCE_READ_ONLY 25 => text(if connection.session()?.server.user.is_empty() { "Y" } else { "N" }),
-        ACCESSIBLE_TABLES 19 => text("Y"),
-        PROCEDURES 21 ACCESSIBLE_PROCEDURES 20 INTEGRITY 73 => text("N"),
+        ACCESSIBLE_TABLES 19 PROCEDURES 21 => text("Y"),
+        ACCESSIBLE_PROCEDURES 20 INTEGRITY 73 => text("N"),
 
         // Names. Tablespaces are schemas, and there are no catalogs.
         CATALOG_NAME 10003 => text("N"),

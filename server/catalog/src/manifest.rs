@@ -222,7 +222,7 @@ impl<'a> Outline<'a> {
 
 impl LiveTable {
     pub fn check(&self) -> Result<()> {
-        let flaw = flaw(&self.columns, &self.key).or(self.sources.is_empty().then_some("no source"));
+        let flaw = flaw(&self.columns, &self.key);
         flaw.map_or(Ok(()), |flaw| Err(SqlState::BAD_CONFIGURATION.error(format!("table {:?} has {flaw}", self.name))))
     }
 }

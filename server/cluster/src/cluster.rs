@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
+use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Checksum, Staging, Users};
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::task::AbortHandle;
 
 use crate::copies::{self, Placement, Share};
 use crate::membership::{self, Readiness, Roster};
@@ -50,6 +52,7 @@ pub struct Cluster {
     pub(crate) readiness: Readiness,
     /// The addresses to join that have not answered yet.
     pub(crate) unmet: Mutex<BTreeSet<String>>,
+    pub(crate) discovery: Mutex<Option<AbortHandle>>,
     /// By folded tablespace, partitions and replicas.
     pub(crate) placements: Mutex<HashMap<(String, u32, u32), Arc<Placement>>>,
     /// Surplus copies that this node is about to drop, and since when. Held while it announces its holdings.
@@ -76,6 +79,7 @@ impl Cluster {
             pool: Pool::new(identity, options.hosts.clone(), options.heartbeat, roster.clone()),
             readiness: Readiness::new(roster.members().own().caught_up),
             unmet: Mutex::new(options.join.iter().cloned().collect()),
+            discovery: Mutex::default(),
             routes: Mutex::default(),
             placements: Mutex::default(),
             leaving: Mutex::default(),
@@ -96,6 +100,7 @@ impl Cluster {
         cluster.add_routes(
             copies::routes().merge(deploy::routes()).layer(DefaultBodyLimit::disable()).with_state(cluster.clone()),
         );
+        cluster.configure(NodeSettings::load(&cluster.options.data_dir)?.into())?;
         if cluster.options.secret.is_some() {
             membership::start(&cluster).await?;
         }

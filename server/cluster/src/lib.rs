@@ -11,6 +11,7 @@ mod links;
 mod membership;
 mod network;
 mod record;
+mod settings;
 mod stages;
 
 pub use cluster::{Cluster, ClusterOptions, aside};
@@ -18,5 +19,5 @@ pub use copies::{Placement, Shortage};
 pub use federation::Federation;
 pub use links::{LinkStatus, Terms};
 pub use membership::{Card, Member, Members, State};
-pub use network::{BodyReader, Hosts, Peer, Refusal, parse_hosts};
+pub use network::{BodyReader, Hosts, Peer, Refusal};
 pub use stages::Stages;

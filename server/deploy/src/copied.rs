@@ -30,8 +30,9 @@ pub(crate) fn open(table: &Table, live: &Live) -> Result<Box<dyn Source>> {
     }
     let (name, columns, sources, runtime) = (table.name.clone(), table.columns.clone(), table.from.clone(), runtime()?);
     let site = Arc::new(Site::new("", Vec::new()));
-    let Copied { columns, sources } =
-        runtime.block_on(site.copy(LiveTable { name, columns, key: Vec::new(), sources, created: None }, live))?;
+    let (key, created, all_node_constants) = Default::default();
+    let table = LiveTable { name, columns, key, sources, created, all_node_constants };
+    let Copied { columns, sources } = runtime.block_on(site.copy(table, live))?;
     let (names, rows): (Vec<_>, Vec<_>) = sources.into_iter().unzip();
     Ok(Box::new(Copy { columns, names, rows: rows.into(), runtime }))
 }

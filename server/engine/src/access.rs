@@ -22,8 +22,10 @@ pub enum User {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Guest {
     pub name: String,
-    /// Folded. It can read no other, and can change nothing.
+    /// Folded. It can read no other.
     pub tablespaces: Vec<String>,
+    /// Whether every one of the links takes an administrator's changes.
+    pub may_change: bool,
 }
 
 impl User {

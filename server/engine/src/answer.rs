@@ -12,6 +12,7 @@ use keyway_protocol::{Column, Error, Result, Type};
 use keyway_store::Run;
 use parking_lot::Mutex;
 
+use crate::activity::{Queries, Tag, Tracked};
 use crate::effect::Effect;
 use crate::partial::Gap;
 use crate::peers::Batches;
@@ -61,6 +62,8 @@ pub struct Answer {
     rows_left: u64,
     version: u64,
     is_counted: bool,
+    rows_written: u64,
+    tracked: Option<Box<Tracked>>,
 }
 
 impl Answer {
@@ -72,6 +75,8 @@ impl Answer {
             pending: None,
             afresh: None,
             rows_left: u64::MAX,
+            rows_written: 0,
+            tracked: None,
             version: 0,
             is_counted: false,
         }
@@ -130,6 +135,14 @@ impl Answer {
     pub(crate) fn of_version(mut self, version: u64, max_rows: u64) -> Answer {
         (self.version, self.rows_left) = (version, if max_rows == 0 { u64::MAX } else { max_rows });
         self
+    }
+
+    /// Enters it among the running queries, unless it is there.
+    pub(crate) fn track(&mut self, queries: &Queries, enter: impl FnOnce(Tag) -> Tracked) {
+        if self.tracked.is_none() {
+            let tag = self.plan.as_ref().map_or_else(|| queries.tag(), |plan| plan.bindings.tag(|| queries.tag()));
+            self.tracked.insert(enter(tag).into()).set_rows(self.rows_written);
+        }
     }
 
     /// `None` for a statement without a result.
@@ -200,6 +213,19 @@ impl Answer {
 
     /// Works until there are rows to write (true) or the result has ended (false).
     pub fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
+        if let Some(Err(cause)) = self.tracked.as_ref().map(|tracked| tracked.check(cx)) {
+            return Poll::Ready(Err(self.interrupted(cause)));
+        }
+        self.poll_source(cx).map_err(|failure| {
+            // The class of failures of sources, nodes and disks.
+            if failure.state().as_str().starts_with("58") {
+                crate::note_warning(failure.message());
+            }
+            failure
+        })
+    }
+
+    fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
         while self.pending.is_none() && self.rows_left > 0 {
             match &mut self.source {
                 Source::Ended => break,
@@ -235,6 +261,7 @@ impl Answer {
     pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
         self.afresh = None;
         let heading = self.pending.as_ref().and(self.heading()).cloned();
+        let rows_left = self.rows_left;
         let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };
         if let (Some((rows, left)), Some(heading)) = (&mut self.pending, heading) {
             let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &heading.places);
@@ -255,6 +282,8 @@ impl Answer {
             }
             batch::write(&slices, columns, out);
         }
+        self.rows_written += rows_left - self.rows_left;
+        self.tracked.iter().for_each(|tracked| tracked.set_rows(self.rows_written));
         Ok(())
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, new_empty_array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array, new_null_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
 use keyway_catalog::definition::Created;
@@ -16,17 +16,18 @@ use keyway_protocol::{Column, Result, Type, Value};
 use crate::access::User;
 use crate::partial::Gap;
 use crate::plan::Scope;
+use crate::procedures::SYSTEM_TABLES;
 
 pub(crate) const NAME: &str = "information_schema";
 
-type Rows = Vec<Vec<Value<'static>>>;
+pub(crate) type Rows = Vec<Vec<Value<'static>>>;
 
 /// Every table begins with a catalog's name, which is NULL: Keyway has no level above tablespaces.
-struct Table {
-    name: &'static str,
-    catalog: &'static str,
-    columns: &'static [(&'static str, Type)],
-    rows: fn(&Scope) -> Rows,
+pub(crate) struct Table {
+    pub name: &'static str,
+    pub catalog: &'static str,
+    pub columns: &'static [(&'static str, Type)],
+    pub rows: fn(&Scope) -> Rows,
 }
 
 const TABLES: &[Table] = &[
@@ -149,28 +150,28 @@ const TABLES: &[Table] = &[
 ];
 
 pub(crate) fn names() -> Vec<String> {
-    TABLES.iter().map(|table| table.name.into()).collect()
+    TABLES.iter().chain(SYSTEM_TABLES).map(|table| table.name.into()).collect()
 }
 
 /// Without `filled` the table has no rows, which is enough to describe a statement.
 pub(crate) fn relation(name: &str, scope: &Scope, filled: bool) -> Result<Option<Relation>> {
-    let Some(table) = TABLES.iter().find(|table| table.name == name) else { return Ok(None) };
+    let Some(table) = TABLES.iter().chain(SYSTEM_TABLES).find(|table| table.name == name) else { return Ok(None) };
     let columns: Vec<_> =
         [(table.catalog, Text)].iter().chain(table.columns).map(|(name, ty)| Column::new(*name, *ty)).collect();
     let (schema, rows) = (keyway_dialect::schema(&columns), if filled { (table.rows)(scope) } else { Vec::new() });
+    let arrays = [vec![new_null_array(&Text.to_arrow(), rows.len())], arrays(&columns[1..], &rows)?].concat();
+    let batch = RecordBatch::try_new(schema.clone(), arrays).map_err(|cause| error(cause.into()))?;
+    let provider = Arc::new(MemTable::try_new(schema, vec![vec![batch]]).map_err(error)?);
+    Ok(Some(Relation::Table { tablespace: NAME.into(), name: name.into(), columns, provider }))
+}
+
+pub(crate) fn arrays(columns: &[Column], rows: &Rows) -> Result<Vec<ArrayRef>> {
     let arrays = columns.iter().enumerate().map(|(place, column)| {
         let (ty, null) = (column.ty.to_arrow(), ScalarValue::try_new_null(&column.ty.to_arrow())?);
-        let cell = |row: &Vec<Value>| match place.checked_sub(1).map(|place| &row[place]) {
-            None | Some(Value::Null) => null.clone(),
-            Some(value) => scalar(value),
-        };
+        let cell = |row: &Vec<Value>| if row[place] == Value::Null { null.clone() } else { scalar(&row[place]) };
         if rows.is_empty() { Ok(new_empty_array(&ty)) } else { ScalarValue::iter_to_array(rows.iter().map(cell)) }
     });
-    let provider = arrays
-        .collect::<Result<_, _>>()
-        .and_then(|arrays| MemTable::try_new(schema.clone(), vec![vec![RecordBatch::try_new(schema, arrays)?]]));
-    let provider = Arc::new(provider.map_err(error)?);
-    Ok(Some(Relation::Table { tablespace: NAME.into(), name: name.into(), columns, provider }))
+    arrays.collect::<Result<_, _>>().map_err(error)
 }
 
 fn manifests(scope: &Scope) -> impl Iterator<Item = &Manifest> {

@@ -1,6 +1,7 @@
 //! Plans, prunes, caches and runs queries.
 
 mod access;
+mod activity;
 mod answer;
 mod cache;
 mod dblink;
@@ -17,6 +18,7 @@ mod own;
 mod partial;
 mod peers;
 mod plan;
+mod procedures;
 mod recent;
 mod running;
 mod scan;
@@ -27,6 +29,7 @@ mod workers;
 mod write;
 
 pub use access::{Guest, User};
+pub use activity::{Tracker, note_warning};
 pub use answer::{Answer, Heading};
 pub use engine::{Engine, EngineOptions};
 pub use federation::{Address, Directory, Federation, Outlines, Remote, Stake, TablespaceOutline};
@@ -34,6 +37,7 @@ pub use live::{Copied, Defined, Finding, Site, key_parts};
 pub use own::{Own, OwnSnapshot};
 pub use peers::{Batches, Peers, read_ahead};
 pub use plan::{ReserveExec, WHILE_RUNNING};
+pub use procedures::{DEFAULT_TABLESPACE, Imported, Network, NodeInReach, import};
 pub use scan::{Restriction, ScanExec, ScanSpec};
 pub use session::{Description, Session, SessionOptions};
 pub use task::Task;

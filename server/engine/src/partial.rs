@@ -45,6 +45,7 @@ impl Partial {
     }
 
     pub fn record(&self, what: &str, cause: Error) -> Gap {
+        crate::note_warning(&format!("a partial result lacks rows of {what}: {cause}"));
         let gap = Gap { at: keyway_dialect::now(), user: self.user.clone(), what: what.into(), cause };
         let mut gaps = self.gaps.0.lock();
         gaps.truncate(REMEMBERED - 1);

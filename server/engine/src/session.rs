@@ -8,9 +8,10 @@ use keyway_protocol::frame::{Hold, Query, Standing};
 use keyway_protocol::key::TablespaceMap;
 use keyway_protocol::wire::Writer;
 use keyway_protocol::{Result, SqlState, Type, Value, fold};
-use keyway_routing::{Command, Effect, Prefix, Slot, Statement};
+use keyway_routing::{Command, Effect, Hints, Prefix, Slot, Statement};
 
 use crate::access::User;
+use crate::activity::{Subject, Tag, Tracker};
 use crate::answer::{Answer, Heading};
 use crate::dblink::Links;
 use crate::ddl::Job;
@@ -20,6 +21,7 @@ use crate::explain;
 use crate::federation::Nesting;
 use crate::partial::Partial;
 use crate::plan::{Afresh, Planner, Pool, Scope};
+use crate::procedures::{self, DEFAULT_TABLESPACE};
 use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
 use crate::write::{self, Transaction};
@@ -69,6 +71,8 @@ pub struct Session {
     links: Links,
     /// For a sub-query of another session, which has chosen the epoch.
     within: Option<(Arc<Epoch>, Nesting)>,
+    /// Of the query that it works for, or of its present statement if that names a workload.
+    pub(crate) tag: Option<Tag>,
 }
 
 impl Session {
@@ -87,6 +91,7 @@ impl Session {
         let SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline } =
             options;
         let epoch = within.as_ref().map_or_else(|| engine.epoch(), |(epoch, _)| epoch.clone());
+        let tablespace = tablespace.filter(|name| fold(name) != DEFAULT_TABLESPACE || epoch.knows(name));
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
         if tablespace.is_none() && user.is_anonymous() {
             return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
@@ -127,11 +132,16 @@ impl Session {
             within,
             changes: None,
             only_reads: false,
+            tag: None,
         })
     }
 
     pub fn user(&self) -> &User {
         &self.user
+    }
+
+    pub fn tracker(&self) -> Tracker {
+        Tracker { queries: self.engine.site().queries.clone(), user: self.user.clone() }
     }
 
     /// As it was deployed.
@@ -187,9 +197,9 @@ impl Session {
         // Text with parameters comes again, so it is scanned once. Text without seldom does.
         let (text, comes_again) = (query.sql.as_bytes(), !query.parameters.is_empty());
         let answer = match comes_again.then(|| statements.get(text, || self.engine.statements.get(text))).flatten() {
-            Some(statement) => self.answer(statement, query, &mut plans),
+            Some(statement) => self.follow_hints(statement, query, &mut plans),
             None => Statement::scan(query.sql).map(Arc::new).and_then(|statement| {
-                let answer = self.answer(&statement, query, &mut plans);
+                let answer = self.follow_hints(&statement, query, &mut plans);
                 if comes_again && !statement.uses_dblink() {
                     self.engine.statements.insert(text, &statement);
                 }
@@ -213,6 +223,7 @@ impl Session {
             Command::Query(query) => (query, None),
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
+            Command::Call(call) => return procedures::describe(&call, &statement),
             Command::Write(write) => return write::describe(&self.scope(&self.epoch()), statement, *write),
             Command::Begin
             | Command::BeginReading
@@ -243,6 +254,7 @@ impl Session {
     }
 
     pub(crate) fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
+        let default = || Some(DEFAULT_TABLESPACE).filter(|name| self.within.is_none() && epoch.knows(name));
         Scope {
             engine: self.engine.clone(),
             nesting: self.within.as_ref().map(|(_, nesting)| *nesting).unwrap_or_default(),
@@ -250,7 +262,8 @@ impl Session {
             planner: self.planner.clone(),
             user: self.user.clone(),
             links: self.links.clone(),
-            tablespace: self.tablespace().map(str::to_owned),
+            tablespace: self.tablespace().or_else(default).map(str::to_owned),
+            tag: self.tag.clone(),
             partial: self.partial.clone(),
             transaction: self.seen(),
         }
@@ -295,6 +308,21 @@ impl Session {
         self.changes.take().map_or_else(Answer::none, |changes| write::end(changes, commits, &self.planner))
     }
 
+    /// A statement with hints is tracked from before it is planned.
+    fn follow_hints(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
+        let Some(Hints { timeout, workload }) = statement.hints() else { return self.answer(statement, query, plans) };
+        let (queries, outer) = (self.engine.site().queries.clone(), self.tag.clone());
+        let tag = outer.clone().unwrap_or_else(|| queries.tag());
+        let tag = self.tag.insert(Tag { workload: workload.clone().or(tag.workload), ..tag }).clone();
+        let mut tracked = queries.enter(tag, &self.user, Subject::Statement(query.sql.into()));
+        timeout.iter().for_each(|timeout| tracked.limit(*timeout, &self.planner.workers));
+        let answer = self.answer(statement, query, plans);
+        self.tag = outer;
+        let mut answer = answer?;
+        answer.track(&queries, |_| tracked);
+        Ok(answer)
+    }
+
     fn answer(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
         if let Some(changes) = &self.changes {
             changes.check().or_else(|failed| match statement.effect() {
@@ -312,8 +340,10 @@ impl Session {
         let restriction = || restriction(statement.prefix(), &query.parameters, &query.key);
         let afresh = |epoch: &Arc<Epoch>, reused| {
             let values = values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
+            let mut scope = self.scope(epoch);
+            scope.nesting.only_reads |= query.read_only || self.only_reads;
             Ok(Afresh {
-                scope: self.scope(epoch),
+                scope,
                 statement: statement.clone(),
                 values,
                 restriction: restriction()?,
@@ -322,7 +352,7 @@ impl Session {
                 damage: Vec::new(),
             })
         };
-        let pool = plans.pool(&self.engine, statement, query);
+        let pool = plans.pool(&self.engine, statement, query).filter(|_| self.tag.is_none());
         if let Some(mut plan) = pool.and_then(Pool::take)
             && plan.bind(values(), restriction()?)
         {
@@ -338,6 +368,12 @@ impl Session {
             Command::Explain { query, analyze } => return Ok(explain::plan(plan_once(query)?, analyze)),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
+            }
+            Command::Call(call) => {
+                if procedures::may_change(&call)? && self.user.is_administrator() {
+                    self.check_writable(query)?;
+                }
+                return procedures::call(&call, &Vec::from_iter(values()), once.scope);
             }
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
             Command::Define(definition) => {
@@ -358,6 +394,7 @@ impl Session {
         };
 
         if !statement.uses_dblink()
+            && self.tag.is_none()
             && plans.admits(statement, query, &parsed.lifted)
             && pool.as_ref().is_none_or(|pool| pool.is_reusable())
         {

@@ -9,6 +9,7 @@ use axum::Router;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
+use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Users};
 use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
 use keyway_engine::{Engine, EngineOptions, Session};
@@ -139,7 +140,25 @@ impl Running {
         let node = Arc::new(Node::new(engine, cluster, federation, users)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
-        Ok(Running { runtime, node, address, _closing: closing })
+        let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
+        running.follow_settings(move |settings| {
+            cluster.configure(settings).unwrap_or_else(|error| tracing::warn!("{error}"))
+        });
+        Ok(running)
+    }
+
+    /// Calls a function with the node's settings, at once and whenever they change.
+    pub fn follow_settings(&self, follow: impl Fn(Arc<NodeSettings>) + Send + 'static) {
+        let (mut own, mut known) = (self.node.engine.own().watch(), None);
+        own.mark_changed();
+        self.runtime.spawn(async move {
+            while own.changed().await.is_ok() {
+                let settings = own.borrow_and_update().settings.clone();
+                if known.replace(settings.clone()).is_none_or(|known| known != settings) {
+                    follow(settings);
+                }
+            }
+        });
     }
 
     pub fn address(&self) -> SocketAddr {

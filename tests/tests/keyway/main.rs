@@ -12,6 +12,7 @@ mod http;
 mod live;
 mod meaning;
 mod plans;
+mod procedures;
 mod routing;
 mod runaways;
 mod s3;

@@ -7,8 +7,6 @@ pub enum Absent {
     ForeignKeys,
     /// Columns that identify a row.
     SpecialColumns,
-    Procedures,
-    ProcedureColumns,
 }
 
 impl Absent {
@@ -22,15 +20,6 @@ impl Absent {
             Absent::SpecialColumns => {
                 "SCOPE:2 COLUMN_NAME DATA_TYPE:2 TYPE_NAME COLUMN_SIZE:4 BUFFER_LENGTH:4 DECIMAL_DIGITS:2 \
                  PSEUDO_COLUMN:2"
-            }
-            Absent::Procedures => {
-                "PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME NUM_INPUT_PARAMS:4 NUM_OUTPUT_PARAMS:4 \
-                 NUM_RESULT_SETS:4 REMARKS PROCEDURE_TYPE:2"
-            }
-            Absent::ProcedureColumns => {
-                "PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME COLUMN_NAME COLUMN_TYPE:2 DATA_TYPE:2 TYPE_NAME \
-                 COLUMN_SIZE:4 BUFFER_LENGTH:4 DECIMAL_DIGITS:2 NUM_PREC_RADIX:2 NULLABLE:2 REMARKS COLUMN_DEF \
-                 SQL_DATA_TYPE:2 SQL_DATETIME_SUB:2 CHAR_OCTET_LENGTH:4 ORDINAL_POSITION:4 IS_NULLABLE"
             }
         }
     }

@@ -4,6 +4,7 @@
 //! clustered index. Only a table that `CREATE TABLE` made has a primary key.
 
 mod absent;
+mod procedures;
 mod select;
 mod types;
 
@@ -59,6 +60,8 @@ pub enum Listing<'a> {
     TablePrivileges(&'a str),
     ColumnPrivileges(&'a str),
     Functions,
+    Procedures,
+    ProcedureColumns,
     /// Those with the given code, or all.
     Types(Option<i16>),
     Absent(Absent),
@@ -95,6 +98,8 @@ impl Listing<'_> {
                 privileges(select.matching("column_name", scope.column), user).order("4, 2, 3")
             }
             Listing::Functions => functions(scope),
+            Listing::Procedures => procedures::procedures(scope, api),
+            Listing::ProcedureColumns => procedures::parameters(scope, api),
             Listing::Types(code) => type_info(code, api),
             Listing::Absent(what) => what.select(),
         };

@@ -9,12 +9,12 @@ use super::document::{Item, Located};
 
 /// The keys of a source that is files.
 pub(super) const KEYS: &str = "path pattern format encoding delimiter quote escape header skip widths null empty empty_rows \
-                               decimal thousands date_format round sheet cells merged";
+                               decimal thousands date_format round sheet cells merged gaian_workspace";
 
 /// A file, a glob or a folder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Files {
-    /// Where a relative path starts: the tablespace file's folder.
+    /// Where a relative path starts: the tablespace file's folder, or the source's `gaian_workspace`.
     pub folder: PathBuf,
     pub path: Located<String>,
     /// A regular expression that a file's path below `path` must match. Its named groups are constants.
@@ -81,6 +81,8 @@ pub struct FileOptions {
     pub merged: Option<Located<Merged>>,
     /// Digits beyond a decimal's scale or beyond microseconds are rounded instead of refused.
     pub round: bool,
+    /// Read as by GaianDB: text has commas and no header unless a control file says otherwise, and its columns are text.
+    pub gaian: bool,
 }
 
 impl Files {
@@ -99,7 +101,13 @@ impl Files {
         }) {
             return Err(path.error("a URL here has only a bucket and a path; put keys and an endpoint in a connection"));
         }
-        Ok(Files { folder: folder.into(), path, pattern, options })
+        let workspace = if options.gaian { Some(item.required("gaian_workspace")?.text()?) } else { None };
+        Ok(Files {
+            folder: workspace.map_or_else(|| folder.into(), |workspace| folder.join(workspace)),
+            path,
+            pattern,
+            options,
+        })
     }
 }
 
@@ -137,6 +145,7 @@ impl FileOptions {
             cells: option(source, "cells", |item| item.text())?,
             merged: option(source, "merged", |item| item.choice(&[("all", Merged::All), ("first", Merged::First)]))?,
             round: source.optional("round", Item::boolean)?.unwrap_or(false),
+            gaian: source.get("gaian_workspace")?.is_some(),
         };
         if let (Some(decimal), Some(thousands)) = (&options.decimal, &options.thousands)
             && **decimal == **thousands

@@ -24,9 +24,11 @@ pub struct LiveTable {
     pub columns: Option<Vec<Column>>,
     /// Names of columns, or SQL expressions.
     pub key: Vec<Located<String>>,
-    /// At least one. Each has taken in the table's constants and its `allow_missing`.
+    /// At least one, unless the columns are declared. Each has taken in the table's constants and its `allow_missing`.
     pub sources: Vec<Source>,
     pub created: Option<Created>,
+    /// Whether each constant in the node's settings is a column of it.
+    pub all_node_constants: bool,
 }
 
 /// Makes a live table of every table and view of a remote schema.
@@ -47,7 +49,8 @@ impl LiveTable {
         table.allow("columns key sources constants node_constants allow_missing created")?;
         let key = table.optional("key", |list| list.each(|item| item.located(Item::text)))?.unwrap_or_default();
         let node_constants = table.optional("node_constants", |list| list.each(|item| item.located(Item::text)))?;
-        let constants = Constant::read_all(table)?;
+        let (all, node_constants): (Vec<_>, _) = node_constants.into_iter().flatten().partition(|name| **name == "*");
+        let (constants, columns) = (Constant::read_all(table)?, columns::read(table)?);
         let allow_missing = table.optional("allow_missing", Item::boolean)?.unwrap_or(false);
         // A node reads the files, and its working folder is another.
         let folder = std::path::absolute(Path::new(".").join(folder)).map_err(|cause| table.error(cause))?;
@@ -59,14 +62,15 @@ impl LiveTable {
             };
             let inherited = Vec::from_iter(constants.iter().filter(|constant| !is_own(constant)).cloned());
             source.constants.extend(inherited);
-            source.node_constants = node_constants.clone().unwrap_or_default();
+            source.node_constants = node_constants.clone();
             source.allow_missing |= allow_missing;
             match source.holds.as_ref().filter(|_| key.is_empty()) {
                 Some(holds) => Err(holds.error("the table has no key; name it in `key`")),
                 None => Ok(source),
             }
         };
-        let sources = table.required("sources")?.at_least_one(read)?;
+        let sources = table.required("sources")?;
+        let sources = if columns.is_some() { sources.each(read)? } else { sources.at_least_one(read)? };
         let mut seen = HashSet::new();
         let likeness = |source: &Source| {
             format!("{:?}", (&source.connection, &source.origin, &source.node, &source.constants, &source.map))
@@ -74,9 +78,15 @@ impl LiveTable {
         if let Some(twice) = sources.iter().find(|source| !seen.insert(likeness(source))) {
             return Err(twice.name.error("this source is listed twice, and each of its rows would come twice"));
         }
-        let columns = columns::read(table)?;
         let created = |item: &Item| Created::read(item, columns.as_deref().unwrap_or_default(), connections);
-        Ok(LiveTable { name, created: table.optional("created", created)?, columns, key, sources })
+        Ok(LiveTable {
+            name,
+            created: table.optional("created", created)?,
+            columns,
+            key,
+            sources,
+            all_node_constants: !all.is_empty(),
+        })
     }
 }
 

@@ -7,6 +7,7 @@ mod document;
 mod files;
 mod live;
 mod names;
+mod settings;
 mod source;
 mod splout;
 
@@ -23,6 +24,7 @@ pub use document::{Literal, Located};
 pub use files::{Empty, EmptyRows, FileOptions, Files, Format, Merged};
 pub use live::{Import, Live, LiveTable};
 pub use names::{find_column, is_name, sortable_column};
+pub use settings::{LogLevel, NodeConstant, NodeSettings, parse_address, parse_hosts};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
 
 /// The latest format of tablespace files. A file need not state it.
@@ -96,6 +98,10 @@ impl Tablespace {
         {
             let message = format!("{}: there is no table; add one under [tables.NAME]", path.display());
             return Err(SqlState::BAD_CONFIGURATION.error(message));
+        }
+        if let Some(table) = tablespace.live.tables.iter().find(|table| table.all_node_constants) {
+            let message = format!("table {:?}: node_constants = \"*\" is for a node's own catalog", table.name);
+            return Err(SqlState::BAD_CONFIGURATION.error(message).context(path.display()));
         }
         Ok(tablespace)
     }
@@ -175,14 +181,18 @@ impl Table {
 
 /// The text of a tablespace file.
 pub fn read_text(path: &Path) -> Result<String> {
+    std::io::read_to_string(&*read_small(path)?).map_err(|cause| Error::io(path.display(), cause))
+}
+
+pub(crate) fn read_small(path: &Path) -> Result<Vec<u8>> {
     let unreadable = |cause| Error::io(path.display(), cause);
     check_size(path, std::fs::metadata(path).map_err(unreadable)?.len())?;
-    std::fs::read_to_string(path).map_err(unreadable)
+    std::fs::read(path).map_err(unreadable)
 }
 
 fn check_size(path: &Path, bytes: u64) -> Result<()> {
     if bytes > MAX_FILE_BYTES {
-        let message = format!("{}: a tablespace file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
+        let message = format!("{}: such a file holds at most {} MB", path.display(), MAX_FILE_BYTES >> 20);
         return Err(SqlState::LIMIT_EXCEEDED.error(message));
     }
     Ok(())

@@ -9,6 +9,7 @@ mod advert;
 mod atlas;
 mod exchange;
 mod relay;
+mod wiring;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

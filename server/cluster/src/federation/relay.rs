@@ -112,7 +112,8 @@ impl Shared {
             if tablespaces.is_empty() {
                 return Err(refuse("shares nothing of that over its link"));
             }
-            guest = Some(Guest { name: format!("link {}", link.name), tablespaces });
+            let may_change = link.terms.accepts_changes && guest.is_none_or(|guest| guest.may_change);
+            guest = Some(Guest { name: format!("link {}", link.name), tablespaces, may_change });
         }
         path.remove(0);
         let Some(next) = path.first() else {

@@ -38,6 +38,9 @@ pub struct Terms {
     pub share: BTreeSet<String>,
     /// Further tablespaces in which the other end's tables count, though it may not read them here.
     pub read: BTreeSet<String>,
+    /// Whether the other end's administrators may change things here, by sub-queries.
+    #[serde(default)]
+    pub accepts_changes: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -85,7 +88,7 @@ impl Terms {
             return Err(SqlState::INVALID_PARAMETER.error("a link must name a tablespace to share or to read"));
         }
         let all = |names: BTreeSet<String>| names.iter().map(|name| checked(name)).collect::<Result<_>>();
-        Ok(Terms { share: all(self.share)?, read: all(self.read)? })
+        Ok(Terms { share: all(self.share)?, read: all(self.read)?, ..self })
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use keyway_protocol::{Result, SqlState};
 use mdns_sd::{ServiceDaemon, ServiceEvent, ServiceInfo};
+use tokio::task::AbortHandle;
 
 use crate::Cluster;
 
@@ -15,7 +16,7 @@ const ADDRESS: &str = "address";
 /// Anyone on the network can announce, so only so many are tried at once.
 const MAX_UNMET: usize = 256;
 
-pub(super) fn start(cluster: &Arc<Cluster>) -> Result<()> {
+pub(crate) fn start(cluster: &Arc<Cluster>) -> Result<AbortHandle> {
     let (instance, own) = (keyway_catalog::secret(), cluster.options.advertise.clone());
     let begin = || {
         let port = own.rsplit_once(':').and_then(|(_, port)| port.parse().ok()).unwrap_or_default();
@@ -25,9 +26,9 @@ pub(super) fn start(cluster: &Arc<Cluster>) -> Result<()> {
         daemon.browse(SERVICE).map(|events| (daemon, events))
     };
     let (daemon, events) = begin().map_err(|cause| SqlState::IO.error(format!("cannot use mDNS: {cause}")))?;
-    let cluster = cluster.clone();
-    tokio::spawn(async move {
-        let (_daemon, mut found) = (Running(daemon), HashMap::new());
+    let (cluster, daemon) = (cluster.clone(), Running(daemon));
+    let task = tokio::spawn(async move {
+        let (_daemon, mut found) = (daemon, HashMap::new());
         while let Ok(event) = events.recv_async().await {
             let mut unmet = cluster.unmet.lock();
             match event {
@@ -49,7 +50,7 @@ pub(super) fn start(cluster: &Arc<Cluster>) -> Result<()> {
             }
         }
     });
-    Ok(())
+    Ok(task.abort_handle())
 }
 
 fn is_loopback(address: &str) -> bool {

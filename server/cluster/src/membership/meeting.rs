@@ -82,7 +82,12 @@ impl Cluster {
         let reply: Greeting = peer.ask(MEET, &greeting).await.inspect_err(|error| match error.state() {
             SqlState::NOT_ALLOWED if *error == forgotten(self.name()) => self.leave_for_good(),
             SqlState::NOT_ALLOWED => self.expel(error.clone()),
-            SqlState::BAD_CONFIGURATION if greeting.alone => self.expel(error.clone()),
+            // A node that serves does not end because a gateway in its settings will not have it.
+            SqlState::BAD_CONFIGURATION
+                if greeting.alone && (self.options.discover || !self.options.join.is_empty()) =>
+            {
+                self.expel(error.clone())
+            }
             _ => {}
         })?;
         self.roster.note_contact(&reply.card.name, true);
@@ -136,6 +141,7 @@ impl Cluster {
         }
         let is_member = |card: &Arc<Card>| members.get(&card.name).is_some_and(|member| member.id == card.id);
         if visitor.to.is_none() && !visitor.others.iter().chain([&visitor.card]).any(is_member) {
+            self.check_access(&visitor.card)?;
             let ours = &self.catalog.snapshot().histories;
             let served = |histories: &Histories, name: &str| Some(histories.get(name)?.current()?.manifest);
             let differs = |it: &&String| served(&visitor.histories, it).is_some_and(|id| Some(id) != served(ours, it));

@@ -1,6 +1,6 @@
 //! Who belongs to the cluster, and how all members come to know the same.
 
-mod discover;
+pub(crate) mod discover;
 mod gossip;
 mod meeting;
 mod members;
@@ -23,9 +23,6 @@ pub(crate) async fn start(cluster: &Arc<Cluster>) -> Result<()> {
     let gossip = gossip::Gossip::start(cluster).await?;
     cluster.add_routes(gossip.routes());
     cluster.open_meetings();
-    if cluster.options.discover {
-        discover::start(cluster)?;
-    }
     tokio::spawn(rounds::run(cluster.clone(), gossip));
     tokio::spawn(cluster.clone().stay_caught_up());
     Ok(())

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use ipnet::IpNet;
+use keyway_catalog::definition::NodeSettings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Hosts {
@@ -13,14 +14,9 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    pub(crate) fn admit(&self, host: IpAddr) -> bool {
+    pub(crate) fn admit(&self, host: IpAddr, settings: &NodeSettings) -> bool {
         let is_in = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&host.to_canonical()));
-        (self.allow.is_empty() || is_in(&self.allow)) && !is_in(&self.deny)
+        let is_allowed = (self.allow.is_empty() || is_in(&self.allow)) && settings.allow.as_deref().is_none_or(is_in);
+        is_allowed && !is_in(&self.deny) && !is_in(&settings.deny)
     }
-}
-
-/// Reads an address, or a range of them.
-pub fn parse_hosts(text: &str) -> Result<IpNet, &'static str> {
-    let one = |_| text.parse().map(|host: IpAddr| host.to_canonical().into());
-    text.parse().or_else(one).map_err(|_| "expected an IP address or a range, such as 10.0.0.0/8")
 }

@@ -1,6 +1,7 @@
 //! Serves the connections of other nodes.
 
 use std::io::ErrorKind;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Json;
@@ -58,9 +59,16 @@ impl Cluster {
     /// Serves a TLS connection, if it is from a holder of the secret or a link, until it or the node ends.
     pub async fn serve(&self, stream: TcpStream, shutdown: &CancellationToken) {
         let Ok(from) = stream.peer_addr() else { return };
-        if !self.options.hosts.admit(from.ip()) {
-            return self.warn_once(format!("refused a node at {}, which --allow or --deny excludes", from.ip()));
+        let mut settings = self.pool.settings.subscribe();
+        let excluded = async { while self.pool.admits(from.ip()) && settings.changed().await.is_ok() {} };
+        tokio::select! {
+            biased;
+            () = excluded => self.warn_once(format!("refused a node at {}, which --allow or --deny excludes", from.ip())),
+            () = self.converse(stream, from, shutdown) => {}
         }
+    }
+
+    async fn converse(&self, stream: TcpStream, from: SocketAddr, shutdown: &CancellationToken) {
         let patience = self.options.heartbeat * PATIENCE;
         let hello = tokio::time::timeout(patience, LazyConfigAcceptor::new(Default::default(), stream));
         let Some(Ok(Ok(start))) = shutdown.run_until_cancelled(hello).await else { return };

@@ -13,7 +13,7 @@ use hyper::{client, server};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub use body::BodyReader;
-pub use hosts::{Hosts, parse_hosts};
+pub use hosts::Hosts;
 pub(crate) use identity::{Identity, ring};
 pub use listen::Refusal;
 pub use peer::Peer;

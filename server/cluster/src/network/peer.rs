@@ -1,6 +1,7 @@
 //! Requests to another node, over one connection that they share.
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
@@ -14,12 +15,14 @@ use futures::future::{BoxFuture, Shared};
 use http_body_util::BodyExt;
 use hyper::client::conn::http2::SendRequest;
 use hyper_util::rt::TokioIo;
+use keyway_catalog::definition::NodeSettings;
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
+use tokio::sync::watch;
 use tokio_rustls::TlsConnector;
 
 use super::{FROM, Hosts, Identity, Refusal, TO, client};
@@ -35,6 +38,8 @@ type Connecting = Shared<BoxFuture<'static, Result<SendRequest<Body>, String>>>;
 pub(crate) struct Pool {
     pub identity: Option<Identity>,
     hosts: Hosts,
+    /// They exclude hosts too.
+    pub settings: watch::Sender<Arc<NodeSettings>>,
     heartbeat: Duration,
     roster: Arc<Roster>,
     /// Connections run here, and not among the threads of a query that may keep them from their pings.
@@ -55,7 +60,12 @@ pub struct Peer {
 
 impl Pool {
     pub fn new(identity: Option<Identity>, hosts: Hosts, heartbeat: Duration, roster: Arc<Roster>) -> Arc<Pool> {
-        Arc::new(Pool { identity, hosts, heartbeat, roster, runtime: Handle::current(), connections: Mutex::default() })
+        let (settings, connections) = Default::default();
+        Arc::new(Pool { identity, hosts, settings, heartbeat, roster, runtime: Handle::current(), connections })
+    }
+
+    pub fn admits(&self, host: IpAddr) -> bool {
+        self.hosts.admit(host, &self.settings.borrow())
     }
 
     pub fn member(self: &Arc<Self>, card: &Arc<Card>) -> Peer {
@@ -80,6 +90,10 @@ impl Pool {
         made.await.unwrap_or_else(|_| Err(format!("no answer within {patience:?}")))
     }
 
+    pub fn close_all(&self) {
+        self.connections.lock().clear();
+    }
+
     fn connection(self: &Arc<Self>, address: &str) -> Connecting {
         let mut connections = self.connections.lock();
         if let Some((connection, used)) = connections.get_mut(address)
@@ -101,7 +115,7 @@ impl Pool {
     async fn connect(&self, address: &str) -> Result<SendRequest<Body>, String> {
         let identity = self.identity.as_ref().ok_or("this node has no KEYWAY_CLUSTER_SECRET")?;
         let found = tokio::net::lookup_host(address).await.map_err(|cause| cause.to_string())?;
-        let admitted: Vec<_> = found.filter(|found| self.hosts.admit(found.ip())).collect();
+        let admitted: Vec<_> = found.filter(|found| self.admits(found.ip())).collect();
         if admitted.is_empty() {
             return Err("--allow or --deny excludes its host".into());
         }

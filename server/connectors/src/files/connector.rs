@@ -49,7 +49,7 @@ impl Connector for FileConnector {
             let source = files_of(&origin)?;
             let leaf = |file: InputFile| {
                 let name = file.path.to_str().ok_or_else(|| file.error("the name is not UTF-8"))?.into();
-                Ok(Leaf { origin: origin.clone(), name, constants: file.constants, stamp: Some(file.stamp) })
+                Ok(Leaf { origin: origin.clone(), name, stamp: Some(file.leaf_stamp()), constants: file.constants })
             };
             store.list(source)?.into_iter().map(leaf).collect()
         })
@@ -75,7 +75,8 @@ impl Connector for FileConnector {
 
 fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_types: bool) -> Result<Description> {
     let has_header = file.options.header.as_deref().is_none_or(|header| *header);
-    let names_declared = !(expected.is_empty() || by_position && has_header);
+    // GaianDB's mappings name the columns of a file without a header by their numbers.
+    let names_declared = !(expected.is_empty() || if has_header { by_position } else { file.options.gaian });
     let mut reader = open_reader(file, Declared { columns: names_declared.then_some(expected), partly: all_types })?;
     let mut names = reader.names();
     let places = |names: &[String]| match by_position {
@@ -90,7 +91,7 @@ fn describe(file: &Arc<InputFile>, expected: &[Column], by_position: bool, all_t
             guesses = survey(&mut *reader)?;
             names = guesses.iter().map(|(name, _)| name.clone()).collect();
         }
-        _ if all_types && has_others => guesses = survey(&mut *reader)?,
+        _ if all_types && has_others && !file.is_untyped() => guesses = survey(&mut *reader)?,
         _ => {}
     }
     // A file that has no rows, and no header either, lacks no column.

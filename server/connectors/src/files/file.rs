@@ -10,8 +10,8 @@ use std::sync::Arc;
 use keyway_catalog::definition::{FileOptions, Format, Located};
 use keyway_protocol::{Error, Result, SqlState, fold};
 
-use super::local;
 use super::s3::{Download, Object};
+use super::{control, local};
 
 const UNREADABLE: [&str; 8] = ["zip", "zst", "bz2", "xz", "7z", "numbers", "orc", "avro"];
 pub const CHANGED: &str = "the file changed while it was being read";
@@ -40,7 +40,8 @@ impl InputFile {
         path: PathBuf,
         content: Content,
         constants: Vec<(String, String)>,
-        options: Arc<FileOptions>,
+        mut options: Arc<FileOptions>,
+        workspace: &Path,
     ) -> Result<InputFile> {
         let (bytes, stamp) = match &content {
             Content::Local => local::examine(&path)?,
@@ -48,7 +49,7 @@ impl InputFile {
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         let (name, gzipped) = name.strip_suffix(".gz").map_or((&*name, false), |name| (name, true));
-        let format = match (&options.format, name.rsplit_once('.').unwrap_or_default().1) {
+        let mut format = match (&options.format, name.rsplit_once('.').unwrap_or_default().1) {
             (Some(format), _) => **format,
             (None, "parquet" | "parq" | "pq") => Format::Parquet,
             (None, "jsonl" | "ndjson" | "json") => Format::JsonLines,
@@ -62,12 +63,30 @@ impl InputFile {
             (None, _) if options.widths.is_some() => Format::FixedWidth,
             (None, _) => Format::Csv,
         };
+        if matches!((format, &content), (Format::Csv | Format::FixedWidth, Content::Local)) {
+            options = control::apply(&path, workspace, options)?;
+            format = if options.format.is_none() && options.widths.is_some() { Format::FixedWidth } else { format };
+        }
         check_options(&options, format, &path)?;
         Ok(InputFile { path, content, bytes, stamp, format, gzipped, options, constants })
     }
 
     pub fn has_constant(&self, name: &str) -> bool {
         self.constants.iter().any(|(constant, _)| fold(constant) == fold(name))
+    }
+
+    /// Also changes with the options, since a local file's may come from a control file.
+    pub fn leaf_stamp(&self) -> String {
+        let FileOptions { header, encoding, widths, delimiter, quote, .. } = &*self.options;
+        match header.is_some() && !self.is_remote() {
+            true => format!("{} {:?}", self.stamp, (header, encoding, widths, delimiter, quote)),
+            false => self.stamp.clone(),
+        }
+    }
+
+    /// Whether a column that nothing declares is text, whatever its values.
+    pub fn is_untyped(&self) -> bool {
+        self.options.gaian && matches!(self.format, Format::Csv | Format::FixedWidth)
     }
 
     pub fn is_remote(&self) -> bool {

@@ -14,8 +14,10 @@ use super::file::{Content, InputFile};
 
 /// What Spark and Hive leave beside their data.
 const BOOKKEEPING: [&str; 6] = ["_SUCCESS", "_temporary", "_metadata", "_common_metadata", "_started_", "_committed_"];
-/// How the names end of the backups and unfinished files that editors, browsers and copying tools leave.
-const LEFTOVERS: [&str; 13] = [
+/// How the names end of the backups and unfinished files that editors, browsers and copying tools leave, and of
+/// GaianDB's control files.
+const LEFTOVERS: [&str; 14] = [
+    ".properties",
     "~",
     "#",
     ".bak",
@@ -65,7 +67,7 @@ pub fn select(source: &Files, Found { root, base, mut files }: Found) -> Result<
     let file = |(path, content): (PathBuf, Content)| {
         let mut constants = folders(within(&path, &root));
         constants.extend(regex.iter().flat_map(|regex| groups(regex, &below(&path, &base))));
-        InputFile::new(path, content, constants, options.clone())
+        InputFile::new(path, content, constants, options.clone(), &source.folder)
     };
     files.into_iter().map(file).collect()
 }

@@ -1,6 +1,7 @@
 //! Files as a source: one reader for each format, which serves both deploys and live tables.
 
 mod connector;
+mod control;
 mod file;
 mod header;
 mod listing;

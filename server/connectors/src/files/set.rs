@@ -92,7 +92,11 @@ impl FileSet {
     fn infer(&self, readers: &[Arc<dyn Reader>], names: &mut [Vec<String>]) -> Result<Vec<Column>> {
         let pieces = readers.iter().enumerate().flat_map(|(at, reader)| (0..reader.pieces()).map(move |n| (at, n)));
         let pieces = Vec::from_iter(pieces);
-        let surveys = spread(cores(), pieces.iter(), |_, (file, piece)| readers[*file].survey(*piece))?;
+        let surveys = spread(cores(), pieces.iter(), |_, (at, piece)| {
+            let (file, reader) = (&self.files[*at], &readers[*at]);
+            let text = |name: String| (name.clone(), Guess::of(Type::Text, || file.column(&name)));
+            if file.is_untyped() { Ok(reader.names().into_iter().map(text).collect()) } else { reader.survey(*piece) }
+        })?;
         let mut guesses = Vec::new();
         for ((file, _), survey) in pieces.into_iter().zip(surveys) {
             let known = HashSet::<String>::from_iter(names[file].iter().cloned());

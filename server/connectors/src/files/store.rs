@@ -85,7 +85,8 @@ impl Store {
             Some((bucket, ..)) => Content::Remote(Arc::new(Object::of_leaf(bucket, leaf)?)),
             None => Content::Local,
         };
-        InputFile::new(leaf.name.clone().into(), content, leaf.constants.clone(), Arc::new(source.options.clone()))
+        let options = Arc::new(source.options.clone());
+        InputFile::new(leaf.name.clone().into(), content, leaf.constants.clone(), options, &source.folder)
     }
 
     /// A remote source's bucket, the prefix of its keys, and its path below that.

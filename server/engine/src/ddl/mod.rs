@@ -23,6 +23,7 @@ use keyway_protocol::{Error, Result, SqlState, fold};
 use keyway_routing::definition::{Definition, Existing, Kind, Name, Object};
 
 pub(crate) use self::journal::Journal;
+pub(crate) use self::table::STORE;
 use crate::effect::{Commitment, Effect, Outcome};
 use crate::engine::Engine;
 use crate::epoch::Tablespace;

@@ -29,7 +29,7 @@ use crate::running::Running;
 use crate::scan::Restriction;
 
 /// The connection to the node's own SQLite file for a tablespace.
-pub(super) const STORE: &str = "keyway_store";
+pub(crate) const STORE: &str = "keyway_store";
 
 /// A table that its database has, and the catalog does not yet.
 struct Draft {

@@ -30,7 +30,7 @@ use crate::access::Guest;
 use crate::peers::Batches;
 
 /// What the engine needs of the nodes that hold other parts of its tables.
-pub trait Federation: Send + Sync {
+pub trait Federation: crate::Network + Send + Sync {
     /// What [`crate::Engine::serve`] gives on another node. Only a request that `may_repeat` is sent a second time.
     fn ask(&self, to: &Address, guest: Option<&Guest>, request: Vec<u8>, may_repeat: bool) -> Batches;
 

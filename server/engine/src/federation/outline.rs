@@ -93,7 +93,7 @@ impl TablespaceOutline {
         self.tables.iter().all(is_sound)
     }
 
-    pub(super) fn table(&self, name: &str) -> Option<&TableOutline> {
+    pub(crate) fn table(&self, name: &str) -> Option<&TableOutline> {
         let name = fold(name);
         self.tables.iter().find(|table| fold(&table.name) == name)
     }

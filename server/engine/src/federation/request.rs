@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::everywhere::Task;
 use super::{Address, Federation, steps};
 use crate::access::User;
+use crate::activity::{Queries, Tag};
 use crate::live::LiveTable;
 use crate::peers::Batches;
 use crate::plan::Scope;
@@ -37,6 +38,8 @@ pub(super) struct Caller {
     pub version: Option<Checksum>,
     pub partial: bool,
     pub partial_deadline: Option<Duration>,
+    /// Of the query that the work is listed under.
+    pub tag: Option<Tag>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -77,6 +80,7 @@ pub(super) struct Asker {
     pub caller: Caller,
     federation: Option<Arc<dyn Federation>>,
     user: User,
+    queries: Arc<Queries>,
 }
 
 /// Reads one node's part of a table.
@@ -97,6 +101,7 @@ impl Caller {
             quoted_strings: settings.quoted_strings,
             version: version.and_then(|name| Some(scope.epoch.local(name)?.version.as_ref()?.id)),
             tablespace,
+            tag: None,
             partial: scope.partial.is_some(),
             // The node must give up on a source before this one gives up on the node.
             partial_deadline: scope.partial.as_ref().and_then(|partial| Some(partial.deadline? * 3 / 4)),
@@ -107,7 +112,15 @@ impl Caller {
 impl Asker {
     pub fn new(scope: &Scope, to: Address, with_version: bool) -> Asker {
         let caller = Caller::of(scope, to.tablespace.clone(), with_version);
-        Asker { to, caller, federation: scope.engine.federation.get().cloned(), user: scope.user.clone() }
+        let (federation, queries) = (scope.engine.federation.get().cloned(), scope.epoch.site.queries.clone());
+        Asker { to, caller, federation, user: scope.user.clone(), queries }
+    }
+
+    /// For one execution of a plan.
+    pub fn tagged(&self, bindings: &Bindings) -> Asker {
+        let (tag, mut asker) = (bindings.tag(|| self.queries.tag()), self.clone());
+        asker.caller.tag = Some(Tag { depth: tag.depth.saturating_add(1), ..tag });
+        asker
     }
 
     pub fn ask(&self, work: &Work, steps: &[u8], may_repeat: bool) -> Batches {
@@ -154,7 +167,7 @@ impl Reader {
         let mut written = Vec::new();
         steps::write(plan, table, &mut written)?;
         let work = Work::Read { table: self.table.clone(), share: self.share, by_leaf: self.by_leaf };
-        let rows = self.asker.ask(&work, &written, true);
+        let rows = self.asker.tagged(bindings).ask(&work, &written, true);
         Ok(received(rows, plan.schema().inner().clone(), &self.table, self.node(), bindings))
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion::logical_expr::lit;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use keyway_catalog::Users;
 use keyway_dialect::error;
 use keyway_protocol::wire::Reader;
 use keyway_protocol::{Result, SqlState};
@@ -12,11 +13,13 @@ use super::request::{Caller, Note, Share, Work};
 use super::steps::{self, Base};
 use super::{Nesting, Union, gaian, supply};
 use crate::access::{Guest, User};
+use crate::activity::Subject;
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::live::{LiveProvider, LiveTable, by_leaf, column};
 use crate::partial::Gap;
 use crate::peers::Batches;
+use crate::procedures::DEFAULT_TABLESPACE;
 use crate::scan::{Bindings, Provider, Restriction};
 use crate::session::{Session, SessionOptions};
 
@@ -52,8 +55,12 @@ impl Engine {
         work: Work,
         steps: &[u8],
     ) -> Result<Batches> {
-        let Caller { node, user, zone, quoted_strings, tablespace, version, partial, partial_deadline } = caller;
+        let Caller { node, user, zone, quoted_strings, tablespace, version, partial, partial_deadline, tag } = caller;
+        let changes = || matches!(&work, Work::Describe(task) | Work::Run(task, ..) if task.changes() == Ok(true));
         let user = match guest {
+            Some(guest) if guest.may_change && user.as_deref() == Some(Users::ADMIN) && changes() => {
+                User::Named(Users::ADMIN.into())
+            }
             Some(guest) => User::Guest { guest: guest.into(), is_anonymous: user.is_none() },
             None => user.map_or(User::Anonymous, User::Named),
         };
@@ -63,7 +70,16 @@ impl Engine {
         if let Some(version) = version {
             epoch = epoch.with_version(&self.catalog.version(&version)?, &self.own().snapshot());
         }
+        let is_missing = |name: &&String| !epoch.knows(name) && *name != DEFAULT_TABLESPACE;
+        if let Some(missing) = tablespace.as_ref().filter(is_missing).filter(|_| changes()) {
+            return Err(SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {missing:?}")));
+        }
         let tablespace = tablespace.filter(|name| epoch.knows(name));
+        let (queries, owner) = (epoch.site.queries.clone(), user.clone());
+        let listed = |subject, rows| match tag.clone() {
+            Some(tag) => queries.enter(tag, &owner, subject).follow(rows),
+            None => rows,
+        };
         let (zone, keys, queries_only) = (Some(zone), Vec::new(), false);
         let options =
             SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline };
@@ -71,14 +87,16 @@ impl Engine {
             Work::Read { .. } if options.tablespace.is_none() => Ok(stream::empty().boxed()),
             Work::Read { table, share, by_leaf } => {
                 let session = Session::open_within(self, options, Some((epoch, Nesting::default())))?;
-                read(&session, &table, share, by_leaf, steps, &node)
+                read(&session, &table, share, by_leaf, steps, &node).map(|rows| listed(Subject::Table(table), rows))
             }
             Work::Describe(task) => {
                 let columns = task.describe(&Session::open_within(self, options, Some((epoch, task.nesting)))?)?;
                 Ok(stream::iter([Ok(Note::Columns(columns).batch())]).boxed())
             }
             Work::Run(task, columns, describer) => {
-                task.run(Session::open_within(self, options, Some((epoch, task.nesting)))?, columns, describer)
+                let mut session = Session::open_within(self, options, Some((epoch, task.nesting)))?;
+                session.tag.clone_from(&tag);
+                task.run(session, columns, describer).map(|rows| listed(Subject::SubQuery(task.sql.into()), rows))
             }
         }
     }

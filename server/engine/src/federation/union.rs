@@ -22,7 +22,8 @@ pub(crate) struct Union {
 
 impl Union {
     /// `None` if the tablespace has no live table of that name on any node.
-    pub fn table(self, scope: &Scope, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
+    pub fn table(mut self, scope: &Scope, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
+        self.max_depth = self.max_depth.or(scope.engine.own().settings().max_propagation);
         let Some(local) = tablespace.live_table(name)? else { return Ok(None) };
         let (folded, mut table) = (fold(tablespace.name()), LiveTable::clone(&local));
         if self.max_depth == Some(0) {

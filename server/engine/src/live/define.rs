@@ -93,7 +93,7 @@ impl Site {
         live: &Live,
         connections: &Connections,
     ) -> Result<(manifest::LiveTable, Arc<LiveTable>)> {
-        let definition::LiveTable { name, columns, key, sources, created } = table;
+        let definition::LiveTable { name, columns, key, sources, created, .. } = table;
         let columns = match columns {
             Some(declared) => declared,
             None => taken(&sources, live, connections).await.map_err(|error| {
@@ -156,7 +156,8 @@ pub(super) async fn with_imports(live: &Live, connections: &Connections) -> Resu
                 fetch: Default::default(),
             };
             let sources = vec![Source::plain(label, Some(connection.to_string()), origin)];
-            tables.push(definition::LiveTable { name: own, columns: None, key: Vec::new(), sources, created: None });
+            let (columns, key, created, all_node_constants) = Default::default();
+            tables.push(definition::LiveTable { name: own, columns, key, sources, created, all_node_constants });
         }
     }
     Ok(tables)

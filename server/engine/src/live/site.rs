@@ -10,6 +10,7 @@ use keyway_connectors::Connector;
 use keyway_protocol::{Result, SqlState, fold};
 use parking_lot::Mutex;
 
+use crate::activity::Queries;
 use crate::partial::Gaps;
 
 /// Counts this node's commits to a table, after which a copy in memory is stale.
@@ -25,6 +26,7 @@ pub struct Site {
     pub(crate) gaps: Arc<Gaps>,
     /// By a connection's name and a table of it.
     pub(crate) commits: Mutex<HashMap<(String, Relation), Commits>>,
+    pub(crate) queries: Arc<Queries>,
 }
 
 impl Site {
@@ -35,6 +37,7 @@ impl Site {
             memory: Arc::new(UnboundedMemoryPool::default()),
             gaps: Arc::default(),
             commits: Mutex::default(),
+            queries: Queries::new(node),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The node's own catalog: tablespace files in its data folder, which it alone serves and which may change at any time.
 
 mod merge;
+mod settings;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, DirBuilder};
@@ -11,7 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
-use keyway_catalog::definition::{self, LiveTable, Tablespace};
+use keyway_catalog::definition::{self, LiveTable, NodeSettings, Tablespace};
 use keyway_catalog::manifest::{self, Manifest};
 use keyway_catalog::{Catalog, write_atomically};
 use keyway_protocol::{Error, Result, SqlState, fold};
@@ -35,6 +36,7 @@ pub struct OwnSnapshot {
     pub manifests: BTreeMap<String, Arc<Manifest>>,
     /// Why a file's present content is not served.
     pub problems: BTreeMap<String, Error>,
+    pub settings: Arc<NodeSettings>,
 }
 
 pub struct Own {
@@ -47,6 +49,7 @@ pub struct Own {
     federation: OnceLock<Arc<dyn Federation>>,
     /// Held through every change.
     files: Mutex<HashMap<String, File>>,
+    settings_file: parking_lot::Mutex<File>,
 }
 
 type Stamp = (u64, Option<SystemTime>);
@@ -64,8 +67,10 @@ struct File {
 impl Own {
     /// Serves the last good content of each file until [`Own::look`] has read it.
     pub(crate) fn open(folder: PathBuf, site: Arc<Site>, catalog: Arc<Catalog>) -> Result<Arc<Own>> {
-        let (number, snapshot, federation, files) = Default::default();
-        let own = Own { folder, site, catalog, number, snapshot, federation, files };
+        let (number, snapshot, federation, files, settings_file) = Default::default();
+        let own = Own { folder, site, catalog, number, snapshot, federation, files, settings_file };
+        let settings = NodeSettings::load(own.data_dir())?.into();
+        own.change_snapshot(|snapshot| snapshot.settings = settings);
         let last_good = own.last_good("");
         let last_good = last_good.parent().unwrap_or(&own.folder);
         DirBuilder::new()
@@ -104,18 +109,17 @@ impl Own {
         self.folder.join(".served").join(format!("{name}.json"))
     }
 
+    /// A tablespace's file as it stands, or as it would begin.
+    pub(crate) fn document(&self, tablespace: &str) -> Result<DocumentMut> {
+        read_document(&self.path(tablespace), &format!("name = \"{tablespace}\"\n"))
+    }
+
     /// Changes a tablespace's file, which is made if there is none, and serves the result. If the change or its
     /// result fails, the file stays as it was.
     pub async fn edit<T>(&self, tablespace: &str, change: impl FnOnce(&mut DocumentMut) -> Result<T>) -> Result<T> {
         definition::check_name(tablespace).map_err(|why| SqlState::INVALID_PARAMETER.error(why))?;
         let (mut files, name, path) = (self.files.lock().await, fold(tablespace), self.path(tablespace));
-        let text = match path.exists() {
-            true => definition::read_text(&path)?,
-            false => format!("format = {}\nname = \"{tablespace}\"\n", definition::FORMAT),
-        };
-        let broken =
-            || SqlState::BAD_CONFIGURATION.error(format!("{} is not valid TOML; mend it first", path.display()));
-        let mut document = text.parse::<DocumentMut>().map_err(|_| broken())?;
+        let mut document = self.document(tablespace)?;
         let outcome = change(&mut document)?;
         let (text, file) = (document.to_string(), files.entry(name.clone()).or_default());
         let manifest = self.resolve(&name, &text, file).await?;
@@ -161,6 +165,7 @@ impl Own {
     /// Reads the files that have changed, `at_once` or when they have settled.
     pub(crate) async fn look(&self, at_once: bool) {
         let mut files = self.files.lock().await;
+        self.look_at_settings(&mut files, at_once);
         let Ok(stamps) = self.stamps() else { return };
         let names =
             Vec::from_iter(stamps.keys().chain(files.keys().filter(|name| !stamps.contains_key(*name))).cloned());
@@ -214,6 +219,7 @@ impl Own {
         for function in &functions {
             keyway_routing::parse_function(&function.sql).map_err(|error| function.sql.error(error))?;
         }
+        self.complete(&mut live);
         let connections = live.connections.clone();
         let inherited = deployed.iter().flat_map(|deployed| &deployed.connections);
         live.connections.extend(inherited.cloned());
@@ -259,18 +265,34 @@ impl Own {
         if outcome.as_ref().is_err_and(|problem| self.snapshot().problems.get(name) == Some(problem)) {
             return;
         }
-        self.snapshot.send_modify(|snapshot| {
-            let OwnSnapshot { number, manifests, problems } = Arc::make_mut(snapshot);
+        self.change_snapshot(|OwnSnapshot { manifests, problems, .. }| {
             problems.remove(name);
             match outcome {
                 Err(problem) => drop(problems.insert(name.into(), problem)),
                 Ok(Some(manifest)) => drop(manifests.insert(name.into(), manifest.into())),
                 Ok(None) => drop(manifests.remove(name)),
             }
-            *number += 1;
-            self.number.store(*number, Ordering::Release);
         });
     }
+
+    fn change_snapshot(&self, change: impl FnOnce(&mut OwnSnapshot)) {
+        self.snapshot.send_modify(|snapshot| {
+            let snapshot = Arc::make_mut(snapshot);
+            change(snapshot);
+            snapshot.number += 1;
+            self.number.store(snapshot.number, Ordering::Release);
+        });
+    }
+}
+
+/// A file that does not exist has its format, and then `first`.
+fn read_document(path: &Path, first: &str) -> Result<DocumentMut> {
+    let text = match path.exists() {
+        true => definition::read_text(path)?,
+        false => format!("format = {}\n{first}", definition::FORMAT),
+    };
+    let broken = |_| SqlState::BAD_CONFIGURATION.error(format!("{} is not valid TOML; mend it first", path.display()));
+    text.parse().map_err(broken)
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {

@@ -32,6 +32,7 @@ use self::restraints::watch_joins;
 pub(crate) use self::restraints::while_running;
 pub use self::restraints::{ReserveExec, WHILE_RUNNING};
 use crate::access::User;
+use crate::activity::Tag;
 use crate::answer::Heading;
 use crate::dblink::{self, Links};
 use crate::engine::Engine;
@@ -102,6 +103,8 @@ pub(crate) struct Scope {
     pub partial: Option<Partial>,
     /// The changes that its reads see.
     pub transaction: std::sync::Weak<crate::write::Transaction>,
+    /// Of a statement that has one before it runs. Its plan is not reused.
+    pub tag: Option<Tag>,
 }
 
 impl Scope {
@@ -167,6 +170,7 @@ impl Scope {
         bind: impl FnOnce(&Arc<Bindings>) -> Result<Planned>,
     ) -> Result<Plan> {
         let bindings = Bindings::lenient(restriction, self.partial.clone());
+        self.tag.iter().for_each(|tag| drop(bindings.tag(|| tag.clone())));
         bindings.join(&self.transaction);
         let planned = bind(&bindings)?;
         self.complete(self.planner.optimize(planned.plan).map_err(error)?, planned.columns, bindings, style)

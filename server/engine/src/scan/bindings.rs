@@ -16,6 +16,7 @@ use datafusion::logical_expr::{
 use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
+use crate::activity::Tag;
 use crate::partial::{self, Gap, Partial};
 use crate::write::Transaction;
 
@@ -41,6 +42,7 @@ struct Bound {
     partitions: Vec<u32>,
     gaps: Vec<Gap>,
     transaction: Weak<Transaction>,
+    tag: Option<Tag>,
 }
 
 impl Bindings {
@@ -55,6 +57,7 @@ impl Bindings {
             partitions: Vec::new(),
             gaps: Vec::new(),
             transaction: Weak::new(),
+            tag: None,
         };
         Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
     }
@@ -124,6 +127,12 @@ impl Bindings {
         bound.partitions.clear();
         bound.gaps.clear();
         bound.transaction = Weak::new();
+        bound.tag = None;
+    }
+
+    /// Of this execution. It is made when it is first needed.
+    pub fn tag(&self, make: impl FnOnce() -> Tag) -> Tag {
+        self.bound.lock().tag.get_or_insert_with(make).clone()
     }
 
     pub fn push(&self, value: ScalarValue) {

@@ -47,13 +47,20 @@ pub struct End {
     /// Tablespaces in which the other end's tables count here, though it may not read them
     #[arg(long, value_name = "TABLESPACE", value_delimiter = ',')]
     read: Vec<String>,
+    /// Trust the other end's administrators as this cluster's own, on nodes that accept changes from sub-queries
+    #[arg(long)]
+    accept_changes: bool,
     #[command(flatten)]
     target: Target,
 }
 
 impl End {
     fn terms(&self) -> Terms {
-        Terms { share: self.share.iter().cloned().collect(), read: self.read.iter().cloned().collect() }
+        Terms {
+            share: self.share.iter().cloned().collect(),
+            read: self.read.iter().cloned().collect(),
+            accepts_changes: self.accept_changes,
+        }
     }
 }
 

@@ -2,7 +2,9 @@
 
 mod admin;
 mod check;
+mod import;
 mod link;
+mod log;
 mod odbc;
 mod serve;
 mod shell;
@@ -21,6 +23,7 @@ enum Command {
     Serve(serve::Serve),
     Deploy(admin::Deploy),
     Check(check::Check),
+    Import(import::Import),
     Sql(shell::Sql),
     Versions(admin::Versions),
     Rollback(admin::Rollback),
@@ -39,6 +42,7 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Deploy(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Import(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Versions(command) => command.run(),
         Command::Rollback(command) => command.run(),

@@ -7,7 +7,8 @@ use std::time::Duration;
 use clap::Args;
 use ipnet::IpNet;
 use keyway_catalog::Users;
-use keyway_cluster::{ClusterOptions, Hosts, parse_hosts};
+use keyway_catalog::definition::{parse_address, parse_hosts};
+use keyway_cluster::{ClusterOptions, Hosts};
 use keyway_protocol::{Result, SqlState};
 
 use super::admin::parse_size;
@@ -73,7 +74,7 @@ pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static st
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+        let set_log_level = super::log::start();
         let Serve { data_dir, listen, name, memory, plan_cache, join, discover, heartbeat, repair_after, .. } = self;
         let (admin_password, password_file) = (variable("KEYWAY_ADMIN_PASSWORD")?, data_dir.join(Users::PASSWORD_FILE));
         let cluster = ClusterOptions {
@@ -97,6 +98,7 @@ impl Serve {
             init: self.init,
             cluster,
         })?;
+        server.follow_settings(move |settings| set_log_level(settings.log_level));
         if password_file.exists() {
             tracing::info!("the password of user {} is in {}", Users::ADMIN, password_file.display());
         }
@@ -116,12 +118,6 @@ fn variable(name: &str) -> Result<Option<String>> {
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let is_plain = (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
     is_plain.then(|| text.into()).ok_or("expected up to 64 letters, digits and - _ . :")
-}
-
-fn parse_address(text: &str) -> Result<String, &'static str> {
-    let port =
-        text.rsplit_once(':').filter(|(host, _)| !host.is_empty()).and_then(|(_, port)| port.parse::<u16>().ok());
-    port.filter(|port| *port > 0).map(|_| text.into()).ok_or("expected a host and a port, such as 10.0.0.1:4412")
 }
 
 fn parse_time(text: &str) -> Result<Duration, &'static str> {

@@ -57,7 +57,7 @@ pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box
     if link.flush(|| true).is_err() {
         return;
     }
-    let (results, briefing) = (Results::new(cancels), Briefing::default());
+    let (results, briefing) = (Results::new(cancels, session.tracker()), Briefing::default());
     let mut idle = Conversation { node: node.clone(), session, results, briefing, link };
     while let Ok(Ok(Some(mut conversation))) = tokio::task::spawn_blocking(|| idle.work()).await {
         if let Some(Err(_)) = node.shutdown.run_until_cancelled(conversation.link.rest()).await {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use keyway_engine::Answer;
+use keyway_engine::{Answer, Tracker};
 use keyway_protocol::frame::{Query, Reply};
 use keyway_protocol::{Result, SqlState};
 use tokio::runtime::Handle;
@@ -23,6 +23,7 @@ const MAX_OPEN: usize = 10_000;
 pub(super) struct Results {
     open: VecDeque<Open>,
     cancels: Arc<Inbox>,
+    tracker: Tracker,
     runtime: Handle,
 }
 
@@ -41,8 +42,8 @@ struct Timeout {
 }
 
 impl Results {
-    pub fn new(cancels: Arc<Inbox>) -> Results {
-        Results { open: VecDeque::new(), cancels, runtime: Handle::current() }
+    pub fn new(cancels: Arc<Inbox>, tracker: Tracker) -> Results {
+        Results { open: VecDeque::new(), cancels, tracker, runtime: Handle::current() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -76,6 +77,7 @@ impl Results {
             false => result.step(&mut Context::from_waker(Waker::noop()), &self.cancels, output),
         };
         if !ended {
+            self.tracker.track(&mut result.answer, query.sql);
             self.open.push_back(result);
         }
     }

@@ -11,7 +11,7 @@ use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use keyway_catalog::definition::nearest;
 use keyway_dialect::{Supplied, error};
 use keyway_protocol::{Column, Result, SqlState, fold};
@@ -39,11 +39,13 @@ pub(crate) struct Nesting {
     pub level: u32,
     /// Whether this node counts as the holder of what any node of its cluster could read.
     pub leads: bool,
+    /// Whether the client's connection or transaction is read-only.
+    pub only_reads: bool,
 }
 
 impl Default for Nesting {
     fn default() -> Nesting {
-        Nesting { level: 0, leads: true }
+        Nesting { level: 0, leads: true, only_reads: false }
     }
 }
 
@@ -81,7 +83,9 @@ pub(super) struct Target {
 
 impl Everywhere {
     /// Waits for one of the nodes to give the statement's columns.
-    pub fn describe(self, scope: &Scope) -> Result<Arc<Described>> {
+    pub fn describe(mut self, scope: &Scope) -> Result<Arc<Described>> {
+        self.max_depth =
+            self.max_depth.or(scope.engine.own().settings().max_propagation.filter(|_| self.nodes.is_none()));
         if scope.nesting.level >= MAX_NESTING {
             return Err(SqlState::TOO_COMPLEX.error(format!("sub-queries are nested more than {MAX_NESTING} deep")));
         }
@@ -94,7 +98,7 @@ impl Everywhere {
         let mut first_failure = None;
         let patience = scope.partial.as_ref().and_then(|partial| partial.deadline).unwrap_or(PATIENCE);
         for target in &targets {
-            let mut rows = target.ask(scope, Work::Describe(target.task.clone()), true);
+            let mut rows = target.describe(scope);
             let late = format!("node {} did not describe the sub-query within {patience:?}", target.asker.to.name);
             let first = async move {
                 let first = tokio::time::timeout(patience, rows.try_next()).await;
@@ -142,7 +146,8 @@ impl Everywhere {
         let mut led = HashSet::new();
         let target = |node: Option<&Remote>| {
             let cluster = node.and_then(|node| node.cluster.clone());
-            let nesting = Nesting { level: scope.nesting.level + 1, leads: led.insert(cluster.clone()) };
+            let nesting =
+                Nesting { level: scope.nesting.level + 1, leads: led.insert(cluster.clone()), ..scope.nesting };
             if let Some(list) = &self.source_list
                 && !task::may_have(list, scope, node, nesting.leads)
             {
@@ -169,11 +174,15 @@ const DEPEND_ON_THE_NODE: [SqlState; 6] = [
 ];
 
 impl Target {
-    fn ask(&self, scope: &Scope, work: Work, may_repeat: bool) -> Batches {
+    fn describe(&self, scope: &Scope) -> Batches {
+        self.ask(scope, &self.asker, Work::Describe(self.task.clone()), true)
+    }
+
+    fn ask(&self, scope: &Scope, asker: &Asker, work: Work, may_repeat: bool) -> Batches {
         if !self.is_here {
-            return self.asker.ask(&work, &[], may_repeat);
+            return asker.ask(&work, &[], may_repeat);
         }
-        let (epoch, caller, guest) = (scope.epoch.clone(), self.asker.caller.clone(), scope.user.guest().cloned());
+        let (epoch, caller, guest) = (scope.epoch.clone(), asker.caller.clone(), scope.user.guest().cloned());
         scope.engine.aside(move |engine| engine.work(epoch, caller, guest, work, &[]))
     }
 }
@@ -198,14 +207,25 @@ impl Described {
             return Err(SqlState::NOT_SUPPORTED.error("a sub-query that may change data can be read only once"));
         }
         let targets = self.targets.iter().filter(|target| self.passes(target, filters));
-        Ok(stream::select_all(targets.map(|target| self.rows_of(target, bindings))).boxed())
+        // A change begins nowhere until every node has said that it would take it.
+        let changes = self.has_effects && self.targets.first().is_some_and(|target| target.task.changes() == Ok(true));
+        let asked = targets.clone().filter(|_| changes).map(|target| target.describe(&self.scope));
+        let refusal = stream::select_all(asked).try_for_each(async |_| Ok(()));
+        let rows = stream::select_all(targets.map(|target| self.rows_of(target, bindings)));
+        Ok(refusal.map_ok(|()| rows).try_flatten_stream().boxed())
     }
 
     pub(super) fn rows_of(&self, target: &Target, bindings: &Arc<Bindings>) -> Batches {
         let work = Work::Run(target.task.clone(), self.columns.clone(), self.describer.clone());
         let (node, [_, leaf]) = (target.asker.to.name.clone(), provenance(&self.columns));
         let sent = numbered(&[&self.columns[..], &[leaf]].concat());
-        let rows = received(target.ask(&self.scope, work, !self.has_effects), sent, WHAT, &node, bindings);
+        let rows = received(
+            target.ask(&self.scope, &target.asker.tagged(bindings), work, !self.has_effects),
+            sent,
+            WHAT,
+            &node,
+            bindings,
+        );
         let (schema, with_provenance) = (numbered(&self.columns()), self.with_provenance);
         let shown = move |batch: RecordBatch| {
             let (mut arrays, rows) = (batch.columns().to_vec(), batch.num_rows());

@@ -91,7 +91,7 @@ impl Task {
     pub(in crate::federation) fn describe(&self, session: &Session) -> Result<Vec<Column>> {
         let scope = session.scope(&session.epoch());
         let Some(list) = &self.source_list else {
-            let heading = session.describe(self.allowed(&scope.user)?)?.heading;
+            let heading = session.describe(self.allowed(&scope)?)?.heading;
             return Ok(heading.map_or_else(|| vec![count_column()], |heading| heading.columns.clone()));
         };
         let mut outcome = Err(SqlState::UNKNOWN_OBJECT.error(format!("there is no source list {list:?}")));
@@ -116,7 +116,7 @@ impl Task {
         let scope = session.scope(&session.epoch());
         let form = Arc::new(Form { wanted, describer, ranking: self.ranking.clone(), scope: scope.clone() });
         let Some(list) = &self.source_list else {
-            let answer = session.execute(&Query { sql: self.allowed(&scope.user)?, ..Query::default() })?;
+            let answer = session.execute(&Query { sql: self.allowed(&scope)?, ..Query::default() })?;
             let columns = answer.heading().map_or_else(|| vec![count_column()], |heading| heading.columns.clone());
             let (rows, gaps) = answer.into_batches();
             return Ok(with_gaps(form.fit(&columns, rows, ENGINE.into())?, gaps));
@@ -144,12 +144,35 @@ impl Task {
         Ok(with_gaps(rows, move || bindings.take_gaps()))
     }
 
-    /// Whatever else a session can do, only queries cross a link.
-    fn allowed(&self, user: &User) -> Result<&str> {
-        match user.guest().is_none() || matches!(Statement::scan(&self.sql)?.parse()?.command, Command::Query(_)) {
-            true => Ok(&self.sql),
-            false => Err(SqlState::NOT_ALLOWED.error("only a query may cross a link")),
+    /// Whether it is a statement that may change a node's data or configuration.
+    pub(in crate::federation) fn changes(&self) -> Result<bool> {
+        if self.source_list.is_some() {
+            return Ok(false);
         }
+        match Statement::scan(&self.sql)?.parse()?.command {
+            Command::Query(_) | Command::Explain { .. } | Command::ExplainRoute(_) => Ok(false),
+            Command::Call(call) => crate::procedures::may_change(&call),
+            _ => Ok(true),
+        }
+    }
+
+    /// A guest that a link trusts with changes has become an administrator by now.
+    fn allowed(&self, Scope { user, engine, .. }: &Scope) -> Result<&str> {
+        let refusal =
+            if user.guest().is_some() && !matches!(Statement::scan(&self.sql)?.parse()?.command, Command::Query(_)) {
+                "only a query may cross a link that was not made with --accept-changes"
+            } else if !self.changes()? {
+                return Ok(&self.sql);
+            } else if self.nesting.only_reads {
+                return Err(SqlState::READ_ONLY.error("the connection or its transaction is read-only"));
+            } else if !user.is_administrator() {
+                "only an administrator's sub-query may change anything"
+            } else if !engine.own().settings().accept_changes {
+                "a sub-query may change nothing here, until the node's settings have accept_changes = true"
+            } else {
+                return Ok(&self.sql);
+            };
+        Err(SqlState::NOT_ALLOWED.error(refusal))
     }
 
     fn connectors(&self, list: &str, scope: &Scope) -> Result<Vec<(String, Arc<dyn Connector>)>> {

@@ -66,7 +66,7 @@ impl Arguments {
         // As in GaianDB, a negative number is no limit.
         let limit = || value.parse::<i64>().map_err(|_| mistake(format!("{name} takes a whole number, not {value:?}")));
         match &*fold(name) {
-            "maxdepth" => reach.max_depth = u32::try_from(limit()?).ok(),
+            "maxdepth" => reach.max_depth = Some(u32::try_from(limit()?).unwrap_or(u32::MAX)),
             "maxsourcerows" => reach.ranking.limit = usize::try_from(limit()?).ok(),
             "sourcelist" => reach.source_list = Some(value.into()),
             "nodes" if value.is_empty() => return Err(mistake("nodes= takes names, with spaces between them".into())),

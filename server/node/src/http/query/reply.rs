@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use keyway_engine::{Answer, Session, SessionOptions, User};
+use keyway_engine::{Answer, Session, SessionOptions, Tracker, User};
 use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::{Query, Summary};
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
@@ -34,6 +34,8 @@ pub enum Piece {
 pub struct Reply {
     node: Arc<Node>,
     answer: Answer,
+    tracker: Tracker,
+    sql: String,
     columns: Vec<Column>,
     schema: SchemaRef,
     writer: Box<dyn Writer>,
@@ -53,8 +55,7 @@ impl Reply {
         let began = Instant::now();
         let options = SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() };
         let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
-        let answer = guarded(|| Session::open(&node.engine, options)?.execute(&query))?;
-        let reply = Reply::of(node, answer, abandoned, |columns, out| {
+        let reply = Reply::of(node, options, &query, abandoned, |columns, out| {
             Ok(match format {
                 Format::Json => Box::new(TypedJson::begin(columns, out)),
                 Format::Csv => Box::new(Csv::begin(columns, out)),
@@ -67,14 +68,31 @@ impl Reply {
     /// `begin` makes the writer, and writes what comes before the rows.
     pub fn of(
         node: Arc<Node>,
-        answer: Answer,
+        options: SessionOptions,
+        query: &Query,
         abandoned: CancellationToken,
         begin: impl FnOnce(&[Column], &mut Vec<u8>) -> Result<Box<dyn Writer>>,
     ) -> Result<Reply> {
+        let mut session = guarded(|| Session::open(&node.engine, options))?;
+        let (answer, tracker, sql) = (guarded(|| session.execute(query))?, session.tracker(), query.sql.into());
         let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
         let (writer, schema) = (begin(&columns, &mut out)?, schema(&columns));
         let (timeout, worked, streams, warnings) = Default::default();
-        Ok(Reply { node, answer, columns, schema, writer, out, abandoned, timeout, worked, streams, warnings })
+        Ok(Reply {
+            node,
+            answer,
+            tracker,
+            sql,
+            columns,
+            schema,
+            writer,
+            out,
+            abandoned,
+            timeout,
+            worked,
+            streams,
+            warnings,
+        })
     }
 
     pub fn summary(&self) -> Summary {
@@ -114,12 +132,14 @@ impl Reply {
             loop {
                 self.check(began).map_err(|cause| self.answer.interrupted(cause))?;
                 if first_rows.is_some_and(|since| self.out.len() >= size || since.elapsed() >= patience) {
+                    self.tracker.track(&mut self.answer, &self.sql);
                     return Poll::Ready(Ok(false));
                 }
                 match self.answer.poll_ready(cx)? {
                     Poll::Ready(true) => self.write_batch()?,
                     Poll::Ready(false) => return Poll::Ready(self.end().map(|()| true)),
                     Poll::Pending => {
+                        self.tracker.track(&mut self.answer, &self.sql);
                         while checks.poll_tick(cx).is_ready() {}
                         return Poll::Pending;
                     }

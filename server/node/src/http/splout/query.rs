@@ -10,7 +10,7 @@ use axum::http::HeaderMap;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use keyway_engine::{Session, SessionOptions};
+use keyway_engine::SessionOptions;
 use keyway_protocol::frame::Query;
 use keyway_protocol::{Error, Result, SqlState};
 use serde::Deserialize;
@@ -22,7 +22,6 @@ use crate::format::{JsonObjects, Writer};
 use crate::http::query::{Piece, Reply};
 use crate::http::sign_in;
 use crate::node::Node;
-use crate::session::guarded;
 
 /// Splout's own limit.
 const MAX_ROWS: usize = 50_000;
@@ -117,8 +116,7 @@ async fn run(
             ..Default::default()
         };
         let query = Query { sql: &sql, key: key.into(), ..Query::default() };
-        let answer = guarded(|| Session::open(&node.engine, options)?.execute(&query))?;
-        let mut reply = Reply::of(node, answer, abandoned, |columns, out| {
+        let mut reply = Reply::of(node, options, &query, abandoned, |columns, out| {
             Ok(Box::new(Limited(JsonObjects::begin(columns, out).with_bare_numbers(), 0)))
         })?;
         match (reply.whole(MAX_BYTES), &*reply.summary().partitions) {

@@ -41,7 +41,7 @@ abstract class Capabilities extends Unwrappable implements DatabaseMetaData {
     @Override public int getSQLStateType() { return sqlStateSQL; }
     @Override public boolean isReadOnly() { return false; }
     @Override public boolean allTablesAreSelectable() { return true; }
-    @Override public boolean allProceduresAreCallable() { return true; }
+    @Override public boolean allProceduresAreCallable() { return false; }
     @Override public boolean usesLocalFiles() { return false; }
     @Override public boolean usesLocalFilePerTable() { return false; }
     @Override public boolean supportsSharding() { return false; }
@@ -122,7 +122,7 @@ abstract class Capabilities extends Unwrappable implements DatabaseMetaData {
 
     // Statements
     @Override public boolean supportsBatchUpdates() { return true; }
-    @Override public boolean supportsStoredProcedures() { return false; }
+    @Override public boolean supportsStoredProcedures() { return true; }
     @Override public boolean supportsStoredFunctionsUsingCallSyntax() { return false; }
     @Override public boolean supportsNamedParameters() { return false; }
     @Override public boolean supportsMultipleResultSets() { return false; }

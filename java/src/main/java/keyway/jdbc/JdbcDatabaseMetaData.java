@@ -168,17 +168,13 @@ public final class JdbcDatabaseMetaData extends Capabilities {
 
     @Override
     public ResultSet getProcedures(String catalog, String schemas, String procedures) throws SQLException {
-        return none("PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME RESERVED1 RESERVED2 RESERVED3 REMARKS"
-                + " PROCEDURE_TYPE:short SPECIFIC_NAME");
+        return list(Listing.PROCEDURES, catalog, like(schemas), like(procedures), ANY);
     }
 
     @Override
     public ResultSet getProcedureColumns(String catalog, String schemas, String procedures, String columns)
             throws SQLException {
-        return none("PROCEDURE_CAT PROCEDURE_SCHEM PROCEDURE_NAME COLUMN_NAME COLUMN_TYPE:short DATA_TYPE:int TYPE_NAME"
-                + " PRECISION:int LENGTH:int SCALE:short RADIX:short NULLABLE:short REMARKS COLUMN_DEF"
-                + " SQL_DATA_TYPE:int SQL_DATETIME_SUB:int CHAR_OCTET_LENGTH:int ORDINAL_POSITION:int IS_NULLABLE"
-                + " SPECIFIC_NAME");
+        return list(Listing.PROCEDURE_COLUMNS, catalog, like(schemas), like(procedures), like(columns));
     }
 
     /** None: built-in functions take families of types, which JDBC cannot list. */

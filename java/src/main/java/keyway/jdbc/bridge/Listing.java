@@ -14,7 +14,9 @@ public enum Listing {
     TABLE_PRIVILEGES,
     COLUMN_PRIVILEGES,
     FUNCTIONS,
-    TYPES;
+    TYPES,
+    PROCEDURES,
+    PROCEDURE_COLUMNS;
 
     /** A name or a {@code LIKE} pattern. Null text picks every name. */
     public record Name(String text, boolean isPattern) {

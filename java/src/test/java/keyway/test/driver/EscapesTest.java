@@ -5,13 +5,16 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.sql.CallableStatement;
+import java.sql.Connection;
 import java.sql.DatabaseMetaData;
 import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Types;
 import java.util.List;
 import java.util.stream.Stream;
 import keyway.test.fixture.Connected;
+import keyway.test.fixture.Node;
 import org.junit.jupiter.api.Test;
 
 class EscapesTest extends Connected {
@@ -122,8 +125,31 @@ class EscapesTest extends Connected {
         assertEquals(query, query.getResultSet().getStatement());
         assertState("0AK00", () -> query.registerOutParameter(1, Types.INTEGER));
         assertState("0AK00", () -> connection.prepareCall("{? = call f(?)}"));
-        assertTrue(assertState("0AK00", connection.prepareCall("{call refresh}")::execute)
+        assertTrue(assertState("42883", connection.prepareCall("{call refresh}")::execute)
                 .getMessage()
                 .contains("CALL"));
+    }
+
+    @Test
+    void proceduresAreCalledAndListed() throws Exception {
+        Node fresh = new Node();
+        try (Connection own = fresh.connect("gaiandb")) {
+            CallableStatement define = own.prepareCall("{call setlt(?, ?, ?)}");
+            assertEquals(Types.VARCHAR, define.getParameterMetaData().getParameterType(2));
+            define.setString(1, "lt0");
+            define.setString(2, "ID INT");
+            define.setNull(3, Types.VARCHAR);
+            assertEquals(0, define.executeUpdate());
+            CallableStatement list = own.prepareCall("{call listlts}");
+            assertEquals("LTDEF", list.getMetaData().getColumnLabel(3));
+            assertEquals(List.of("keyway|LT0|ID INTEGER"), lines(list.executeQuery()));
+
+            assertEquals(2, lines(own.getMetaData().getProcedures(null, null, "GCONNECT%")).size());
+            ResultSet port = own.getMetaData().getProcedureColumns(null, null, "gconnectx", "port");
+            assertTrue(port.next());
+            assertEquals(List.of(Types.INTEGER, 3), List.of(port.getInt("DATA_TYPE"), port.getInt("ORDINAL_POSITION")));
+        } finally {
+            fresh.kill();
+        }
     }
 }

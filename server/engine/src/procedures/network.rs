@@ -1,0 +1,70 @@
+//! The procedures that wire nodes together.
+
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use keyway_protocol::{Error, Result, SqlState, fold};
+
+use super::Invocation;
+use super::config::{Change, Setting, with_port};
+use crate::Federation;
+
+/// What procedures need of the cluster and its links.
+pub trait Network {
+    /// Whether this node can be a member of a cluster.
+    fn has_secret(&self) -> bool;
+
+    /// This one too.
+    fn nodes(&self) -> Vec<NodeInReach>;
+
+    /// Dials a node that has granted a token, so that its tables of a tablespace count here. Gives the reason if the
+    /// link is not up yet.
+    fn link(
+        &self,
+        name: String,
+        address: String,
+        token: String,
+        tablespace: String,
+    ) -> BoxFuture<'_, Result<Option<String>>>;
+
+    fn unlink(&self, name: String) -> BoxFuture<'_, Result<()>>;
+}
+
+pub struct NodeInReach {
+    pub name: String,
+    /// Of a member.
+    pub address: Option<String>,
+    pub state: String,
+    /// This node's link, behind which it lies.
+    pub link: Option<String>,
+}
+
+impl Invocation {
+    pub(super) fn network(&self) -> Result<&Arc<dyn Federation>> {
+        self.scope.engine.federation.get().ok_or_else(|| SqlState::WRONG_STATE.error("this engine has no network"))
+    }
+}
+
+/// Without a password, the credential is the cluster's secret.
+pub async fn connect(call: Invocation) -> Result<Vec<Error>> {
+    let (name, mut address, mut token) = (call.name(0), with_port(&call.name(1)), String::new());
+    if let Some(port) = call.values.get(2) {
+        (address, token) = (format!("{}:{port}", address.rsplit_once(':').unwrap_or_default().0), call.name(4));
+    }
+    if token.is_empty() {
+        return call.make(vec![Change::Node(Setting::Peer(name, Some(address)))]).await;
+    }
+    call.commitment.begin();
+    let problem = call.network()?.link(name, address, token, call.tablespace().into()).await?;
+    Ok(Vec::from_iter(problem.map(|problem| SqlState::WARNING.error(format!("the link is not up yet: {problem}")))))
+}
+
+pub async fn disconnect(call: Invocation) -> Result<Vec<Error>> {
+    let name = call.name(0);
+    if call.scope.engine.own().settings().peers.iter().all(|(peer, _)| fold(peer) != fold(&name)) {
+        call.commitment.begin();
+        return call.network()?.unlink(name).await.map(|()| Vec::new());
+    }
+    call.make(vec![Change::Node(Setting::Peer(name, None))]).await?;
+    Ok(vec![SqlState::WARNING.error("a node that has joined stays a member until `keyway node forget`")])
+}

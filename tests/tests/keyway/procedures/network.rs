@@ -1,0 +1,138 @@
+//! Procedures across nodes, and changes within sub-queries.
+
+use keyway_tests::{Cluster, eventually, query};
+
+use super::Site;
+
+fn member(name: &str) -> Site {
+    let site = Site::start(Cluster::command(), &["--name", name]);
+    site.file("datafile.dat", format!("{name},1\n"));
+    site.call("setlt('LT0', 'LOCATION VARCHAR(20), MISC INT', '')");
+    site.call("setdsfile('LT0', '0', 'datafile.dat', 'MAP_COLUMNS_BY_POSITION', '')");
+    site
+}
+
+fn awaits(site: &Site, sql: &str, rows: &[&str]) {
+    eventually(&format!("{sql} gives {rows:?}"), || query(&site.client, sql, &[]).is_ok() && site.rows(sql) == rows);
+}
+
+fn pair() -> [Site; 2] {
+    let [a, b] = ["a", "b"].map(member);
+    b.call(&format!("addgateway('{}')", a.node.address));
+    [&a, &b].iter().for_each(|site| awaits(site, "select location from lt0", &["a", "b"]));
+    [a, b]
+}
+
+#[test]
+fn gateways_join_nodes_whose_tables_and_listings_are_then_one() {
+    let ([a, b], mut c) = (pair(), member("c"));
+    c.call(&format!("gconnect('conn1', '{}')", a.node.address));
+    [&a, &b, &c].iter().for_each(|site| awaits(site, "select location, gdb_node from LT0_P", &["a|a", "b|b", "c|c"]));
+    assert_eq!(a.call("listnodes()")[1], format!("b|{}|up|NULL", b.node.address));
+    assert_eq!(
+        a.call("listlts()"),
+        ["a", "b", "c"].map(|node| format!("{node}|LT0|LOCATION VARCHAR(20), MISC INTEGER"))
+    );
+    assert_eq!(a.call("listds()").len(), 3);
+    assert_eq!(a.call("listexplain('LT0')"), ["<SQL QUERY>|a|F|0|3", "a|b|F|1|1", "a|c|F|1|1"]);
+    assert_eq!(a.call("listflood()"), ["<SQL QUERY>|a|F|0|0", "a|b|F|1|0", "a|c|F|1|0"]);
+    assert_eq!(a.rows("select gdb_node from new com.ibm.db2j.GaianQuery('call listlts()') Q"), ["a", "b", "c"]);
+    let stamped = "select location, gdb_node from new com.ibm.db2j.GaianQuery(\
+                   'select CURRENT_TIMESTAMP TS, LOCATION, MISC from LT0_0', 'with_provenance') Q \
+                   where ts > {fn TIMESTAMPADD(SQL_TSI_MINUTE, -10, current_timestamp)}";
+    assert_eq!(b.rows(stamped), ["a|a", "b|b", "c|c"]);
+
+    b.call("setltforfile('only_b', 'datafile.dat')");
+    c.call("setltfornode('only_b', 'b')");
+    assert!(c.call("listlts()").contains(&"c|ONLY_B|column1 VARCHAR, column2 VARCHAR".into()));
+    assert_eq!(c.rows("select * from only_b"), ["b|1"]);
+
+    a.call("setmaxpropagation(0)");
+    assert_eq!(a.rows("select location from lt0"), ["a"]);
+    assert_eq!(a.rows("select count(*) from new com.ibm.db2j.GaianTable('LT0', 'maxDepth=-1') T"), ["3"]);
+    a.call("setmaxpropagation(-1)");
+
+    b.call(&format!("removegateway('{}')", a.node.address));
+    c.call("gdisconnect('conn1')");
+    assert!(!b.read("settings.toml").contains(&a.node.address) && !c.read("settings.toml").contains(&a.node.address));
+    c.node.kill();
+    a.fails("call listds()", "58K02", "c");
+    assert!(a.call("listwarnings()").iter().any(|row| row.starts_with("a|")));
+}
+
+#[test]
+fn a_node_joins_only_those_whose_hosts_and_cluster_names_it_accepts() {
+    let [a, b] = ["a", "b"].map(member);
+    let refused = |part: &str| {
+        eventually(part, || b.rows("select warning from information_schema.warnings").concat().contains(part))
+    };
+    a.call("setaccessclusters('red, blue')");
+    b.call("setdiscoveryhosts('192.0.2.0/24')");
+    b.call(&format!("addgateway('{}')", a.node.address));
+    refused("excludes its host");
+    b.call("setdiscoveryhosts('127.0.0.1')");
+    refused("access cluster");
+    assert_eq!(b.rows("select location from lt0"), ["b"]);
+    b.call("setaccessclusters('blue')");
+    awaits(&b, "select location from lt0", &["a", "b"]);
+
+    a.call("setdiscoveryhosts('')");
+    eventually("b is turned away", || query(&b.client, "select * from lt0", &[]).is_err());
+    a.call("setdiscoveryhosts(NULL)");
+    a.call("setdiscoveryip('')");
+    a.call("setminconnections(2)");
+    awaits(&b, "select location from lt0", &["a", "b"]);
+}
+
+#[test]
+fn a_sub_query_changes_nothing_until_every_node_that_it_reaches_accepts_changes() {
+    let [a, b] = pair();
+    let define = "select * from new com.ibm.db2j.GaianQuery('call setlt(''T'', ''N INT'', '''')', 'with_provenance') Q";
+    let defined = || a.call("listlts()").iter().filter(|row| row.contains("|T|")).count();
+    a.fails(define, "42501", "accept_changes");
+    a.call("setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+    a.fails(define, "42501", "node b");
+    assert_eq!(defined(), 0);
+    assert_eq!(a.rows(&format!("{define} where gdb_node = 'a'")).len(), 1);
+    assert_eq!(defined(), 1);
+    b.call("setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+    assert_eq!(a.rows(define).len(), 2);
+    assert_eq!(defined(), 2);
+
+    let everywhere = |sql: &str| format!("select count from new com.ibm.db2j.GaianQuery('{sql}') Q");
+    a.rows(&everywhere("create table example (n int)"));
+    let insert = everywhere("insert into example_0 values (1), (2)");
+    b.rows("begin read only");
+    b.fails(&insert, "25006", "read-only");
+    b.fails("call removelt('t')", "25006", "read-only");
+    b.rows("rollback");
+    assert_eq!(b.rows(&insert), ["2", "2"]);
+    assert_eq!(a.rows("select n, gdb_node from example_p"), ["1|a", "1|b", "2|a", "2|b"]);
+}
+
+#[test]
+fn a_link_carries_queries_and_changes_only_if_it_says_so() {
+    let [a, b] = ["a", "b"].map(member);
+    let link = |name: &str, more: &[&str]| {
+        let granted = a.node.administer(&[&["link", "grant", name, "--share", "gaiandb"], more].concat());
+        let (host, port) = a.node.address.split_once(':').unwrap();
+        let token = String::from_utf8(granted.stdout).unwrap();
+        b.call(&format!("gconnectx('{name}', '{host}', {port}, '', '{}')", token.trim()));
+        awaits(&b, "select location from lt0", &["a", "b"]);
+    };
+    let remove = "select count from new com.ibm.db2j.GaianQuery('call removelt(''LT0'')', 'nodes=a') Q";
+    a.call("setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+    link("plain", &[]);
+    assert_eq!(
+        (a.rows("select location from lt0"), b.call("listnodes()")[0].as_str()),
+        (vec!["a".into()], "a|NULL|up|plain")
+    );
+    assert_eq!((b.call("listlts()").len(), b.call("listds()").len()), (2, 1));
+    b.fails(remove, "42501", "link");
+    b.call("gdisconnect('plain')");
+    assert_eq!(b.rows("select location from lt0"), ["b"]);
+
+    link("trusted", &["--accept-changes"]);
+    assert_eq!(b.rows(remove), ["0"]);
+    assert!(a.call("listlts()").is_empty());
+}
