@@ -141,11 +141,13 @@ pub(super) fn owners(scope: &Scope, name: &ObjectName) -> Result<Owners> {
         _ => return Err(SqlState::NOT_SUPPORTED.error("a table is named as table or tablespace.table")),
     };
     let found = scope.epoch.tablespace(&scope.user, tablespace);
+    // Not `max_propagation`, or a write would pass over the rows that lie beyond it.
+    let whole = Union { max_depth: Some(u32::MAX), by_leaf: false };
     if let Ok(found) = &found {
         if found.table(name).is_some() {
             let message = format!("{name} is a deployed table, which is read-only and changes by `keyway deploy`");
             return Err(SqlState::READ_ONLY.error(message));
-        } else if let Some(table) = Union::default().table(scope, found, name)? {
+        } else if let Some(table) = whole.table(scope, found, name)? {
             return Owners::new(table);
         } else if let Some(name) = name
             .strip_suffix("_0")
