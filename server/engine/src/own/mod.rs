@@ -123,6 +123,7 @@ impl Own {
         let outcome = change(&mut document)?;
         let (text, file) = (document.to_string(), files.entry(name.clone()).or_default());
         let manifest = self.resolve(&name, &text, file).await?;
+        self.snapshot().manifests.get(&name).map_or(Ok(()), |served| check_tables_stay(served, &manifest))?;
         write_atomically(&path, text.as_bytes())?;
         (file.read, file.failed) = (stamp(&path), None);
         self.keep(&name, Ok(Some(manifest)));
@@ -293,6 +294,30 @@ fn read_document(path: &Path, first: &str) -> Result<DocumentMut> {
     };
     let broken = |_| SqlState::BAD_CONFIGURATION.error(format!("{} is not valid TOML; mend it first", path.display()));
     text.parse().map_err(broken)
+}
+
+/// Refuses to point a created table at another database, where `DROP TABLE` would take someone else's table of its name.
+fn check_tables_stay(before: &Manifest, after: &Manifest) -> Result<()> {
+    for table in &after.live {
+        let Some(created) = &table.created else { continue };
+        let place = |manifest: &Manifest| {
+            let connection = manifest.connections.iter().find(|it| fold(&it.name) == fold(&created.connection))?;
+            let (scheme, rest) = connection.url.0.split_once(':')?;
+            // Without the login, which may change.
+            let rest = rest.strip_prefix("//").map_or(Some(rest), |rest| rest.rsplit('@').next())?;
+            Some(format!("{scheme}:{rest}"))
+        };
+        if place(before).zip(place(after)).is_some_and(|(before, after)| before != after) {
+            let why = format!(
+                "table {:?} was created in connection {:?}, whose URL must stay",
+                table.name, created.connection
+            );
+            return Err(
+                SqlState::HAS_DEPENDENTS.error(why + "; if the database has moved, edit the node's catalog file")
+            );
+        }
+    }
+    Ok(())
 }
 
 fn stamp(path: &Path) -> Option<Stamp> {

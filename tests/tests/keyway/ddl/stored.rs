@@ -92,6 +92,8 @@ fn no_error_shows_a_connections_password() {
     );
     site.refuses("CREATE CONNECTION C URL 'sqlite:d.db'", "42710", "exists");
     site.run("CREATE OR REPLACE CONNECTION c URL 'sqlite:c.db' WITH (busy_timeout = 30); SELECT * FROM t");
+    site.refuses("CREATE OR REPLACE CONNECTION c URL 'sqlite:d.db' WITH (create = true)", "2BP01", "must stay");
+    site.refuses("CALL setrdbc('c', '', 'sqlite:d.db', '', '')", "2BP01", "must stay");
     site.refuses("DROP CONNECTION c", "2BP01", "table s.t");
     site.run("DROP CONNECTION c CASCADE; DROP CONNECTION IF EXISTS c");
     assert!(site.tables().is_empty());
