@@ -125,7 +125,13 @@ fn the_query_path_changes_nothing_even_for_an_administrator() {
     deploy(&node, &spec(true)).unwrap();
     let database = node.file("a.db", "");
     let passed = format!("SELECT * FROM dblink('sqlite:{}', 'CREATE TABLE t (n)')", database.display());
-    for sql in [passed.clone(), format!("EXPLAIN ANALYZE {passed}"), "BEGIN".into()] {
+    keyway_tests::lines(&node.connect(""), "CALL setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+    let defining = "SELECT count FROM GaianQuery('CREATE TABLE made (n INT)') q";
+    let others = ["BEGIN", "CREATE TABLE made (n INT)", "DELETE FROM sale", "CALL setloglevel('ALL')", defining];
+    let inner = [format!("SELECT ({defining})"), format!("SELECT 1 WHERE EXISTS ({defining})")];
+    for sql in
+        [passed.clone(), format!("EXPLAIN ANALYZE {passed}")].into_iter().chain(others.map(String::from)).chain(inner)
+    {
         let reply = call(&node, "query/shop", Some(json!({ "sql": sql })), Some(ADMIN)).1;
         assert!(reply["error"].as_str().unwrap().contains("only queries"), "{reply}");
     }
