@@ -1,8 +1,9 @@
 //! Procedures across nodes, and changes within sub-queries.
 
-use keyway_tests::{Cluster, eventually, query};
+use keyway::blocking::Client;
+use keyway_tests::{Cluster, eventually, lines, query};
 
-use super::Site;
+use super::{Site, fails};
 
 fn member(name: &str) -> Site {
     let site = Site::start(Cluster::command(), &["--name", name]);
@@ -50,6 +51,7 @@ fn gateways_join_nodes_whose_tables_and_listings_are_then_one() {
     a.call("setmaxpropagation(0)");
     assert_eq!(a.rows("select location from lt0"), ["a"]);
     assert_eq!(a.rows("select count(*) from new com.ibm.db2j.GaianTable('LT0', 'maxDepth=-1') T"), ["3"]);
+    a.fails("delete from lt0", "0AK00", "may hold some of the rows");
     a.call("setmaxpropagation(-1)");
 
     b.call(&format!("removegateway('{}')", a.node.address));
@@ -108,6 +110,36 @@ fn a_sub_query_changes_nothing_until_every_node_that_it_reaches_accepts_changes(
     b.rows("rollback");
     assert_eq!(b.rows(&insert), ["2", "2"]);
     assert_eq!(a.rows("select n, gdb_node from example_p"), ["1|a", "1|b", "2|a", "2|b"]);
+}
+
+#[test]
+fn a_change_in_a_sub_query_ends_on_every_node_and_its_error_says_what_is_known() {
+    let [a, mut b] = pair();
+    for site in [&a, &b] {
+        site.call("setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+    }
+    let everywhere = |sql: &str| format!("select count from GaianQuery('{sql}') q");
+    a.rows(&everywhere("create table t (n int primary key)"));
+    assert_eq!(a.rows(&(everywhere("insert into t_0 values (1)") + " limit 1")), ["1"]);
+    assert_eq!(a.rows("select n, gdb_node from t_p"), ["1|a", "1|b"]);
+
+    b.rows("insert into t_0 values (2)");
+    a.fails(&everywhere("insert into t_0 values (1)"), "23505", "node b");
+    a.fails(&everywhere("insert into t_0 values (2)"), "58K04", "made on node a, but failed on node b");
+    assert_eq!(a.rows("select n from t_0"), ["1", "2"]);
+
+    // An open transaction holds b's store, so the change waits there.
+    b.rows("begin");
+    b.rows("delete from t_0");
+    let lenient = Client::connect(&(a.node.admin_url("gaiandb") + "&partial=true")).unwrap();
+    let watcher = b.node.connect("");
+    std::thread::scope(|scope| {
+        scope.spawn(|| fails(&lenient, &everywhere("insert into t_0 values (3)"), "40003", "made on node a"));
+        let waiting = "select 1 from information_schema.queries where query_text like 'insert%'";
+        eventually("b has the change", || !lines(&watcher, waiting).is_empty());
+        awaits(&a, "select n from t_0", &["1", "2", "3"]);
+        b.node.kill();
+    });
 }
 
 #[test]

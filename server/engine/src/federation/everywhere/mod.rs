@@ -1,5 +1,6 @@
 //! Runs a statement on every node in reach, or on some, and gives their rows as one result.
 
+mod change;
 mod task;
 
 use std::collections::HashSet;
@@ -25,7 +26,7 @@ use super::{Address, Remote};
 use crate::live::provenance;
 use crate::peers::Batches;
 use crate::plan::Scope;
-use crate::scan::{Bindings, batch_of, compile, passing};
+use crate::scan::{Bindings, Restriction, batch_of, compile, passing};
 
 /// Each level multiplies the work by the number of nodes.
 const MAX_NESTING: u32 = 3;
@@ -207,12 +208,17 @@ impl Described {
             return Err(SqlState::NOT_SUPPORTED.error("a sub-query that may change data can be read only once"));
         }
         let targets = self.targets.iter().filter(|target| self.passes(target, filters));
+        if !self.has_effects || self.targets.first().is_none_or(|target| target.task.changes() != Ok(true)) {
+            return Ok(stream::select_all(targets.map(|target| self.rows_of(target, bindings))).boxed());
+        }
         // A change begins nowhere until every node has said that it would take it.
-        let changes = self.has_effects && self.targets.first().is_some_and(|target| target.task.changes() == Ok(true));
-        let asked = targets.clone().filter(|_| changes).map(|target| target.describe(&self.scope));
+        let asked = targets.clone().map(|target| target.describe(&self.scope));
         let refusal = stream::select_all(asked).try_for_each(async |_| Ok(()));
-        let rows = stream::select_all(targets.map(|target| self.rows_of(target, bindings)));
-        Ok(refusal.map_ok(|()| rows).try_flatten_stream().boxed())
+        // No partial result passes over its failure.
+        let strict = Bindings::new(Restriction::None);
+        strict.tag(|| bindings.tag(|| self.scope.epoch.site.queries.tag()));
+        let nodes = Vec::from_iter(targets.map(|it| (it.asker.to.name.clone(), self.rows_of(it, &strict))));
+        Ok(refusal.and_then(|()| change::finish(nodes)).try_flatten_stream().boxed())
     }
 
     pub(super) fn rows_of(&self, target: &Target, bindings: &Arc<Bindings>) -> Batches {
