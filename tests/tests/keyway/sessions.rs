@@ -219,7 +219,7 @@ fn errors_give_a_state_a_position_and_the_nearest_name() {
         ("SELECT E'\\xc3\\'", "42601", 1, 8, "Unterminated"),
         ("SELECT 1_000", "42601", 1, 8, "runs into"),
         ("SELECT 1; SELECT 2", "42601", 1, 9, "one statement"),
-        ("DELETE FROM orders", "25006", 1, 1, "read-only"),
+        ("DELETE FROM orders", "25006", 1, 13, "read-only"),
     ] {
         let error = query(&client, sql, &[]).unwrap_err();
         assert_eq!(

@@ -131,6 +131,11 @@ pub(super) fn check_count(values: usize, columns: usize, named: &[Ident]) -> Res
 
 /// Of the live table that a statement names. As in a query, `T_0` is this node's part of `T`.
 pub(super) fn owners(scope: &Scope, name: &ObjectName) -> Result<Owners> {
+    let at = ast::Spanned::span(name).start;
+    find_table(scope, name).map_err(|error| error.at(at.line, at.column))
+}
+
+fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
     let parts = Vec::from_iter(name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())));
     let (tablespace, name) = match (&*parts, scope.tablespace.as_deref()) {
         (&[tablespace, name], _) | (&[name], Some(tablespace)) => (tablespace, name),

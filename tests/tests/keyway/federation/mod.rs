@@ -5,6 +5,7 @@ mod gaian;
 mod links;
 mod loops;
 mod tables;
+mod writes;
 
 use keyway::blocking::Client;
 use keyway_tests::proxy::Proxy;
