@@ -15,8 +15,18 @@ fn request() -> impl Strategy<Value = Request<'static>> {
     let values = || prop::collection::vec(ty().prop_flat_map(value), 0..4);
     let execute = (values(), values(), any::<(u64, u32, bool, u32)>()).prop_map(|(parameters, key, rest)| {
         let ((max_rows, timeout_millis, transactional, credit), sql) = (rest, "SELECT '😀\0', ?");
-        let query =
-            Query { sql, parameters: parameters.into(), key: key.into(), max_rows, timeout_millis, transactional };
+        let query = Query {
+            sql,
+            parameters: parameters.into(),
+            key: key.into(),
+            max_rows,
+            timeout_millis,
+            transactional,
+            read_only: !transactional,
+            isolated: transactional,
+            batch: credit,
+            generated: transactional.then(|| vec![1.into(), "id".into()]),
+        };
         Request::Execute { query, credit }
     });
     let plain =

@@ -18,6 +18,9 @@ use crate::scan::{Restriction, compile};
 
 type Assignments<'a> = [(usize, Option<&'a ast::Expr>)];
 
+/// A change, with the values of its slots.
+type Sent = (Accepted, Vec<Value<'static>>);
+
 /// The columns that an update sets.
 pub(super) struct Setting {
     given: Vec<usize>,
@@ -181,7 +184,7 @@ impl Writer<'_> {
         setting: &Setting,
         bound: &Bound,
         filters: &[Expr],
-    ) -> Result<Result<Option<(Accepted, Vec<Value<'static>>)>>> {
+    ) -> Result<Result<Option<Sent>>> {
         let declined = |why: &str| -> Error { target.source().blame(SqlState::NOT_SUPPORTED.error(why)) };
         let Some(values) = bound.values.as_ref().filter(|_| bound.rest.is_empty()) else {
             return Ok(Err(declined("it cannot be sent a subquery or a join")));

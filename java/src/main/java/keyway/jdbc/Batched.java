@@ -24,7 +24,8 @@ record Batched(Sql sql, Object[] parameters) {
             try {
                 counts[index] = statement.update(batch.get(index).sql, batch.get(index).parameters, null);
             } catch (SQLException cause) {
-                throw failure("statement " + (index + 1) + " of the batch failed: ", Arrays.copyOf(counts, index), cause);
+                String what = "statement " + (index + 1) + " of the batch failed: ";
+                throw failure(what, Arrays.copyOf(counts, index), cause);
             }
         }
         return counts;
