@@ -146,7 +146,7 @@ async fn a_failure_after_many_rows_is_not_the_end() {
         let (proxy, from) = (Proxy::to(database.port), numbers(kind, 30_000));
         let mut db = through(&database, proxy.port).await.unwrap();
         let failing = format!("SELECT 9223372036854755807 + CAST(seq AS integer) FROM {from}");
-        assert_fails(db.read(&failing, &[], Type::BigInt).await, SqlState::SOURCE_FAILED, &["out of range"]);
+        assert_fails(db.read(&failing, &[], Type::BigInt).await, SqlState::OUT_OF_RANGE, &["out of range"]);
         assert_eq!(db.read("SELECT 1", &[], Type::Int).await.unwrap(), ["1"]);
         proxy.cut_after(200_000);
         assert_fails(
