@@ -153,6 +153,11 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
             let message = format!("{name} is a deployed table, which is read-only and changes by `keyway deploy`");
             return Err(SqlState::READ_ONLY.error(message));
         } else if let Some(table) = whole.table(scope, found, name)? {
+            let mut deployed = table.sources.iter().take(found.deployed_sources(name));
+            if !scope.nesting.leads && deployed.any(|source| source.definition.node.is_none()) {
+                let why = format!("each node of the sub-query would write to the same sources of {name}");
+                return Err(SqlState::NOT_SUPPORTED.error(format!("{why}; write to {name}_0, which has each once")));
+            }
             return Owners::new(table);
         } else if let Some(name) = name
             .strip_suffix("_0")
