@@ -8,7 +8,7 @@ use datafusion::arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::SendableRecordBatchStream;
 use keyway_protocol::batch::{self, Slice};
 use keyway_protocol::frame::{Summary, write_columns};
-use keyway_protocol::{Column, Error, Result, Type};
+use keyway_protocol::{Column, Error, Result, SqlState, Type};
 use keyway_store::Run;
 use parking_lot::Mutex;
 
@@ -168,7 +168,13 @@ impl Answer {
 
     /// The error to report if the answer is dropped before its end, for `cause`.
     pub fn interrupted(&self, cause: Error) -> Error {
-        if let Source::Effect(effect) = &self.source { effect.interrupted(cause) } else { cause }
+        match &self.source {
+            Source::Effect(effect) => effect.interrupted(cause),
+            _ if self.plan.as_ref().is_some_and(|plan| plan.bindings.has_begun_change()) => {
+                SqlState::OUTCOME_UNKNOWN.error(format!("the sub-query may have taken effect: {cause}"))
+            }
+            _ => cause,
+        }
     }
 
     /// What has been read so far.

@@ -43,6 +43,7 @@ struct Bound {
     gaps: Vec<Gap>,
     transaction: Weak<Transaction>,
     tag: Option<Tag>,
+    has_begun_change: bool,
 }
 
 impl Bindings {
@@ -58,6 +59,7 @@ impl Bindings {
             gaps: Vec::new(),
             transaction: Weak::new(),
             tag: None,
+            has_begun_change: false,
         };
         Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
     }
@@ -133,6 +135,15 @@ impl Bindings {
     /// Of this execution. It is made when it is first needed.
     pub fn tag(&self, make: impl FnOnce() -> Tag) -> Tag {
         self.bound.lock().tag.get_or_insert_with(make).clone()
+    }
+
+    /// A sub-query is about to change something, which stopping the query may not undo.
+    pub fn begin_change(&self) {
+        self.bound.lock().has_begun_change = true;
+    }
+
+    pub fn has_begun_change(&self) -> bool {
+        self.bound.lock().has_begun_change
     }
 
     pub fn push(&self, value: ScalarValue) {

@@ -1,6 +1,7 @@
 //! Procedures across nodes, and changes within sub-queries.
 
 use keyway::blocking::Client;
+use keyway_tests::databases::Database;
 use keyway_tests::{Cluster, eventually, lines, query};
 
 use super::{Site, fails};
@@ -133,13 +134,36 @@ fn a_change_in_a_sub_query_ends_on_every_node_and_its_error_says_what_is_known()
     b.rows("delete from t_0");
     let lenient = Client::connect(&(a.node.admin_url("gaiandb") + "&partial=true")).unwrap();
     let watcher = b.node.connect("");
+    let waiting = "select query_id from information_schema.queries where query_text like 'insert%'";
+    std::thread::scope(|scope| {
+        scope.spawn(|| fails(&lenient, &everywhere("insert into t_0 values (2)"), "40003", "cancelquery"));
+        eventually("b has the change", || !lines(&watcher, waiting).is_empty());
+        a.call(&format!("cancelquery('{}')", lines(&watcher, waiting)[0]));
+    });
+    eventually("b has let it go", || lines(&watcher, waiting).is_empty());
     std::thread::scope(|scope| {
         scope.spawn(|| fails(&lenient, &everywhere("insert into t_0 values (3)"), "40003", "made on node a"));
-        let waiting = "select 1 from information_schema.queries where query_text like 'insert%'";
         eventually("b has the change", || !lines(&watcher, waiting).is_empty());
         awaits(&a, "select n from t_0", &["1", "2", "3"]);
         b.node.kill();
     });
+}
+
+#[test]
+fn a_sub_query_writes_once_to_a_source_that_all_its_nodes_reach() {
+    let (sites, database) = (pair(), Database::postgres());
+    database.run("CREATE TABLE c AS SELECT 0 AS n");
+    let tables = "[tables.c]\nsources = [{ connection = 'db', table = 'c' }]";
+    let file = format!("name = 's'\n[connections.db]\nurl = '{}'\n{tables}", database.url());
+    sites[0].node.deploy(&sites[0].node.file("s.toml", file));
+    for site in &sites {
+        site.call("setconfigproperty('ALLOW_PROPAGATED_WRITES', 'TRUE')");
+        awaits(site, "select n from s.c", &["0"]);
+    }
+    let add = |table| format!("select count from GaianQuery('update s.{table} set n = n + 1') q");
+    sites[0].fails(&add("c"), "0AK00", "c_0");
+    assert_eq!(sites[0].rows(&add("c_0")), ["0", "1"]);
+    assert_eq!(database.run("SELECT n FROM c"), "1\n");
 }
 
 #[test]

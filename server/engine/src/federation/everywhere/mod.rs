@@ -218,6 +218,8 @@ impl Described {
         let strict = Bindings::new(Restriction::None);
         strict.tag(|| bindings.tag(|| self.scope.epoch.site.queries.tag()));
         let nodes = Vec::from_iter(targets.map(|it| (it.asker.to.name.clone(), self.rows_of(it, &strict))));
+        let bindings = bindings.clone();
+        let refusal = refusal.map_ok(move |()| bindings.begin_change());
         Ok(refusal.and_then(|()| change::finish(nodes)).try_flatten_stream().boxed())
     }
 
