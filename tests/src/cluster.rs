@@ -99,6 +99,12 @@ impl Cluster {
     /// With `SIGSTOP`: its connections stay open, and nothing answers.
     pub fn pause(&self, node: usize) {
         self.nodes[node].signal("STOP");
+        // Each thread stops only when it is next scheduled.
+        let is_stopped = |thread: std::fs::DirEntry| {
+            std::fs::read_to_string(thread.path().join("status")).ok().is_none_or(|status| status.contains("State:\tT"))
+        };
+        let threads = || std::fs::read_dir(format!("/proc/{}/task", self.nodes[node].pid())).expect("the node runs");
+        eventually("the node has stopped", || threads().flatten().all(is_stopped));
     }
 
     pub fn resume(&self, node: usize) {
