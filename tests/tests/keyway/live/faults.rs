@@ -227,5 +227,5 @@ fn no_password_is_shown() {
 fn a_sum_does_not_hide_values_that_do_not_fit() {
     let (node, database) = (Node::start(), Database::postgres());
     database.run("CREATE TABLE t (k int, n numeric); INSERT INTO t VALUES (1, 1.5), (1, 1.5);");
-    fails(&two_sources(&node, &database.url(), ""), "SELECT sum(n) FROM t", "22003", &["db:t", "1.5"]);
+    fails(&two_sources(&node, &database.url(), ""), "SELECT sum(n) FROM t", "22P02", &["db:t", "1.5"]);
 }
