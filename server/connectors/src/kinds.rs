@@ -24,6 +24,14 @@ static KINDS: &[(&Manifest, Open)] = &[
     (&crate::memory::MANIFEST, crate::memory::open),
 ];
 
+/// The Cargo feature that each scheme needs. It is looked up only for a scheme that no connector opens.
+static FEATURES: &[(&str, &[&str])] = &[
+    ("flight", &["grpc", "grpc+tls"]),
+    ("mongodb", &["mongodb"]),
+    ("mqtt", &["mqtt", "mqtts"]),
+    ("web", &["http", "https"]),
+];
+
 pub fn manifests() -> impl Iterator<Item = &'static Manifest> {
     KINDS.iter().map(|(manifest, _)| *manifest)
 }
@@ -32,6 +40,9 @@ pub fn manifests() -> impl Iterator<Item = &'static Manifest> {
 pub fn connect(connection: &Connection) -> Result<Arc<dyn Connector>> {
     let scheme = connection.url.0.split_once(':').unwrap_or_default().0.to_ascii_lowercase();
     let Some((manifest, open)) = KINDS.iter().find(|(manifest, _)| manifest.schemes.contains(&&*scheme)) else {
+        if let Some((feature, _)) = FEATURES.iter().find(|(_, schemes)| schemes.contains(&&*scheme)) {
+            return Err(connection.url.error(format!("this program is built without the Cargo feature {feature:?}")));
+        }
         let known =
             Vec::from_iter(manifests().flat_map(|manifest| manifest.schemes).map(|scheme| format!("{scheme}:")));
         return Err(connection.url.error(format!("the URL must begin with one of {}", known.join(", "))));
