@@ -18,5 +18,5 @@ pub use folder::write_atomically;
 pub use history::{Deployed, Histories, History, Record};
 pub use properties::read_properties;
 pub use staging::Staging;
-pub use users::{Account, Users, secret};
+pub use users::{Account, AccountKind, Accounts, Granted, Level, Right, Rights, Token, Users, secret};
 pub use version::Version;

@@ -7,6 +7,7 @@ mod document;
 mod files;
 mod live;
 mod names;
+mod policy;
 mod settings;
 mod source;
 mod splout;
@@ -24,6 +25,7 @@ pub use document::{Literal, Located};
 pub use files::{Empty, EmptyRows, FileOptions, Files, Format, Merged};
 pub use live::{Import, Live, LiveTable};
 pub use names::{find_column, is_name, sortable_column};
+pub use policy::{EVERYONE, Mask, TablePolicy};
 pub use settings::{LogLevel, NodeConstant, NodeSettings, parse_address, parse_hosts};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
 
@@ -52,6 +54,7 @@ pub struct Tablespace {
     pub views: Vec<View>,
     /// Each is what follows the name in `CREATE FUNCTION`.
     pub functions: Vec<View>,
+    pub policies: Vec<TablePolicy>,
     /// Where `CREATE TABLE` puts a table, if not in the node's own store.
     pub default_connection: Option<String>,
 }
@@ -132,8 +135,9 @@ impl Tablespace {
         };
         let own = Connection::read_all(&file, folder)?;
         let connections = [&own, inherited].concat();
-        let (mut tables, mut live) = (Vec::new(), Vec::new());
+        let (mut tables, mut live, mut policies) = (Vec::new(), Vec::new(), Vec::new());
         for (name, item) in named("tables")? {
+            policies.extend(TablePolicy::read(&name, &item)?);
             match item.get("sources")? {
                 Some(_) => live.push(LiveTable::read(name, &item, folder, &connections)?),
                 None => tables.push(Table::read(name, &item, folder, &connections)?),
@@ -157,6 +161,7 @@ impl Tablespace {
             live: Live { tables: live, imports: imports.unwrap_or_default(), connections: own },
             views: definitions("views")?,
             functions: definitions("functions")?,
+            policies,
             default_connection: file.optional("default_connection", |name| Connection::named(name, &connections))?,
         };
         Ok(tablespace)

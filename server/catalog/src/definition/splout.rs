@@ -125,6 +125,7 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Tablespace> {
         return Err(at.error("there is no table"));
     }
     Ok(Tablespace {
+        policies: Vec::new(),
         name: spec.name,
         partitions: spec.n_partitions,
         scheme: SchemeKind::Hash,

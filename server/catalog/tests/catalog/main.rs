@@ -1,4 +1,5 @@
 //! Tests of the catalog.
 
 mod definition;
+mod users;
 mod versions;

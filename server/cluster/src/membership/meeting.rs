@@ -177,7 +177,7 @@ impl Cluster {
                 cluster.roster.store()?;
             }
             for user in cluster.users.adopt(&accounts)? {
-                tracing::info!("user {user} now has the cluster's password, as node {} had it", card.name);
+                tracing::info!("the account {user} has changed, as node {} had it", card.name);
             }
             cluster.catalog.adopt(&later)?;
             drop(prepared);

@@ -1,10 +1,13 @@
-//! Users and their passwords.
+//! Users and roles: their file, and who a password or a token belongs to.
 
-use std::cmp::Reverse;
+mod account;
+mod accounts;
+mod rights;
+
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use argon2::password_hash::SaltString;
@@ -13,61 +16,29 @@ use keyway_protocol::{Result, SqlState};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
+pub use self::account::{Account, AccountKind, Granted, Token};
+pub use self::accounts::Accounts;
+pub use self::rights::{Level, Right, Rights};
 use crate::folder::{at, write_atomically};
 
-const FORMAT: u32 = 1;
+/// Format 1 is the same, with no field that has a default.
+const FORMAT: u32 = 2;
 const FILE: &str = "users.json";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct UsersFile {
     format: u32,
-    /// By name.
-    users: Vec<Account>,
+    users: Accounts,
     /// The hash of the administrator's password that this node was last started with.
     given: Option<String>,
-}
-
-/// A user, as nodes store and exchange it.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Account {
-    name: String,
-    /// Argon2id, as a PHC string.
-    password_hash: String,
-    /// 0 for a generated password, and one more for each that was set since.
-    #[serde(default)]
-    counter: u64,
-    /// Milliseconds since 1970-01-01 00:00 UTC.
-    #[serde(default)]
-    time: u64,
-    /// A keyed digest of the password, once it has been checked. It never leaves memory.
-    #[serde(skip)]
-    known: OnceLock<blake3::Hash>,
 }
 
 pub struct Users {
     data_dir: PathBuf,
     file: ArcSwap<UsersFile>,
+    number: AtomicU64,
     changing: Mutex<()>,
     digest_key: [u8; 32],
-}
-
-impl Account {
-    /// The greater one stands. Of two first passwords that is the older, so a node that joins takes the cluster's.
-    fn order(&self) -> (u64, Reverse<u64>, &str) {
-        (self.counter, Reverse(self.time), &self.password_hash)
-    }
-}
-
-impl UsersFile {
-    fn find(&self, name: &str) -> Option<&Account> {
-        self.users.iter().find(|user| user.name == name)
-    }
-
-    fn put(&mut self, account: Account) {
-        self.users.retain(|user| user.name != account.name);
-        self.users.push(account);
-        self.users.sort_by(|a, b| a.name.cmp(&b.name));
-    }
 }
 
 /// Bytes from the system's generator.
@@ -86,14 +57,17 @@ impl Users {
     pub const ADMIN: &str = "admin";
     /// In the data folder, where a generated password is left for the operator.
     pub const PASSWORD_FILE: &str = "admin-password";
+    /// Every token begins so.
+    pub const TOKEN_PREFIX: &str = "keyway-token-1.";
 
     /// Reads the users of a data folder that this process has locked. A given password becomes the administrator's,
     /// unless the last one given was the same. Without one, the first start generates it.
     pub fn open(data_dir: &Path, admin_password: Option<&str>) -> Result<Users> {
         let mut file = read(&data_dir.join(FILE))?;
         let stored = ArcSwap::from_pointee(file.clone());
-        let users = Users { data_dir: data_dir.into(), file: stored, changing: Mutex::new(()), digest_key: random() };
-        let (password, counter) = match (admin_password, file.find(Self::ADMIN)) {
+        let (number, changing) = Default::default();
+        let users = Users { data_dir: data_dir.into(), file: stored, number, changing, digest_key: random() };
+        let (password, counter) = match (admin_password, file.users.find(Self::ADMIN)) {
             (Some(""), _) => return Err(SqlState::BAD_CONFIGURATION.error("the administrator's password is empty")),
             (Some(given), _) if file.given.as_ref().is_some_and(|hash| matches(given, hash)) => return Ok(users),
             (Some(given), admin) => {
@@ -107,45 +81,87 @@ impl Users {
                 (password, 0)
             }
         };
-        let (password_hash, known) = (hash(&password)?, users.digest(&password).into());
-        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        file.given = admin_password.map(|_| password_hash.clone());
-        file.put(Account { name: Self::ADMIN.into(), password_hash, counter, time, known });
+        if file.users.find(Self::ADMIN).is_none() {
+            file.users.0.push(Account { name: Self::ADMIN.into(), ..Account::default() });
+        }
+        let admin = file.users.edit(Self::ADMIN, None)?;
+        (admin.password_hash, admin.known) = (hash(&password)?, users.digest(&password).into());
+        (admin.counter, admin.time) = (counter, account::now());
+        file.given = admin_password.map(|_| admin.password_hash.clone());
         users.store(file).map(|()| users)
     }
 
-    /// By name.
-    pub fn accounts(&self) -> Vec<Account> {
-        self.file.load().users.clone()
+    /// Grows with every change, once that is in force.
+    #[inline]
+    pub fn number(&self) -> u64 {
+        self.number.load(Ordering::Acquire)
     }
 
-    /// Takes over those of another node's accounts that stand over this node's, and gives their names.
+    /// For another node: by name, and with those that were dropped.
+    pub fn accounts(&self) -> Vec<Account> {
+        self.file.load().users.0.clone()
+    }
+
+    pub fn read<T>(&self, read: impl FnOnce(&Accounts) -> T) -> T {
+        read(&self.file.load_full().users)
+    }
+
+    /// Makes all of a change or none. It waits for the disk.
+    pub fn change<T>(&self, change: impl FnOnce(&mut Accounts) -> Result<T>) -> Result<T> {
+        let _changing = self.changing.lock();
+        let mut file = UsersFile::clone(&self.file.load());
+        let outcome = change(&mut file.users)?;
+        self.replace(file).map(|()| outcome)
+    }
+
+    /// Takes over what is later in another node's accounts, and gives the names of those that have changed.
     pub fn adopt(&self, theirs: &[Account]) -> Result<Vec<String>> {
         let _changing = self.changing.lock();
-        let ours = self.file.load_full();
-        let stands = |their: &&Account| ours.find(&their.name).is_none_or(|our| their.order() > our.order());
-        let names: Vec<_> = theirs.iter().filter(stands).map(|account| account.name.clone()).collect();
-        if names.iter().any(|name| name == Self::ADMIN) {
-            self.remove_generated()?;
+        let (mut file, mut names) = (UsersFile::clone(&self.file.load()), Vec::new());
+        for account in theirs {
+            match file.users.place(&account.name) {
+                Ok(place) if !file.users.0[place].merge(account) => continue,
+                Ok(_) => {}
+                Err(place) => file.users.0.insert(place, account.clone()),
+            }
+            names.push(account.name.clone());
         }
         if !names.is_empty() {
-            let mut file = UsersFile::clone(&ours);
-            theirs.iter().filter(stands).for_each(|account| file.put(account.clone()));
-            self.store(file)?;
+            self.replace(file)?;
         }
         Ok(names)
+    }
+
+    /// Of a user, whose name matches without regard to case.
+    pub fn rights(&self, name: &str) -> Option<Rights> {
+        self.read(|accounts| Some(Rights::of(accounts.user(name)?, accounts, None)))
+    }
+
+    /// As they are now. `None` once the user, or the token with which it signed in, is dropped or has expired.
+    pub fn renew(&self, rights: &Rights) -> Option<Rights> {
+        self.read(|accounts| rights.renewed(accounts))
+    }
+
+    /// Quick. The user of a token that has not expired.
+    pub fn user_of_token(&self, text: &str) -> Option<Rights> {
+        let digest = Some(text).filter(|text| text.starts_with(Self::TOKEN_PREFIX)).map(Token::digest_of)?;
+        self.read(|accounts| {
+            let mut tokens = accounts.iter().flat_map(|user| user.tokens().map(move |(_, token)| (user, token)));
+            let (user, token) = tokens.find(|(_, token)| token.digest == digest && !token.has_expired())?;
+            Some(Rights::of(user, accounts, Some(token.clone())))
+        })
     }
 
     /// Quick. True only for a password that has passed [`Self::verify`].
     pub fn remembers(&self, name: &str, password: &str) -> bool {
         let digest = self.digest(password);
-        self.file.load().find(name).is_some_and(|user| user.known.get() == Some(&digest))
+        self.file.load().users.user(name).is_some_and(|user| user.known.get() == Some(&digest))
     }
 
     /// Slow on purpose, and as slow for a name that is no user's.
     pub fn verify(&self, name: &str, password: &str) -> bool {
         let file = self.file.load_full();
-        let Some(user) = file.find(name) else {
+        let Some(user) = file.users.user(name).filter(|user| user.has_password()) else {
             _ = hash(password);
             return false;
         };
@@ -156,10 +172,19 @@ impl Users {
         right
     }
 
+    /// A generated password's file goes once the password does.
+    fn replace(&self, file: UsersFile) -> Result<()> {
+        let password = |file: &UsersFile| file.users.find(Self::ADMIN).map(|admin| admin.password_hash.clone());
+        let is_replaced = password(&file) != password(&self.file.load());
+        self.store(file)?;
+        if is_replaced { self.remove_generated() } else { Ok(()) }
+    }
+
     fn store(&self, file: UsersFile) -> Result<()> {
         let file = UsersFile { format: FORMAT, ..file };
         write_atomically(&self.data_dir.join(FILE), &serde_json::to_vec_pretty(&file).expect("users are plain data"))?;
         self.file.store(Arc::new(file));
+        self.number.fetch_add(1, Ordering::Release);
         Ok(())
     }
 
@@ -183,7 +208,7 @@ fn read(path: &Path) -> Result<UsersFile> {
     };
     let unreadable = |why: String| SqlState::DAMAGED.error(format!("{}: {why}", path.display()));
     match serde_json::from_slice(&bytes).map_err(|cause| unreadable(cause.to_string()))? {
-        file @ UsersFile { format: FORMAT, .. } => Ok(file),
+        file @ UsersFile { format: 1..=FORMAT, .. } => Ok(file),
         UsersFile { format, .. } => Err(unreadable(format!("its format is {format}, and this release reads {FORMAT}"))),
     }
 }
