@@ -8,6 +8,7 @@ pub mod database;
 pub mod define;
 mod files;
 mod input;
+pub mod json_path;
 mod kinds;
 pub mod manifest;
 mod memory;

@@ -30,11 +30,25 @@ pub enum Form {
     Json,
 }
 
+/// A JSON string, which is borrowed unless it has escapes.
+#[derive(serde::Deserialize)]
+pub struct JsonText<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
 impl<'a> Cell<'a> {
     pub const NULL: Cell<'static> = Cell { text: Cow::Borrowed(""), form: Form::Bare };
 
     pub fn new(text: impl Into<Cow<'a, str>>, form: Form) -> Self {
         Cell { text: text.into(), form }
+    }
+
+    /// From one valid JSON value. `None` if it is a string that holds half of a surrogate pair.
+    #[inline]
+    pub fn of_json(json: &'a str) -> Option<Self> {
+        Some(match json {
+            "null" => Cell::NULL,
+            _ if json.starts_with('"') => Cell::new(serde_json::from_str::<JsonText>(json).ok()?.0, Form::JsonString),
+            _ => Cell::new(json, Form::Json),
+        })
     }
 
     pub fn is_blank(&self) -> bool {

@@ -6,6 +6,7 @@ mod files;
 mod fixed;
 mod inferred;
 mod json;
+mod json_path;
 mod live;
 mod parquet;
 mod pool;

@@ -1,18 +1,16 @@
 //! Splits a line of JSON Lines into cells. Numbers stay as they are written, so that no digit is lost.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
 use keyway_catalog::definition::MAX_COLUMNS;
 use keyway_protocol::fold;
-use serde::Deserialize;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::blocks::split_line;
 use super::rows::Found;
-use crate::cells::{Cell, Form};
+use crate::cells::{Cell, JsonText};
 
 /// The keys of a file's objects, each with the place of its cell in a row.
 #[derive(Clone)]
@@ -86,9 +84,6 @@ impl Keys {
     }
 }
 
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
 struct Row<'r, 'a> {
     keys: &'r mut Keys,
     cells: &'r mut Vec<Cell<'a>>,
@@ -103,20 +98,14 @@ impl<'a> Visitor<'a> for Row<'_, 'a> {
 
     fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<(), A::Error> {
         let mut expected = 0;
-        while let Some((Text(key), value)) = object.next_entry::<Text, &RawValue>()? {
+        while let Some((JsonText(key), value)) = object.next_entry::<JsonText, &RawValue>()? {
             let Some(place) = self.keys.place(&key, expected).map_err(Error::custom)? else { continue };
             if std::mem::replace(&mut self.keys.seen[place], self.keys.rows) == self.keys.rows {
                 return Err(Error::custom(format!("the key {key:?} comes twice; names match without regard to case")));
             }
             self.cells.resize(self.keys.names.len(), Cell::NULL);
-            self.cells[place] = match value.get() {
-                "null" => Cell::NULL,
-                json if json.starts_with('"') => {
-                    let broken = |_| Error::custom(format!("the text of {key:?} holds half of a surrogate pair"));
-                    Cell::new(serde_json::from_str::<Text>(json).map_err(broken)?.0, Form::JsonString)
-                }
-                json => Cell::new(json, Form::Json),
-            };
+            let broken = || Error::custom(format!("the text of {key:?} holds half of a surrogate pair"));
+            self.cells[place] = Cell::of_json(value.get()).ok_or_else(broken)?;
             expected = place + 1;
         }
         Ok(())
