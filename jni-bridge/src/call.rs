@@ -156,7 +156,7 @@ fn connect(_: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
 fn options(_: u64, request: &mut Reader, reply: &mut Reply) -> Result<()> {
     let (config, _) = configure(request)?;
     reply.list(Config::OPTIONS, |reply, option| {
-        let value = config.get(option.name).filter(|_| option.name != "password").unwrap_or_default();
+        let value = config.get(option.name).filter(|_| !option.is_secret).unwrap_or_default();
         [option.name, option.description, &value].iter().for_each(|text| reply.text(text));
     });
     Ok(())

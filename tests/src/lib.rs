@@ -3,6 +3,7 @@
 pub mod cases;
 mod cluster;
 pub mod databases;
+mod network;
 mod node;
 pub mod postgres;
 pub mod proxy;
@@ -12,5 +13,6 @@ pub mod tpch;
 pub mod workbooks;
 
 pub use cluster::{Cluster, SECRET, eventually};
+pub use network::is_in_own_network;
 pub use node::{Node, PASSWORD, program, repository};
 pub use rows::{Table, collect, lines, normalized, query};

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::{Instant, Sleep};
 
-use crate::transport::{Transport, no_address, silent, socket_for};
+use crate::transport::{Transport, no_address, silent, socket_for, trusted};
 
 /// A session on tokio. Queries that are awaited together are pipelined on its connection to each node.
 pub type Client = crate::session::Client<Socket>;
@@ -52,7 +52,7 @@ impl Transport for Socket {
     }
 
     async fn resolve(host: &str) -> io::Result<Vec<SocketAddr>> {
-        Ok(tokio::net::lookup_host(host).await?.collect())
+        Ok(trusted(host, tokio::net::lookup_host(host).await?))
     }
 
     fn adopt(stream: std::net::TcpStream) -> io::Result<Self> {

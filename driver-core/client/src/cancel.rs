@@ -8,12 +8,15 @@ use keyway_protocol::frame::CANCEL_PATH;
 use keyway_protocol::{Result, SqlState};
 
 use crate::handshake::exchange;
+use crate::security::Tls;
 use crate::session::lock;
+use crate::stream::Stream;
 use crate::transport::Transport;
 
 /// What it takes to reach a session from outside.
 pub(crate) struct Address {
     pub host: String,
+    pub tls: Option<Tls>,
     pub token: String,
     /// A load balancer may lead to another node, which passes the cancel on to this one.
     pub identity: String,
@@ -74,7 +77,7 @@ impl<T: Transport> Canceller<T> {
             flight.cancelled = true;
             flight.sent_to.clone()
         };
-        let Some(Address { host, token, identity, timeout }) = address.as_deref() else { return Ok(()) };
+        let Some(Address { host, tls, token, identity, timeout }) = address.as_deref() else { return Ok(()) };
         let body = format!("{token} {} {identity}", self.request);
         let request = format!(
             "POST {CANCEL_PATH} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
@@ -82,7 +85,8 @@ impl<T: Transport> Canceller<T> {
         );
         let failed = |cause: String| SqlState::CANNOT_CONNECT.error(format!("cannot cancel on {host}: {cause}"));
         let status = async {
-            exchange(&mut T::connect(host, *timeout).await?, *timeout, &request, |status, _| Ok(Some(status))).await
+            let mut stream = Stream::<T>::connect(host, tls.as_ref(), *timeout).await?;
+            exchange(&mut stream, *timeout, &request, |status, _| Ok(Some(status))).await
         };
         match status.await {
             Ok(204) => Ok(()),

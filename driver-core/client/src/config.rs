@@ -3,8 +3,10 @@
 use std::fmt;
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use keyway_protocol::frame::DEFAULT_PORT;
 use keyway_protocol::{Error, Result, SqlState};
+use keyway_tls::Fingerprint;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 
 /// An option of a URL or a connection string.
@@ -13,6 +15,8 @@ pub struct ConfigOption {
     pub name: &'static str,
     pub default: &'static str,
     pub description: &'static str,
+    /// Its value is never shown or written to a file.
+    pub is_secret: bool,
 }
 
 /// Where to connect, and as whom.
@@ -23,6 +27,15 @@ pub struct Config {
     pub tablespace: Option<String>,
     pub user: Option<String>,
     pub password: Option<String>,
+    /// In place of a user and password.
+    pub token: Option<String>,
+    /// `None` is TLS, unless all hosts are on loopback and no other `tls` option is given.
+    pub tls: Option<bool>,
+    pub tls_ca: Option<String>,
+    pub tls_fingerprint: Vec<Fingerprint>,
+    pub tls_name: Option<String>,
+    pub tls_cert: Option<String>,
+    pub tls_key: Option<String>,
     /// Columns that must be keys of the tablespace.
     pub key: Vec<String>,
     pub zone: Option<String>,
@@ -44,6 +57,13 @@ impl Default for Config {
             tablespace: None,
             user: None,
             password: None,
+            token: None,
+            tls: None,
+            tls_ca: None,
+            tls_fingerprint: Vec::new(),
+            tls_name: None,
+            tls_cert: None,
+            tls_key: None,
             key: Vec::new(),
             zone: None,
             connect_timeout: None,
@@ -65,13 +85,18 @@ fn invalid(message: String) -> Error {
 }
 
 const fn option(name: &'static str, default: &'static str, description: &'static str) -> ConfigOption {
-    ConfigOption { name, default, description }
+    ConfigOption { name, default, description, is_secret: false }
+}
+
+const fn secret(name: &'static str, description: &'static str) -> ConfigOption {
+    ConfigOption { name, default: "", description, is_secret: true }
 }
 
 impl Config {
     pub const OPTIONS: &[ConfigOption] = &[
         option("user", "", "The user's name. A public tablespace needs none"),
-        option("password", "", "The user's password"),
+        secret("password", "The user's password"),
+        secret("token", "A token, in place of a user and password"),
         option("tablespace", "", "The tablespace in which bare table names are found"),
         option("key", "", "A key column that the tablespace must have. Never needed; may be repeated"),
         option("zone", "", "The time zone in which the server reads and works on instants; else UTC, or the JVM's"),
@@ -80,6 +105,16 @@ impl Config {
         option("direct", "true", "Whether to connect to the other nodes of a cluster too, or only to the given hosts"),
         option("partial", "false", "Whether a result may lack, with a warning, the rows of what does not answer"),
         option("partial_deadline", "10", "Seconds that a partial result waits for a source or node; 0 for no limit"),
+        option("tls", "auto", "Whether to use TLS: true, false, or auto for all but loopback"),
+        option("tls_ca", "", "A PEM file of the authorities that sign the nodes' certificates; else the system's"),
+        option(
+            "tls_fingerprint",
+            "",
+            "The SHA-256 of a node's certificate, in place of tls_ca; or several, with commas",
+        ),
+        option("tls_name", "", "The name that the nodes' certificates must have; else the one that is dialled"),
+        option("tls_cert", "", "A PEM file with a certificate that signs in as the user that it names"),
+        option("tls_key", "", "A PEM file with the key of tls_cert, unless that holds it too"),
     ];
 
     /// Whether the URL's scheme is Keyway's.
@@ -123,6 +158,7 @@ impl Config {
         match name {
             "user" => self.user.clone(),
             "password" => self.password.clone(),
+            "token" => self.token.clone(),
             "tablespace" => self.tablespace.clone(),
             "key" => self.key.first().cloned(),
             "zone" => self.zone.clone(),
@@ -131,8 +167,30 @@ impl Config {
             "direct" => Some(self.direct.to_string()),
             "partial" => Some(self.partial.to_string()),
             "partial_deadline" => seconds(self.partial_deadline),
+            "tls" => Some(self.tls.map_or("auto".into(), |tls| tls.to_string())),
+            "tls_ca" => self.tls_ca.clone(),
+            "tls_fingerprint" => self.tls_fingerprint.iter().map(ToString::to_string).reduce(|a, b| a + "," + &b),
+            "tls_name" => self.tls_name.clone(),
+            "tls_cert" => self.tls_cert.clone(),
+            "tls_key" => self.tls_key.clone(),
             _ => None,
         }
+    }
+
+    /// The value of HTTP's `Authorization` header.
+    pub fn authorization(&self) -> Result<Option<String>> {
+        Ok(match (&self.token, &self.user, &self.password) {
+            (Some(_), _, Some(_)) => return Err(invalid("give either a token or a password, not both".into())),
+            (Some(token), ..) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                return Err(invalid("a token has only ASCII's letters, digits and signs".into()));
+            }
+            (Some(token), ..) => Some(format!("Bearer {token}")),
+            (None, None, None) => None,
+            (None, user, password) => {
+                let [user, password] = [user, password].map(|text| text.as_deref().unwrap_or_default());
+                Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+            }
+        })
     }
 
     /// Sets one of [`Self::OPTIONS`]. Names match without regard to case, and empty text is no value.
@@ -150,6 +208,7 @@ impl Config {
         match name.to_ascii_lowercase().as_str() {
             "user" => self.user = text,
             "password" => self.password = text,
+            "token" => self.token = text,
             "tablespace" => self.tablespace = text,
             "key" => self.key.extend(text),
             "zone" => self.zone = text,
@@ -158,6 +217,16 @@ impl Config {
             "direct" => self.direct = flag()?,
             "partial" => self.partial = flag()?,
             "partial_deadline" => self.partial_deadline = seconds()?,
+            "tls" if value.is_empty() || value.eq_ignore_ascii_case("auto") => self.tls = None,
+            "tls" => self.tls = Some(flag()?),
+            "tls_ca" => self.tls_ca = text,
+            "tls_fingerprint" => {
+                let pins = text.iter().flat_map(|pins| pins.split(',')).map(|pin| pin.trim().parse());
+                self.tls_fingerprint = pins.collect::<Result<_, &str>>().map_err(|why| invalid(why.into()))?;
+            }
+            "tls_name" => self.tls_name = text,
+            "tls_cert" => self.tls_cert = text,
+            "tls_key" => self.tls_key = text,
             _ => {
                 let known: Vec<_> = Config::OPTIONS.iter().map(|option| option.name).collect();
                 return Err(invalid(format!("unknown option {name:?}; the options are {}", known.join(", "))));
@@ -200,15 +269,15 @@ pub(crate) fn encode(text: &str) -> impl fmt::Display {
     utf8_percent_encode(text, RESERVED)
 }
 
-/// A URL with everything but the password.
+/// A URL with everything but the password and the token.
 impl fmt::Display for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (scheme, tablespace) = (if self.splout { "splout" } else { "keyway" }, self.tablespace.as_deref());
         write!(f, "{scheme}://{}/{}", self.hosts.join(","), encode(tablespace.unwrap_or_default()))?;
         let default = Config::default();
         let changed = |name| Some((name, self.get(name).filter(|value| default.get(name).as_ref() != Some(value))?));
-        let names = Config::OPTIONS.iter().map(|option| option.name);
-        let options = names.filter(|name| !["password", "tablespace", "key"].contains(name)).filter_map(changed);
+        let names = Config::OPTIONS.iter().filter(|option| !option.is_secret).map(|option| option.name);
+        let options = names.filter(|name| !["tablespace", "key"].contains(name)).filter_map(changed);
         for (index, (name, value)) in options.chain(self.key.iter().map(|key| ("key", key.clone()))).enumerate() {
             write!(f, "{}{name}={}", if index == 0 { '?' } else { '&' }, encode(&value))?;
         }

@@ -16,6 +16,7 @@ use keyway_protocol::{Error, Result, SqlState};
 
 use crate::row::Columns;
 use crate::session::lock;
+use crate::stream::Stream;
 use crate::transport::{Transport, silent};
 
 /// Frames that do not fit here are read straight into memory of their own.
@@ -64,7 +65,7 @@ impl Wake for Waiting {
 pub(crate) struct Connection<T> {
     host: String,
     /// The socket, or why it is no longer there.
-    transport: Result<T>,
+    transport: Result<Stream<T>>,
     unsent: Vec<u8>,
     input: Box<[u8]>,
     filled: usize,
@@ -82,7 +83,7 @@ pub(crate) struct Connection<T> {
 }
 
 impl<T: Transport> Connection<T> {
-    pub fn new(transport: T, host: String) -> Self {
+    pub fn new(transport: Stream<T>, host: String) -> Self {
         let (unsent, filled, large, mailboxes, waiting, columns, news, timeout, lapses) = Default::default();
         let (transport, input) = (Ok(transport), vec![0; BUFFER].into());
         Connection { host, transport, unsent, input, filled, large, mailboxes, waiting, columns, news, timeout, lapses }

@@ -5,11 +5,11 @@ use std::future::poll_fn;
 use std::io;
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use keyway_protocol::Result;
 use keyway_protocol::frame::{HEADER_LENGTH, Header, Reply, SESSION_PATH, UPGRADE, Welcome};
 
 use crate::config::{Config, encode};
+use crate::stream::Stream;
 use crate::transport::Transport;
 
 /// More than any reply to a handshake needs.
@@ -17,15 +17,18 @@ pub(crate) const MAX_REPLY: usize = 64 << 10;
 
 /// Asks for a session. The inner error is the server's refusal.
 pub(crate) async fn open<T: Transport>(
-    transport: &mut T,
+    transport: &mut Stream<T>,
     host: &str,
     config: &Config,
     timeout: Option<Duration>,
 ) -> io::Result<Result<Welcome>> {
-    exchange(transport, timeout, &request(host, config), welcome).await
+    match request(host, config) {
+        Ok(request) => exchange(transport, timeout, &request, welcome).await,
+        Err(error) => Ok(Err(error)),
+    }
 }
 
-fn request(host: &str, config: &Config) -> String {
+fn request(host: &str, config: &Config) -> Result<String> {
     let mut request = format!("GET {SESSION_PATH}?dialect={}", if config.splout { "splout" } else { "keyway" });
     let options = [("tablespace", &config.tablespace), ("zone", &config.zone)];
     let options = options.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?)));
@@ -36,16 +39,15 @@ fn request(host: &str, config: &Config) -> String {
         _ = write!(request, "&partial=true&partial_deadline={}", config.get("partial_deadline").unwrap_or_default());
     }
     _ = write!(request, " HTTP/1.1\r\nHost: {host}\r\nConnection: upgrade\r\nUpgrade: {UPGRADE}\r\n");
-    if config.user.is_some() || config.password.is_some() {
-        let [user, password] = [&config.user, &config.password].map(|text| text.as_deref().unwrap_or_default());
-        _ = write!(request, "Authorization: Basic {}\r\n", BASE64_STANDARD.encode(format!("{user}:{password}")));
+    if let Some(authorization) = config.authorization()? {
+        _ = write!(request, "Authorization: {authorization}\r\n");
     }
-    request + "\r\n"
+    Ok(request + "\r\n")
 }
 
 /// Sends a request, and reads until `finished` accepts the reply's status and body.
 pub(crate) async fn exchange<T: Transport, R>(
-    transport: &mut T,
+    transport: &mut Stream<T>,
     timeout: Option<Duration>,
     request: &str,
     finished: fn(u16, &[u8]) -> io::Result<Option<R>>,
@@ -76,10 +78,18 @@ pub(crate) fn stranger() -> io::Error {
     io::Error::other("what answers there is not a Keyway server")
 }
 
+/// For a reply that is not the one which was asked for.
+pub(crate) fn unexpected(status: u16) -> io::Error {
+    io::Error::other(match status {
+        426 => "it takes only TLS from here: give tls=true, and tls_ca or tls_fingerprint".into(),
+        _ => format!("{} (HTTP status {status})", stranger()),
+    })
+}
+
 /// The server upgrades even a session that it refuses, so that the reason comes as a frame.
 fn welcome(status: u16, frames: &[u8]) -> io::Result<Option<Result<Welcome>>> {
     if status != 101 {
-        return Err(io::Error::other(format!("{} (HTTP status {status})", stranger())));
+        return Err(unexpected(status));
     }
     let Some(header) = Header::read(frames, MAX_REPLY).map_err(io::Error::other)? else { return Ok(None) };
     let Some(body) = frames[HEADER_LENGTH..].get(..header.length) else { return Ok(None) };

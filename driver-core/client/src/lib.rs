@@ -14,7 +14,9 @@ mod nodes;
 mod replies;
 mod row;
 pub mod rows;
+pub mod security;
 pub mod session;
+mod stream;
 mod transport;
 
 #[cfg(feature = "tokio")]
@@ -26,6 +28,7 @@ pub use keyway_protocol::frame::{Query, Summary, Welcome};
 pub use keyway_protocol::{Column, Decimal, Error, Interval, Result, SqlState, Type, Value};
 pub use keyway_routing as routing;
 pub use keyway_routing::TableRoute;
+pub use keyway_tls::Fingerprint;
 pub use row::{ColumnIndex, Columns, FromValue, Row};
 pub use session::Description;
 

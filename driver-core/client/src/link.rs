@@ -12,7 +12,9 @@ use crate::cancel::Address;
 use crate::config::Config;
 use crate::connection::Connection;
 use crate::nodes::Reach;
+use crate::security::Tls;
 use crate::session::lock;
+use crate::stream::Stream;
 use crate::transport::Transport;
 
 pub(crate) struct Link<T> {
@@ -33,12 +35,12 @@ pub(crate) struct Link<T> {
 }
 
 impl<T: Transport> Link<T> {
-    pub fn new(transport: T, welcome: Welcome, host: &str, config: &Config) -> Arc<Self> {
+    pub fn new(stream: Stream<T>, welcome: Welcome, host: &str, tls: Option<Tls>, config: &Config) -> Arc<Self> {
         let (token, identity, reach) = (welcome.token.clone(), welcome.identity.clone(), Reach::of(&welcome.identity));
         Arc::new(Link {
-            stream: transport.stream(),
-            connection: Connection::new(transport, host.into()).into(),
-            address: Address { host: host.into(), token, identity, timeout: config.connect_timeout }.into(),
+            stream: stream.transport.stream(),
+            connection: Connection::new(stream, host.into()).into(),
+            address: Address { host: host.into(), tls, token, identity, timeout: config.connect_timeout }.into(),
             hold: Hold::Nothing.into(),
             topology: welcome.topology.into(),
             floor: 0.into(),

@@ -9,6 +9,7 @@ use std::time::Duration;
 use socket2::{Domain, Socket, Type};
 
 use crate::rows::WINDOW;
+use crate::security::is_loopback;
 
 /// A blocking transport waits inside these calls and is never pending, so its futures need no runtime.
 pub trait Transport: Sized + Send + 'static {
@@ -47,6 +48,11 @@ pub(crate) fn socket_for(address: SocketAddr) -> io::Result<Socket> {
     }
     socket.set_tcp_nodelay(true)?;
     Ok(socket)
+}
+
+/// What is sent to `localhost` has no TLS, so it stays on this machine whatever a resolver says.
+pub(crate) fn trusted(host: &str, found: impl Iterator<Item = SocketAddr>) -> Vec<SocketAddr> {
+    found.filter(|address| address.ip().to_canonical().is_loopback() || !is_loopback(host)).collect()
 }
 
 pub(crate) fn no_address() -> io::Error {

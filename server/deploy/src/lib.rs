@@ -9,6 +9,7 @@ mod plan;
 mod progress;
 mod scratch;
 mod sort;
+mod tls;
 mod views;
 
 use std::collections::HashSet;

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
+use keyway::Config;
+use keyway::security::Security;
 use keyway_catalog::definition::Live;
 use keyway_catalog::manifest::StoredFile;
 use keyway_engine::{Defined, Finding};
@@ -12,9 +13,12 @@ use keyway_protocol::{Result, SqlState};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use ureq::http::Response;
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, TcpConnector};
 use ureq::{Agent, Body, RequestBuilder, SendBody};
 
 use crate::scratch::Extent;
+use crate::tls::Securing;
 use crate::{Progress, Report, Step, api};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,13 +30,14 @@ const READ_TIMEOUT: Duration = Duration::from_secs(3600);
 pub struct Node {
     agent: Agent,
     host: String,
-    authorization: String,
+    authorization: Option<String>,
 }
 
 impl Node {
-    /// Signs in to the first of some `host:port` addresses that answers.
-    pub fn connect(hosts: &[String], user: &str, password: &str) -> Result<(Node, api::Status)> {
-        let config = Agent::config_builder()
+    /// Signs in to the first of the hosts that answers.
+    pub fn connect(config: &Config) -> Result<(Node, api::Status)> {
+        let (security, authorization) = (Security::of(config)?, config.authorization()?);
+        let http = Agent::config_builder()
             .http_status_as_error(false)
             // As the drivers do, and so that the password reaches nobody but the node.
             .proxy(None)
@@ -42,10 +47,10 @@ impl Node {
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_per_write(Some(WRITE_TIMEOUT))
             .timeout_per_read(Some(READ_TIMEOUT));
-        let agent = config.build().new_agent();
-        let authorization = format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")));
-        let mut failures = Vec::new();
-        for host in hosts {
+        let (http, mut failures) = (http.build(), Vec::new());
+        for host in &config.hosts {
+            let connector = ().chain(TcpConnector::default()).chain(Securing(security.given(host)));
+            let agent = Agent::with_parts(http.clone(), connector, DefaultResolver::default());
             let node = Node { agent: agent.clone(), host: host.clone(), authorization: authorization.clone() };
             let request = node.signed(agent.get(node.url(api::STATUS)));
             match request.config().timeout_recv_response(Some(CONNECT_TIMEOUT * 3)).build().call() {
@@ -107,12 +112,13 @@ impl Node {
         self.reply(self.signed(self.agent.post(self.url(path))).send_json(message))
     }
 
+    /// Whether it has TLS is up to the agent's connector.
     fn url(&self, path: &str) -> String {
         format!("http://{}{path}", self.host)
     }
 
     fn signed<B>(&self, request: RequestBuilder<B>) -> RequestBuilder<B> {
-        request.header("authorization", &self.authorization)
+        self.authorization.iter().fold(request, |request, value| request.header("authorization", value))
     }
 
     fn reply<T: DeserializeOwned>(&self, response: Result<Response<Body>, ureq::Error>) -> Result<T> {

@@ -5,15 +5,19 @@
 
 mod cancels;
 pub mod cli;
+mod door;
 mod format;
 mod http;
 mod init;
 mod library;
 mod node;
+mod passwords;
 mod server;
 mod session;
+mod tls;
 mod topology;
 
 pub use keyway_cluster::{ClusterOptions, Hosts};
 pub use library::Server;
 pub use server::ServerOptions;
+pub use tls::{Plaintext, TlsOptions};

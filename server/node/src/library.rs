@@ -7,6 +7,7 @@ use futures::channel::oneshot;
 use futures::executor::block_on;
 use futures::future::Shared;
 use keyway_protocol::{Error, Result, SqlState};
+use keyway_tls::Fingerprint;
 use tokio_util::sync::CancellationToken;
 
 use crate::server::{Running, ServerOptions};
@@ -15,6 +16,7 @@ use crate::server::{Running, ServerOptions};
 /// has a twin for asynchronous code. Dropping it begins to stop the node.
 pub struct Server {
     address: SocketAddr,
+    fingerprint: Fingerprint,
     stop: CancellationToken,
     ended: Shared<oneshot::Receiver<Result<()>>>,
 }
@@ -29,9 +31,9 @@ impl Server {
         let ((start, started), (end, ended)) = (oneshot::channel(), oneshot::channel());
         let serve = move || match Running::start(options) {
             Ok(running) => {
-                let (address, stop) = (running.address(), CancellationToken::new());
+                let (address, fingerprint, stop) = (running.address(), running.fingerprint(), CancellationToken::new());
                 // If nobody waits for it any more, it is dropped here, and so stops.
-                _ = start.send(Ok(Server { address, stop: stop.clone(), ended: ended.shared() }));
+                _ = start.send(Ok(Server { address, fingerprint, stop: stop.clone(), ended: ended.shared() }));
                 _ = end.send(running.serve_until(stop.cancelled().map(Ok)));
             }
             Err(error) => _ = start.send(Err(error)),
@@ -43,6 +45,11 @@ impl Server {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Of the certificate that it started with.
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.fingerprint
     }
 
     /// Returns when the node has stopped: because it was asked to, or with an error because its cluster refused it.

@@ -5,19 +5,18 @@ use std::time::{Duration, Instant};
 
 use keyway_catalog::Users;
 use keyway_cluster::{Cluster, Federation};
-use keyway_engine::{Engine, User};
-use keyway_protocol::{Error, Result, SqlState};
-use tokio::sync::Semaphore;
+use keyway_engine::Engine;
+use keyway_protocol::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cancels::Cancels;
+use crate::passwords::Passwords;
 use crate::session::Pulse;
+use crate::tls::Tls;
 
 /// How long running queries may go on once the node is told to stop.
 pub(crate) const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
-/// Each check of a password takes a core and 19 MB.
-const PASSWORD_CHECKS: usize = 2;
 
 pub(crate) struct Node {
     pub name: String,
@@ -28,18 +27,24 @@ pub(crate) struct Node {
     pub federation: Federation,
     pub pulse: Arc<Pulse>,
     pub cancels: Cancels,
+    pub tls: Arc<Tls>,
+    pub users: Arc<Users>,
+    pub passwords: Passwords,
     /// Connections and sessions, which a shutdown waits for.
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
     shutdown_began: OnceLock<Instant>,
-    users: Arc<Users>,
-    password_checks: Arc<Semaphore>,
 }
 
 impl Node {
-    pub fn new(engine: Arc<Engine>, cluster: Arc<Cluster>, federation: Federation, users: Arc<Users>) -> Result<Node> {
+    pub fn new(
+        engine: Arc<Engine>,
+        cluster: Arc<Cluster>,
+        federation: Federation,
+        users: Arc<Users>,
+        tls: Arc<Tls>,
+    ) -> Result<Node> {
         let (cancels, tasks, shutdown, shutdown_began) = Default::default();
-        let password_checks = Semaphore::new(PASSWORD_CHECKS).into();
         Ok(Node {
             name: cluster.name().into(),
             identity: cluster.members().own().id.clone(),
@@ -51,8 +56,9 @@ impl Node {
             tasks,
             shutdown,
             shutdown_began,
+            tls,
+            passwords: Passwords::new(users.clone()),
             users,
-            password_checks,
         })
     }
 
@@ -65,21 +71,5 @@ impl Node {
     /// How long ago the shutdown began. Unlike the token, this takes no lock.
     pub fn stopping_for(&self) -> Option<Duration> {
         self.shutdown_began.get().map(Instant::elapsed)
-    }
-
-    pub async fn authenticate(self: &Arc<Self>, name: String, password: String) -> Result<User> {
-        let user = User::Named(name.clone());
-        if self.users.remembers(&name, &password) {
-            return Ok(user);
-        }
-        let (node, turn) = (self.clone(), self.password_checks.clone().acquire_owned().await);
-        let check = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
-            node.users.remembers(&name, &password) || node.users.verify(&name, &password)
-        });
-        match check.await {
-            Ok(true) => Ok(user),
-            _ => Err(SqlState::WRONG_PASSWORD.error("the user or the password is wrong")),
-        }
     }
 }

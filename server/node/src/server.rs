@@ -6,27 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::server::conn::auto;
-use hyper_util::service::TowerToHyperService;
 use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Users};
 use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
 use keyway_engine::{Engine, EngineOptions, Session};
 use keyway_protocol::{Error, Result, SqlState};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use keyway_tls::Fingerprint;
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::door::converse;
 use crate::node::{Node, SHUTDOWN_GRACE};
+use crate::tls::{Tls, TlsOptions};
 use crate::{http, init};
 
 /// A session that is at work has a thread.
 const MAX_THREADS: usize = 10_000;
-/// The first byte of a connection that begins with TLS.
-const TLS_HANDSHAKE: u8 = 0x16;
-/// How long a new connection may stay silent.
-const FIRST_BYTE: Duration = Duration::from_secs(30);
 
 pub(crate) const LISTEN: &str = "127.0.0.1:4412";
 pub(crate) const NAME: &str = "keyway";
@@ -46,6 +42,7 @@ pub struct ServerOptions {
     pub admin_password: Option<String>,
     /// A script to run before the first client is taken, unless one has run to its end in this data folder.
     pub init: Option<PathBuf>,
+    pub tls: TlsOptions,
     /// If its `advertise` is empty, that is the address that the node listens on.
     pub cluster: ClusterOptions,
 }
@@ -67,6 +64,7 @@ impl ServerOptions {
             dblink_cids,
             admin_password,
             init,
+            tls: TlsOptions::default(),
             cluster,
         }
     }
@@ -91,8 +89,17 @@ impl Drop for Closing {
 
 impl Running {
     pub fn start(options: ServerOptions) -> Result<Running> {
-        let ServerOptions { listen, memory, plan_cache, constants, dblink_cids, admin_password, init, mut cluster } =
-            options;
+        let ServerOptions {
+            listen,
+            memory,
+            plan_cache,
+            constants,
+            dblink_cids,
+            admin_password,
+            init,
+            tls,
+            mut cluster,
+        } = options;
         let catalog = Arc::new(Catalog::open(&cluster.data_dir, &cluster.name)?);
         let users = Arc::new(Users::open(&cluster.data_dir, admin_password.as_deref())?);
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
@@ -116,7 +123,10 @@ impl Running {
             }
             cluster.advertise = address.to_string();
         }
+        let tls = Arc::new(Tls::open(tls, &data_dir, address, [&listen, &cluster.advertise])?);
         let cluster = runtime.block_on(Cluster::start(cluster, catalog.clone(), users.clone()))?;
+        tls.announce(&cluster);
+        runtime.spawn(tls.clone().follow_renewals(cluster.clone()));
         let engine = Engine::new(
             catalog,
             EngineOptions {
@@ -137,7 +147,7 @@ impl Running {
             let ran = runtime.block_on(runtime.spawn_blocking(move || init::run(&script, &data_dir, &engine)));
             ran.map_err(|cause| SqlState::INTERNAL.error(cause.to_string()))??;
         }
-        let node = Arc::new(Node::new(engine, cluster, federation, users)?);
+        let node = Arc::new(Node::new(engine, cluster, federation, users, tls)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
         let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
@@ -163,6 +173,10 @@ impl Running {
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    pub fn fingerprint(&self) -> Fingerprint {
+        self.node.tls.fingerprint()
     }
 
     /// Serves until `SIGINT` or `SIGTERM`. `ready` is called once those are caught.
@@ -225,24 +239,6 @@ async fn accept(listener: TcpListener, routes: Router, node: Arc<Node>) {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         }
-    }
-}
-
-/// Speaks HTTP/1 or HTTP/2 on a connection, until it ends or becomes a session. Other nodes begin with TLS.
-async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) {
-    let mut first = [0];
-    let peeked = node.shutdown.run_until_cancelled(tokio::time::timeout(FIRST_BYTE, stream.peek(&mut first))).await;
-    let Some(Ok(Ok(_))) = peeked else { return };
-    if first == [TLS_HANDSHAKE] {
-        return node.cluster.serve(stream, &node.shutdown).await;
-    }
-    let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new());
-    let connection = http.serve_connection_with_upgrades(TokioIo::new(stream), TowerToHyperService::new(routes));
-    let mut connection = std::pin::pin!(connection);
-    if node.shutdown.run_until_cancelled(&mut connection).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        _ = connection.await;
     }
 }
 

@@ -7,6 +7,8 @@ use keyway_engine::Session;
 use keyway_protocol::Result;
 use keyway_protocol::key::{NodeMap, TablespaceMap};
 
+use crate::tls::FINGERPRINT_FACT;
+
 /// As a `Standing` gives it.
 pub(crate) fn number(cluster: &Cluster) -> u64 {
     let members = cluster.members();
@@ -25,6 +27,11 @@ pub(crate) fn map(cluster: &Cluster, session: &Session) -> Result<TablespaceMap>
         let holders = cluster.holders(version, table, partition);
         Some(holders.iter().filter_map(|holder| places.get(&holder.id).copied()).collect())
     })?;
-    let node = |it: &Member| NodeMap { identity: it.id.clone(), address: it.address.clone(), serves: serves(it) };
+    let node = |it: &Member| NodeMap {
+        identity: it.id.clone(),
+        address: it.address.clone(),
+        fingerprint: it.facts.get(FINGERPRINT_FACT).cloned().unwrap_or_default(),
+        serves: serves(it),
+    };
     Ok(TablespaceMap { nodes: members.all.iter().map(|member| node(member)).collect(), ..map })
 }

@@ -20,5 +20,6 @@ mod sessions;
 mod shell;
 mod splout;
 mod stored;
+mod tls;
 mod tpch;
 mod writes;

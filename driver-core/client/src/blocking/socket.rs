@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use crate::transport::{Transport, no_address, silent, socket_for};
+use crate::transport::{Transport, no_address, silent, socket_for, trusted};
 
 /// Shared, so that another thread can shut it down under a read.
 pub struct Socket(Arc<TcpStream>);
@@ -36,14 +36,14 @@ impl Transport for Socket {
             Ok(Socket(Arc::new(socket.into())))
         };
         let mut outcome = Err(no_address());
-        for address in host.to_socket_addrs()? {
+        for address in Self::resolve(host).await? {
             outcome = outcome.or_else(|_| connect(address));
         }
         outcome
     }
 
     async fn resolve(host: &str) -> io::Result<Vec<SocketAddr>> {
-        Ok(host.to_socket_addrs()?.collect())
+        Ok(trusted(host, host.to_socket_addrs()?))
     }
 
     fn adopt(stream: TcpStream) -> io::Result<Self> {

@@ -13,7 +13,9 @@ use crate::config::{Config, with_port};
 use crate::connection::LAPSE;
 use crate::handshake;
 use crate::link::Link;
+use crate::security::{Security, Tls};
 use crate::session::lock;
+use crate::stream::Stream;
 use crate::transport::{Transport, silent};
 
 /// How long a query that has another way waits for a host that answered lately, and for one that is untried.
@@ -28,6 +30,7 @@ pub(crate) struct Host<T> {
     /// Who must answer there. A given host may be any node.
     pub identity: Option<String>,
     pub reach: &'static Reach,
+    pub tls: Option<Tls>,
     link: Mutex<Option<Arc<Link<T>>>>,
     /// Away while a task works on it.
     approach: Mutex<Option<Approach>>,
@@ -79,17 +82,18 @@ fn unreachable(address: &str, cause: io::Error) -> Error {
 }
 
 impl<T: Transport> Host<T> {
-    pub fn given(address: &str) -> Arc<Self> {
-        Host::new(Some(address.into()), None, Reach::of(address))
+    pub fn given(address: &str, security: &Security) -> Arc<Self> {
+        Host::new(Some(address.into()), None, Reach::of(address), security.given(address))
     }
 
-    pub fn member(node: &NodeMap, config: &Config) -> Arc<Self> {
+    pub fn member(node: &NodeMap, config: &Config, security: &Security) -> Arc<Self> {
         let address = with_port(&node.address).ok().filter(|address| config.direct || config.hosts.contains(address));
-        Host::new(address, Some(node.identity.clone()), Reach::of(&node.identity))
+        let tls = address.as_ref().and_then(|address| security.member(address, node.fingerprint.parse().ok()));
+        Host::new(address, Some(node.identity.clone()), Reach::of(&node.identity), tls)
     }
 
-    fn new(address: Option<String>, identity: Option<String>, reach: &'static Reach) -> Arc<Self> {
-        Arc::new(Host { address, identity, reach, link: None.into(), approach: Some(Approach::default()).into() })
+    fn new(address: Option<String>, identity: Option<String>, reach: &'static Reach, tls: Option<Tls>) -> Arc<Self> {
+        Arc::new(Host { address, identity, reach, tls, link: None.into(), approach: Some(Approach::default()).into() })
     }
 
     pub fn is_among(&self, identities: &[String]) -> bool {
@@ -122,7 +126,7 @@ impl<T: Transport> Host<T> {
         let Turn(_, approach) = &mut Turn(&self.approach, approach);
         let timeout = if need == Need::Urgent { config.connect_timeout } else { Some(LAPSE) };
         let failure = match self.knock(address, approach, need).await {
-            Ok(Ok(answer)) => match link_over(T::adopt(answer.stream), address, timeout, config).await {
+            Ok(Ok(answer)) => match link_over(adopt(answer), address, &self.tls, timeout, config).await {
                 Ok(Ok(link)) => {
                     *approach = Approach::default();
                     return Opening::Open(link);
@@ -167,7 +171,7 @@ impl<T: Transport> Host<T> {
                 };
                 let addresses = T::resolve(address).await;
                 resolving = began.elapsed();
-                Knock::start(address, &addresses.inspect_err(|_| self.reach.failed(resolving))?)
+                Knock::start(address, self.tls.as_ref(), &addresses.inspect_err(|_| self.reach.failed(resolving))?)
             }
         };
         loop {
@@ -202,15 +206,20 @@ impl<T: Transport> Host<T> {
     }
 }
 
+fn adopt<T: Transport>(Answer { stream, channel, .. }: Answer) -> io::Result<Stream<T>> {
+    Ok(Stream { transport: T::adopt(stream)?, channel })
+}
+
 /// Opens a session on a new connection. The inner error is the server's refusal.
 pub(super) async fn link_over<T: Transport>(
-    transport: io::Result<T>,
+    transport: io::Result<Stream<T>>,
     address: &str,
+    tls: &Option<Tls>,
     timeout: Option<Duration>,
     config: &Config,
 ) -> Result<Result<Arc<Link<T>>, Error>, Error> {
     let mut transport = transport.map_err(|cause| unreachable(address, cause))?;
     let welcome = handshake::open(&mut transport, address, config, timeout).await;
     let welcome = welcome.map_err(|cause| unreachable(address, cause))?;
-    Ok(welcome.map(|welcome| Link::new(transport, welcome, address, config)))
+    Ok(welcome.map(|welcome| Link::new(transport, welcome, address, tls.clone(), config)))
 }

@@ -7,8 +7,10 @@ use std::net::{SocketAddr, TcpStream};
 use std::time::{Duration, Instant};
 
 use keyway_protocol::frame::{NODE_HEADER, NODE_PATH};
+use keyway_tls::Channel;
 
-use crate::handshake::{MAX_REPLY, stranger};
+use crate::handshake::{MAX_REPLY, stranger, unexpected};
+use crate::security::Tls;
 use crate::transport::{no_address, silent, socket_for};
 
 /// How long a knock may get no further.
@@ -23,6 +25,7 @@ pub(super) struct Knock {
 
 struct Try {
     stream: TcpStream,
+    channel: Option<Box<Channel>>,
     unsent: Vec<u8>,
     reply: Vec<u8>,
 }
@@ -30,16 +33,21 @@ struct Try {
 /// A connection on which a node has answered, and which is ready for another request.
 pub(super) struct Answer {
     pub stream: TcpStream,
+    pub channel: Option<Box<Channel>>,
     pub identity: String,
 }
 
 impl Knock {
-    pub fn start(host: &str, addresses: &[SocketAddr]) -> Knock {
+    pub fn start(host: &str, tls: Option<&Tls>, addresses: &[SocketAddr]) -> Knock {
         let request = format!("GET {NODE_PATH} HTTP/1.1\r\nHost: {host}\r\n\r\n");
         let mut knock = Knock { tries: Vec::new(), failure: no_address(), progressed: Instant::now() };
         for address in addresses {
-            match begin_connecting(*address) {
-                Ok(stream) => knock.tries.push(Try { stream, unsent: request.clone().into(), reply: Vec::new() }),
+            let begin = || {
+                let (stream, channel) = (begin_connecting(*address)?, tls.map(Tls::channel).transpose()?);
+                Ok(Try { stream, channel: channel.map(Box::new), unsent: request.clone().into(), reply: Vec::new() })
+            };
+            match begin() {
+                Ok(attempt) => knock.tries.push(attempt),
                 Err(cause) => knock.failure = cause,
             }
         }
@@ -54,14 +62,17 @@ impl Knock {
     /// Goes as far as it can. It is over once it gives an answer or an error.
     pub fn advance(&mut self) -> io::Result<Option<Answer>> {
         for place in (0..self.tries.len()).rev() {
-            let unsent = self.tries[place].unsent.len();
+            let progress = self.tries[place].progress();
             match self.tries[place].advance() {
-                Ok(identity) => return Ok(Some(Answer { stream: self.tries.swap_remove(place).stream, identity })),
+                Ok(identity) => {
+                    let Try { stream, channel, .. } = self.tries.swap_remove(place);
+                    return Ok(Some(Answer { stream, channel, identity }));
+                }
                 Err(cause) if !matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     self.tries.swap_remove(place);
                     self.failure = cause;
                 }
-                Err(_) if self.tries[place].unsent.len() < unsent => self.progressed = Instant::now(),
+                Err(_) if self.tries[place].progress() != progress => self.progressed = Instant::now(),
                 Err(_) => {}
             }
         }
@@ -85,10 +96,19 @@ fn begin_connecting(address: SocketAddr) -> io::Result<TcpStream> {
 }
 
 impl Try {
+    /// It changes whenever something has been sent.
+    fn progress(&self) -> (usize, Option<u64>) {
+        (self.unsent.len(), self.channel.as_deref().map(Channel::sent))
+    }
+
     /// The node's identity, or `WouldBlock` until then.
     fn advance(&mut self) -> io::Result<String> {
         while !self.unsent.is_empty() {
-            match self.stream.write(&self.unsent) {
+            let written = match &mut self.channel {
+                Some(channel) => channel.write(&mut self.stream, &self.unsent),
+                None => self.stream.write(&self.unsent),
+            };
+            match written {
                 Err(cause) if cause.kind() == ErrorKind::NotConnected => {
                     return Err(self.stream.take_error()?.unwrap_or(ErrorKind::WouldBlock.into()));
                 }
@@ -97,7 +117,11 @@ impl Try {
         }
         let mut piece = [0; 1024];
         while self.reply.len() < MAX_REPLY {
-            match self.stream.read(&mut piece)? {
+            let read = match &mut self.channel {
+                Some(channel) => channel.read(&mut self.stream, &mut piece),
+                None => self.stream.read(&mut piece),
+            };
+            match read? {
                 0 => return Err(io::Error::other("it closed the connection")),
                 length => self.reply.extend_from_slice(&piece[..length]),
             }
@@ -106,7 +130,8 @@ impl Try {
             if response.parse(&self.reply).map_err(|_| stranger())?.is_complete() {
                 let header = response.headers.iter().find(|header| header.name.eq_ignore_ascii_case(NODE_HEADER));
                 let identity = header.and_then(|header| String::from_utf8(header.value.into()).ok());
-                return identity.filter(|_| response.code == Some(204)).ok_or_else(stranger);
+                let status = response.code.unwrap_or_default();
+                return identity.filter(|_| status == 204).ok_or_else(|| unexpected(status));
             }
         }
         Err(stranger())

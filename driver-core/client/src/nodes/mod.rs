@@ -24,11 +24,14 @@ pub(crate) use self::search::Search;
 use self::search::{Searcher, cannot_connect};
 use crate::config::Config;
 use crate::link::Link;
+use crate::security::Security;
 use crate::session::lock;
+use crate::stream::Stream;
 use crate::transport::Transport;
 
 pub(crate) struct Nodes<T> {
     pub config: Config,
+    security: Security,
     given: Vec<Arc<Host<T>>>,
     /// A random number, by which connections differ in the nodes that they prefer.
     offset: usize,
@@ -77,11 +80,12 @@ fn rotated<H>(hosts: &[H], offset: usize) -> impl Iterator<Item = &H> {
 
 impl<T: Transport> Nodes<T> {
     pub async fn connect(config: &Config) -> Result<(Self, Welcome)> {
-        let given: Vec<_> = config.hosts.iter().map(|address| Host::given(address)).collect();
+        let security = Security::of(config)?;
+        let given: Vec<_> = config.hosts.iter().map(|address| Host::given(address, &security)).collect();
         let offset = RandomState::new().hash_one(SystemTime::now()) as u16 as usize;
         let home = if let [address] = &config.hosts[..] {
-            let transport = T::connect(address, config.connect_timeout).await;
-            let link = link_over(transport, address, config.connect_timeout, config).await;
+            let stream = Stream::connect(address, given[0].tls.as_ref(), config.connect_timeout).await;
+            let link = link_over(stream, address, &given[0].tls, config.connect_timeout, config).await;
             link.map_err(|failure| cannot_connect([failure].into_iter()))??
         } else {
             let searcher = Searcher::new(Search::First, rotated(&given, offset).cloned().collect(), config, None);
@@ -96,7 +100,8 @@ impl<T: Transport> Nodes<T> {
         let (held, closed, routes, floor, floor_number) = Default::default();
         let state = State { home, held, links, closed, clustered, routes, informant, floor, floor_number }.into();
         let (network_timeout, waits_for_untried) = (0.into(), true.into());
-        let nodes = Nodes { config: config.clone(), given, offset, network_timeout, waits_for_untried, state };
+        let nodes =
+            Nodes { config: config.clone(), security, given, offset, network_timeout, waits_for_untried, state };
         nodes.set_network_timeout(config.network_timeout)?;
         Ok((nodes, welcome))
     }
@@ -123,17 +128,19 @@ impl<T: Transport> Nodes<T> {
     pub fn learn(&self, map: TablespaceMap) -> Arc<Routes<T>> {
         let state = &mut *lock(&self.state);
         let known = state.routes.iter().flat_map(|routes| routes.map.nodes.iter().zip(&routes.members));
-        let known: HashMap<_, _> =
-            known.map(|(node, host)| ((&node.identity, &node.address), (node.serves, host))).collect();
-        let members = map.nodes.iter().map(|node| match known.get(&(&node.identity, &node.address)) {
-            Some(&(served, host)) => {
-                if node.serves && !served {
-                    host.reach.returned();
+        let known: HashMap<_, _> = known
+            .map(|(node, host)| ((&node.identity, &node.address, &node.fingerprint), (node.serves, host)))
+            .collect();
+        let members =
+            map.nodes.iter().map(|node| match known.get(&(&node.identity, &node.address, &node.fingerprint)) {
+                Some(&(served, host)) => {
+                    if node.serves && !served {
+                        host.reach.returned();
+                    }
+                    host.clone()
                 }
-                host.clone()
-            }
-            None => Host::member(node, &self.config),
-        });
+                None => Host::member(node, &self.config, &self.security),
+            });
         let members: Vec<_> = members.inspect(|member| member.offer(&state.home)).collect();
         state.routes.insert(Routes::new(map, members, self.offset)).clone()
     }

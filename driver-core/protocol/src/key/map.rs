@@ -24,6 +24,8 @@ pub struct NodeMap {
     pub identity: String,
     /// The `host:port` that it advertises, which a client may be unable to reach.
     pub address: String,
+    /// Of its TLS certificate.
+    pub fingerprint: String,
     /// One that is down or catching up is a last resort, and is not among the holders.
     pub serves: bool,
 }
@@ -64,6 +66,7 @@ impl TablespaceMap {
         out.list(&self.nodes, |out, node| {
             out.text(&node.identity);
             out.text(&node.address);
+            out.text(&node.fingerprint);
             out.u8(node.serves.into());
         });
     }
@@ -82,7 +85,9 @@ impl TablespaceMap {
             })
         };
         let node = |reader: &mut Reader| {
-            Ok(NodeMap { identity: reader.text()?.into(), address: reader.text()?.into(), serves: reader.u8()? != 0 })
+            let (identity, address, fingerprint) =
+                (reader.text()?.into(), reader.text()?.into(), reader.text()?.into());
+            Ok(NodeMap { identity, address, fingerprint, serves: reader.u8()? != 0 })
         };
         let view = |reader: &mut Reader| Ok((reader.text()?.into(), reader.text()?.into()));
         let (name, version) = (reader.text()?.into(), reader.u64()?);

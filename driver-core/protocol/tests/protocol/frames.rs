@@ -48,8 +48,12 @@ fn reply() -> impl Strategy<Value = Reply<'static>> {
     let holders = prop::collection::vec(prop::collection::vec(any::<u32>(), 0..3), 0..3);
     let table = (".{0,4}", columns(), columns(), scheme, holders)
         .prop_map(|(name, columns, key, scheme, holders)| TableMap { name, columns, key, scheme, holders });
-    let node =
-        any::<(String, String, bool)>().prop_map(|(identity, address, serves)| NodeMap { identity, address, serves });
+    let node = any::<(String, String, String, bool)>().prop_map(|(identity, address, fingerprint, serves)| NodeMap {
+        identity,
+        address,
+        fingerprint,
+        serves,
+    });
     let hold = prop::sample::select(vec![Hold::Nothing, Hold::Transaction, Hold::Settings]);
     let error = || (".{0,9}", 0..3u64).prop_map(|(message, line)| SqlState::SYNTAX.error(message).at(line, 4));
     prop_oneof![

@@ -7,13 +7,12 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use keyway_protocol::{Error, Result, SqlState};
+use keyway_tls::ring;
 use rcgen::{CertificateParams, KeyPair, PKCS_ED25519};
 use rustls::pki_types::{PrivatePkcs8KeyDer, ServerName};
 use rustls::version::TLS13;
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use serde::{Deserialize, Serialize};
-
-use crate::network::ring;
 
 /// Tells a link from any other client of TLS, and carries the version of what its ends say to each other.
 pub(crate) const ALPN: &[u8] = b"keyway-link/1";

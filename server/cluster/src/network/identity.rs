@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use argon2::{Algorithm, Argon2, Params, Version};
 use keyway_protocol::{Result, SqlState};
+use keyway_tls::ring;
 use rcgen::{CertificateParams, KeyPair, PKCS_ED25519};
 use rustls::pki_types::{PrivatePkcs8KeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
@@ -32,11 +33,6 @@ impl Identity {
         }
         derive(secret).map_err(|cause| SqlState::INTERNAL.error(format!("cannot derive the cluster's key: {cause}")))
     }
-}
-
-#[expect(deprecated, reason = "it lacks post-quantum key exchange, but is the one provider that is built")]
-pub(crate) fn ring() -> Arc<rustls::crypto::CryptoProvider> {
-    rustls::crypto::ring::default_provider().into()
 }
 
 fn derive(secret: &str) -> Result<Identity, Box<dyn std::error::Error>> {

@@ -1,7 +1,7 @@
 //! Serves the connections of other nodes.
 
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Json;
@@ -14,7 +14,7 @@ use hyper_util::service::TowerToHyperService;
 use keyway_protocol::{Error, SqlState};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
-use tokio_rustls::LazyConfigAcceptor;
+use tokio_rustls::StartHandshake;
 use tokio_util::sync::CancellationToken;
 
 use super::identity::ALPN;
@@ -56,22 +56,24 @@ impl Cluster {
         *all = all.clone().merge(routes.route_layer(from_fn_with_state(self.clone(), between_members)));
     }
 
-    /// Serves a TLS connection, if it is from a holder of the secret or a link, until it or the node ends.
-    pub async fn serve(&self, stream: TcpStream, shutdown: &CancellationToken) {
-        let Ok(from) = stream.peer_addr() else { return };
+    /// Whether a TLS connection is another node's or a link's, of whatever release, and not a client's.
+    pub fn is_node(start: &StartHandshake<TcpStream>) -> bool {
+        start.client_hello().alpn().is_some_and(|mut protocols| protocols.any(|it| it.starts_with(b"keyway-")))
+    }
+
+    /// Serves such a connection, if it is from a holder of the secret or a link, until it or the node ends.
+    pub async fn serve(&self, start: StartHandshake<TcpStream>, from: IpAddr, shutdown: &CancellationToken) {
         let mut settings = self.pool.settings.subscribe();
-        let excluded = async { while self.pool.admits(from.ip()) && settings.changed().await.is_ok() {} };
+        let excluded = async { while self.pool.admits(from) && settings.changed().await.is_ok() {} };
         tokio::select! {
             biased;
-            () = excluded => self.warn_once(format!("refused a node at {}, which --allow or --deny excludes", from.ip())),
-            () = self.converse(stream, from, shutdown) => {}
+            () = excluded => self.warn_once(format!("refused a node at {from}, which --allow or --deny excludes")),
+            () = self.converse(start, from, shutdown) => {}
         }
     }
 
-    async fn converse(&self, stream: TcpStream, from: SocketAddr, shutdown: &CancellationToken) {
+    async fn converse(&self, start: StartHandshake<TcpStream>, from: IpAddr, shutdown: &CancellationToken) {
         let patience = self.options.heartbeat * PATIENCE;
-        let hello = tokio::time::timeout(patience, LazyConfigAcceptor::new(Default::default(), stream));
-        let Some(Ok(Ok(start))) = shutdown.run_until_cancelled(hello).await else { return };
         let offers = |wanted| start.client_hello().alpn().is_some_and(|mut protocols| protocols.any(|it| it == wanted));
         let federation = self.federation.borrow().clone();
         if let Some(federation) = federation.filter(|_| offers(links::ALPN)) {
@@ -81,7 +83,7 @@ impl Cluster {
         let handshake = async {
             let accepted = start.into_stream(identity.server.clone()).await;
             if accepted.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::InvalidData) {
-                self.warn_once(format!("refused a node at {}, which has another cluster secret", from.ip()));
+                self.warn_once(format!("refused a node at {from}, which has another cluster secret"));
             }
             accepted.ok()
         };

@@ -14,7 +14,7 @@ use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub use body::BodyReader;
 pub use hosts::Hosts;
-pub(crate) use identity::{Identity, ring};
+pub(crate) use identity::Identity;
 pub use listen::Refusal;
 pub use peer::Peer;
 pub(crate) use peer::Pool;

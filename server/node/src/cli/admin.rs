@@ -18,7 +18,7 @@ const LISTED: usize = 16;
 
 #[derive(Args, Debug)]
 pub struct Target {
-    /// The node; KEYWAY_USER and KEYWAY_PASSWORD sign in
+    /// The node; KEYWAY_USER and KEYWAY_PASSWORD, or KEYWAY_TOKEN, sign in
     #[arg(long, default_value = "keyway://127.0.0.1:4412")]
     url: String,
 }
@@ -69,10 +69,12 @@ pub struct Status {
 
 pub(super) fn connect(url: &str) -> Result<(Node, api::Status)> {
     let config = super::config(url)?;
-    let (Some(user), Some(password)) = (&config.user, &config.password) else {
-        return Err(SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password"));
-    };
-    Node::connect(&config.hosts, user, password)
+    if [&config.password, &config.token, &config.tls_cert] == [&None; 3] {
+        return Err(
+            SqlState::NOT_AUTHENTICATED.error("set KEYWAY_PASSWORD to the administrator's password, or KEYWAY_TOKEN")
+        );
+    }
+    Node::connect(&config)
 }
 
 /// Retire a node

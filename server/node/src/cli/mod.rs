@@ -60,12 +60,18 @@ pub fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-/// A URL, with the environment's user and password where it has none. A password alone is the administrator's.
+/// A URL, with the environment's token, or else its user and password, where the URL itself cannot sign in.
+/// A password alone is the administrator's.
 fn config(url: &str) -> Result<Config> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     let mut config = Config::parse(url)?;
-    config.password = config.password.or_else(|| variable("KEYWAY_PASSWORD"));
-    config.user = config.user.or_else(|| variable("KEYWAY_USER"));
+    if config.user.is_none() && config.password.is_none() && config.tls_cert.is_none() {
+        config.token = config.token.or_else(|| variable("KEYWAY_TOKEN"));
+    }
+    if config.token.is_none() && config.tls_cert.is_none() {
+        config.password = config.password.or_else(|| variable("KEYWAY_PASSWORD"));
+        config.user = config.user.or_else(|| variable("KEYWAY_USER"));
+    }
     config.user = config.user.or_else(|| config.password.as_ref().map(|_| Users::ADMIN.into()));
     Ok(config)
 }

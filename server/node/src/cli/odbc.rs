@@ -33,7 +33,7 @@ struct Install {
     /// The data source's name; one of that name is replaced
     #[arg(long, default_value = "keyway", value_name = "NAME")]
     dsn: String,
-    /// Its nodes, tablespace, user and options; never a password
+    /// Its nodes, tablespace, user and options; never a password or a token
     #[arg(long, default_value = "keyway://127.0.0.1:4412")]
     url: String,
     /// For all users, which takes root
@@ -88,11 +88,17 @@ impl Install {
                 "a DSN's name is up to {LONGEST_DSN} letters, digits, `_`, `-`, `.` and spaces"
             )));
         }
-        let (config, default) = (Config::parse(&self.url)?, Config::default());
-        if config.password.is_some() {
-            return Err(invalid(
-                "a DSN is a plain text file: leave the password out, and give it when connecting".into(),
-            ));
+        let (mut config, default) = (Config::parse(&self.url)?, Config::default());
+        // Programs that use the DSN run in other folders.
+        for file in [&mut config.tls_ca, &mut config.tls_cert, &mut config.tls_key].into_iter().flatten() {
+            let path = std::path::absolute(&*file).map_err(|cause| Error::io(&*file, cause))?;
+            *file = path.to_string_lossy().into();
+        }
+        if let Some(secret) = Config::OPTIONS.iter().find(|it| it.is_secret && config.get(it.name).is_some()) {
+            let name = secret.name;
+            return Err(invalid(format!(
+                "a DSN is a plain text file: leave the {name} out, and give it when connecting"
+            )));
         }
         if config.key.len() > 1 {
             return Err(invalid("a DSN holds one `key`: leave them out, or give them when connecting".into()));

@@ -13,6 +13,7 @@ use keyway_protocol::{Result, SqlState};
 
 use super::admin::parse_size;
 use crate::server::{DBLINK_CIDS, LISTEN, NAME, PLAN_CACHE, Running, ServerOptions};
+use crate::tls::{Plaintext, TlsOptions};
 
 /// Run a node until it is interrupted
 ///
@@ -44,6 +45,21 @@ pub struct Serve {
     /// A SQL script to run as the administrator at the first start, before any client is taken
     #[arg(long, value_name = "FILE")]
     init: Option<PathBuf>,
+    /// A PEM file with the node's certificate and its issuers' [default: one that the node makes and keeps]
+    #[arg(long, value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+    /// A PEM file with the key of --tls-cert, unless that holds it too
+    #[arg(long, value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+    /// A PEM file of the authorities whose certificates sign in as the user of their common name
+    #[arg(long, value_name = "FILE")]
+    tls_client_ca: Option<PathBuf>,
+    /// From where clients may connect without TLS
+    #[arg(long, value_name = "FROM", value_enum, default_value_t)]
+    plaintext: Plaintext,
+    /// More names of this node, for its own certificate and for HTTP without TLS
+    #[arg(long = "host-name", value_name = "NAME", value_delimiter = ',')]
+    host_names: Vec<String>,
     /// Nodes of the cluster, each tried until it answers
     #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = parse_address)]
     join: Vec<String>,
@@ -96,16 +112,27 @@ impl Serve {
             dblink_cids: self.dblink_cids,
             admin_password,
             init: self.init,
+            tls: TlsOptions {
+                certificate: self.tls_cert,
+                key: self.tls_key,
+                client_ca: self.tls_client_ca,
+                plaintext: self.plaintext,
+                host_names: self.host_names,
+            },
             cluster,
         })?;
         server.follow_settings(move |settings| set_log_level(settings.log_level));
         if password_file.exists() {
             tracing::info!("the password of user {} is in {}", Users::ADMIN, password_file.display());
         }
-        if !server.address().ip().is_loopback() {
-            tracing::warn!("other machines can reach this node, and clients' passwords and rows travel unencrypted");
+        let is_reachable = !server.address().ip().is_loopback();
+        if is_reachable && self.plaintext == Plaintext::Anywhere {
+            tracing::warn!("other machines can reach this node, and it takes passwords and sends rows without TLS");
         }
-        let ready = format!("Keyway {} node {name} listening on {}", env!("CARGO_PKG_VERSION"), server.address());
+        let mut ready = format!("Keyway {} node {name} listening on {}", env!("CARGO_PKG_VERSION"), server.address());
+        if is_reachable || self.plaintext == Plaintext::Never {
+            ready += &format!("\nClients verify it with tls_fingerprint={}", server.fingerprint());
+        }
         server.serve_until_signal(|| _ = writeln!(std::io::stdout(), "{ready}"))
     }
 }

@@ -1,6 +1,7 @@
 //! The node's HTTP paths.
 
 mod admin;
+mod guard;
 mod links;
 mod query;
 mod sign_in;
@@ -20,6 +21,7 @@ use keyway_protocol::frame::{CANCEL_PATH, NODE_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
 
+pub(crate) use self::guard::guard;
 pub(crate) use self::links::LinkOrder;
 use crate::node::Node;
 

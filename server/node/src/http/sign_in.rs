@@ -2,24 +2,77 @@
 
 use std::sync::Arc;
 
-use axum::http::HeaderMap;
 use axum::http::header::AUTHORIZATION;
+use axum::http::{HeaderMap, HeaderValue};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use keyway_catalog::Rights;
 use keyway_engine::User;
-use keyway_protocol::{Result, SqlState};
+use keyway_protocol::{Result, SqlState, fold};
 
+use crate::door::Caller;
 use crate::node::Node;
 
+/// Of the header, which is held while its password waits to be checked.
+const LONGEST: usize = 16 << 10;
+
+tokio::task_local! {
+    /// Set while a client's request is served.
+    pub(super) static CALLER: Arc<Caller>;
+}
+
+enum Credentials {
+    Password { name: String, password: String },
+    Token(String),
+}
+
 /// Nobody, for a request without credentials. Wrong ones are an error even where none are needed.
+/// A password or a token stands over the connection's certificate.
 pub(super) async fn user(node: &Arc<Node>, headers: &HeaderMap) -> Result<User> {
-    let Some(header) = headers.get(AUTHORIZATION) else { return Ok(User::Anonymous) };
-    let basic = || {
-        let (_, encoded) =
-            header.to_str().ok()?.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"))?;
-        let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
-        decoded.split_once(':').map(|(name, password)| (name.to_owned(), password.to_owned()))
+    let (caller, credentials) = (CALLER.get(), headers.get(AUTHORIZATION).map(Credentials::read).transpose()?);
+    let rights = match (credentials, &caller.certified) {
+        (None, None) => return Ok(User::Anonymous),
+        (None, Some(certified)) => by_certificate(node, certified, certified)?,
+        // Many tools insist on a user's name.
+        (Some(Credentials::Password { name, password }), Some(certified)) if password.is_empty() => {
+            by_certificate(node, certified, &name)?
+        }
+        (Some(Credentials::Password { name, password }), _) => {
+            let is_right = node.passwords.check(caller.address, &name, &password).await;
+            let rights = node.users.rights(&name).filter(|_| is_right);
+            rights.ok_or_else(|| SqlState::WRONG_PASSWORD.error("the user or the password is wrong"))?
+        }
+        // It is too long to be guessed, so nothing is slowed.
+        (Some(Credentials::Token(token)), _) => (node.users.user_of_token(&token))
+            .ok_or_else(|| SqlState::WRONG_PASSWORD.error("the token is wrong, has expired or was dropped"))?,
     };
-    let (name, password) =
-        basic().ok_or_else(|| SqlState::NOT_AUTHENTICATED.error("sign in with HTTP Basic authentication"))?;
-    node.authenticate(name, password).await
+    Ok(User::Named(rights.name))
+}
+
+fn by_certificate(node: &Node, certified: &str, claimed: &str) -> Result<Rights> {
+    let refuse = |why| SqlState::NOT_AUTHENTICATED.error(format!("the certificate is for {certified:?}, {why}"));
+    if fold(certified) != fold(claimed) {
+        return Err(refuse("and no other user signs in with it"));
+    }
+    node.users.rights(certified).ok_or_else(|| refuse("who is no user"))
+}
+
+impl Credentials {
+    fn read(header: &HeaderValue) -> Result<Credentials> {
+        if header.len() > LONGEST {
+            let message = format!("a user and password, or a token, take at most {} KB", LONGEST >> 10);
+            return Err(SqlState::NOT_AUTHENTICATED.error(message));
+        }
+        let read = || match header.to_str().ok()?.split_once(' ')? {
+            (scheme, token) if scheme.eq_ignore_ascii_case("bearer") => Some(Credentials::Token(token.trim().into())),
+            (scheme, encoded) if scheme.eq_ignore_ascii_case("basic") => {
+                let decoded = String::from_utf8(BASE64_STANDARD.decode(encoded.trim()).ok()?).ok()?;
+                let (name, password) = decoded.split_once(':')?;
+                Some(Credentials::Password { name: name.into(), password: password.into() })
+            }
+            _ => None,
+        };
+        read().ok_or_else(|| {
+            SqlState::NOT_AUTHENTICATED.error("sign in with HTTP Basic authentication, or a Bearer token")
+        })
+    }
 }

@@ -6,11 +6,8 @@ use axum::extract::{Query, Request, State};
 use axum::http::header::{CONNECTION, UPGRADE};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
-use hyper_util::rt::TokioIo;
-use hyper_util::server::conn::auto::upgrade::downcast;
 use keyway_engine::{Session, SessionOptions};
 use keyway_protocol::{Result, SqlState, frame};
-use tokio::net::TcpStream;
 
 use super::{Failure, partial_deadline, sign_in};
 use crate::node::Node;
@@ -33,10 +30,8 @@ pub(super) async fn session(
     let upgrade = hyper::upgrade::on(&mut request);
     let session = open(&node, options, request.headers()).await;
     node.clone().tasks.spawn(async move {
-        if let Ok(Ok(parts)) = upgrade.await.map(downcast::<TokioIo<TcpStream>>)
-            && let Ok(stream) = parts.io.into_inner().into_std()
-        {
-            crate::session::serve(node, session, Box::new(stream), &parts.read_buf).await;
+        if let Some((stream, unread)) = upgrade.await.ok().and_then(crate::session::stream::of) {
+            crate::session::serve(node, session, stream, &unread).await;
         }
     });
     Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, frame::UPGRADE)]).into_response())

@@ -1,7 +1,7 @@
 //! A session's socket, and the frames on their way through it.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,23 +10,13 @@ use keyway_protocol::{Error, Result};
 use parking_lot::Mutex;
 
 use super::pulse::Wire;
+use super::stream::Stream;
 
 /// No read or write waits longer, so that a session notices a cancel or a shutdown.
 const TICK: Duration = Duration::from_millis(200);
 const SMALL_BUFFER: usize = 4 << 10;
 /// Output is sent once it is this long, even if more could be made.
 const FULL_OUTPUT: usize = 64 << 10;
-
-/// Bytes over a blocking socket: as they are, or through a wrapper such as TLS.
-pub(crate) trait Stream: Read + Write + Send {
-    fn socket(&self) -> &TcpStream;
-}
-
-impl Stream for TcpStream {
-    fn socket(&self) -> &TcpStream {
-        self
-    }
-}
 
 pub(super) struct Link {
     pub wire: Arc<Mutex<Wire>>,

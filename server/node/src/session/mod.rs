@@ -7,6 +7,7 @@ mod link;
 mod pulse;
 mod results;
 mod standing;
+pub(crate) mod stream;
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -17,10 +18,11 @@ use keyway_engine::Session;
 use keyway_protocol::frame::{Hold, Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
 
-use self::link::{Link, Output, Stream};
+use self::link::{Link, Output};
 pub(crate) use self::pulse::Pulse;
 use self::results::Results;
 use self::standing::Briefing;
+use self::stream::Stream;
 use crate::node::{Node, SHUTDOWN_GRACE};
 use crate::topology;
 

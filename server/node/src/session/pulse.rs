@@ -9,7 +9,7 @@ use std::time::Duration;
 use keyway_protocol::frame::Reply;
 use parking_lot::Mutex;
 
-use super::link::Stream;
+use super::stream::Stream;
 
 /// A session that has been away from its socket for two of these is spoken for.
 const BEAT: Duration = Duration::from_millis(100);

@@ -202,19 +202,10 @@ fn all_nodes_come_to_one_password_and_a_changed_one_reaches_them() {
     assert!(!signs_in(&first, PASSWORD));
 }
 
-/// It runs itself again in a network namespace of its own, which no multicast leaves.
 #[test]
 fn nodes_that_are_told_to_discover_find_those_with_their_secret() {
-    const INSIDE: &str = "KEYWAY_TEST_NAMESPACE";
-    if std::env::var_os(INSIDE).is_none() {
-        let network =
-            "ip link set lo up && ip link set lo multicast on && ip route add 224.0.0.0/4 dev lo && exec \"$@\"";
-        let mut inside = Command::new("unshare");
-        inside.args(["--map-root-user", "--net", "sh", "-c", network, "sh"]).arg(std::env::current_exe().unwrap());
-        let output =
-            inside.args(["--exact", std::thread::current().name().unwrap()]).env(INSIDE, "1").output().unwrap();
-        let printed = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
-        return assert!(printed.contains("1 passed"), "{printed}");
+    if !keyway_tests::is_in_own_network("ip link set lo multicast on && ip route add 224.0.0.0/4 dev lo") {
+        return;
     }
     let silent = member("silent", &[]);
     let stranger = member_as(with("KEYWAY_CLUSTER_SECRET", "another secret, as long"), "stranger", &["--discover"]);

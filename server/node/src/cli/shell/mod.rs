@@ -25,7 +25,7 @@ use table::Table;
 /// Run SQL, at a prompt or from a script
 #[derive(Args, Debug)]
 pub struct Sql {
-    /// keyway://HOST:PORT/TABLESPACE; KEYWAY_USER and KEYWAY_PASSWORD sign in
+    /// keyway://HOST:PORT/TABLESPACE; KEYWAY_USER and KEYWAY_PASSWORD, or KEYWAY_TOKEN, sign in
     #[arg(default_value = "keyway://127.0.0.1:4412")]
     url: String,
     /// Run these statements and exit; may be repeated

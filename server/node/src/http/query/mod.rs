@@ -9,7 +9,7 @@ use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::Version;
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
 use futures::{Stream, StreamExt, stream};
@@ -41,7 +41,7 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
     let statement = request::read(&head, body).await;
     node.cluster.ready().await?;
     let (user, statement) = (sign_in::user(&node, &head.headers).await?, statement?);
-    let headers = [(CONTENT_TYPE, statement.format.content_type()), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    let headers = [(CONTENT_TYPE, statement.format.content_type())];
     let can_stream = head.version >= Version::HTTP_11;
     let holds_back = !can_stream || statement.partial && !matches!(statement.format, Format::Json);
 

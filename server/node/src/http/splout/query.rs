@@ -7,7 +7,7 @@ use std::time::Instant;
 use arrow::array::RecordBatch;
 use axum::extract::{Path, Query as Url, State};
 use axum::http::HeaderMap;
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use keyway_engine::SessionOptions;
@@ -80,7 +80,7 @@ async fn answer(node: Arc<Node>, tablespace: String, headers: HeaderMap, request
         json!(error)
     );
     let body = [b"{\"result\":", rows.trim_ascii_end(), rest.as_bytes()].concat();
-    ([(CONTENT_TYPE, "application/json;charset=UTF-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")], body).into_response()
+    ([(CONTENT_TYPE, "application/json;charset=UTF-8")], body).into_response()
 }
 
 /// Gives the rows, and the partition if only one was read.

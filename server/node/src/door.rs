@@ -1,0 +1,74 @@
+//! Sorts the connections of the one port: other nodes from clients, and TLS from plain text.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::server::conn::auto;
+use keyway_cluster::Cluster;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, timeout_at};
+use tokio_rustls::LazyConfigAcceptor;
+
+use crate::node::Node;
+use crate::{http, tls};
+
+/// The first byte of a connection that begins with TLS.
+const TLS_HANDSHAKE: u8 = 0x16;
+/// How long a new connection may take to send its first byte, and to end its TLS handshake.
+const GREETING: Duration = Duration::from_secs(30);
+
+/// What a connection shows of its client.
+pub(crate) struct Caller {
+    pub address: IpAddr,
+    pub has_tls: bool,
+    /// The user that its verified certificate names.
+    pub certified: Option<String>,
+}
+
+/// Serves a connection until it ends or becomes a session.
+pub(crate) async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) -> Option<()> {
+    let (deadline, mut first) = (Instant::now() + GREETING, [0]);
+    let address = stream.peer_addr().ok()?.ip().to_canonical();
+    in_time(&node, deadline, stream.peek(&mut first)).await?;
+    if first != [TLS_HANDSHAKE] {
+        return speak_http(stream, Caller { address, has_tls: false, certified: None }, routes, node).await;
+    }
+    // On the heap, so that plain connections need no room for it.
+    Box::pin(async {
+        let start = in_time(&node, deadline, LazyConfigAcceptor::new(Default::default(), stream)).await?;
+        if Cluster::is_node(&start) {
+            node.cluster.serve(start, address, &node.shutdown).await;
+            return Some(());
+        }
+        let stream = in_time(&node, deadline, start.into_stream(node.tls.config())).await?;
+        let caller = Caller { address, has_tls: true, certified: tls::certified_name(stream.get_ref().1) };
+        speak_http(stream, caller, routes, node).await
+    })
+    .await
+}
+
+async fn in_time<T>(node: &Node, deadline: Instant, step: impl Future<Output = std::io::Result<T>>) -> Option<T> {
+    node.shutdown.run_until_cancelled(timeout_at(deadline, step)).await?.ok()?.ok()
+}
+
+/// HTTP/1 or HTTP/2.
+async fn speak_http<S>(stream: S, caller: Caller, routes: Router, node: Arc<Node>) -> Option<()>
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let (caller, shutdown) = (Arc::new(caller), node.shutdown.clone());
+    let service = service_fn(move |request| http::guard(node.clone(), caller.clone(), routes.clone(), request));
+    let mut http = auto::Builder::new(TokioExecutor::new());
+    http.http1().timer(TokioTimer::new());
+    let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));
+    if let Some(ended) = shutdown.run_until_cancelled(&mut connection).await {
+        return ended.ok();
+    }
+    connection.as_mut().graceful_shutdown();
+    connection.await.ok()
+}
