@@ -6,7 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use crate::definition::{self, Definition};
+use crate::definition::{self, Access, Definition};
 use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
@@ -31,6 +31,8 @@ pub enum Command {
     /// Sets the session's `dblink_secret` to the statement's one slot, or clears it if there is none.
     SetSecret,
     Define(Box<Definition>),
+    /// Changes users, roles, tokens or grants.
+    Access(Box<Access>),
 }
 
 /// In the command's query, `$n` stands for slot `n`, from 1: every parameter, and every lifted literal.
@@ -47,11 +49,15 @@ impl Statement {
     }
 
     pub(crate) fn parse_within(&self, nesting: usize) -> Result<Parsed> {
-        let is_secret = || dblink::is_named(&self.tokens) || definition::names_connection(&self.tokens);
+        let is_secret = || dblink::is_named(&self.tokens) || definition::may_hold_password(&self.tokens);
         let hide = |error| if is_secret() { dblink::discreet(error) } else { error };
         if let Some(text) = &self.definition {
-            let read = parse_with(&self.tokens, nesting, |parser| definition::read(parser, text)).map_err(hide)??;
-            return Ok(Parsed { command: Command::Define(read.into()), lifted: vec![false; self.slots().len()] });
+            let read = |parser: &mut Parser| match definition::is_access(&self.tokens) {
+                true => Ok(definition::read_access(parser, text)?.map(|read| Command::Access(read.into()))),
+                false => Ok(definition::read(parser, text)?.map(|read| Command::Define(read.into()))),
+            };
+            let command = parse_with(&self.tokens, nesting, read).map_err(hide)??;
+            return Ok(Parsed { command, lifted: vec![false; self.slots().len()] });
         }
         let mut command = parse_with(&self.tokens, nesting, command).map_err(hide)??;
         let mut lifted = vec![false; self.slots().len()];
@@ -122,7 +128,7 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         MERGE | COPY => {
             return refuse(SqlState::NOT_SUPPORTED, "rows are changed by INSERT, UPDATE, DELETE and TRUNCATE");
         }
-        SET | SHOW | GRANT | REVOKE | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
+        SET | SHOW | SAVEPOINT | RELEASE | PREPARE | EXECUTE | DECLARE | USE | DESCRIBE => {
             return refuse(SqlState::NOT_SUPPORTED, "Keyway runs queries, CALL, EXPLAIN, BEGIN, COMMIT and ROLLBACK");
         }
         EXPLAIN if parser.peek_token().to_string().eq_ignore_ascii_case("route") => {

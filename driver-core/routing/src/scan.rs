@@ -48,7 +48,10 @@ pub struct Statement {
 
 impl Statement {
     pub fn scan(sql: &str) -> Result<Statement> {
-        let may_hold_secret = || dblink::may_hold_secret(sql) || sql.to_ascii_lowercase().contains("connection");
+        let may_hold_secret = || {
+            dblink::may_hold_secret(sql)
+                || ["connection", "password"].iter().any(|word| sql.to_ascii_lowercase().contains(word))
+        };
         Statement::read(sql, false).map_err(|error| if may_hold_secret() { dblink::discreet(error) } else { error })
     }
 
@@ -131,7 +134,9 @@ impl Statement {
     /// Its text without its prefix and comments, and with `?` for each value, since any may be a password.
     pub fn masked(&self) -> String {
         let (mut text, mut end) = (String::new(), None);
-        for TokenWithSpan { token, span } in &self.tokens {
+        // After a mistake, a password may be any word.
+        let is_garbled = definition::may_hold_password(&self.tokens) && self.parse().is_err();
+        for TokenWithSpan { token, span } in self.tokens.iter().take(if is_garbled { 2 } else { usize::MAX }) {
             text.extend(end.replace(span.end).filter(|end| *end != span.start).map(|_| ' '));
             match token {
                 Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => text.push('?'),

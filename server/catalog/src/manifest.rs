@@ -7,7 +7,7 @@ use keyway_protocol::{Column, MAX_PRECISION, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
 
 use crate::Checksum;
-use crate::definition::{Connection, Created, Source};
+use crate::definition::{Connection, Created, Source, TablePolicy};
 
 /// The format of the manifests that this program reads and writes.
 pub const FORMAT: u32 = 1;
@@ -32,6 +32,8 @@ pub struct Manifest {
     pub functions: Vec<View>,
     #[serde(default)]
     pub default_connection: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<TablePolicy>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +125,7 @@ impl Manifest {
             views,
             functions: Vec::new(),
             default_connection: None,
+            policies: Vec::new(),
         }
     }
 

@@ -113,6 +113,7 @@ impl<'a> Plan<'a> {
             views: views.iter().map(Into::into).collect(),
             functions: self.tablespace.functions.iter().map(Into::into).collect(),
             default_connection: self.tablespace.default_connection.clone(),
+            policies: self.tablespace.policies.clone(),
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Checks that a deploy's views and functions can be planned against the tables that they will meet.
+//! Checks that a deploy's views, functions and policies can be planned against the tables that they will meet.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -32,7 +32,11 @@ pub(crate) fn check(plans: &[Plan], node: &Node) -> Result<()> {
         (fold(&plan.tablespace.name), relations(&plan.tablespace.name, plan.tables(), views, functions))
     };
     let known = RefCell::new(plans.iter().map(planned).collect());
-    for Plan { tablespace, .. } in plans {
+    for plan @ Plan { tablespace, .. } in plans {
+        for (table, columns) in plan.tables() {
+            let mut policies = tablespace.policies.iter().filter(|policy| policy.table == table);
+            policies.try_for_each(|policy| keyway_engine::check_policy(policy, columns))?;
+        }
         let scope = Scope { tablespace: &tablespace.name, known: &known, node };
         for function in &tablespace.functions {
             keyway_dialect::check_function(&function.name, &function.sql, &scope)

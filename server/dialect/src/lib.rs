@@ -41,7 +41,7 @@ pub use crate::codec::{
 pub use crate::error::{error, external};
 pub use crate::functions::ALIASES;
 pub use crate::functions::{Computation, computation};
-pub use crate::rules::BarrierExec;
+pub use crate::rules::{BarrierExec, scan_filters};
 pub use crate::value::{scalar, schema};
 
 /// What is known of a placeholder when its statement is planned.

@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use keyway_catalog::{Catalog, Checksum};
+use keyway_catalog::{Catalog, Checksum, Users};
 use keyway_dialect::Settings;
 use keyway_protocol::{Result, SqlState};
 use keyway_routing::Statement;
 use parking_lot::RwLock;
 use tokio::runtime::Handle;
 
+use crate::access::Policy;
 use crate::cache::Cache;
 use crate::ddl::Journal;
-use crate::epoch::Epoch;
+use crate::epoch::{Epoch, Terms};
 use crate::federation::{Directory, Federation};
 use crate::live::Site;
 use crate::memory::Memory;
@@ -55,6 +56,8 @@ pub struct Engine {
     own: Arc<Own>,
     pub(crate) journal: Arc<Journal>,
     pub(crate) catalog: Arc<Catalog>,
+    pub(crate) users: Arc<Users>,
+    pub(crate) policy: OnceLock<Arc<dyn Policy>>,
     epoch: RwLock<Arc<Epoch>>,
     runtime: Arc<RuntimeEnv>,
     workers: Workers,
@@ -71,7 +74,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(catalog: Arc<Catalog>, options: EngineOptions) -> Result<Arc<Engine>> {
+    pub fn new(catalog: Arc<Catalog>, users: Arc<Users>, options: EngineOptions) -> Result<Arc<Engine>> {
         let disk = DiskManagerBuilder::default()
             .with_mode(DiskManagerMode::Directories(vec![options.spill_folder.clone()]))
             .with_max_temp_directory_size(u64::MAX)
@@ -91,11 +94,13 @@ impl Engine {
         // A source that is slow to give its columns does not keep the node from starting.
         _ = workers.handle().block_on(async { tokio::time::timeout(FIRST_READ, read).await });
         workers.handle().spawn(follow);
+        let (deployed, own_files) = (catalog.snapshot(), own.snapshot());
         let engine = Arc::new(Engine {
             journal: Journal::open(options.own_folder.join(".pending"))?,
             epoch: RwLock::new(Epoch::new(
-                &catalog.snapshot(),
-                &own.snapshot(),
+                &deployed,
+                &own_files,
+                Terms::new(&deployed, &own_files, users.number()),
                 Default::default(),
                 None,
                 options.plan_cache,
@@ -112,6 +117,8 @@ impl Engine {
             directory: RwLock::default(),
             directories: AtomicU64::new(0),
             catalog,
+            users,
+            policy: OnceLock::new(),
             runtime,
             options,
         });
@@ -159,7 +166,7 @@ impl Engine {
     pub fn close(&self) {
         self.workers.stop();
         let (deployed, own) = Default::default();
-        *self.epoch.write() = Epoch::new(&deployed, &own, Default::default(), None, 0, &self.site);
+        *self.epoch.write() = Epoch::new(&deployed, &own, Terms::default(), Default::default(), None, 0, &self.site);
         self.catalog.unlock();
     }
 
@@ -174,25 +181,26 @@ impl Engine {
             return known;
         }
         let mut epoch = self.epoch.write();
-        let (snapshot, own) = (self.catalog.snapshot(), self.own.snapshot());
+        let (snapshot, own, users) = (self.catalog.snapshot(), self.own.snapshot(), self.users.number());
         let directory = self.directory.read();
         let directory = (self.directories.load(Ordering::Acquire), directory.clone());
-        if epoch.number != snapshot.epoch + own.number + directory.0 {
-            *epoch = Epoch::new(&snapshot, &own, directory, Some(&epoch), self.options.plan_cache, &self.site);
+        if epoch.number != snapshot.epoch + own.number + directory.0 + users {
+            let terms = Terms::new(&snapshot, &own, users);
+            *epoch = Epoch::new(&snapshot, &own, terms, directory, Some(&epoch), self.options.plan_cache, &self.site);
         }
         epoch.clone()
     }
 
-    /// The versions that an epoch holds, with the node's own catalog as it is now. `None` if that has not changed.
-    pub(crate) fn with_own_catalog(&self, held: &Epoch) -> Option<Arc<Epoch>> {
-        let (deployed, own_number) = &held.basis;
-        let now = (*own_number != self.own.number()).then(|| self.epoch())?;
+    /// The versions that an epoch holds, on the present [`Terms`]. `None` if those have not changed.
+    pub(crate) fn on_present_terms(&self, held: &Epoch) -> Option<Arc<Epoch>> {
+        let (deployed, terms) = &held.basis;
+        let now = (!self.is_current(held)).then(|| self.epoch()).filter(|now| now.basis.1 != *terms)?;
         if now.basis.0.epoch == deployed.epoch {
             return Some(now);
         }
         let (directory, plans) =
             ((self.directories.load(Ordering::Acquire), now.directory.clone()), self.options.plan_cache);
-        Some(Epoch::new(deployed, &self.own.snapshot(), directory, Some(&now), plans, &self.site))
+        Some(Epoch::new(deployed, &self.own.snapshot(), now.basis.1.clone(), directory, Some(&now), plans, &self.site))
     }
 
     /// `key` stands for the settings.
@@ -206,7 +214,7 @@ impl Engine {
     }
 
     pub(crate) fn epoch_number(&self) -> u64 {
-        self.catalog.epoch() + self.own.number() + self.directories.load(Ordering::Acquire)
+        self.catalog.epoch() + self.own.number() + self.users.number() + self.directories.load(Ordering::Acquire)
     }
 
     /// A table of any version that this node has, current or not.

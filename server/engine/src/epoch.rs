@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use keyway_catalog::definition::{Connection, Source, nearest};
+use keyway_catalog::definition::{Connection, Source, TablePolicy, nearest};
 use keyway_catalog::manifest::{self, Manifest};
-use keyway_catalog::{Snapshot, Version};
+use keyway_catalog::{Level, Right, Snapshot, Version};
 use keyway_connectors::Connector;
 use keyway_protocol::frame::Switch;
-use keyway_protocol::key::{TableMap, TablespaceMap};
+use keyway_protocol::key::{Scheme, TableMap, TablespaceMap};
 use keyway_protocol::{Error, Result, SqlState, fold};
 
 use crate::access::User;
@@ -16,7 +16,7 @@ use crate::cache::Cache;
 use crate::federation::Directory;
 use crate::live::{Connections, LiveTable, Site};
 use crate::own::{OwnSnapshot, merge};
-use crate::plan::Pool;
+use crate::plan::{Pool, Scope};
 use crate::scan::StoredTable;
 
 /// The nodes that hold a partition of the table at some place in a version; `None` from a node that is alone.
@@ -25,8 +25,8 @@ pub(crate) type Holders<'a> = &'a dyn Fn(&Version, usize, u32) -> Option<Vec<u32
 /// A query holds one epoch from start to end, and a transaction the deployed versions of one.
 pub(crate) struct Epoch {
     pub number: u64,
-    /// What is deployed, and the number of the node's own catalog.
-    pub basis: (Arc<Snapshot>, u64),
+    /// What is deployed, and the rest.
+    pub basis: (Arc<Snapshot>, Terms),
     pub plans: Cache<Pool>,
     pub site: Arc<Site>,
     /// By tablespace, why the present content of the node's own file is not served.
@@ -37,6 +37,24 @@ pub(crate) struct Epoch {
     local: BTreeMap<String, Arc<Tablespace>>,
     damaged: BTreeMap<String, Error>,
     switches: Vec<Switch>,
+}
+
+/// What comes into force at once, also in a transaction that holds earlier versions.
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Terms {
+    /// The numbers of the node's own catalog, and of its users.
+    own: u64,
+    users: u64,
+    /// Of the latest deployed versions, by folded tablespace.
+    pub policies: Arc<BTreeMap<String, Vec<TablePolicy>>>,
+}
+
+impl Terms {
+    pub fn new(latest: &Snapshot, own: &OwnSnapshot, users: u64) -> Terms {
+        let policies = latest.tablespaces.iter().map(|(name, it)| (name.clone(), it.manifest.policies.clone()));
+        let policies = Arc::new(policies.filter(|(_, policies)| !policies.is_empty()).collect());
+        Terms { own: own.number, users, policies }
+    }
 }
 
 /// A deployed version, the node's own file of that name, or both.
@@ -60,6 +78,7 @@ impl Epoch {
     pub fn new(
         snapshot: &Arc<Snapshot>,
         own: &OwnSnapshot,
+        terms: Terms,
         (directories, directory): (u64, Arc<Directory>),
         previous: Option<&Epoch>,
         plans: usize,
@@ -79,12 +98,12 @@ impl Epoch {
         let damaged: BTreeMap<_, _> =
             unread.chain(&snapshot.damaged).map(|(name, damage)| (name.clone(), damage.clone())).collect();
         let tablespaces = with_foreign(&local, &directory, &damaged, site);
-        let (number, problems) = (snapshot.epoch + own.number + directories, own.problems.clone());
+        let (number, problems) = (snapshot.epoch + own.number + directories + terms.users, own.problems.clone());
         let records = snapshot.histories.iter().map(|(name, history)| (name.clone(), history.record.clone()));
         let switches =
             records.map(|(tablespace, it)| Switch { tablespace, counter: it.counter, node: it.node }).collect();
         let (plans, site) = (Cache::new(plans), site.clone());
-        let basis = (snapshot.clone(), own.number);
+        let basis = (snapshot.clone(), terms);
         Arc::new(Epoch { number, basis, plans, site, problems, directory, tablespaces, local, damaged, switches })
     }
 
@@ -128,7 +147,7 @@ impl Epoch {
         self.tablespaces.values().map(Arc::as_ref).filter(|tablespace| user.may_read(tablespace.manifest()))
     }
 
-    /// Without a password, a closed tablespace and a missing one look the same.
+    /// A closed tablespace and a missing one look the same.
     pub fn tablespace(&self, user: &User, name: &str) -> Result<&Tablespace> {
         if let Some(found) = self.readable(user, &fold(name)) {
             return Ok(found);
@@ -140,6 +159,10 @@ impl Epoch {
                 "there is no public tablespace {name:?}, and any other needs a user and password{hint}"
             )),
             _ if let Some(damage) = self.damaged.get(&fold(name)).filter(|_| user.may_reach(name)) => damage.clone(),
+            User::Named(_) if !user.may_reach(name) => {
+                let refusal = user.lacks(&Right::data(Level::Read, name, None));
+                refusal.state().error(format!("{refusal}, or there is no such tablespace{hint}"))
+            }
             _ => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
         })
     }
@@ -255,6 +278,7 @@ impl Tablespace {
         Some(self.tables[index].get_or_init(|| Arc::new(StoredTable::new(version.clone(), index))))
     }
 
+    /// Whoever may read it. Statements go through [`Scope::live_table`].
     pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
         self.check(name)?;
         let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
@@ -290,17 +314,28 @@ impl Tablespace {
         self.connections.get(name)
     }
 
-    pub fn map(&self, holders: Holders) -> TablespaceMap {
-        let tables = self.manifest().tables.iter().enumerate().map(|(place, table)| TableMap {
-            name: table.name.clone(),
-            columns: table.columns.clone(),
-            key: table.key_columns().cloned().collect(),
-            scheme: table.scheme.clone(),
-            holders: (0..if table.key.is_empty() { 0 } else { table.scheme.partitions() })
-                .map_while(|partition| holders(self.version.as_ref()?, place, partition))
-                .collect(),
+    /// Without the tables whose routes a policy keeps from the user, for which a driver asks any node.
+    pub fn map(&self, scope: &Scope, holders: Holders) -> TablespaceMap {
+        let manifest = self.manifest();
+        let tables = manifest.tables.iter().zip(manifest.outlines()).enumerate();
+        let tables = tables.filter_map(|(place, (table, outline))| {
+            let (guard, mut columns) = (scope.guard(manifest, outline).ok()?, table.columns.clone());
+            if let Some(guard) = guard {
+                (!guard.secrecy(matches!(table.scheme, Scheme::Hash { .. })).route).then_some(())?;
+                guard.widen(&mut columns);
+            }
+            Some(TableMap {
+                name: table.name.clone(),
+                columns,
+                key: table.key_columns().cloned().collect(),
+                scheme: table.scheme.clone(),
+                holders: (0..if table.key.is_empty() { 0 } else { table.scheme.partitions() })
+                    .map_while(|partition| holders(self.version.as_ref()?, place, partition))
+                    .collect(),
+            })
         });
         let views = self.version.iter().flat_map(|version| &version.manifest.views);
+        let views = views.filter(|view| scope.user.may(Level::Read, manifest, Some(&view.name)));
         let views = views.map(|view| (view.name.clone(), view.sql.clone())).collect();
         let built_in = keyway_dialect::function_names().chain(keyway_dialect::ALIASES.iter().map(|(alias, _)| *alias));
         let deployed = self.version.iter().flat_map(|version| &version.manifest.functions);

@@ -10,7 +10,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, displayable, execute_stream};
 use futures::TryStreamExt;
 use keyway_dialect::{error, external};
-use keyway_protocol::{Column, Result, Type};
+use keyway_protocol::{Column, Result, SqlState, Type};
 
 use crate::answer::{Answer, Heading};
 use crate::live::LiveExec;
@@ -30,7 +30,8 @@ pub(crate) fn route_heading() -> Arc<Heading> {
 }
 
 /// One row for each operator. With `analyze` the query is run first, and the rows show what each one did.
-pub(crate) fn plan(plan: Plan, analyze: bool) -> Answer {
+pub(crate) fn plan(plan: Plan, analyze: bool) -> Result<Answer> {
+    refuse_if(plan.bindings.secrecy().plan, "plan")?;
     let (root, context) = (plan.root.clone(), plan.context.clone());
     let lines = async move {
         if analyze {
@@ -46,7 +47,12 @@ pub(crate) fn plan(plan: Plan, analyze: bool) -> Answer {
         };
         Ok(vec![Arc::new(StringArray::from(text.lines().collect::<Vec<_>>())) as ArrayRef])
     };
-    answer(plan, plan_heading(), lines)
+    Ok(answer(plan, plan_heading(), lines))
+}
+
+fn refuse_if(is_secret: bool, what: &str) -> Result<()> {
+    let refusal = || SqlState::NOT_ALLOWED.error(format!("the query's {what} would tell what a table's policy hides"));
+    (!is_secret).then_some(()).ok_or_else(refusal)
 }
 
 fn live_operators(operator: &Arc<dyn ExecutionPlan>) -> Vec<&LiveExec> {
@@ -55,6 +61,7 @@ fn live_operators(operator: &Arc<dyn ExecutionPlan>) -> Vec<&LiveExec> {
 
 /// One row for each fragment that the plan would read.
 pub(crate) fn route(plan: Plan, tablespace: Option<&str>, node: &str) -> Result<Answer> {
+    refuse_if(plan.bindings.secrecy().route, "route")?;
     let own = tablespace.map(str::to_owned);
     let name = move |tablespace: &str, table: &str| match own.as_deref() == Some(tablespace) {
         true => table.to_owned(),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array, new_null_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
+use keyway_catalog::Level;
 use keyway_catalog::definition::Created;
 use keyway_catalog::manifest::{Manifest, View};
 use keyway_connectors::manifest::words;
@@ -13,7 +14,7 @@ use keyway_dialect::{Relation, error, scalar};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
 use keyway_protocol::{Column, Result, Type, Value};
 
-use crate::access::User;
+use crate::access;
 use crate::partial::Gap;
 use crate::plan::Scope;
 use crate::procedures::SYSTEM_TABLES;
@@ -149,20 +150,38 @@ const TABLES: &[Table] = &[
     },
 ];
 
+fn all() -> impl Iterator<Item = &'static Table> {
+    TABLES.iter().chain(SYSTEM_TABLES).chain(access::TABLES)
+}
+
 pub(crate) fn names() -> Vec<String> {
-    TABLES.iter().chain(SYSTEM_TABLES).map(|table| table.name.into()).collect()
+    all().map(|table| table.name.into()).collect()
 }
 
 /// Without `filled` the table has no rows, which is enough to describe a statement.
 pub(crate) fn relation(name: &str, scope: &Scope, filled: bool) -> Result<Option<Relation>> {
-    let Some(table) = TABLES.iter().chain(SYSTEM_TABLES).find(|table| table.name == name) else { return Ok(None) };
+    let Some(table) = all().find(|table| table.name == name) else { return Ok(None) };
     let columns: Vec<_> =
         [(table.catalog, Text)].iter().chain(table.columns).map(|(name, ty)| Column::new(*name, *ty)).collect();
-    let (schema, rows) = (keyway_dialect::schema(&columns), if filled { (table.rows)(scope) } else { Vec::new() });
+    let (schema, rows) = (keyway_dialect::schema(&columns), if filled { table.readable(scope) } else { Vec::new() });
     let arrays = [vec![new_null_array(&Text.to_arrow(), rows.len())], arrays(&columns[1..], &rows)?].concat();
     let batch = RecordBatch::try_new(schema.clone(), arrays).map_err(|cause| error(cause.into()))?;
     let provider = Arc::new(MemTable::try_new(schema, vec![vec![batch]]).map_err(error)?);
     Ok(Some(Relation::Table { tablespace: NAME.into(), name: name.into(), columns, provider }))
+}
+
+impl Table {
+    /// Rows that begin with a tablespace and a table are shown only to that table's readers.
+    fn readable(&self, scope: &Scope) -> Rows {
+        let mut rows = (self.rows)(scope);
+        if matches!(self.columns, [("table_schema" | "schema_name", _), ("table_name", _), ..]) {
+            rows.retain(|row| {
+                let found = scope.epoch.tablespace(&scope.user, &row[0].to_string());
+                found.is_ok_and(|found| scope.user.may(Level::Read, found.manifest(), Some(&row[1].to_string())))
+            });
+        }
+        rows
+    }
 }
 
 pub(crate) fn arrays(columns: &[Column], rows: &Rows) -> Result<Vec<ArrayRef>> {
@@ -192,8 +211,9 @@ fn schemata(scope: &Scope) -> Rows {
 fn tables(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in manifests(scope) {
-        for table in &manifest.tables {
-            let (count, partitions) = (table.rows() as i64, table.partitions.len() as i32);
+        for (table, outline) in manifest.tables.iter().zip(manifest.outlines()) {
+            let count = (!scope.is_restricted(manifest, outline)).then(|| table.rows() as i64);
+            let partitions = table.partitions.len() as i32;
             rows.push(row(manifest, &table.name, ["BASE TABLE".into(), count.into(), partitions.into()]));
         }
         for table in &manifest.live {
@@ -224,7 +244,11 @@ fn views(scope: &Scope) -> Rows {
 fn columns(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in manifests(scope) {
-        let tables = manifest.outlines().map(|table| (table.name, table.columns.to_vec()));
+        let tables = manifest.outlines().map(|table| {
+            let mut columns = table.columns.to_vec();
+            scope.guard(manifest, table).iter().flatten().for_each(|guard| guard.widen(&mut columns));
+            (table.name, columns)
+        });
         let views =
             manifest.views.iter().map(|view| (&*view.name, view_columns(scope, manifest, view).unwrap_or_default()));
         for (table, columns) in tables.chain(views) {
@@ -339,7 +363,9 @@ fn sources(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for tablespace in scope.epoch.tablespaces(&scope.user) {
         let manifest = tablespace.manifest();
-        for table in &manifest.live {
+        // A source's name may tell what its rows hold.
+        let live = manifest.live.iter().zip(manifest.outlines().skip(manifest.tables.len()));
+        for (table, _) in live.filter(|(_, outline)| !scope.is_restricted(manifest, *outline)) {
             for (source, place) in table.sources.iter().zip(1..) {
                 let connector = match &source.connection {
                     Some(connection) => tablespace.connector(connection).ok().flatten(),
@@ -360,11 +386,9 @@ fn sources(scope: &Scope) -> Rows {
     rows
 }
 
-/// What partial results lacked: a user's own, or for an administrator everyone's. Those without a password are
-/// not told apart, so they see none.
+/// What partial results lacked: a user's own, or for an administrator everyone's.
 fn gaps(scope: &Scope) -> Rows {
-    let is_own = |user: &User| scope.user.is_administrator() || *user == scope.user && matches!(user, User::Named(_));
-    let gaps = scope.epoch.site.gaps.all().into_iter().filter(|gap| is_own(&gap.user));
+    let gaps = scope.epoch.site.gaps.all().into_iter().filter(|gap| scope.user.may_watch(&gap.user));
     let row = |gap: Gap| {
         let (user, state) = (gap.user.name().to_owned(), gap.cause.state().to_string());
         vec![gap.at, user.into(), gap.what.into(), state.into(), gap.cause.to_string().into()]

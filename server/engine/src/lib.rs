@@ -28,7 +28,7 @@ mod task;
 mod workers;
 mod write;
 
-pub use access::{Guest, User};
+pub use access::{Guest, Limits, Policy, Reading, User, check_policy};
 pub use activity::{Tracker, note_warning};
 pub use answer::{Answer, Heading};
 pub use engine::{Engine, EngineOptions};

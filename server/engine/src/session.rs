@@ -3,6 +3,7 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use keyway_catalog::Level;
 use keyway_dialect::{Parameter, Settings};
 use keyway_protocol::frame::{Hold, Query, Standing};
 use keyway_protocol::key::TablespaceMap;
@@ -10,7 +11,7 @@ use keyway_protocol::wire::Writer;
 use keyway_protocol::{Result, SqlState, Type, Value, fold};
 use keyway_routing::{Command, Effect, Hints, Prefix, Slot, Statement};
 
-use crate::access::User;
+use crate::access::{self, User};
 use crate::activity::{Subject, Tag, Tracker};
 use crate::answer::{Answer, Heading};
 use crate::dblink::Links;
@@ -53,6 +54,7 @@ pub struct Description {
 pub struct Session {
     engine: Arc<Engine>,
     planner: Arc<Planner>,
+    /// With its grants as they stood when `plans` was made.
     user: User,
     /// As deployed.
     tablespace: Option<String>,
@@ -96,8 +98,11 @@ impl Session {
         if tablespace.is_none() && user.is_anonymous() {
             return Err(SqlState::NOT_AUTHENTICATED.error("give a user and password, or name a public tablespace"));
         }
-        let tables = || tablespace.iter().flat_map(|tablespace| tablespace.manifest().outlines());
-        let key_columns = || tables().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
+        let readable = Vec::from_iter(tablespace.iter().filter(|_| !keys.is_empty()).flat_map(|tablespace| {
+            let manifest = tablespace.manifest();
+            manifest.outlines().filter(|table| user.may(Level::Read, manifest, Some(table.name)))
+        }));
+        let key_columns = || readable.iter().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
         if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| fold(column) != fold(key))) {
             let known = key_columns().collect::<std::collections::BTreeSet<_>>();
             let message = format!("the option key={stranger:?} names no key column; the tablespace has {known:?}");
@@ -152,7 +157,8 @@ impl Session {
     /// Without its nodes.
     pub fn map(&self, holders: Holders) -> Result<TablespaceMap> {
         let Some(name) = self.tablespace() else { return Ok(TablespaceMap::default()) };
-        Ok(self.epoch().tablespace(&self.user, name)?.map(holders))
+        let scope = self.present_scope()?;
+        Ok(scope.epoch.tablespace(&scope.user, name)?.map(&scope, holders))
     }
 
     /// Whatever a statement leaves behind in a session must show here, or drivers take the next one to another node.
@@ -177,19 +183,26 @@ impl Session {
     pub fn standing(&self) -> Standing {
         let epoch = self.epoch();
         let version = self.tablespace().map_or(0, |name| epoch.version(name));
-        Standing { hold: self.hold(), topology: 0, version, switches: epoch.switches(&self.user) }
+        let switches = self.engine.renewed(&self.user).map(|user| epoch.switches(&user)).unwrap_or_default();
+        Standing { hold: self.hold(), topology: 0, version, switches }
     }
 
     pub fn execute(&mut self, query: &Query) -> Result<Answer> {
-        if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.with_own_catalog(held)) {
+        if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.on_present_terms(held)) {
             (self.transaction, self.plans) = (Some(later), None);
         }
         let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.is_current(&plans.epoch);
-        let mut plans = self.plans.take().filter(is_current).unwrap_or_else(|| {
-            let epoch = self.epoch();
-            let version = self.tablespace().map_or(0, |name| epoch.version(name));
-            Plans::new(epoch, version, &self.settings)
-        });
+        let has_expired = self.user.rights().is_some_and(|rights| rights.has_expired());
+        let mut plans = match self.plans.take().filter(is_current) {
+            Some(plans) if !has_expired => plans,
+            _ => {
+                // In this order, so that an epoch never keeps a plan that was made with earlier grants than its own.
+                let epoch = self.epoch();
+                self.user = self.engine.renewed(&self.user)?;
+                let version = self.tablespace().map_or(0, |name| epoch.version(name));
+                Plans::new(epoch, version, &self.settings)
+            }
+        };
         if query.transactional {
             self.transaction.get_or_insert_with(|| plans.epoch.clone());
         }
@@ -224,7 +237,8 @@ impl Session {
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
             Command::Call(call) => return procedures::describe(&call, &statement),
-            Command::Write(write) => return write::describe(&self.scope(&self.epoch()), statement, *write),
+            Command::Write(write) => return write::describe(&self.present_scope()?, statement, *write),
+            Command::Access(access) => return Ok(Description { parameters, heading: access::heading(&access) }),
             Command::Begin
             | Command::BeginReading
             | Command::Commit
@@ -238,7 +252,7 @@ impl Session {
             Slot::Literal(value) => Parameter::Known(value.clone()),
             Slot::Parameter(_) => Parameter::Open(None),
         });
-        let planned = self.scope(&self.epoch()).describe(*query, &slots.collect::<Vec<_>>())?;
+        let planned = self.present_scope()?.describe(*query, &slots.collect::<Vec<_>>())?;
         for (slot, ty) in statement.slots().iter().zip(planned.parameters) {
             if let Slot::Parameter(index) = slot {
                 parameters[*index] = parameters[*index].or(ty);
@@ -248,9 +262,15 @@ impl Session {
     }
 
     pub(crate) fn epoch(&self) -> Arc<Epoch> {
-        let later = self.transaction.as_ref().and_then(|held| self.engine.with_own_catalog(held));
+        let later = self.transaction.as_ref().and_then(|held| self.engine.on_present_terms(held));
         let held = self.transaction.as_ref().or(self.within.as_ref().map(|(epoch, _)| epoch));
         later.or_else(|| held.cloned()).unwrap_or_else(|| self.engine.epoch())
+    }
+
+    /// For what is asked between statements.
+    fn present_scope(&self) -> Result<Scope> {
+        let scope = self.scope(&self.epoch());
+        Ok(Scope { user: self.engine.renewed(&self.user)?, ..scope })
     }
 
     pub(crate) fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
@@ -276,7 +296,7 @@ impl Session {
 
     /// Refuses a statement that changes something, where the session may not.
     fn check_writable(&self, query: &Query) -> Result<()> {
-        if !self.user.may_write() {
+        if self.user.rights().is_none() {
             return Err(SqlState::NOT_ALLOWED.error("a session without a user and password is read-only"));
         } else if query.read_only || self.only_reads {
             let what = if query.read_only { "connection" } else { "transaction" };
@@ -288,13 +308,24 @@ impl Session {
         Ok(())
     }
 
+    fn check_definable(&self, query: &Query, restriction: &Restriction) -> Result<()> {
+        self.check_writable(query)?;
+        if self.changes.is_some() {
+            let why = "a definition takes effect at once, and this transaction has written; COMMIT first";
+            return Err(SqlState::IN_TRANSACTION.error(why));
+        } else if *restriction != Restriction::None {
+            return Err(SqlState::NOT_SUPPORTED.error("CREATE, ALTER, DROP, GRANT and REVOKE take no key or partition"));
+        }
+        Ok(())
+    }
+
     fn write(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
         let scope = Scope { partial: None, ..self.scope(&plans.epoch) };
         let prepared = match plans.writes.get(query.sql.as_bytes(), || None) {
             Some(prepared) => prepared.clone(),
             None => Arc::new(write::Prepared::new(&scope, statement.clone())?),
         };
-        if !query.parameters.is_empty() && !statement.uses_dblink() {
+        if !query.parameters.is_empty() && !statement.uses_dblink() && prepared.may_be_kept() {
             plans.writes.get(query.sql.as_bytes(), || Some(prepared.clone()));
         }
         self.check_writable(query)?;
@@ -365,7 +396,7 @@ impl Session {
         let tree = match parsed.command {
             Command::Query(tree) => tree,
             _ if self.queries_only => return Err(not_a_query()),
-            Command::Explain { query, analyze } => return Ok(explain::plan(plan_once(query)?, analyze)),
+            Command::Explain { query, analyze } => return explain::plan(plan_once(query)?, analyze),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }
@@ -376,14 +407,14 @@ impl Session {
                 return procedures::call(&call, &Vec::from_iter(values()), once.scope);
             }
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
+            Command::Access(access) => {
+                self.check_definable(query, &once.restriction)?;
+                return access::effect(*access, once.scope, once.values).map(Answer::effect);
+            }
             Command::Define(definition) => {
-                self.check_writable(query)?;
-                if self.changes.is_some() {
-                    let why = "a definition takes effect at once, and this transaction has written; COMMIT first";
-                    return Err(SqlState::IN_TRANSACTION.error(why));
-                }
+                self.check_definable(query, &once.restriction)?;
                 let job = Job { engine: self.engine.clone(), scope: once.scope, values: once.values };
-                return job.effect(*definition, &once.restriction).map(Answer::effect);
+                return job.effect(*definition).map(Answer::effect);
             }
             begin @ (Command::Begin | Command::BeginReading) => {
                 self.transaction = Some(plans.epoch.clone());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use keyway::routing::split;
 use keyway_catalog::{Checksum, Users, write_atomically};
-use keyway_engine::{Engine, Session, SessionOptions, User};
+use keyway_engine::{Engine, Session, SessionOptions};
 use keyway_protocol::frame::Query;
 use keyway_protocol::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
@@ -64,7 +64,7 @@ pub fn run(script: &Path, data_dir: &Path, engine: &Arc<Engine>) -> Result<()> {
 }
 
 fn open(engine: &Arc<Engine>, tablespace: Option<&str>) -> Result<Session> {
-    let (user, tablespace) = (User::Named(Users::ADMIN.into()), tablespace.map(String::from));
+    let (user, tablespace) = (engine.user(Users::ADMIN)?, tablespace.map(String::from));
     Session::open(engine, SessionOptions { user, tablespace, ..SessionOptions::default() })
 }
 

@@ -18,6 +18,7 @@ mod tls;
 mod topology;
 
 pub use keyway_cluster::{ClusterOptions, Hosts};
+pub use keyway_engine::{Limits, Policy, Reading};
 pub use library::Server;
 pub use server::ServerOptions;
 pub use tls::{Plaintext, TlsOptions};

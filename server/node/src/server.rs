@@ -9,7 +9,7 @@ use axum::Router;
 use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Users};
 use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
-use keyway_engine::{Engine, EngineOptions, Session};
+use keyway_engine::{Engine, EngineOptions, Policy, Session};
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_tls::Fingerprint;
 use tokio::net::{TcpListener, TcpSocket};
@@ -43,6 +43,8 @@ pub struct ServerOptions {
     /// A script to run before the first client is taken, unless one has run to its end in this data folder.
     pub init: Option<PathBuf>,
     pub tls: TlsOptions,
+    /// Limits what users see of tables, beside the policies of tablespace files.
+    pub policy: Option<Arc<dyn Policy>>,
     /// If its `advertise` is empty, that is the address that the node listens on.
     pub cluster: ClusterOptions,
 }
@@ -65,6 +67,7 @@ impl ServerOptions {
             admin_password,
             init,
             tls: TlsOptions::default(),
+            policy: None,
             cluster,
         }
     }
@@ -98,6 +101,7 @@ impl Running {
             admin_password,
             init,
             tls,
+            policy,
             mut cluster,
         } = options;
         let catalog = Arc::new(Catalog::open(&cluster.data_dir, &cluster.name)?);
@@ -129,6 +133,7 @@ impl Running {
         runtime.spawn(tls.clone().follow_renewals(cluster.clone()));
         let engine = Engine::new(
             catalog,
+            users.clone(),
             EngineOptions {
                 node: cluster.name().into(),
                 memory,
@@ -140,6 +145,7 @@ impl Running {
             },
         )?;
         let closing = Closing(engine.clone());
+        policy.into_iter().for_each(|policy| engine.govern(policy));
         Stages::join(&cluster, &engine);
         let federation = Federation::join(&cluster, &engine, runtime.handle())?;
         if let Some(script) = init {

@@ -5,6 +5,16 @@ use keyway_node::{Server, ServerOptions};
 
 #[path = "../examples/embedded.rs"]
 mod example;
+#[path = "../examples/policy.rs"]
+mod policy;
+
+#[test]
+fn a_policy_in_rust_is_asked_for_each_statement() {
+    policy::main().unwrap();
+    let example = include_str!("../examples/policy.rs");
+    let shown = &example[example.find("impl Policy").unwrap()..example.find("\npub fn main").unwrap()];
+    assert!(include_str!("../../../docs/access.md").contains(shown));
+}
 
 #[test]
 fn the_documented_example_runs() {

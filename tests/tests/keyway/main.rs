@@ -1,5 +1,6 @@
 //! Tests of the real program through real clients. They are one program, as each takes long to link.
 
+mod access;
 mod client;
 mod cluster;
 mod dblink;

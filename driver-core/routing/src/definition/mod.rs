@@ -1,5 +1,6 @@
-//! `CREATE`, `ALTER` and `DROP`. Only what is listed here is accepted, so no clause is ever passed over.
+//! `CREATE`, `ALTER`, `DROP`, `GRANT` and `REVOKE`. Only what is listed here is accepted, so no clause is ever passed over.
 
+mod access;
 mod function;
 mod reader;
 mod statement;
@@ -8,6 +9,8 @@ mod table;
 use sqlparser::ast::{DataType, Query, Value};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+pub use self::access::{Access, Action, Privilege, Validity};
+pub(crate) use self::access::{is_access, read_access};
 pub use self::function::{Function, parse_function};
 pub(crate) use self::function::{is_function, name_arguments};
 pub(crate) use self::statement::read;
@@ -138,10 +141,12 @@ fn begins(tokens: &[TokenWithSpan], words: &str) -> bool {
 }
 
 pub(crate) fn is_definition(tokens: &[TokenWithSpan]) -> bool {
-    ["create", "alter", "drop"].iter().any(|verb| begins(tokens, verb)) && !begins(tokens, "alter session")
+    ["create", "alter", "drop", "grant", "revoke"].iter().any(|verb| begins(tokens, verb))
+        && !begins(tokens, "alter session")
 }
 
 /// Such a statement may hold a password.
-pub(crate) fn names_connection(tokens: &[TokenWithSpan]) -> bool {
-    is_definition(tokens) && tokens.iter().take(4).any(|next| is_word(&next.token, "connection"))
+pub(crate) fn may_hold_password(tokens: &[TokenWithSpan]) -> bool {
+    let has_one = |next: &TokenWithSpan| ["connection", "user", "role"].iter().any(|kind| is_word(&next.token, kind));
+    is_definition(tokens) && tokens.iter().take(4).any(has_one)
 }

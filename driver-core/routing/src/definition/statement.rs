@@ -17,7 +17,7 @@ pub(crate) fn read(
         () if reader.takes("create") => reader.create(),
         () if reader.takes("drop") => reader.removal(),
         () if reader.takes("alter table") => reader.alter(),
-        () => reader.refuse("only a table can be altered; drop anything else, and create it again"),
+        () => reader.refuse("only a table, a user or a role can be altered; drop anything else, and create it again"),
     })
 }
 
@@ -25,7 +25,9 @@ impl Reader<'_, '_> {
     fn kind(&mut self) -> Result<Kind> {
         match KINDS.into_iter().find(|kind| self.takes(&kind.to_string())) {
             Some(kind) => Ok(kind),
-            None => self.refuse("Keyway creates and drops a TABLE, INDEX, VIEW, FUNCTION, SCHEMA or CONNECTION"),
+            None => self.refuse(
+                "Keyway creates and drops a TABLE, INDEX, VIEW, FUNCTION, SCHEMA, CONNECTION, USER, ROLE or TOKEN",
+            ),
         }
     }
 

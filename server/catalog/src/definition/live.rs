@@ -46,7 +46,7 @@ impl LiveTable {
         if let Some(from) = table.get("from")? {
             return Err(from.error("a table has either `from`, to be copied, or `sources`, to be read where they are"));
         }
-        table.allow("columns key sources constants node_constants allow_missing created")?;
+        table.allow("columns key sources constants node_constants allow_missing created rows masks")?;
         let key = table.optional("key", |list| list.each(|item| item.located(Item::text)))?.unwrap_or_default();
         let node_constants = table.optional("node_constants", |list| list.each(|item| item.located(Item::text)))?;
         let (all, node_constants): (Vec<_>, _) = node_constants.into_iter().flatten().partition(|name| **name == "*");

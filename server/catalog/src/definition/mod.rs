@@ -170,7 +170,7 @@ impl Tablespace {
 
 impl Table {
     fn read(name: String, table: &Item, folder: &Path, connections: &[Connection]) -> Result<Table> {
-        table.allow("columns key from sources order_by indexes")?;
+        table.allow("columns key from sources order_by indexes rows masks")?;
         let texts = |key| table.optional(key, |list| list.each(|item| item.located(Item::text)));
         let index = |item: &Item| item.located(|names| names.at_least_one(Item::text));
         Ok(Table {

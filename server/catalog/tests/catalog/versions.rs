@@ -38,6 +38,7 @@ fn manifest(tablespace: &str, word: &str, keep: u32) -> Manifest {
         views,
         functions: vec![],
         default_connection: None,
+        policies: Vec::new(),
     }
 }
 

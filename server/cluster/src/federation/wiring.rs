@@ -1,12 +1,12 @@
 //! The members and the links, as the engine's procedures see and change them.
 
-use futures::FutureExt;
 use futures::future::BoxFuture;
+use futures::{FutureExt, StreamExt};
 use keyway_engine::{Network, NodeInReach};
 use keyway_protocol::Result;
 
 use super::Federation;
-use crate::Terms;
+use crate::{State, Terms};
 
 impl Network for Federation {
     fn has_secret(&self) -> bool {
@@ -37,6 +37,20 @@ impl Network for Federation {
     ) -> BoxFuture<'_, Result<Option<String>>> {
         let terms = Terms { read: [tablespace].into(), ..Terms::default() };
         async move { Ok(self.add(name, address, &token, terms).await?.problem) }.boxed()
+    }
+
+    fn spread_users(&self) -> BoxFuture<'_, Vec<String>> {
+        let cluster = &self.0.cluster;
+        async move {
+            // Gossip then takes the change to whichever node is missed here.
+            _ = cluster.aside(|cluster| Ok(cluster.announce())).await;
+            let members = cluster.members();
+            let (down, up): (Vec<_>, Vec<_>) = members.others().partition(|member| member.state == State::Down);
+            let met: Vec<_> = cluster.meet_all(up.into_iter(), false).collect().await;
+            let missed = met.iter().filter(|(_, outcome)| outcome.is_err()).map(|(member, _)| member);
+            down.into_iter().chain(missed).map(|member| member.name.clone()).collect()
+        }
+        .boxed()
     }
 
     fn unlink(&self, name: String) -> BoxFuture<'_, Result<()>> {

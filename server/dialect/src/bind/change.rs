@@ -64,6 +64,11 @@ impl<'a> RowBinder<'a> {
         self.0.typing.parameters()
     }
 
+    /// False once an expression has taken the time or a random value.
+    pub fn is_repeatable(&self) -> bool {
+        self.0.is_repeatable()
+    }
+
     fn expr(&mut self, expr: &ast::Expr, clause: &'static str) -> Result<Typed> {
         let value = self.0.within(Clause::plain(clause), |binder| binder.expr(expr))?;
         match self.0.block.has_subqueries {

@@ -73,7 +73,7 @@ fn risks(term: &Expr) -> datafusion::common::Result<HashSet<&Column>> {
 }
 
 /// Each term that could fail is computed only where the safe terms on the same columns leave the result open.
-fn guard(terms: Vec<Expr>, op: Operator) -> Rewritten<Vec<Expr>> {
+pub fn guard(terms: Vec<Expr>, op: Operator) -> Rewritten<Vec<Expr>> {
     let terms = terms.into_iter().map(nested).collect::<Result<Vec<_>, _>>()?;
     let mut changed = terms.iter().any(|term| term.transformed);
     let terms: Vec<_> = terms.into_iter().map(|term| term.data).collect();

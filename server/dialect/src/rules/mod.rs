@@ -9,7 +9,8 @@ mod simplify;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::utils::split_conjunction_owned;
+use datafusion::logical_expr::{Expr, LogicalPlan, Operator, lit};
 use datafusion::optimizer::ApplyOrder::{BottomUp, TopDown};
 use datafusion::optimizer::{self as library, ApplyOrder, OptimizerConfig, OptimizerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -43,6 +44,13 @@ pub fn physical() -> Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>> {
     let mut rules = PhysicalOptimizer::new().rules;
     rules.insert(0, Arc::new(barrier::AddBarriers));
     rules
+}
+
+/// A condition as the rules would hand it to a scan.
+pub fn scan_filters(condition: Expr) -> keyway_protocol::Result<Vec<Expr>> {
+    let mut terms = split_conjunction_owned(simplify::simplify(condition).map_err(crate::error)?.data);
+    terms.retain(|term| *term != lit(true));
+    Ok(guard::guard(terms, Operator::And).map_err(crate::error)?.data)
 }
 
 /// A key that is carried on the way down is pushed further in the same pass, of which there are only three.

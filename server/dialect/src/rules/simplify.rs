@@ -13,7 +13,6 @@ use crate::functions::{Kernel, evaluate};
 use crate::steps::balanced;
 
 pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
-    let simplify = |condition: Expr| condition.transform_up(term)?.transform_data(factor);
     match plan {
         LogicalPlan::Filter(_) => plan.map_expressions(simplify),
         LogicalPlan::Join(mut join) if join.filter.is_some() => {
@@ -25,6 +24,10 @@ pub fn rewrite(plan: LogicalPlan, _: &dyn OptimizerConfig) -> Rewritten {
         }
         _ => Ok(Transformed::no(plan)),
     }
+}
+
+pub fn simplify(condition: Expr) -> Rewritten<Expr> {
+    condition.transform_up(term)?.transform_data(factor)
 }
 
 fn term(expr: Expr) -> Rewritten<Expr> {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use keyway_catalog::Right;
 use keyway_catalog::definition::{Connection, Located, Secret};
 use keyway_connectors::{Connector, connect};
 use keyway_protocol::{Result, SqlState, fold};
@@ -23,15 +24,11 @@ pub fn find(scope: &Scope, given: Option<String>) -> Result<(String, Arc<dyn Con
     if let Some(tablespace) = &scope.tablespace
         && let Some(connector) = scope.epoch.tablespace(&scope.user, tablespace)?.connector(&name)?
     {
-        return Ok((name, connector));
+        return scope.user.require(&Right::connection(tablespace, &name)).map(|()| (name, connector));
     }
+    scope.user.require_administrator("give dblink anything but a granted connection of the session's tablespace")?;
     if name.contains([':', '=']) {
         return Ok((unnamed.into(), open(&name, "the connection of dblink".into(), Path::new(""))?));
-    }
-    if let Some(tablespace) = &scope.tablespace
-        && let Some(connector) = scope.epoch.tablespace(&scope.user, tablespace)?.connector(&name)?
-    {
-        return Ok((name, connector));
     }
     let path = &scope.links.cids;
     let cids = if path.exists() { read_text(path)? } else { String::new() };

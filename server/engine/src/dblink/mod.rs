@@ -1,4 +1,4 @@
-//! `dblink`: passes an administrator's statement to another database, and gives its answer as a table.
+//! `dblink`: passes a statement to another database, and gives its answer as a table.
 
 mod arguments;
 mod connection;
@@ -10,6 +10,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use keyway_catalog::Right;
 use keyway_catalog::definition::Secret;
 use keyway_dialect::{Call, Supplied};
 use keyway_protocol::{Error, Result, SqlState, Value};
@@ -39,34 +40,38 @@ impl Links {
     }
 
     pub fn set_secret(&mut self, user: &User, secret: Option<&Value>) -> Result<()> {
-        admit(user)?;
+        user.require_administrator("give dblink a secret")?;
         self.secret = secret.filter(|secret| **secret != Value::Null).map(|secret| Secret(secret.to_string()));
         Ok(())
     }
 }
 
-fn admit(user: &User) -> Result<()> {
-    match user.is_administrator() {
-        true => Ok(()),
-        false => Err(SqlState::NOT_ALLOWED.error("only an administrator may use dblink")),
-    }
-}
-
 /// Asks the database for the statement's columns. Nothing runs until the rows are read.
 pub(crate) fn table(scope: &Scope, call: Call) -> Result<Supplied> {
-    admit(&scope.user)?;
+    if !scope.user.rights().is_some_and(|rights| rights.held().any(|it| matches!(it, Right::Connection { .. }))) {
+        scope.user.require_administrator("use dblink, or a user who has been granted a connection")?;
+    }
     if call.in_view {
         return Err(call.refused_in_view());
     }
     let Arguments { connection, query, fetch } = Arguments::read(call.arguments)?;
     let text = match query.strip_prefix('@') {
-        Some(path) => read_text(Path::new(path))?,
+        Some(path) => {
+            scope.user.require_administrator("have dblink read a file").and_then(|()| read_text(Path::new(path)))?
+        }
         None => query,
     };
     if text.trim().is_empty() {
         return Err(SqlState::INVALID_PARAMETER.error("the query of dblink is empty"));
     }
     let (label, connector) = connection::find(scope, connection)?;
+    // SQLite runs in the node's process, and has no way to spell these words otherwise.
+    let opens_file = |word: &str| ["attach", "vacuum", "pragma"].iter().any(|it| word.eq_ignore_ascii_case(it));
+    if connector.manifest().schemes.contains(&"sqlite")
+        && text.split(|it: char| !it.is_ascii_alphabetic()).any(opens_file)
+    {
+        scope.user.require_administrator("pass ATTACH, VACUUM or PRAGMA to SQLite")?;
+    }
     let mut run = Run::new(label, connector, text, fetch);
     let run = scope.planner.wait(async move { run.describe().await.map(|()| run) })?;
     Ok(Supplied { columns: run.columns(), provider: Arc::new(Provider::new(run)) })

@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use super::file;
-use crate::access::User;
 use crate::engine::Engine;
 
 const FORMAT: u32 = 1;
@@ -159,7 +158,7 @@ impl Note {
         let named = |file: &&keyway_catalog::definition::Tablespace| {
             file.live.connections.iter().any(|connection| fold(&connection.name) == fold(&self.connection))
         };
-        let (epoch, administrator) = (engine.epoch(), User::Named(Users::ADMIN.into()));
+        let (epoch, administrator) = (engine.epoch(), engine.user(Users::ADMIN)?);
         let connector =
             epoch.tablespace(&administrator, &self.tablespace).and_then(|it| it.connector(&self.connection));
         match connector {

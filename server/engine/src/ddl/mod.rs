@@ -1,10 +1,12 @@
 //! `CREATE`, `ALTER` and `DROP`, which edit the node's own catalog and the tables that it has made.
 //!
+//! - `admit` says who may;
 //! - `table`, `alter`, `object` and `removal` carry out the statements, one at a time;
 //! - `dependents` finds the views and functions that a change would break;
 //! - `journal` brings a database in line with the catalog, also after a failure or a crash;
 //! - `file` writes the catalog's TOML.
 
+mod admit;
 mod alter;
 mod dependents;
 mod file;
@@ -28,7 +30,6 @@ use crate::effect::{Commitment, Effect, Outcome};
 use crate::engine::Engine;
 use crate::epoch::Tablespace;
 use crate::plan::Scope;
-use crate::scan::Restriction;
 
 /// A statement's surroundings.
 #[derive(Clone)]
@@ -47,12 +48,8 @@ struct Place {
 }
 
 impl Job {
-    pub fn effect(mut self, definition: Definition, restriction: &Restriction) -> Result<Effect> {
-        if !self.scope.user.is_administrator() {
-            return Err(SqlState::NOT_ALLOWED.error("only an administrator may CREATE, ALTER or DROP"));
-        } else if !matches!(restriction, Restriction::None) {
-            return Err(SqlState::NOT_SUPPORTED.error("CREATE, ALTER and DROP take no key or partition"));
-        }
+    pub fn effect(mut self, definition: Definition) -> Result<Effect> {
+        self.admit(&definition)?;
         // A partial result never feeds a table.
         self.scope.partial = None;
         Ok(Effect::new(None, &self.engine.workers(), |commitment| self.run(definition, commitment)))

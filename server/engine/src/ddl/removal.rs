@@ -67,6 +67,7 @@ impl Job {
 
     /// In order, so that a failure leaves nothing without what it needs.
     pub(super) async fn remove_all(&self, things: &[Thing]) -> Result<Vec<Error>> {
+        things.iter().try_for_each(|thing| self.admit_to(&thing.tablespace, thing.kind, Some(&thing.name)))?;
         let (own, mut warnings) = (self.engine.own(), Vec::new());
         let schemas = Vec::from_iter(things.iter().filter(|thing| thing.kind == Kind::Schema));
         for Thing { tablespace, kind, name } in things {

@@ -160,6 +160,7 @@ impl Job {
         }
         let chosen = connection.or_else(|| place.get().manifest().default_connection.clone());
         created.connection = chosen.unwrap_or_else(|| STORE.into());
+        self.admit_connection(&place, &created.connection)?;
         if created.connection == STORE && place.holder(Kind::Connection, STORE).is_none() {
             self.open_store(&place).await?;
         }

@@ -24,7 +24,7 @@ pub(crate) use self::gaian::{function, suffixed};
 pub use self::outline::{Outlines, TablespaceOutline};
 pub(crate) use self::outline::{SourceOutline, TableOutline};
 pub(crate) use self::request::Reader as FarReader;
-pub(crate) use self::supply::has_effects;
+pub(crate) use self::supply::{has_effects, once};
 pub(crate) use self::union::Union;
 use crate::access::Guest;
 use crate::peers::Batches;

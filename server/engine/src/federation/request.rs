@@ -31,6 +31,10 @@ pub(super) struct Caller {
     pub node: String,
     /// `None` gave no password.
     pub user: Option<String>,
+    pub is_administrator: bool,
+    /// For a sub-query that crosses a link, where the user's grants and policies are not known: the folded
+    /// tablespaces of which it may read all.
+    pub whole: Option<Vec<String>>,
     pub zone: String,
     pub quoted_strings: bool,
     pub tablespace: Option<String>,
@@ -97,6 +101,8 @@ impl Caller {
         Caller {
             node: scope.epoch.site.node.clone(),
             user: (!scope.user.is_anonymous()).then(|| scope.user.name().into()),
+            is_administrator: scope.user.is_administrator(),
+            whole: None,
             zone: settings.zone.clone(),
             quoted_strings: settings.quoted_strings,
             version: version.and_then(|name| Some(scope.epoch.local(name)?.version.as_ref()?.id)),

@@ -55,16 +55,29 @@ impl Engine {
         work: Work,
         steps: &[u8],
     ) -> Result<Batches> {
-        let Caller { node, user, zone, quoted_strings, tablespace, version, partial, partial_deadline, tag } = caller;
+        let Caller {
+            node,
+            user,
+            is_administrator,
+            whole,
+            zone,
+            quoted_strings,
+            tablespace,
+            version,
+            partial,
+            partial_deadline,
+            tag,
+        } = caller;
         let changes = || matches!(&work, Work::Describe(task) | Work::Run(task, ..) if task.changes() == Ok(true));
         let user = match guest {
-            Some(guest) if guest.may_change && user.as_deref() == Some(Users::ADMIN) && changes() => {
-                User::Named(Users::ADMIN.into())
+            Some(guest) if guest.may_change && is_administrator && changes() => self.user(Users::ADMIN)?,
+            Some(mut guest) => {
+                guest.tablespaces.retain(|name| whole.as_ref().is_none_or(|whole| whole.contains(name)));
+                User::Guest { guest: guest.into(), is_anonymous: user.is_none() }
             }
-            Some(guest) => User::Guest { guest: guest.into(), is_anonymous: user.is_none() },
-            None => user.map_or(User::Anonymous, User::Named),
+            None => user.map_or(Ok(User::Anonymous), |name| self.user(&name))?,
         };
-        if let Some(closed) = tablespace.as_ref().filter(|name| !user.may_reach(name)) {
+        if let Some(closed) = tablespace.as_ref().filter(|name| user.guest().is_some() && !user.may_reach(name)) {
             return Err(SqlState::NOT_ALLOWED.error(format!("the link does not share the tablespace {closed:?}")));
         }
         if let Some(version) = version {
@@ -108,7 +121,7 @@ fn read(session: &Session, name: &str, share: Share, is_by_leaf: bool, steps: &[
     let (bindings, node) = (Bindings::lenient(Restriction::None, scope.partial.clone()), &scope.epoch.site.node);
     let nodes = (node.as_str(), asker);
     let plan = if let Some(table) = tablespace.table(name).filter(|_| share == Share::Deployed) {
-        let provider = Arc::new(Provider::new(table.clone(), bindings.clone(), &scope.planner));
+        let provider = Arc::new(Provider::new(&scope, tablespace, table, bindings.clone())?);
         let provenance = [lit(node), lit(gaian::DEPLOYED)];
         steps::read(steps, Base { name, provider, columns: &table.manifest().columns, provenance, nodes })?
     } else {
@@ -119,7 +132,9 @@ fn read(session: &Session, name: &str, share: Share, is_by_leaf: bool, steps: &[
         if share == Share::Own && tablespace.own_part(name).is_none() {
             return Ok(stream::empty().boxed());
         }
-        let Some(whole) = tablespace.live_table(name)? else { return Ok(stream::empty().boxed()) };
+        let Some(whole) = scope.live_table(tablespace, name)?.map(LiveTable::for_reading) else {
+            return Ok(stream::empty().boxed());
+        };
         let mut table = LiveTable::clone(&whole);
         table.here.retain(|source| match share {
             Share::Own => *source >= deployed,

@@ -15,7 +15,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_dialect::{error, external};
-use keyway_protocol::{Column, Result};
+use keyway_protocol::{Column, Result, SqlState};
 
 use crate::peers::Batches;
 
@@ -23,7 +23,7 @@ use crate::peers::Batches;
 type Open = dyn Fn(&[Expr]) -> Result<Batches> + Send + Sync;
 
 #[derive(Clone)]
-pub(super) struct Supply {
+pub(crate) struct Supply {
     schema: SchemaRef,
     open: Arc<Open>,
     filters: Vec<Expr>,
@@ -35,6 +35,17 @@ impl Supply {
     pub fn new(schema: SchemaRef, open: impl Fn(&[Expr]) -> Result<Batches> + Send + Sync + 'static) -> Supply {
         Supply { schema, open: Arc::new(open), filters: Vec::new(), has_effects: false }
     }
+
+    /// For all of its rows.
+    pub fn operator(self) -> datafusion::common::Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(StreamingTableExec::try_new(self.schema.clone(), vec![Arc::new(self)], None, [], false, None)?))
+    }
+}
+
+/// Rows that are under way already.
+pub(crate) fn once(schema: SchemaRef, rows: Batches) -> Supply {
+    let rows = parking_lot::Mutex::new(Some(rows));
+    Supply::new(schema, move |_| rows.lock().take().ok_or_else(|| SqlState::INTERNAL.error("rows are read twice")))
 }
 
 /// For a result, which may have two columns of one name.

@@ -22,9 +22,14 @@ pub(crate) struct Union {
 
 impl Union {
     /// `None` if the tablespace has no live table of that name on any node.
-    pub fn table(mut self, scope: &Scope, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
+    pub fn table(self, scope: &Scope, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
+        Ok(self.target(scope, tablespace, name)?.map(LiveTable::for_reading))
+    }
+
+    /// Like [`Self::table`], with the columns that a write must fit.
+    pub fn target(mut self, scope: &Scope, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
         self.max_depth = self.max_depth.or(scope.engine.own().settings().max_propagation);
-        let Some(local) = tablespace.live_table(name)? else { return Ok(None) };
+        let Some(local) = scope.live_table(tablespace, name)? else { return Ok(None) };
         let (folded, mut table) = (fold(tablespace.name()), LiveTable::clone(&local));
         if self.max_depth == Some(0) {
             // Over the nodes of a sub-query, `T_0` gives each row once.
@@ -45,7 +50,8 @@ impl Union {
             }
             let part = |id: &String, share, claims| {
                 let to = Address { id: id.clone(), name: node.name.clone(), tablespace: Some(folded.clone()) };
-                Arc::new(Part { claims, reader: Reader::new(scope, to, name, share, self.by_leaf) })
+                let (reader, is_linked) = (Reader::new(scope, to, name, share, self.by_leaf), node.cluster.is_some());
+                Arc::new(Part { claims, reader, is_linked })
             };
             if node.is_stale {
                 table.shown.iter_mut().for_each(|column| *column = Column::new(&column.name, column.ty));
@@ -71,7 +77,11 @@ impl Union {
         let part = |(name, claims): (&str, _)| {
             let id = scope.epoch.directory.member(name).map(|member| member.id.clone()).unwrap_or_default();
             let to = Address { id, name: name.into(), tablespace: Some(fold(tablespace.name())) };
-            Arc::new(Part { claims, reader: Reader::new(scope, to, &table.shape.name, Share::Pinned, self.by_leaf) })
+            Arc::new(Part {
+                claims,
+                reader: Reader::new(scope, to, &table.shape.name, Share::Pinned, self.by_leaf),
+                is_linked: false,
+            })
         };
         by_node.into_iter().map(part).collect()
     }

@@ -13,6 +13,8 @@ pub(crate) struct Part {
     /// Each of its rows meets one.
     pub claims: Vec<Claim>,
     pub reader: FarReader,
+    /// Whether it lies beyond a link, where the user is not known.
+    pub is_linked: bool,
 }
 
 /// What one source says of its rows.

@@ -15,6 +15,7 @@ use keyway_protocol::{Column, Result, Type, fold};
 
 use super::source::LiveSource;
 use super::{Connections, Part, Site};
+use crate::access::Guard;
 use crate::scan::{Shape, takes_filters};
 
 /// The columns that `T_P` adds to a table `T`: the node that read a row, and its source or file.
@@ -37,6 +38,8 @@ pub(crate) struct LiveTable {
     /// A guess.
     pub rows: Option<u64>,
     pub site: Arc<Site>,
+    /// What its reader is held to.
+    pub guard: Option<Arc<Guard>>,
 }
 
 impl LiveTable {
@@ -60,7 +63,16 @@ impl LiveTable {
         let is_here = |place: &usize| table.sources[*place].node.as_ref().is_none_or(|node| *node == site.node);
         let (here, elsewhere) = ((0..table.sources.len()).filter(is_here).collect(), Vec::new());
         let (tablespace, site) = (tablespace.into(), site.clone());
-        Ok(LiveTable { tablespace, shape, shown: columns, key, sources, here, elsewhere, rows: table.rows, site })
+        let (rows, guard) = (table.rows, None);
+        Ok(LiveTable { tablespace, shape, shown: columns, key, sources, here, elsewhere, rows, site, guard })
+    }
+
+    /// With columns that admit its masks.
+    pub fn for_reading(mut self: Arc<Self>) -> Arc<LiveTable> {
+        if let Some(guard) = self.guard.clone() {
+            guard.widen(&mut Arc::make_mut(&mut self).shown);
+        }
+        self
     }
 
     /// The table that a scan reads, if it is live.

@@ -39,6 +39,7 @@ pub(crate) fn merge(deployed: &Manifest, own: &Manifest) -> (Manifest, BTreeMap<
             false => merged.functions.push(function.clone()),
         }
     }
+    merged.policies.extend(own.policies.iter().cloned());
     merged.default_connection = own.default_connection.clone().or(merged.default_connection);
     (merged, conflicts)
 }

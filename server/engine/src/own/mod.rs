@@ -206,7 +206,7 @@ impl Own {
         let (path, snapshot) = (self.path(name), self.catalog.snapshot());
         let mistake = |what: &str| SqlState::BAD_CONFIGURATION.error(format!("{}: {what}", path.display()));
         let deployed = snapshot.tablespaces.get(name).map(|version| &version.manifest);
-        let Tablespace { name: own, public, tables, mut live, views, functions, default_connection, .. } =
+        let Tablespace { name: own, public, tables, mut live, views, functions, default_connection, policies, .. } =
             Tablespace::parse(&path, text, deployed.map_or(&[], |deployed| &deployed.connections))?;
         if fold(&own) != name {
             return Err(mistake("the file's name must be the tablespace's, in lower case"));
@@ -236,9 +236,14 @@ impl Own {
             views: views.iter().map(Into::into).collect(),
             functions: functions.iter().map(Into::into).collect(),
             default_connection,
+            policies,
             ..Manifest::undeployed(own, public)
         };
         manifest.check()?;
+        for policy in &manifest.policies {
+            let mut tables = manifest.live.iter().filter(|table| table.name == policy.table);
+            tables.try_for_each(|table| crate::check_policy(policy, &table.columns))?;
+        }
         if let Some(conflict) = deployed.and_then(|deployed| merge(deployed, &manifest).1.into_values().next()) {
             return Err(conflict.context(path.display()));
         }

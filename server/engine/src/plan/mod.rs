@@ -132,6 +132,8 @@ impl Scope {
         let logical = self.gather(logical, &bindings, Style::Serial).ok()?;
         let reads = Some(Reads::of(&logical.data)).filter(|reads| reads.narrow)?;
         let plan = self.finish(logical, planned.columns, bindings, Style::Serial, &reads).ok()?;
+        // A kept plan would take any prefix.
+        Some(plan.bindings.secrecy()).filter(|secrecy| !secrecy.is_passing && !secrecy.key)?;
         let keeps_state = |node: &Arc<dyn ExecutionPlan>| {
             Ok(!REUSABLE.contains(&node.name()) || node.output_partitioning().partition_count() != 1)
         };
@@ -224,6 +226,8 @@ impl Scope {
     ) -> Result<Plan> {
         let calls_out = dblink::prepare(&watched.data) || federation::has_effects(&watched.data);
         let (root, context) = self.planner.physical(&watched.data, style, reads.row_bytes).map_err(error)?;
+        let secrecy = bindings.secrecy();
+        bindings.with(|_, restriction| secrecy.check_prefix(restriction))?;
         Ok(Plan {
             heading: Heading::new(columns),
             slices: Slices::of(&root),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use keyway_catalog::Level;
 use keyway_dialect::{Call, Names, Relation, Supplied};
 use keyway_protocol::{Result, fold};
 
@@ -41,15 +42,19 @@ impl Names for Resolver<'_> {
         found.check(name)?;
         let tablespace = found.name().to_owned();
         if let Some(table) = found.table(name) {
-            let (name, columns) = (table.manifest().name.clone(), table.manifest().columns.clone());
-            let provider = Arc::new(Provider::new(table.clone(), self.bindings(), &self.scope.planner));
+            let provider = Arc::new(Provider::new(self.scope, found, table, self.bindings())?);
+            let (name, columns) = (table.manifest().name.clone(), provider.columns());
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
+        let granted = || self.scope.user.check(Level::Read, found.manifest(), Some(name));
         if let Some(view) = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name)) {
+            granted()?;
             return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));
         }
         let Some(table) = Union::default().table(self.scope, found, name)? else {
-            return federation::suffixed(self.scope, found, name, self.bindings());
+            // A table that is not granted and one that is missing look the same.
+            let suffixed = federation::suffixed(self.scope, found, name, self.bindings())?;
+            return if suffixed.is_some() { Ok(suffixed) } else { granted().map(|()| None) };
         };
         let (name, columns) = (table.shape.name.clone(), table.columns(false).into());
         Ok(Some(Relation::Table { tablespace, name, columns, provider: Arc::new(LiveProvider::new(table, false)) }))
@@ -76,6 +81,7 @@ impl Names for Resolver<'_> {
         let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
         let manifest = found.manifest();
         let tables = manifest.outlines().map(|table| table.name.into());
-        tables.chain(manifest.views.iter().map(|view| view.name.clone())).collect()
+        let names = tables.chain(manifest.views.iter().map(|view| view.name.clone()));
+        names.filter(|name: &String| self.scope.user.may(Level::Read, manifest, Some(name))).collect()
     }
 }

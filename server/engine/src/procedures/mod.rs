@@ -138,8 +138,8 @@ pub(crate) fn describe(call: &Call, statement: &Statement) -> Result<Description
 /// `slots` has the value of each of the statement's slots.
 pub(crate) fn call(call: &Call, slots: &[&Value], mut scope: Scope) -> Result<Answer> {
     let procedure = Procedure::find(call)?;
-    if procedure.restricted && !scope.user.is_administrator() {
-        return Err(SqlState::NOT_ALLOWED.error(format!("only an administrator may call {}", procedure.name)));
+    if procedure.restricted {
+        scope.user.require_administrator(format_args!("call {}", procedure.name))?;
     }
     let values = call.arguments.iter().zip(procedure.parameters()).map(|(it, parameter)| parameter.fit(*it, slots));
     let values = values.collect::<Result<_>>().map_err(|error| error.context(procedure.name))?;

@@ -27,6 +27,9 @@ pub trait Network {
         tablespace: String,
     ) -> BoxFuture<'_, Result<Option<String>>>;
 
+    /// Has the other members take this node's users, and gives the names of those that did not answer.
+    fn spread_users(&self) -> BoxFuture<'_, Vec<String>>;
+
     fn unlink(&self, name: String) -> BoxFuture<'_, Result<()>>;
 }
 

@@ -10,7 +10,6 @@ use keyway_routing::Statement;
 
 use super::config::{declaration, shown};
 use super::{Body, PROCEDURES, Procedure, STORE};
-use crate::access::User;
 use crate::activity::{self, Subject};
 use crate::epoch::Tablespace;
 use crate::information_schema::{Rows, Table};
@@ -229,10 +228,9 @@ fn nodes(scope: &Scope) -> Rows {
 
 /// A user's own, or for an administrator everyone's.
 fn queries(scope: &Scope) -> Rows {
-    let is_own = |user: &User| scope.user.is_administrator() || *user == scope.user && matches!(user, User::Named(_));
     let masked = |sql| Statement::scan(sql).map(|statement| statement.masked()).unwrap_or_default();
     let mut rows = Vec::new();
-    for query in scope.epoch.site.queries.all().iter().filter(|query| is_own(&query.user)) {
+    for query in scope.epoch.site.queries.all().iter().filter(|query| scope.user.may_watch(&query.user)) {
         let (text, table) = match &query.subject {
             Subject::Statement(sql) => (masked(sql), None),
             Subject::SubQuery(sql) => (masked(sql), Some("SUBQUERY".to_owned())),

@@ -16,6 +16,7 @@ use datafusion::logical_expr::{
 use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
+use crate::access::Secrecy;
 use crate::activity::Tag;
 use crate::partial::{self, Gap, Partial};
 use crate::write::Transaction;
@@ -44,6 +45,8 @@ struct Bound {
     transaction: Weak<Transaction>,
     tag: Option<Tag>,
     has_begun_change: bool,
+    /// Of the plan, and so of every execution.
+    secrecy: Secrecy,
 }
 
 impl Bindings {
@@ -60,6 +63,7 @@ impl Bindings {
             transaction: Weak::new(),
             tag: None,
             has_begun_change: false,
+            secrecy: Secrecy::default(),
         };
         Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
     }
@@ -167,7 +171,18 @@ impl Bindings {
     }
 
     pub fn partitions_read(&self) -> Vec<u32> {
-        self.bound.lock().partitions.clone()
+        let bound = self.bound.lock();
+        if bound.secrecy.route { Vec::new() } else { bound.partitions.clone() }
+    }
+
+    /// Notes that the plan reads a table under a policy.
+    pub fn keep_secret(&self, secrecy: Secrecy) {
+        let bound = &mut *self.bound.lock();
+        bound.secrecy = bound.secrecy.with(secrecy);
+    }
+
+    pub fn secrecy(&self) -> Secrecy {
+        self.bound.lock().secrecy
     }
 }
 

@@ -12,12 +12,16 @@ use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use keyway_catalog::Version;
-use keyway_catalog::manifest;
+use keyway_catalog::manifest::{self, Outline};
+use keyway_protocol::Column;
+use keyway_protocol::key::Scheme;
 
 use super::prune::Pruner;
 use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec, Shape};
+use crate::access::Guard;
+use crate::epoch::Tablespace;
 use crate::peers::Peers;
-use crate::plan::Planner;
+use crate::plan::Scope;
 
 /// Up to this many rows, reading a whole table costs less than planning.
 pub(crate) const SMALL_TABLE: u64 = 20_000;
@@ -77,14 +81,32 @@ impl StoredTable {
 /// A table as one plan sees it.
 pub(crate) struct Provider {
     table: Arc<StoredTable>,
+    guard: Option<Guard>,
     bindings: Arc<Bindings>,
     zone: String,
     peers: Option<Arc<dyn Peers>>,
 }
 
 impl Provider {
-    pub fn new(table: Arc<StoredTable>, bindings: Arc<Bindings>, planner: &Planner) -> Provider {
-        Provider { table, bindings, zone: planner.settings.zone.clone(), peers: planner.peers.clone() }
+    /// Fails unless the user may read the table, and holds every scan to its policies.
+    pub fn new(
+        scope: &Scope,
+        tablespace: &Tablespace,
+        table: &Arc<StoredTable>,
+        bindings: Arc<Bindings>,
+    ) -> keyway_protocol::Result<Provider> {
+        let manifest::Table { name, columns, key, scheme, .. } = table.manifest();
+        let guard = scope.guard(tablespace.manifest(), Outline { name, columns, key })?;
+        guard.iter().for_each(|guard| bindings.keep_secret(guard.secrecy(matches!(scheme, Scheme::Hash { .. }))));
+        let (zone, peers) = (scope.planner.settings.zone.clone(), scope.planner.peers.clone());
+        Ok(Provider { table: table.clone(), guard, bindings, zone, peers })
+    }
+
+    /// As the user sees them.
+    pub fn columns(&self) -> Vec<Column> {
+        let mut columns = self.table.columns.clone();
+        self.guard.iter().for_each(|guard| guard.widen(&mut columns));
+        columns
     }
 
     /// Of these columns, or of all.
@@ -94,7 +116,8 @@ impl Provider {
 
     /// Whether a scan with these filters is likely to read few rows.
     pub fn is_narrow(&self, filters: &[Expr]) -> bool {
-        self.table.is_small() || self.is_lookup(filters)
+        let divided = self.guard.as_ref().map(|guard| guard.divide(&self.table, &[], filters));
+        self.table.is_small() || self.is_lookup(divided.as_ref().map_or(filters, |divided| &divided.filters))
     }
 
     fn is_lookup(&self, filters: &[Expr]) -> bool {
@@ -106,7 +129,7 @@ impl Provider {
 #[async_trait]
 impl TableProvider for Provider {
     fn schema(&self) -> SchemaRef {
-        self.table.schema.clone()
+        if self.guard.is_some() { keyway_dialect::schema(&self.columns()) } else { self.table.schema.clone() }
     }
 
     fn table_type(&self) -> TableType {
@@ -126,11 +149,14 @@ impl TableProvider for Provider {
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let manifest = self.table.manifest();
+        let wanted = projection.cloned().unwrap_or_else(|| (0..manifest.columns.len()).collect());
+        let divided = self.guard.as_ref().map(|guard| guard.divide(&self.table, &wanted, filters));
+        let (columns, filters) = divided.as_ref().map_or((&wanted, filters), |it| (&it.columns, &it.filters));
         let spec = ScanSpec {
             tablespace: self.table.version.manifest.tablespace.clone(),
             version: self.table.version.id,
             table: manifest.name.clone(),
-            columns: projection.cloned().unwrap_or_else(|| (0..manifest.columns.len()).collect()),
+            columns: columns.clone(),
             filters: filters.to_vec(),
         };
         // Only the order of these guesses matters: it picks the side of a join that is held in memory.
@@ -142,7 +168,11 @@ impl TableProvider for Provider {
             ),
         };
         let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())?;
-        Ok(Arc::new(ScanExec::new(scan.shunning_damage(), streams, rows as usize)))
+        let scan = Arc::new(ScanExec::new(scan.shunning_damage(), streams, rows as usize));
+        match divided {
+            Some(divided) => divided.over(scan),
+            None => Ok(scan),
+        }
     }
 }
 

@@ -27,7 +27,7 @@ use crate::live::Target;
 use crate::scan::batch_of;
 
 /// A column beside the table's, which holds the place of a row's target and the values that name the row there.
-const ADDRESS: &str = "keyway row";
+pub(super) const ADDRESS: &str = "keyway row";
 
 pub(super) fn null() -> ast::Expr {
     ast::Expr::value(ast::Value::Null)

@@ -34,6 +34,7 @@ struct Parcel {
 
 fn route(scope: &Scope, prepared: &Prepared, row: Row, restriction: &Restriction) -> Result<Routed> {
     let owner = prepared.owners.owner(&row)?;
+    prepared.check_seen(owner, &row)?;
     prepared.owners.check_prefix(owner, &row, restriction, &scope.planner).map(|()| (owner, row))
 }
 

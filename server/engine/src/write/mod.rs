@@ -3,11 +3,13 @@
 //! - `prepared` finds a statement's table and columns, and `describe` its types;
 //! - `insert` sends each row to its owner, and `upsert` updates those that conflict;
 //! - `revise` has each source update or delete rows by itself, and where one cannot, `found` finds them here;
+//! - `guarded` holds them to the table's policy;
 //! - `transaction` holds what has been changed until it is committed everywhere.
 
 mod defaults;
 mod describe;
 mod found;
+mod guarded;
 mod insert;
 mod prepared;
 mod returning;
@@ -91,7 +93,8 @@ pub(crate) fn start(
             returning: returning.as_ref(),
             returned: Spool::new(scope.planner.runtime()).into(),
         };
-        let counts = writer.run(work).await?;
+        let discreet = |failure| prepared.guard().into_iter().fold(failure, |failure, guard| guard.discreet(failure));
+        let counts = writer.run(work).await.map_err(discreet)?;
         writer.turn.finish();
         let rows = returning.as_ref().map(|_| writer.returned.into_inner().rows());
         match is_alone {
@@ -137,6 +140,7 @@ impl Work {
         for place in 0..count {
             let parameters = &query.parameters[place * width..][..width];
             let restriction = restriction(statement.prefix(), parameters, &query.key)?;
+            prepared.check_prefix(&restriction)?;
             match &prepared.write.verb {
                 Verb::Insert { input: Input::Values(values), conflict: None, .. } => {
                     let routed = insert::route_values(scope, prepared, values, parameters, &restriction, &mut rows);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
+use keyway_catalog::Level;
 use keyway_catalog::definition::find_column;
 use keyway_dialect::{Assigner, Names, Parameter, RowBinder, Stand};
 use keyway_protocol::{Column, Result, SqlState, Value, fold};
@@ -49,7 +50,7 @@ impl Prepared {
             }
             prepared.inserted = inserted;
         }
-        Ok(prepared)
+        prepared.check_policy().map(|()| prepared)
     }
 
     pub(super) fn columns(&self) -> &[Column] {
@@ -149,10 +150,14 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
     // Not `max_propagation`, or a write would pass over the rows that lie beyond it.
     let whole = Union { max_depth: Some(u32::MAX), by_leaf: false };
     if let Ok(found) = &found {
+        let may_write = |name| scope.user.check(Level::Write, found.manifest(), Some(name));
+        let own =
+            name.strip_suffix("_0").filter(|_| found.manifest().live.iter().all(|it| fold(&it.name) != fold(name)));
+        may_write(own.unwrap_or(name))?;
         if found.table(name).is_some() {
             let message = format!("{name} is a deployed table, which is read-only and changes by `keyway deploy`");
             return Err(SqlState::READ_ONLY.error(message));
-        } else if let Some(table) = whole.table(scope, found, name)? {
+        } else if let Some(table) = whole.target(scope, found, name)? {
             let mut deployed = table.sources.iter().take(found.deployed_sources(name));
             if !scope.nesting.leads && deployed.any(|source| source.definition.node.is_none()) {
                 let why = format!("each node of the sub-query would write to the same sources of {name}");
@@ -162,7 +167,7 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
         } else if let Some(name) = name
             .strip_suffix("_0")
             .filter(|_| !found.manifest().views.iter().any(|view| fold(&view.name) == fold(name)))
-            && let Some(table) = (Union { max_depth: Some(0), by_leaf: false }).table(scope, found, name)?
+            && let Some(table) = (Union { max_depth: Some(0), by_leaf: false }).target(scope, found, name)?
         {
             return Owners::new(table);
         }

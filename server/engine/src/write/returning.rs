@@ -40,7 +40,12 @@ impl Returning {
             return Ok(None);
         }
         let outputs = prepared.binder(scope, &scope.names(), values, false)?.returning(items)?;
-        let (exprs, heading): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        let (exprs, mut heading): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        heading.iter_mut().for_each(|column| column.width = column.width.filter(|_| prepared.guard().is_none()));
+        let exprs = match prepared.guard() {
+            Some(guard) => exprs.into_iter().map(|expr| guard.masked(expr)).collect::<Result<_>>()?,
+            None => exprs,
+        };
         let columns = prepared.owners.table.places(&exprs);
         let over = DFSchema::try_from(keyway_dialect::schema(&prepared.picked(&columns))).map_err(error)?;
         let outputs = exprs.iter().map(|expr| compile(expr, &over).map_err(error)).collect::<Result<_>>()?;

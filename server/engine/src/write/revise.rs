@@ -10,8 +10,10 @@ use keyway_dialect::{Assigned, error};
 use keyway_protocol::{Error, Result, SqlState, Type, Value};
 use keyway_routing::write::{Revision, has_subquery};
 
+use super::guarded::check_truncate;
 use super::prepared::owners;
 use super::{Prepared, Set, Writer};
+use crate::access::Guard;
 use crate::live::{Accepted, Owners, Target};
 use crate::plan::constant_value;
 use crate::scan::{Restriction, compile};
@@ -156,9 +158,17 @@ impl Writer<'_> {
         let mut binder = self.prepared.binder(self.scope, &names, &set.values, false)?;
         revision.filter.iter().for_each(|filter| conjuncts(filter, &mut conditions));
         let (mut filters, mut rest, is_joined) = (Vec::new(), Vec::new(), !revision.from.is_empty());
+        let guard = self.prepared.guard();
+        filters.extend(guard.iter().flat_map(|guard| guard.filters.clone()));
+        let hides_rows = !filters.is_empty();
+        let may_meet_hidden = |filter: &Expr| {
+            let is_harmless = |guard: &Guard| guard.is_harmless(filter, &self.prepared.owners.table.shape);
+            !hides_rows || guard.is_some_and(is_harmless)
+        };
         for condition in conditions {
             // Beside other tables, the query finds whether a name is theirs, is ambiguous or is unknown.
             match (!has_subquery(condition)).then(|| binder.condition(condition)) {
+                Some(Ok(filter)) if !may_meet_hidden(&filter) => rest.push(condition.clone()),
                 Some(Ok(filter)) if !is_joined => filters.push(filter),
                 Some(Ok(filter)) if !filter.is_volatile() => {
                     filters.push(filter);
@@ -239,6 +249,7 @@ impl Writer<'_> {
         let others = others.iter().map(|name| owners(self.scope, name)).collect::<Result<Vec<_>>>()?;
         let mut changes = Vec::new();
         for owners in [&self.prepared.owners].into_iter().chain(&others) {
+            check_truncate(owners)?;
             let (sources, _) = owners.concerned(Vec::new(), &set.restriction, &self.scope.planner)?;
             for target in open_all(owners, sources).await? {
                 // A table that is truncated may be locked against everything until the commit, even against describing it.

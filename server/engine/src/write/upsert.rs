@@ -72,7 +72,7 @@ impl Writer<'_> {
         let filter = update.filter.as_ref().map(|filter| binder.condition(filter)).transpose()?;
         let exprs = || values.iter().chain(&filter);
         let is_named = |column: &Column| exprs().flat_map(Expr::column_refs).any(|it| it.name == excluded(column));
-        let present = prepared.owners.table.places(exprs());
+        let present = prepared.owners.table.places(exprs().chain(prepared.guard().iter().flat_map(|it| &it.filters)));
         let proposed =
             Vec::from_iter((0..prepared.columns().len()).filter(|place| is_named(&prepared.columns()[*place])));
         let mut columns = prepared.picked(&present);
@@ -112,6 +112,9 @@ impl Writer<'_> {
             let values = (0..present.num_columns()).map(|column| cell(&present, column, 0));
             let values = Vec::from_iter(values.chain(upsert.proposed.iter().map(|place| value(*place))));
             let both = one_row(upsert.columns.iter().zip(&values))?;
+            let mut there = vec![None; row.len()];
+            upsert.present.iter().zip(&values).for_each(|(place, value)| there[*place] = Some(value.clone()));
+            self.prepared.check_seen(target.number, &there)?;
             if passing(&both, &upsert.filter).map_err(error)?.is_some_and(|passed| passed.true_count() == 0) {
                 return Ok(0);
             }

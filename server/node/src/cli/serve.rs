@@ -119,6 +119,7 @@ impl Serve {
                 plaintext: self.plaintext,
                 host_names: self.host_names,
             },
+            policy: None,
             cluster,
         })?;
         server.follow_settings(move |settings| set_log_level(settings.log_level));

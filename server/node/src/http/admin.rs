@@ -8,26 +8,31 @@ use axum::extract::{DefaultBodyLimit, Query, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use keyway_catalog::manifest::{Manifest, StoredFile};
 use keyway_catalog::{Catalog, Staging};
 use keyway_cluster::{BodyReader, Cluster, Member, Shortage, aside};
 use keyway_deploy::api;
+use keyway_engine::User;
 use keyway_protocol::{Error, Result, SqlState};
 
-use super::Failure;
+use super::{Failure, deployer};
 
 type Reply<T> = Result<Json<T>, Failure>;
 type Shared = State<Arc<Cluster>>;
+type Sender = Extension<User>;
 
 pub fn routes(cluster: Arc<Cluster>) -> Router {
+    Router::new().route(api::STATUS, get(status)).route(api::RETIRE, post(retire)).with_state(cluster)
+}
+
+/// These are for the administrators of tablespaces too.
+pub fn deploy_routes(cluster: Arc<Cluster>) -> Router {
     Router::new()
-        .route(api::STATUS, get(status))
         .route(api::VERSIONS, get(versions))
         .route(api::ROLLBACK, post(rollback))
         .route(api::LACKING, post(lacking).layer(DefaultBodyLimit::max(api::MAX_JSON_BYTES)))
         .route(api::DEPLOY, post(deploy))
-        .route(api::RETIRE, post(retire))
         .with_state(cluster)
 }
 
@@ -63,12 +68,25 @@ fn describe(cluster: &Cluster) -> Result<api::Status> {
     })
 }
 
-async fn versions(State(cluster): Shared, Query(named): Query<api::Named>) -> Reply<Vec<api::Version>> {
+async fn versions(
+    State(cluster): Shared,
+    Extension(user): Sender,
+    Query(named): Query<api::Named>,
+) -> Reply<Vec<api::Version>> {
+    deployer::admit_to(&user, &named.tablespace)?;
     cluster.ready().await?;
-    Ok(Json(aside(move || kept(cluster.catalog(), &named.tablespace, true)).await?))
+    let mut versions = aside(move || kept(cluster.catalog(), &named.tablespace, true)).await?;
+    versions.iter_mut().flat_map(|version| &mut version.manifest).for_each(|it| deployer::conceal(&user, it));
+    Ok(Json(versions))
 }
 
-async fn rollback(State(cluster): Shared, Json(api::Rollback { tablespace, to }): Json<api::Rollback>) -> Reply<u64> {
+async fn rollback(
+    State(cluster): Shared,
+    Extension(user): Sender,
+    Json(api::Rollback { tablespace, to }): Json<api::Rollback>,
+) -> Reply<u64> {
+    let (catalog, name) = (cluster.catalog().clone(), tablespace.clone());
+    let to = aside(move || deployer::check_rollback(&user, &catalog, &name, to)).await?;
     let version = cluster.roll_back(vec![(tablespace.clone(), to)]).await?[0];
     tracing::info!(tablespace, version, "rolled back");
     Ok(Json(version))
@@ -83,21 +101,28 @@ async fn retire(State(cluster): Shared, Json(api::Retire { node, step }): Json<a
     Ok(Json(()))
 }
 
-async fn lacking(State(cluster): Shared, Json(files): Json<Vec<StoredFile>>) -> Reply<Vec<StoredFile>> {
-    let files = cluster.lacking(files).await?;
+async fn lacking(
+    State(cluster): Shared,
+    Extension(user): Sender,
+    Json(mut files): Json<Vec<StoredFile>>,
+) -> Reply<Vec<StoredFile>> {
+    let catalog = cluster.catalog().clone();
+    let own = aside(move || deployer::own_files(&user, &catalog)).await?;
+    let others = Vec::from_iter(files.extract_if(.., |file| own.as_ref().is_some_and(|own| !own.contains(file))));
+    let files = [cluster.lacking(files).await?, others].concat();
     cluster.catalog().check_space(&files)?;
     Ok(Json(files))
 }
 
 /// An upload lives as long as its request, so one whose sender dies leaves nothing behind.
-async fn deploy(State(cluster): Shared, headers: HeaderMap, body: Body) -> Reply<Vec<u64>> {
+async fn deploy(State(cluster): Shared, Extension(user): Sender, headers: HeaderMap, body: Body) -> Reply<Vec<u64>> {
     // A page on another site cannot make a browser send this type.
     if headers.get(CONTENT_TYPE).is_none_or(|sent| sent != api::DEPLOY_CONTENT_TYPE) {
         return Err(Failure(malformed(format_args!("its content type is not {}", api::DEPLOY_CONTENT_TYPE))));
     }
     let (catalog, mut upload) = (cluster.catalog().clone(), BodyReader::new(body));
     let received = aside(move || {
-        let received = receive(&catalog, &mut upload);
+        let received = receive(&catalog, &user, &mut upload);
         // After a failure the rest is still read, since a sender that is cut off never sees the reason.
         _ = io::copy(&mut upload, &mut io::sink());
         received
@@ -109,7 +134,7 @@ async fn deploy(State(cluster): Shared, headers: HeaderMap, body: Body) -> Reply
     Ok(Json(versions))
 }
 
-fn receive(catalog: &Catalog, upload: &mut BodyReader) -> Result<(Staging, Vec<Manifest>)> {
+fn receive(catalog: &Catalog, user: &User, upload: &mut BodyReader) -> Result<(Staging, Vec<Manifest>)> {
     let mut line = Vec::new();
     upload.by_ref().take(api::MAX_JSON_BYTES as u64).read_until(b'\n', &mut line).map_err(malformed)?;
     if line.len() == api::MAX_JSON_BYTES {
@@ -117,6 +142,7 @@ fn receive(catalog: &Catalog, upload: &mut BodyReader) -> Result<(Staging, Vec<M
         return Err(SqlState::LIMIT_EXCEEDED.error(message));
     }
     let api::Deploy { manifests, files } = serde_json::from_slice(&line).map_err(malformed)?;
+    deployer::check_deploy(user, catalog, &manifests, &files)?;
     catalog.check_space(&files)?;
     let mut staging = catalog.stage()?;
     for file in &files {

@@ -1,6 +1,7 @@
 //! The node's HTTP paths.
 
 mod admin;
+mod deployer;
 mod guard;
 mod links;
 mod query;
@@ -17,6 +18,7 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
+use keyway_engine::User;
 use keyway_protocol::frame::{CANCEL_PATH, NODE_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
@@ -26,9 +28,9 @@ pub(crate) use self::links::LinkOrder;
 use crate::node::Node;
 
 pub(crate) fn routes(node: &Arc<Node>) -> Router {
+    let deploys = admin::deploy_routes(node.cluster.clone()).merge(splout::admin_routes(node));
     let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
-        .merge(splout::admin_routes(node))
         .merge(links::routes(node.federation.clone()))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
     node.cluster.add_routes(Router::new().route(CANCEL_PATH, post(upgrade::cancel)).with_state(node.clone()));
@@ -41,6 +43,7 @@ pub(crate) fn routes(node: &Arc<Node>) -> Router {
         .merge(splout::routes())
         .with_state(node.clone())
         .merge(admin)
+        .merge(deploys.route_layer(from_fn_with_state(node.clone(), as_deployer)))
 }
 
 async fn health(State(node): State<Arc<Node>>) -> Result<&'static str, Failure> {
@@ -48,9 +51,26 @@ async fn health(State(node): State<Arc<Node>>) -> Result<&'static str, Failure> 
 }
 
 async fn as_admin(State(node): State<Arc<Node>>, request: Request, next: Next) -> Result<Response, Failure> {
-    if sign_in::user(&node, request.headers()).await?.name() != keyway_catalog::Users::ADMIN {
-        return Err(SqlState::NOT_AUTHENTICATED.error("this takes the administrator's user name and password").into());
+    administer(&node, request, next, |user| user.require_administrator("use this path")).await
+}
+
+/// For the administrator of any tablespace. Each path checks which, by the `User` among the request's extensions.
+async fn as_deployer(State(node): State<Arc<Node>>, request: Request, next: Next) -> Result<Response, Failure> {
+    administer(&node, request, next, deployer::admit).await
+}
+
+async fn administer(
+    node: &Arc<Node>,
+    mut request: Request,
+    next: Next,
+    admit: fn(&User) -> keyway_protocol::Result<()>,
+) -> Result<Response, Failure> {
+    let user = sign_in::user(node, request.headers()).await?;
+    if user == User::Anonymous {
+        return Err(SqlState::NOT_AUTHENTICATED.error("this takes an administrator's user name and password").into());
     }
+    admit(&user)?;
+    request.extensions_mut().insert(user);
     let may_change = !request.method().is_safe();
     let response = next.run(request).await;
     node.engine.refresh();

@@ -90,6 +90,7 @@ impl Stored {
             views: Vec::new(),
             functions: Vec::new(),
             default_connection: None,
+            policies: Vec::new(),
         };
         let version = catalog.prepare(manifest.text().as_bytes()).unwrap();
         catalog.shelve(&staging, &|_| true).unwrap();

@@ -14,7 +14,7 @@ use keyway_tests::{Node, eventually, query};
 use crate::live::{fails, sorted};
 
 /// Replaces a file of the node's own catalog.
-fn define(node: &Node, tablespace: &str, text: &str) {
+pub fn define(node: &Node, tablespace: &str, text: &str) {
     let file = node.file(&format!("{tablespace}.own"), format!("name = '{tablespace}'\n{text}"));
     std::fs::rename(file, node.data_dir().join(format!("catalog/{tablespace}.toml"))).unwrap();
 }
@@ -30,7 +30,7 @@ fn table(node: &Node, name: &str, columns: &str, rows: &str, more: &str) -> Stri
 
 /// Waits until a node gives these rows, in any order.
 #[track_caller]
-fn awaits(node: &Node, sql: &str, rows: &[&str]) {
+pub fn awaits(node: &Node, sql: &str, rows: &[&str]) {
     let client = node.connect("");
     eventually(&format!("{sql} gives {rows:?}"), || query(&client, sql, &[]).is_ok() && sorted(&client, sql) == rows);
 }
@@ -58,7 +58,7 @@ fn port(node: &Node) -> u16 {
 }
 
 /// Has `edge` dial `hub` through a proxy. Each comes with its terms.
-fn link(name: &str, (hub, granted): (&Node, &[&str]), (edge, added): (&Node, &[&str])) -> Proxy {
+pub fn link(name: &str, (hub, granted): (&Node, &[&str]), (edge, added): (&Node, &[&str])) -> Proxy {
     let (token, proxy) =
         (administer(hub, &[&["link", "grant", name], granted].concat()).unwrap(), Proxy::to(port(hub)));
     let added = administer(edge, &[&["link", "add", name, &proxy.address(), "--token", &token], added].concat());

@@ -144,6 +144,15 @@ impl Everywhere {
             }
             nodes.retain(|node| wanted.contains(&name(*node)));
         }
+        let crosses_link = nodes.iter().flatten().any(|node| node.cluster.is_some());
+        let whole = (crosses_link && !scope.user.is_administrator()).then(|| {
+            let manifests = scope.epoch.tablespaces(&scope.user).map(|tablespace| tablespace.manifest());
+            Vec::from_iter(manifests.filter(|it| scope.sees_all(it)).map(|it| fold(&it.tablespace)))
+        });
+        if let Some(part) = tablespace.as_ref().filter(|name| whole.as_ref().is_some_and(|it| !it.contains(name))) {
+            let why = format!("a sub-query crosses a link only for a user who may read all of {part:?}");
+            return Err(SqlState::NOT_ALLOWED.error(format!("{why}; name the nodes that are to run it")));
+        }
         let mut led = HashSet::new();
         let target = |node: Option<&Remote>| {
             let cluster = node.and_then(|node| node.cluster.clone());
@@ -156,8 +165,9 @@ impl Everywhere {
             }
             let (sql, source_list, ranking) = (self.sql.clone(), self.source_list.clone(), self.ranking.clone());
             let id = node.map(|node| node.id.clone()).unwrap_or_default();
-            let asker =
+            let mut asker =
                 Asker::new(scope, Address { id, name: name(node), tablespace: tablespace.clone() }, cluster.is_none());
+            asker.caller.whole = whole.clone().filter(|_| cluster.is_some());
             Some(Target { asker, is_here: node.is_none(), task: Task { sql, source_list, ranking, nesting } })
         };
         Ok(nodes.into_iter().filter_map(target).collect())

@@ -13,7 +13,6 @@ use keyway_dialect::error;
 use keyway_protocol::frame::Query;
 use keyway_protocol::{Column, Result, SqlState, Type, fold};
 use keyway_routing::{Command, Statement};
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{Nesting, WHAT};
@@ -21,7 +20,7 @@ use crate::access::User;
 use crate::answer::{count_column, counted};
 use crate::federation::Remote;
 use crate::federation::serve::with_gaps;
-use crate::federation::supply::{Supply, numbered, scan};
+use crate::federation::supply::{numbered, once, scan};
 use crate::federation::union::conflict;
 use crate::peers::Batches;
 use crate::plan::Scope;
@@ -73,8 +72,7 @@ impl Ranking {
 }
 
 pub(super) fn admit(user: &User) -> Result<()> {
-    let refusal = || SqlState::NOT_ALLOWED.error("only an administrator may pass SQL to a source list");
-    user.is_administrator().then_some(()).ok_or_else(refusal)
+    user.require_administrator("pass SQL to a source list")
 }
 
 /// Whether a member, or without one this node, has connections of a source list to ask.
@@ -219,10 +217,7 @@ impl Form {
         if self.ranking.is_plain() {
             return Ok(rows);
         }
-        let rows = Mutex::new(Some(rows));
-        let table = Supply::new(schema, move |_| {
-            rows.lock().take().ok_or_else(|| SqlState::INTERNAL.error("rows are read twice"))
-        });
+        let table = once(schema, rows);
         self.scope.run(self.ranking.plan(Arc::new(table), &self.wanted)?, &Bindings::new(Restriction::None))
     }
 }

@@ -13,6 +13,7 @@ use datafusion::datasource::empty::EmptyTable;
 use datafusion::functions_aggregate::count::count;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use futures::{FutureExt, TryStreamExt, future};
+use keyway_catalog::Level;
 use keyway_catalog::definition::nearest;
 use keyway_dialect::{Call, Relation, Supplied, error};
 use keyway_protocol::{Result, SqlState, fold};
@@ -25,7 +26,7 @@ use super::supply::scan;
 use crate::epoch::Tablespace;
 use crate::live::{LiveProvider, LiveTable, by_leaf, provenance};
 use crate::plan::Scope;
-use crate::scan::{Bindings, Provider, Restriction, StoredTable};
+use crate::scan::{Bindings, Provider, Restriction};
 
 /// The leaf of a deployed table's rows.
 pub(super) const DEPLOYED: &str = "deployed";
@@ -70,7 +71,12 @@ pub(crate) fn function(scope: &Scope, call: Call, bindings: Arc<Bindings>) -> Re
     };
     let found = scope.epoch.tablespace(&scope.user, tablespace)?;
     table(scope, found, name, arguments, bindings)?.ok_or_else(|| {
-        let hint = nearest(name, found.manifest().outlines().map(|table| table.name));
+        let (manifest, user) = (found.manifest(), &scope.user);
+        if let Err(refusal) = user.check(Level::Read, manifest, Some(name)) {
+            return refusal;
+        }
+        let names = manifest.outlines().map(|table| table.name);
+        let hint = nearest(name, names.filter(|name| user.may(Level::Read, manifest, Some(name))));
         let hint = hint.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         SqlState::UNKNOWN_TABLE.error(format!("there is no table {name:?} in the tablespace {:?}{hint}", found.name()))
     })
@@ -107,7 +113,7 @@ fn table(
     // What is counted for an explain: each other node's part, and then the rest.
     let mut pieces = Vec::new();
     let rest = if let Some(table) = found.table(name) {
-        deployed(scope, table, &reach, &bindings)?
+        deployed(scope, Provider::new(scope, found, table, bindings.clone())?, &reach)?
     } else if let Some(mut table) = union.table(scope, found, name)? {
         if explain.is_some() {
             for part in std::mem::take(&mut Arc::make_mut(&mut table).elsewhere) {
@@ -155,9 +161,9 @@ fn live(scope: &Scope, table: Arc<LiveTable>, reach: &Everywhere, bindings: &Arc
 }
 
 /// Any node can read all of a deployed table, so it is one source of the node that does.
-fn deployed(scope: &Scope, table: &Arc<StoredTable>, reach: &Everywhere, bindings: &Arc<Bindings>) -> Result<Supplied> {
-    let mut columns = table.manifest().columns.clone();
-    let mut provider: Arc<dyn TableProvider> = Arc::new(Provider::new(table.clone(), bindings.clone(), &scope.planner));
+fn deployed(scope: &Scope, table: Provider, reach: &Everywhere) -> Result<Supplied> {
+    let mut columns = table.columns();
+    let mut provider: Arc<dyn TableProvider> = Arc::new(table);
     let view = |plan: datafusion::common::Result<LogicalPlanBuilder>| {
         let plan: LogicalPlan = plan.and_then(LogicalPlanBuilder::build).map_err(error)?;
         Result::<Arc<dyn TableProvider>>::Ok(Arc::new(ViewTable::new(plan, None)))

@@ -69,6 +69,7 @@ impl Lifted {
 
     fn scan(scan: &TableScan, execution: &Execution) -> Option<Lifted> {
         let table = LiveTable::of(scan)?;
+        table.guard.iter().for_each(|guard| execution.bindings.keep_secret(guard.secrecy(false)));
         let has_prefix = execution.bindings.with(|_, restriction| matches!(restriction, Restriction::Key(_)));
         let is_lookup = has_prefix && !table.key.is_empty() || LiveScan::is_lookup(&table, &scan.filters);
         let names_values =
@@ -114,7 +115,8 @@ impl Lifted {
         let left = is_plain.then(|| Lifted::of(&join.left, execution))??;
         let right =
             Lifted::of(&join.right, execution).filter(|right| left.units.len() * right.units.len() <= MAX_PAIRS)?;
-        (!left.is_spread() && !right.is_spread()).then_some(())?;
+        let is_guarded = left.tables.iter().chain(&right.tables).any(|(table, _)| table.guard.is_some());
+        (!left.is_spread() && !right.is_spread() && !is_guarded).then_some(())?;
         let uncast = |expr: &Expr| match expr {
             Expr::Cast(cast) if cast.field.data_type().is_integer() => Expr::clone(&cast.expr),
             other => other.clone(),

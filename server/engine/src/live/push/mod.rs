@@ -117,6 +117,8 @@ impl Divider<'_> {
             LogicalPlan::Projection(projection) => {
                 divided.outputs = projection.expr.iter().map(over).collect::<Option<_>>()?
             }
+            // A database tests conditions in any order, and so might try this one on a hidden row.
+            LogicalPlan::Filter(_) if scans.iter().any(|scan| scan.table.guard.is_some()) => return None,
             LogicalPlan::Filter(filter) => {
                 let condition = over(&filter.predicate)?;
                 self.filter(&mut divided, &condition);

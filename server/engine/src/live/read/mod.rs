@@ -1,5 +1,6 @@
 //! Runs a lifted plan: prunes its units, opens the fragments of those that are left, and merges their rows.
 
+mod guarded;
 mod lists;
 mod prefix;
 mod work;
@@ -16,6 +17,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
+use self::guarded::Unguarded;
 use self::lists::Lists;
 use self::work::Work;
 use super::fragment::{Fragment, leaf_constants};
@@ -45,6 +47,7 @@ pub(super) struct Read {
     /// Its scans have the filters of the key prefix and of passed keys.
     lifted: Lifted,
     scans: Vec<LiveScan>,
+    unguarded: Option<Unguarded>,
     lists: Option<Lists>,
     execution: Execution,
     /// By the unit and the name of its first leaf.
@@ -73,10 +76,18 @@ impl Read {
             scan.filters.splice(..0, more.next().unwrap_or_default());
             Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
         });
-        let lifted = Lifted { plan: plan.map_err(error)?.data, ..lifted.clone() };
+        let mut lifted = Lifted { plan: plan.map_err(error)?.data, ..lifted.clone() };
+        let unguarded = guarded::apply(&mut lifted)?;
         let tables = lifted.tables.iter().zip(scans(&lifted.plan));
         let scans = tables.map(|((table, _), scan)| LiveScan::new(table.clone(), &scan.filters)).collect();
-        Ok(Read { lists: Lists::of(&lifted), lifted, scans, execution: execution.clone(), works: Mutex::default() })
+        Ok(Read {
+            lists: Lists::of(&lifted),
+            lifted,
+            scans,
+            unguarded,
+            execution: execution.clone(),
+            works: Mutex::default(),
+        })
     }
 
     /// Whether it holds the values of the present execution.
@@ -96,9 +107,11 @@ impl Read {
     }
 
     /// The other nodes' parts that may have rows, each with a claim that says so.
-    fn parts<'a>(&'a self, selections: &'a [Selection]) -> impl Iterator<Item = (&'a Arc<Part>, &'a Claim)> {
-        let scan = &self.scans[0];
-        scan.table.elsewhere.iter().filter_map(|part| Some((part, scan.reaches(part, &selections[0])?)))
+    fn parts(&self, selections: &[Selection]) -> Result<Vec<(&Arc<Part>, &Claim)>> {
+        let unguarded = self.unguarded.as_ref().map(|unguarded| &unguarded.scan);
+        let selection = unguarded.map(|scan| scan.select(&self.execution)).transpose()?;
+        let (scan, selection) = (unguarded.unwrap_or(&self.scans[0]), selection.as_ref().unwrap_or(&selections[0]));
+        Ok(scan.table.elsewhere.iter().filter_map(|part| Some((part, scan.reaches(part, selection)?))).collect())
     }
 
     pub fn rows(self: Arc<Self>) -> Result<Rows> {
@@ -106,9 +119,7 @@ impl Read {
         for unit in units.iter().filter(|_| !table.key.is_empty()) {
             self.execution.bindings.note_read(self.lifted.units[*unit][0] as u32);
         }
-        let far = self
-            .parts(&selections)
-            .map(|(part, _)| part.reader.rows(&self.lifted.plan, table, &self.execution.bindings));
+        let far = self.parts(&selections)?.into_iter().map(|(part, _)| self.part_rows(part));
         let far = far.collect::<Result<Vec<_>>>()?;
         let near = match units[..] {
             [unit] => self.unit_rows(unit),
@@ -208,6 +219,7 @@ impl Read {
 
     /// For a partial result, ends the rows at a failure that it may pass over.
     fn lenient(self: Arc<Self>, unit: usize, leaf: String, rows: Rows, is_timed: bool) -> Rows {
+        let rows = self.discreet(rows);
         if !self.execution.bindings.is_partial() {
             return rows;
         }
@@ -256,7 +268,7 @@ impl Read {
             }
         }
         let scan = &self.scans[0];
-        steps.extend(self.parts(&selections).map(|(part, claim)| Step {
+        steps.extend(self.parts(&selections)?.into_iter().map(|(part, claim)| Step {
             tablespace: scan.table.tablespace.clone(),
             table: scan.table.shape.name.clone(),
             source: claim.source.unwrap_or(usize::MAX),
@@ -286,7 +298,9 @@ impl Read {
             }
         }
         lines.extend(
-            self.parts(&selections).map(|(part, _)| format!("{}: {}", part.reader.label(), self.lifted.plan.display())),
+            self.parts(&selections)?
+                .into_iter()
+                .map(|(part, _)| format!("{}: {}", part.reader.label(), self.lifted.plan.display())),
         );
         Ok(lines)
     }

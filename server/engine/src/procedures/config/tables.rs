@@ -38,7 +38,10 @@ pub fn declared(table: &dyn TableLike) -> Result<(Vec<Declared>, Vec<Declared>)>
 
 pub fn empty(file: &mut DocumentMut, name: &str) -> Result<()> {
     let table = changeable(document::find_or_add(all(file)?, &name.to_uppercase())?, name)?;
+    // Its policy stays, or to define a table again would open it.
+    let policy = ["rows", "masks"].map(|key| table.remove(key).map(|item| (key, item)));
     table.clear();
+    policy.into_iter().flatten().for_each(|(key, item)| drop(table.insert(key, item)));
     document::set(table, "node_constants", Some("*"));
     document::set(table, "sources", Some(Array::new()));
     Ok(())

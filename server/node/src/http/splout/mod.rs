@@ -7,14 +7,14 @@ use std::sync::Arc;
 use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use keyway_catalog::{Deployed, Version};
 use keyway_engine::User;
 use keyway_protocol::{Result, SqlState, fold};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Failure, sign_in};
+use super::{Failure, deployer, sign_in};
 use crate::node::Node;
 
 type Reply = Result<Json<Value>, Failure>;
@@ -30,7 +30,7 @@ pub(super) fn routes() -> Router<Arc<Node>> {
         .route("/api/overview", get(overview))
 }
 
-/// These are for the administrator.
+/// These are for the administrators of tablespaces.
 pub(super) fn admin_routes(node: &Arc<Node>) -> Router {
     Router::new().route("/api/rollback", post(rollback)).with_state(node.clone())
 }
@@ -131,10 +131,18 @@ struct Rollback {
     version: u64,
 }
 
-async fn rollback(State(node): Shared, Json(rollbacks): Json<Vec<Rollback>>) -> Json<Value> {
-    let rollbacks = rollbacks.into_iter().map(|rollback| (rollback.tablespace, Some(rollback.version)));
-    Json(match node.cluster.roll_back(rollbacks.collect()).await {
+async fn rollback(
+    State(node): Shared,
+    Extension(user): Extension<User>,
+    Json(rollbacks): Json<Vec<Rollback>>,
+) -> Reply {
+    let catalog = node.cluster.catalog().clone();
+    let checked = move |Rollback { tablespace, version }| {
+        deployer::check_rollback(&user, &catalog, &tablespace, Some(version)).map(|to| (tablespace, to))
+    };
+    let rollbacks = keyway_cluster::aside(move || rollbacks.into_iter().map(checked).collect()).await?;
+    Ok(Json(match node.cluster.roll_back(rollbacks).await {
         Ok(_) => json!({ "status": "OK", "statusMessage": "Done" }),
         Err(error) => json!({ "status": "ERROR", "statusMessage": error.to_string() }),
-    })
+    }))
 }
