@@ -37,15 +37,24 @@ pub(super) async fn user(node: &Arc<Node>, headers: &HeaderMap) -> Result<User> 
             by_certificate(node, certified, &name)?
         }
         (Some(Credentials::Password { name, password }), _) => {
-            let is_right = node.passwords.check(caller.address, &name, &password).await;
-            let rights = node.users.rights(&name).filter(|_| is_right);
-            rights.ok_or_else(|| SqlState::WRONG_PASSWORD.error("the user or the password is wrong"))?
+            by_password(node, &caller, &name, &password).await?
         }
         // It is too long to be guessed, so nothing is slowed.
         (Some(Credentials::Token(token)), _) => (node.users.user_of_token(&token))
             .ok_or_else(|| SqlState::WRONG_PASSWORD.error("the token is wrong, has expired or was dropped"))?,
     };
-    Ok(User::Named(rights.name))
+    Ok(rights.into())
+}
+
+/// A token may stand in the password's place, for tools that have no other field.
+async fn by_password(node: &Node, caller: &Caller, name: &str, password: &str) -> Result<Rights> {
+    if let Some(rights) = node.users.user_of_token(password).filter(|rights| fold(&rights.name) == fold(name)) {
+        return Ok(rights);
+    }
+    // Found first, so that a user who takes the name meanwhile does not lend its rights to this password.
+    let rights = node.users.rights(name);
+    let is_right = node.passwords.check(caller.address, name, password).await;
+    rights.filter(|_| is_right).ok_or_else(|| SqlState::WRONG_PASSWORD.error("the user or the password is wrong"))
 }
 
 fn by_certificate(node: &Node, certified: &str, claimed: &str) -> Result<Rights> {
