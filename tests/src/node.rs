@@ -85,6 +85,29 @@ impl Node {
         self.process.id()
     }
 
+    /// A figure of the kernel's about the process, such as `RssAnon` in kilobytes, or `Threads`.
+    pub fn figure(&self, name: &str) -> u64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).expect("Linux tells of a process");
+        let figure = status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().nth(1)?.parse().ok());
+        figure.expect("the kernel has such a figure")
+    }
+
+    /// One request over HTTP/1.1, as the administrator. It is a `POST` if it has a body.
+    pub fn request(&self, path: &str, body: Option<&str>) -> (u16, String) {
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().new_agent();
+        let url = format!("http://admin:{PASSWORD}@{}{path}", self.address);
+        let reply = body.map_or_else(|| agent.get(&url).call(), |body| agent.post(&url).send(body));
+        let mut reply = reply.expect("the node listens");
+        (reply.status().as_u16(), reply.body_mut().read_to_string().expect("the reply is text"))
+    }
+
+    /// The value of a metric, which is named with its labels; 0 if there is none.
+    pub fn metric(&self, name: &str) -> f64 {
+        let (status, text) = self.request("/metrics", None);
+        assert_eq!(status, 200, "{text}");
+        text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok()).unwrap_or_default()
+    }
+
     pub fn data_dir(&self) -> PathBuf {
         self.folder.path().join("data")
     }

@@ -100,8 +100,10 @@ states! {
     WINDOWING = b"42P20",
     /// Another deploy or rollback at the same time has taken its place.
     OVERTAKEN = b"40001",
+    TOO_MANY_QUERIES = b"53000",
     DISK_FULL = b"53100",
     OUT_OF_MEMORY = b"53200",
+    TOO_MANY_CONNECTIONS = b"53300",
     LIMIT_EXCEEDED = b"54000",
     TOO_COMPLEX = b"54001",
     TOO_MANY_COLUMNS = b"54011",
@@ -122,6 +124,8 @@ states! {
     BAD_CONFIGURATION = b"F0000",
     /// ODBC's code, so that a timeout can be told from a cancel.
     TIMEOUT = b"HYT00",
+    /// An HTTP request was not sent in time.
+    REQUEST_STALLED = b"HYT01",
     INTERNAL = b"XX000",
     DAMAGED = b"XX001",
 }

@@ -7,13 +7,14 @@ use std::task::{Context, Poll, ready};
 use datafusion::arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::SendableRecordBatchStream;
 use keyway_protocol::batch::{self, Slice};
-use keyway_protocol::frame::{Summary, write_columns};
+use keyway_protocol::frame::{Summary, UNKNOWN_COUNT, write_columns};
 use keyway_protocol::{Column, Error, Result, SqlState, Type};
 use keyway_store::Run;
 use parking_lot::Mutex;
 
-use crate::activity::{Queries, Tag, Tracked};
+use crate::activity::{Account, Queries, Tag, Tracked};
 use crate::effect::Effect;
+use crate::memory::Share;
 use crate::partial::Gap;
 use crate::peers::Batches;
 use crate::plan::{Afresh, Lease, Plan};
@@ -64,6 +65,8 @@ pub struct Answer {
     is_counted: bool,
     rows_written: u64,
     tracked: Option<Box<Tracked>>,
+    /// Until its end. A lookup has none.
+    account: Option<Box<Account>>,
 }
 
 impl Answer {
@@ -77,6 +80,7 @@ impl Answer {
             rows_left: u64::MAX,
             rows_written: 0,
             tracked: None,
+            account: None,
             version: 0,
             is_counted: false,
         }
@@ -97,7 +101,7 @@ impl Answer {
         let (mut answer, calls_out) = (Answer::none(), plan.calls_out);
         answer.start(plan)?;
         if answer.computes() && !calls_out {
-            answer.afresh = Some(afresh()?.into());
+            answer.keep_afresh(Some(afresh()?));
         }
         Ok(answer)
     }
@@ -126,6 +130,11 @@ impl Answer {
         Ok(())
     }
 
+    fn keep_afresh(&mut self, afresh: Option<Afresh>) {
+        self.plan.iter().for_each(|plan| Share::of(&plan.context).set_tentative(afresh.is_some()));
+        self.afresh = afresh.map(Box::new);
+    }
+
     fn hold(&mut self, rows: RecordBatch) {
         let all = 0..rows.num_rows();
         self.pending = (!all.is_empty()).then_some((rows, all));
@@ -143,6 +152,43 @@ impl Answer {
             let tag = self.plan.as_ref().map_or_else(|| queries.tag(), |plan| plan.bindings.tag(|| queries.tag()));
             self.tracked.insert(enter(tag).into()).set_rows(self.rows_written);
         }
+    }
+
+    /// Whether more is to be done than to write rows that have been found.
+    pub(crate) fn has_work(&self) -> bool {
+        match &self.source {
+            Source::Ended => false,
+            Source::Stored(cursor, _) => !cursor.is_spent(),
+            Source::Operators(_) | Source::Effect(_) => true,
+        }
+    }
+
+    pub(crate) fn is_lookup(&self) -> bool {
+        self.plan.is_some() && !self.has_work()
+    }
+
+    /// Whether it may change another database, and may have begun to.
+    pub(crate) fn calls_out(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| plan.calls_out)
+    }
+
+    /// Whether it may do more than read.
+    pub(crate) fn acts(&self) -> bool {
+        matches!(self.source, Source::Effect(_)) || self.calls_out()
+    }
+
+    pub(crate) fn keep_account(&mut self, account: Box<Account>) {
+        self.account = Some(account);
+    }
+
+    /// Has it counted and logged as failed, for a cause that [`Self::poll_ready`] may not know of.
+    pub fn note_failure(&mut self, failure: &Error) {
+        self.account.take().into_iter().for_each(|account| account.end(Some(failure.state())));
+    }
+
+    /// Why it is to end, if it was stopped by its id or by its hint. Its rows need not be asked for to learn this.
+    pub fn stopped(&self) -> Option<&Error> {
+        self.tracked.as_ref()?.stopped()
     }
 
     /// `None` for a statement without a result.
@@ -222,13 +268,20 @@ impl Answer {
         if let Some(Err(cause)) = self.tracked.as_ref().map(|tracked| tracked.check(cx)) {
             return Poll::Ready(Err(self.interrupted(cause)));
         }
-        self.poll_source(cx).map_err(|failure| {
+        let ready = ready!(self.poll_source(cx)).inspect_err(|failure| {
             // The class of failures of sources, nodes and disks.
             if failure.state().as_str().starts_with("58") {
                 crate::note_warning(failure.message());
             }
-            failure
-        })
+            self.note_failure(failure);
+        })?;
+        if let Some(account) = &mut self.account {
+            let counts = if let Source::Effect(effect) = &self.source { &effect.outcome.counts[..] } else { &[] };
+            let changed = counts.iter().filter(|count| **count != UNKNOWN_COUNT).sum();
+            account.rows = account.rows.max(self.rows_written).max(changed);
+            self.account.take_if(|_| !ready).into_iter().for_each(|account| account.end(None));
+        }
+        Poll::Ready(Ok(ready))
     }
 
     fn poll_source(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool>> {
@@ -251,11 +304,20 @@ impl Answer {
                     Ok(None) => self.source = Source::Ended,
                     Err(failure) => {
                         let Some(afresh) = self.afresh.take() else { return Poll::Ready(Err(failure)) };
+                        if let Some(plan) = self.plan.as_ref().filter(|_| failure.state() == SqlState::OUT_OF_MEMORY) {
+                            // Even a cached plan is given up, so that its memory is free for the next.
+                            plan.bindings.stop();
+                            tracing::debug!(
+                                "TEMP held {}",
+                                datafusion::execution::memory_pool::MemoryPool::reserved(Share::of(&plan.context))
+                            );
+                            Share::of(&plan.context).close();
+                        }
                         self.source = Source::Ended;
                         let (plan, afresh) =
                             afresh.after(failure, self.plan.as_ref().is_some_and(|plan| plan.is_staged))?;
-                        self.afresh = afresh.map(Box::new);
                         self.start(plan.into())?;
+                        self.keep_afresh(afresh);
                     }
                 },
             }
@@ -265,7 +327,9 @@ impl Answer {
 
     /// Appends one batch, after [`Self::poll_ready`] gave true.
     pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        self.afresh = None;
+        if self.afresh.is_some() {
+            self.keep_afresh(None);
+        }
         let heading = self.pending.as_ref().and(self.heading()).cloned();
         let rows_left = self.rows_left;
         let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };

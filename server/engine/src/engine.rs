@@ -15,6 +15,7 @@ use parking_lot::RwLock;
 use tokio::runtime::Handle;
 
 use crate::access::Policy;
+use crate::activity::{LogOptions, Monitor};
 use crate::cache::Cache;
 use crate::ddl::Journal;
 use crate::epoch::{Epoch, Terms};
@@ -39,6 +40,13 @@ pub struct EngineOptions {
     pub node: String,
     /// The bytes that all running queries may hold together, beyond which they spill or fail.
     pub memory: usize,
+    /// The bytes that one of them may hold.
+    pub query_memory: usize,
+    /// How many statements may run at once, besides keyed lookups.
+    pub max_queries: usize,
+    /// A statement that takes so long is logged.
+    pub slow_query: Duration,
+    pub logs: LogOptions,
     pub spill_folder: PathBuf,
     /// Of the node's own tablespace files.
     pub own_folder: PathBuf,
@@ -52,6 +60,7 @@ pub struct EngineOptions {
 
 pub struct Engine {
     pub(crate) options: EngineOptions,
+    monitor: Arc<Monitor>,
     site: Arc<Site>,
     own: Arc<Own>,
     pub(crate) journal: Arc<Journal>,
@@ -80,7 +89,7 @@ impl Engine {
             .with_max_temp_directory_size(u64::MAX)
             .with_max_spill_merge_fan_in(MERGED_AT_ONCE);
         let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(Arc::new(Memory::new(options.memory)))
+            .with_memory_pool(Arc::new(Memory::new(options.memory, options.query_memory)))
             .with_disk_manager_builder(disk)
             .build_arc()
             .map_err(keyway_dialect::error)?;
@@ -106,6 +115,7 @@ impl Engine {
                 options.plan_cache,
                 &site,
             )),
+            monitor: Monitor::new(&options),
             site,
             planners: Cache::new(PLANNERS),
             statements: Cache::new(options.plan_cache),
@@ -131,6 +141,19 @@ impl Engine {
     /// Where this node reads sources from.
     pub fn site(&self) -> &Arc<Site> {
         &self.site
+    }
+
+    pub fn options(&self) -> &EngineOptions {
+        &self.options
+    }
+
+    pub fn monitor(&self) -> &Arc<Monitor> {
+        &self.monitor
+    }
+
+    /// The bytes that queries, and sources that are held in memory, have reserved.
+    pub fn memory_in_use(&self) -> usize {
+        self.runtime.memory_pool.reserved()
     }
 
     pub fn own(&self) -> &Arc<Own> {

@@ -29,7 +29,7 @@ mod workers;
 mod write;
 
 pub use access::{Guest, Limits, Policy, Reading, User, check_policy};
-pub use activity::{Tracker, note_warning};
+pub use activity::{Actor, Change, LogFile, LogOptions, Monitor, Totals, Tracker, guarded, note_warning};
 pub use answer::{Answer, Heading};
 pub use engine::{Engine, EngineOptions};
 pub use federation::{Address, Directory, Federation, Outlines, Remote, Stake, TablespaceOutline};
@@ -41,3 +41,4 @@ pub use procedures::{DEFAULT_TABLESPACE, Imported, Network, NodeInReach, import}
 pub use scan::{Restriction, ScanExec, ScanSpec};
 pub use session::{Description, Session, SessionOptions};
 pub use task::Task;
+pub use workers::in_background;

@@ -1,28 +1,68 @@
-//! The memory that running queries share.
+//! The memory that running queries share, and each query's share of it.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use datafusion::execution::{SessionState, TaskContext};
+use parking_lot::Mutex;
 
-/// Operators that can spill do so once half is in use, which leaves room for merging what they spilled and for
-/// operators that cannot. DataFusion's own pools let those starve, or shrink each share with every query.
+/// Queries draw on it through a [`Share`], and sources that are held in memory directly.
 #[derive(Debug)]
 pub(crate) struct Memory {
     limit: usize,
+    query_limit: usize,
     used: AtomicUsize,
 }
 
+/// Operators that can spill do so once half of the share or of the node's memory is in use, which leaves room for
+/// merging what they spilled and for operators that cannot. DataFusion's own pools let those starve, or shrink each
+/// share with every query.
+#[derive(Debug)]
+pub(crate) struct Share {
+    node: Arc<Memory>,
+    state: Mutex<State>,
+}
+
+#[derive(Debug, Default)]
+struct State {
+    held: usize,
+    is_tentative: bool,
+    is_closed: bool,
+}
+
 impl Memory {
-    pub fn new(limit: usize) -> Memory {
-        Memory { limit, used: 0.into() }
+    pub fn new(limit: usize, query_limit: usize) -> Memory {
+        Memory { limit, query_limit: query_limit.min(limit), used: 0.into() }
+    }
+
+    pub fn of(runtime: &RuntimeEnv) -> Arc<Memory> {
+        let pool: Arc<dyn Any + Send + Sync> = runtime.memory_pool.clone();
+        pool.downcast().expect("the engine has set its own pool")
+    }
+
+    /// For a plan that is to run in little memory. A sort merges eight files at once and reserves four batches for
+    /// each, whatever others need, so batches of this size keep it to a sixteenth of the share.
+    pub fn frugal_batch_bytes(&self) -> usize {
+        self.query_limit / 512
+    }
+
+    /// Unless more than `ceiling` would then be in use.
+    fn take(&self, reservation: &MemoryReservation, bytes: usize, ceiling: usize) -> Result<()> {
+        match self.used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| *sum <= ceiling)) {
+            Ok(_) => Ok(()),
+            Err(_) => resources_err!("{} needs more than is left of {self}", work(reservation)),
+        }
     }
 }
 
 impl MemoryPool for Memory {
     fn name(&self) -> &str {
-        "keyway"
+        "node"
     }
 
     fn grow(&self, _: &MemoryReservation, bytes: usize) {
@@ -34,26 +74,86 @@ impl MemoryPool for Memory {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        // One that holds little would gain nothing by spilling.
-        let should_spill = reservation.consumer().can_spill() && reservation.size() > self.limit / 32;
-        let limit = if should_spill { self.limit / 2 } else { self.limit };
-        match self.used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| *sum <= limit)) {
-            Ok(_) => Ok(()),
-            Err(_) => resources_err!("{} needs more than is left of {self}", work(reservation.consumer().name())),
-        }
+        self.take(reservation, bytes, self.limit)
     }
 
     fn reserved(&self) -> usize {
         self.used.load(Relaxed)
     }
+}
+
+impl Share {
+    /// A context with a new share.
+    pub fn context(state: &SessionState) -> Arc<TaskContext> {
+        let memory_pool = Arc::new(Share { node: Memory::of(state.runtime_env()), state: Mutex::default() });
+        let runtime = RuntimeEnv { memory_pool, ..RuntimeEnv::clone(state.runtime_env()) };
+        TaskContext::from(state).with_runtime(runtime.into()).into()
+    }
+
+    pub fn of(context: &TaskContext) -> &Share {
+        context.memory_pool().downcast_ref().expect("each plan has a share")
+    }
+
+    /// A query that can still be run again, frugally, leaves the last quarter of the node's memory to those that
+    /// cannot, and to small ones.
+    pub fn set_tentative(&self, is_tentative: bool) {
+        self.state.lock().is_tentative = is_tentative;
+    }
+
+    /// Gives everything back at once, and refuses more. The tasks of a stopped plan end only when the kernel next
+    /// runs them, and until then they must not crowd out the plan that follows.
+    pub fn close(&self) {
+        let mut state = self.state.lock();
+        self.node.used.fetch_sub(std::mem::take(&mut state.held), Relaxed);
+        state.is_closed = true;
+    }
+}
+
+impl MemoryPool for Share {
+    fn name(&self) -> &str {
+        "query"
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
+        if let state @ State { is_closed: false, .. } = &mut *self.state.lock() {
+            state.held += bytes;
+            self.node.grow(reservation, bytes);
+        }
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
+        if let state @ State { is_closed: false, .. } = &mut *self.state.lock() {
+            state.held -= bytes;
+            self.node.shrink(reservation, bytes);
+        }
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
+        let (state, Memory { limit, query_limit, .. }) = (&mut *self.state.lock(), &*self.node);
+        // One that holds little would gain nothing by spilling.
+        let (wanted, little) = (state.held.saturating_add(bytes), query_limit / 32);
+        let (own_ceiling, ceiling) = match reservation.consumer().can_spill() && reservation.size() > little {
+            true => (query_limit / 2, limit / 2),
+            false if state.is_tentative && wanted > little => (*query_limit, limit - limit / 4),
+            false => (*query_limit, *limit),
+        };
+        if state.is_closed || wanted > own_ceiling {
+            return resources_err!("{} needs more than is left of {self}", work(reservation));
+        }
+        self.node.take(reservation, bytes, ceiling).map(|()| state.held = wanted)
+    }
+
+    fn reserved(&self) -> usize {
+        self.state.lock().held
+    }
 
     fn memory_limit(&self) -> MemoryLimit {
-        MemoryLimit::Finite(self.limit)
+        MemoryLimit::Finite(self.node.query_limit)
     }
 }
 
 /// What an operator's name means to a user.
-fn work(operator: &str) -> &str {
+fn work(reservation: &MemoryReservation) -> &'static str {
     let kinds = [
         ("Join", "a join"),
         ("Sort", "a sort"),
@@ -61,11 +161,18 @@ fn work(operator: &str) -> &str {
         ("Aggregate", "a grouping"),
         ("Window", "a window"),
     ];
+    let operator = reservation.consumer().name();
     kinds.into_iter().find(|(part, _)| operator.contains(part)).map_or("the query", |(_, work)| work)
 }
 
 impl fmt::Display for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the node's {} MB for queries (`keyway serve --memory`)", self.limit >> 20)
+    }
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the {} MB for one query (`keyway serve --query-memory`)", self.node.query_limit >> 20)
     }
 }

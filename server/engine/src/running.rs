@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::execution::SendableRecordBatchStream;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
@@ -13,6 +13,7 @@ use keyway_dialect::error;
 use keyway_protocol::Result;
 use tokio::runtime::Handle;
 
+use crate::memory::Share;
 use crate::plan::Plan;
 use crate::scan::Bindings;
 
@@ -23,6 +24,8 @@ pub(crate) struct Running {
     workers: Handle,
     /// Of a plan that may not yield, until its end.
     unfinished: Option<Arc<Bindings>>,
+    /// Of a plan that runs only once.
+    last_use: Option<Arc<TaskContext>>,
 }
 
 impl Running {
@@ -31,7 +34,9 @@ impl Running {
         let _workers = plan.workers.enter();
         let root = if as_copy { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
         let rows = root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?;
-        Ok(Running::of(plan, rows))
+        let mut running = Running::of(plan, rows);
+        running.last_use.take_if(|_| as_copy);
+        Ok(running)
     }
 
     /// Rows that come of running a plan. If that may not yield, a worker does it, so that the caller stays free to
@@ -52,7 +57,8 @@ impl Running {
             channel.spawn_on(forward, &plan.workers);
             rows = channel.build();
         }
-        Running { rows, workers: plan.workers.clone(), unfinished: plan.may_not_yield.then(|| plan.bindings.clone()) }
+        let unfinished = plan.may_not_yield.then(|| plan.bindings.clone());
+        Running { rows, workers: plan.workers.clone(), unfinished, last_use: Some(plan.context.clone()) }
     }
 
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<RecordBatch>>> {
@@ -68,5 +74,6 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         self.unfinished.iter().for_each(|bindings| bindings.stop());
+        self.last_use.iter().for_each(|context| Share::of(context).close());
     }
 }

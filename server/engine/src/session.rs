@@ -12,7 +12,7 @@ use keyway_protocol::{Result, SqlState, Type, Value, fold};
 use keyway_routing::{Command, Effect, Hints, Prefix, Slot, Statement};
 
 use crate::access::{self, User};
-use crate::activity::{Subject, Tag, Tracker};
+use crate::activity::{Meter, Subject, Tag, Tracker, guarded};
 use crate::answer::{Answer, Heading};
 use crate::dblink::Links;
 use crate::ddl::Job;
@@ -71,6 +71,7 @@ pub struct Session {
     /// Whether the open transaction began `READ ONLY`.
     only_reads: bool,
     links: Links,
+    meter: Meter,
     /// For a sub-query of another session, which has chosen the epoch.
     within: Option<(Arc<Epoch>, Nesting)>,
     /// Of the query that it works for, or of its present statement if that names a workload.
@@ -123,6 +124,7 @@ impl Session {
         let (engine, statements) = (engine.clone(), Recent::default());
         let links = Links::new(&engine.options.dblink_cids);
         Ok(Session {
+            meter: Meter::new(engine.monitor(), &user, tablespace.clone(), within.is_some()),
             engine,
             planner,
             user,
@@ -143,6 +145,11 @@ impl Session {
 
     pub fn user(&self) -> &User {
         &self.user
+    }
+
+    /// Says where its statements come from, for the logs.
+    pub fn set_client(&mut self, from: &str) {
+        self.meter.set_client(from);
     }
 
     pub fn tracker(&self) -> Tracker {
@@ -210,9 +217,9 @@ impl Session {
         // Text with parameters comes again, so it is scanned once. Text without seldom does.
         let (text, comes_again) = (query.sql.as_bytes(), !query.parameters.is_empty());
         let answer = match comes_again.then(|| statements.get(text, || self.engine.statements.get(text))).flatten() {
-            Some(statement) => self.follow_hints(statement, query, &mut plans),
-            None => Statement::scan(query.sql).map(Arc::new).and_then(|statement| {
-                let answer = self.follow_hints(&statement, query, &mut plans);
+            Some(statement) => self.metered(statement, query, &mut plans),
+            None => self.scan(query.sql).and_then(|statement| {
+                let answer = self.metered(&statement, query, &mut plans);
                 if comes_again && !statement.uses_dblink() {
                     self.engine.statements.insert(text, &statement);
                 }
@@ -227,6 +234,7 @@ impl Session {
     /// For a session that has nothing to do: lets go of its plans, and of a version that no transaction holds.
     pub fn rest(&mut self) {
         self.plans = None;
+        self.meter.rest();
     }
 
     pub fn describe(&self, sql: &str) -> Result<Description> {
@@ -339,6 +347,17 @@ impl Session {
         self.changes.take().map_or_else(Answer::none, |changes| write::end(changes, commits, &self.planner))
     }
 
+    fn scan(&self, sql: &str) -> Result<Arc<Statement>> {
+        Statement::scan(sql).map(Arc::new).inspect_err(|mistake| self.meter.count_mistake(mistake))
+    }
+
+    fn metered(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
+        self.meter.begin();
+        let mut answer = guarded(|| self.follow_hints(statement, query, plans));
+        self.meter.settle(statement, &self.user, self.transaction.is_some(), &mut answer);
+        answer
+    }
+
     /// A statement with hints is tracked from before it is planned.
     fn follow_hints(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
         let Some(Hints { timeout, workload }) = statement.hints() else { return self.answer(statement, query, plans) };
@@ -391,7 +410,9 @@ impl Session {
             return Answer::run(plan, || afresh(&plans.epoch, true));
         }
 
-        let (pool, parsed, once) = (pool.cloned(), statement.parse()?, afresh(&plans.epoch, false)?);
+        let (pool, once) = (pool.cloned(), afresh(&plans.epoch, false));
+        self.meter.time();
+        let (parsed, once) = (statement.parse()?, once?);
         let plan_once = |tree: Box<_>| once.scope.plan(*tree, &once.values, restriction()?);
         let tree = match parsed.command {
             Command::Query(tree) => tree,
@@ -450,6 +471,8 @@ impl Session {
         let plan = plan_once(tree)?;
         if plan.calls_out && self.queries_only {
             return Err(not_a_query());
+        } else if plan.calls_out {
+            self.meter.check_room()?;
         }
         Answer::run(plan.into(), || Ok(once))
     }

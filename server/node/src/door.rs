@@ -2,7 +2,6 @@
 
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use hyper::service::service_fn;
@@ -11,16 +10,18 @@ use hyper_util::server::conn::auto;
 use keyway_cluster::Cluster;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_rustls::LazyConfigAcceptor;
 
+use crate::gate::Visit;
+use crate::limits::Limits;
 use crate::node::Node;
 use crate::{http, tls};
 
 /// The first byte of a connection that begins with TLS.
 const TLS_HANDSHAKE: u8 = 0x16;
-/// How long a new connection may take to send its first byte, and to end its TLS handshake.
-const GREETING: Duration = Duration::from_secs(30);
+/// In heartbeats: by then a connection that says it is from another node has proved it, or has ended.
+const NODE_HANDSHAKE: u32 = 40;
 
 /// What a connection shows of its client.
 pub(crate) struct Caller {
@@ -31,23 +32,27 @@ pub(crate) struct Caller {
 }
 
 /// Serves a connection until it ends or becomes a session.
-pub(crate) async fn converse(stream: TcpStream, routes: Router, node: Arc<Node>) -> Option<()> {
-    let (deadline, mut first) = (Instant::now() + GREETING, [0]);
-    let address = stream.peer_addr().ok()?.ip().to_canonical();
+pub(crate) async fn converse(stream: TcpStream, visit: Arc<Visit>, routes: Router, node: Arc<Node>) -> Option<()> {
+    let (deadline, mut first) = (Instant::now() + node.limits.stall_timeout, [0]);
+    let address = visit.from.ip().to_canonical();
     in_time(&node, deadline, stream.peek(&mut first)).await?;
     if first != [TLS_HANDSHAKE] {
-        return speak_http(stream, Caller { address, has_tls: false, certified: None }, routes, node).await;
+        return speak_http(stream, Caller { address, has_tls: false, certified: None }, visit, routes, node).await;
     }
     // On the heap, so that plain connections need no room for it.
     Box::pin(async {
         let start = in_time(&node, deadline, LazyConfigAcceptor::new(Default::default(), stream)).await?;
         if Cluster::is_node(&start) {
-            node.cluster.serve(start, address, &node.shutdown).await;
+            let mut serving = std::pin::pin!(node.cluster.serve(start, address, &node.shutdown));
+            if timeout(node.cluster.heartbeat() * NODE_HANDSHAKE, &mut serving).await.is_err() {
+                let _busy = visit.busy();
+                serving.await;
+            }
             return Some(());
         }
         let stream = in_time(&node, deadline, start.into_stream(node.tls.config())).await?;
         let caller = Caller { address, has_tls: true, certified: tls::certified_name(stream.get_ref().1) };
-        speak_http(stream, caller, routes, node).await
+        speak_http(stream, caller, visit, routes, node).await
     })
     .await
 }
@@ -57,18 +62,26 @@ async fn in_time<T>(node: &Node, deadline: Instant, step: impl Future<Output = s
 }
 
 /// HTTP/1 or HTTP/2.
-async fn speak_http<S>(stream: S, caller: Caller, routes: Router, node: Arc<Node>) -> Option<()>
+async fn speak_http<S>(stream: S, caller: Caller, visit: Arc<Visit>, routes: Router, node: Arc<Node>) -> Option<()>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let (caller, shutdown) = (Arc::new(caller), node.shutdown.clone());
-    let service = service_fn(move |request| http::guard(node.clone(), caller.clone(), routes.clone(), request));
+    let Limits { stall_timeout, hold_timeout, .. } = node.limits;
+    let (caller, shutdown, visitor) = (Arc::new(caller), node.shutdown.clone(), visit.clone());
+    let service =
+        service_fn(move |request| visitor.serve(http::guard(node.clone(), caller.clone(), routes.clone(), request)));
     let mut http = auto::Builder::new(TokioExecutor::new());
-    http.http1().timer(TokioTimer::new());
+    http.http1().timer(TokioTimer::new()).header_read_timeout(stall_timeout);
     let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));
-    if let Some(ended) = shutdown.run_until_cancelled(&mut connection).await {
-        return ended.ok();
+    tokio::select! {
+        ended = &mut connection => return ended.ok(),
+        () = shutdown.cancelled() => {}
+        () = visit.idle_for(stall_timeout) => {}
     }
     connection.as_mut().graceful_shutdown();
-    connection.await.ok()
+    // A reply may still be on its way.
+    tokio::select! {
+        ended = connection => ended.ok(),
+        () = visit.idle_for(hold_timeout.max(stall_timeout)) => None,
+    }
 }

@@ -65,7 +65,9 @@ pub fn run(script: &Path, data_dir: &Path, engine: &Arc<Engine>) -> Result<()> {
 
 fn open(engine: &Arc<Engine>, tablespace: Option<&str>) -> Result<Session> {
     let (user, tablespace) = (engine.user(Users::ADMIN)?, tablespace.map(String::from));
-    Session::open(engine, SessionOptions { user, tablespace, ..SessionOptions::default() })
+    let mut session = Session::open(engine, SessionOptions { user, tablespace, ..SessionOptions::default() })?;
+    session.set_client("--init");
+    Ok(session)
 }
 
 fn execute(session: &mut Session, sql: &str) -> Result<()> {

@@ -5,12 +5,16 @@ use std::time::{Duration, Instant};
 
 use keyway_catalog::Users;
 use keyway_cluster::{Cluster, Federation};
-use keyway_engine::Engine;
+use keyway_engine::{Engine, Session, SessionOptions, guarded};
 use keyway_protocol::{Error, Result};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::cancels::Cancels;
+use crate::gate::{Gate, Purpose, Seat, Visit};
+use crate::intake::Intake;
+use crate::limits::Limits;
+use crate::metrics::History;
 use crate::passwords::Passwords;
 use crate::session::Pulse;
 use crate::tls::Tls;
@@ -25,6 +29,10 @@ pub(crate) struct Node {
     pub engine: Arc<Engine>,
     pub cluster: Arc<Cluster>,
     pub federation: Federation,
+    pub limits: Limits,
+    pub gate: Arc<Gate>,
+    pub intake: Arc<Intake>,
+    pub history: History,
     pub pulse: Arc<Pulse>,
     pub cancels: Cancels,
     pub tls: Arc<Tls>,
@@ -43,12 +51,17 @@ impl Node {
         federation: Federation,
         users: Arc<Users>,
         tls: Arc<Tls>,
+        limits: Limits,
     ) -> Result<Node> {
         let (cancels, tasks, shutdown, shutdown_began) = Default::default();
         Ok(Node {
             name: cluster.name().into(),
             identity: cluster.members().own().id.clone(),
             pulse: Pulse::start().map_err(|cause| Error::io("cannot start a thread", cause))?,
+            gate: Gate::new(limits.max_connections),
+            intake: Intake::new(limits.max_request),
+            history: History::default(),
+            limits,
             engine,
             cluster,
             federation,
@@ -60,6 +73,18 @@ impl Node {
             passwords: Passwords::new(users.clone()),
             users,
         })
+    }
+
+    /// A client's session, if there is room for one.
+    pub fn open_session(
+        &self,
+        visit: &Arc<Visit>,
+        purpose: Purpose,
+        options: SessionOptions,
+    ) -> Result<(Session, Seat)> {
+        let mut session = guarded(|| Session::open(&self.engine, options))?;
+        session.set_client(&visit.from.to_string());
+        visit.seat(session.user(), purpose).map(|seat| (session, seat))
     }
 
     pub fn begin_shutdown(&self) {

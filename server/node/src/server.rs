@@ -12,17 +12,24 @@ use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
 use keyway_engine::{Engine, EngineOptions, Policy, Session};
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_tls::Fingerprint;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::door::converse;
+use crate::limits::{Limits, Logs};
+use crate::metrics::History;
 use crate::node::{Node, SHUTDOWN_GRACE};
 use crate::tls::{Tls, TlsOptions};
 use crate::{http, init};
 
-/// A session that is at work has a thread.
-const MAX_THREADS: usize = 10_000;
+/// Besides the one that each connection has while it is at work.
+const SPARE_THREADS: usize = 512;
+const IDLE_THREAD: Duration = Duration::from_secs(2);
+/// The kernel probes a client that has been silent for so long, and then at this pace, to find if its machine has gone.
+const PROBE_AFTER: Duration = Duration::from_secs(60);
+const PROBE_EVERY: Duration = Duration::from_secs(10);
 
 pub(crate) const LISTEN: &str = "127.0.0.1:4412";
 pub(crate) const NAME: &str = "keyway";
@@ -45,6 +52,9 @@ pub struct ServerOptions {
     pub tls: TlsOptions,
     /// Limits what users see of tables, beside the policies of tablespace files.
     pub policy: Option<Arc<dyn Policy>>,
+    pub limits: Limits,
+    /// A node within another program writes the slow-query and audit logs, and leaves its own log to `tracing`.
+    pub logs: Logs,
     /// If its `advertise` is empty, that is the address that the node listens on.
     pub cluster: ClusterOptions,
 }
@@ -68,6 +78,8 @@ impl ServerOptions {
             init,
             tls: TlsOptions::default(),
             policy: None,
+            limits: Limits::default(),
+            logs: Logs::default(),
             cluster,
         }
     }
@@ -102,6 +114,8 @@ impl Running {
             init,
             tls,
             policy,
+            limits,
+            logs,
             mut cluster,
         } = options;
         let catalog = Arc::new(Catalog::open(&cluster.data_dir, &cluster.name)?);
@@ -115,7 +129,8 @@ impl Running {
             .enable_all()
             .thread_name("keyway")
             .thread_stack_size(Session::STACK)
-            .max_blocking_threads(MAX_THREADS)
+            .max_blocking_threads(limits.max_connections + SPARE_THREADS)
+            .thread_keep_alive(IDLE_THREAD)
             .build()
             .map_err(|cause| Error::io("cannot start threads", cause))?;
         let (listener, address) =
@@ -137,6 +152,10 @@ impl Running {
             EngineOptions {
                 node: cluster.name().into(),
                 memory,
+                query_memory: limits.query_memory.unwrap_or(memory / 4 * 3),
+                max_queries: limits.max_queries,
+                slow_query: logs.slow_query,
+                logs: logs.files(&data_dir),
                 spill_folder,
                 own_folder,
                 constants,
@@ -153,9 +172,10 @@ impl Running {
             let ran = runtime.block_on(runtime.spawn_blocking(move || init::run(&script, &data_dir, &engine)));
             ran.map_err(|cause| SqlState::INTERNAL.error(cause.to_string()))??;
         }
-        let node = Arc::new(Node::new(engine, cluster, federation, users, tls)?);
+        let node = Arc::new(Node::new(engine, cluster, federation, users, tls, limits)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
+        runtime.spawn(History::keep(node.clone()));
         let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
         running.follow_settings(move |settings| {
             cluster.configure(settings).unwrap_or_else(|error| tracing::warn!("{error}"))
@@ -229,7 +249,7 @@ async fn bind(listen: &str) -> std::io::Result<(TcpListener, SocketAddr)> {
     socket.set_reuseaddr(true)?;
     // Accepted sockets inherit these. Keep-alive ends the sessions of clients whose machine has gone.
     socket.set_nodelay(true)?;
-    socket.set_keepalive(true)?;
+    SockRef::from(&socket).set_tcp_keepalive(&TcpKeepalive::new().with_time(PROBE_AFTER).with_interval(PROBE_EVERY))?;
     socket.bind(address)?;
     let address = socket.local_addr()?;
     Ok((socket.listen(4096)?, address))
@@ -238,7 +258,12 @@ async fn bind(listen: &str) -> std::io::Result<(TcpListener, SocketAddr)> {
 async fn accept(listener: TcpListener, routes: Router, node: Arc<Node>) {
     while let Some(accepted) = node.shutdown.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => drop(node.tasks.spawn(converse(stream, routes.clone(), node.clone()))),
+            Ok((stream, from)) => {
+                let visit = node.gate.enter(from);
+                let (evicted, conversation) =
+                    (visit.evicted.clone(), converse(stream, visit, routes.clone(), node.clone()));
+                node.tasks.spawn(evicted.run_until_cancelled_owned(conversation));
+            }
             Err(cause) => {
                 // Most likely descriptors have run out, and trying again at once would spin.
                 tracing::warn!("cannot accept a connection: {cause}");

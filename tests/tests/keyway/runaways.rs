@@ -62,6 +62,29 @@ fn what_can_spill_does_so_whether_or_not_its_plan_is_cached() {
 }
 
 #[test]
+fn sorts_that_run_together_all_spill_and_give_their_memory_back() {
+    let node = node("48MB");
+    std::thread::scope(|scope| {
+        for client in [(); 4].map(|()| node.connect("s")) {
+            scope.spawn(move || assert_eq!(lines(&client, "SELECT id FROM t ORDER BY s DESC OFFSET 149999"), ["0"]));
+        }
+    });
+    assert_eq!(node.metric("keyway_query_memory_bytes"), 0.0);
+}
+
+#[test]
+fn one_query_cannot_take_the_memory_of_the_others() {
+    let node = Node::start_with(&["--query-memory", "8MB"]);
+    let client = node.connect("");
+    let joined = |rows: u32| {
+        format!("SELECT length(string_agg(repeat('x', 100) || n, '')) > 0 FROM generate_series(1, {rows}) n")
+    };
+    let error = query(&client, &joined(200_000), &[]).unwrap_err();
+    assert!(error.state().as_str() == "53200" && error.message().contains("8 MB for one query"), "{error}");
+    assert_eq!(lines(&client, &joined(10_000)), ["true"]);
+}
+
+#[test]
 fn a_join_of_wide_rows_streams() {
     let node = node("256MB");
     let sql = "SELECT body FROM doc JOIN generate_series(1, 9000) g ON id = g % 2";

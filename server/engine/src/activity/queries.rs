@@ -124,7 +124,11 @@ impl Tracked {
     /// Fails once the query is to stop, and has the task woken for that.
     pub fn check(&self, cx: &Context<'_>) -> Result<()> {
         self.query.waker.register(cx.waker());
-        self.query.stopped.get().cloned().map_or(Ok(()), Err)
+        self.stopped().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn stopped(&self) -> Option<&Error> {
+        self.query.stopped.get()
     }
 
     pub fn set_rows(&self, rows: u64) {

@@ -109,6 +109,7 @@ impl Engine {
             Work::Run(task, columns, describer) => {
                 let mut session = Session::open_within(self, options, Some((epoch, task.nesting)))?;
                 session.tag.clone_from(&tag);
+                session.set_client(&format!("node {node}"));
                 task.run(session, columns, describer).map(|rows| listed(Subject::SubQuery(task.sql.into()), rows))
             }
         }

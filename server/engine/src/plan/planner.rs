@@ -13,6 +13,7 @@ use keyway_dialect::{Names, Parameter, Planned, Settings};
 use tokio::runtime::Handle;
 
 use super::restraints::restrain;
+use crate::memory::{Memory, Share};
 use crate::peers::Peers;
 
 #[derive(Clone, Copy)]
@@ -28,6 +29,8 @@ pub(super) enum Style {
 
 const BATCH_ROWS: usize = 8192;
 const FRUGAL_BATCH_ROWS: usize = 1024;
+/// The least that a row is taken for, as the width of live and computed text is not known.
+const FRUGAL_ROW_BYTES: usize = 256;
 /// DataFusion bounds batches in rows, so wide rows get fewer.
 const BATCH_BYTES: usize = 16 << 20;
 
@@ -65,7 +68,7 @@ impl Planner {
     pub fn task_context(&self, batch_rows: usize) -> Result<Arc<TaskContext>> {
         let mut state = self.state.clone();
         state.config_mut().options_mut().execution.batch_size = ConfigNonZeroUsize::try_new(batch_rows)?;
-        Ok(state.task_ctx())
+        Ok(Share::context(&state))
     }
 
     pub fn resolve(
@@ -121,7 +124,8 @@ impl Planner {
                 // DataFusion plans a merge join only for several partitions.
                 options.execution.target_partitions = 2;
                 options.optimizer.enable_round_robin_repartition = false;
-                batch_rows = FRUGAL_BATCH_ROWS;
+                let bytes = Memory::of(self.runtime()).frugal_batch_bytes();
+                batch_rows = (bytes / row_bytes.max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
             }
         }
         options.execution.batch_size =
@@ -129,6 +133,6 @@ impl Planner {
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
         let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal))?;
-        Ok((root, state.task_ctx()))
+        Ok((root, Share::context(&state)))
     }
 }

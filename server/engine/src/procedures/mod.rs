@@ -123,6 +123,11 @@ pub(crate) fn may_change(call: &Call) -> Result<bool> {
     Procedure::find(call).map(Procedure::changes)
 }
 
+/// Whether the audit log has a call.
+pub(crate) fn is_audited(call: &Call) -> bool {
+    Procedure::find(call).is_ok_and(|procedure| procedure.changes() || procedure.name == "cancelquery")
+}
+
 pub(crate) fn describe(call: &Call, statement: &Statement) -> Result<Description> {
     let (procedure, mut parameters) = (Procedure::find(call)?, vec![None; statement.parameters()]);
     for (argument, parameter) in call.arguments.iter().zip(procedure.parameters()) {

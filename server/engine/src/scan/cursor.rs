@@ -51,6 +51,13 @@ impl Cursor {
         self.selection.index.is_none() && self.selection.keys.is_exact()
     }
 
+    /// Whether every run has been taken.
+    pub fn is_spent(&self) -> bool {
+        self.taken == self.runs.len()
+            && self.partitions.is_empty()
+            && self.next_range == self.selection.keys.ranges().len()
+    }
+
     /// The next runs: one, or as many as have at most `rows` rows together. None at the end.
     pub fn take(&mut self, scan: &Scan, rows: usize) -> Result<&[Run]> {
         let (mut count, mut total) = (0, 0);

@@ -5,6 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::units::parse_size;
 use clap::{Args, Subcommand};
 use comfy_table::{CellAlignment, Table, presets};
 use indicatif::{HumanBytes, HumanCount, ProgressBar, ProgressStyle};
@@ -214,18 +215,6 @@ fn await_drain(node: &Node, name: &str) -> Result<()> {
 }
 
 /// Reads an amount of memory such as `64MB`. Units are powers of 1024.
-pub(super) fn parse_size(text: &str) -> Result<usize, String> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let shift = match unit.trim().to_ascii_uppercase().as_str() {
-        "K" | "KB" | "KIB" => Some(10),
-        "M" | "MB" | "MIB" => Some(20),
-        "G" | "GB" | "GIB" => Some(30),
-        _ => None,
-    };
-    let bytes = shift.zip(number.parse::<usize>().ok()).and_then(|(shift, number)| number.checked_mul(1 << shift));
-    bytes.filter(|bytes| *bytes > 0).ok_or("expected a whole number and KB, MB or GB, such as 64MB".into())
-}
-
 /// The bar draws nothing unless standard error is a terminal.
 fn draw(bar: &ProgressBar, progress: Progress) {
     let (step, table, total) = match progress {

@@ -11,9 +11,10 @@ use keyway_catalog::definition::{parse_address, parse_hosts};
 use keyway_cluster::{ClusterOptions, Hosts};
 use keyway_protocol::{Result, SqlState};
 
-use super::admin::parse_size;
+use crate::limits::{Limits, Logs};
 use crate::server::{DBLINK_CIDS, LISTEN, NAME, PLAN_CACHE, Running, ServerOptions};
 use crate::tls::{Plaintext, TlsOptions};
+use crate::units::{parse_size, parse_time};
 
 /// Run a node until it is interrupted
 ///
@@ -81,6 +82,10 @@ pub struct Serve {
     /// How long a node may be down before its copies are made again
     #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "5m")]
     repair_after: Duration,
+    #[command(flatten)]
+    limits: Limits,
+    #[command(flatten)]
+    logs: Logs,
 }
 
 pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static str> {
@@ -90,7 +95,7 @@ pub(super) fn parse_constant(text: &str) -> Result<(String, String), &'static st
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        let set_log_level = super::log::start();
+        let set_log_level = super::log::start(&self.logs.files(&self.data_dir));
         let Serve { data_dir, listen, name, memory, plan_cache, join, discover, heartbeat, repair_after, .. } = self;
         let (admin_password, password_file) = (variable("KEYWAY_ADMIN_PASSWORD")?, data_dir.join(Users::PASSWORD_FILE));
         let cluster = ClusterOptions {
@@ -120,6 +125,8 @@ impl Serve {
                 host_names: self.host_names,
             },
             policy: None,
+            limits: self.limits,
+            logs: self.logs,
             cluster,
         })?;
         server.follow_settings(move |settings| set_log_level(settings.log_level));
@@ -134,6 +141,7 @@ impl Serve {
         if is_reachable || self.plaintext == Plaintext::Never {
             ready += &format!("\nClients verify it with tls_fingerprint={}", server.fingerprint());
         }
+        tracing::info!(release = env!("CARGO_PKG_VERSION"), node = name, address = %server.address(), "started");
         server.serve_until_signal(|| _ = writeln!(std::io::stdout(), "{ready}"))
     }
 }
@@ -146,11 +154,4 @@ fn variable(name: &str) -> Result<Option<String>> {
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let is_plain = (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
     is_plain.then(|| text.into()).ok_or("expected up to 64 letters, digits and - _ . :")
-}
-
-fn parse_time(text: &str) -> Result<Duration, &'static str> {
-    let units = [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000)];
-    let read = |(unit, length): (&str, u64)| Some(u64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * length);
-    let milliseconds = units.into_iter().find_map(read).filter(|time| (10..=1000 * 3_600_000).contains(time));
-    milliseconds.map(Duration::from_millis).ok_or("expected a whole number and ms, s, m or h, from 10ms to 1000h")
 }

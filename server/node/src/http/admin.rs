@@ -15,12 +15,13 @@ use keyway_cluster::{BodyReader, Cluster, Member, Shortage, aside};
 use keyway_deploy::api;
 use keyway_engine::User;
 use keyway_protocol::{Error, Result, SqlState};
+use serde_json::json;
 
-use super::{Failure, deployer};
+use super::{Auditor, Failure, deployer};
 
 type Reply<T> = Result<Json<T>, Failure>;
+type Sender = Extension<Auditor>;
 type Shared = State<Arc<Cluster>>;
-type Sender = Extension<User>;
 
 pub fn routes(cluster: Arc<Cluster>) -> Router {
     Router::new().route(api::STATUS, get(status)).route(api::RETIRE, post(retire)).with_state(cluster)
@@ -70,7 +71,7 @@ fn describe(cluster: &Cluster) -> Result<api::Status> {
 
 async fn versions(
     State(cluster): Shared,
-    Extension(user): Sender,
+    Extension(user): Extension<User>,
     Query(named): Query<api::Named>,
 ) -> Reply<Vec<api::Version>> {
     deployer::admit_to(&user, &named.tablespace)?;
@@ -82,28 +83,38 @@ async fn versions(
 
 async fn rollback(
     State(cluster): Shared,
-    Extension(user): Sender,
+    Extension(user): Extension<User>,
+    sender: Sender,
     Json(api::Rollback { tablespace, to }): Json<api::Rollback>,
 ) -> Reply<u64> {
+    let details = json!({ "tablespaces": [tablespace], "versions": [to] });
     let (catalog, name) = (cluster.catalog().clone(), tablespace.clone());
-    let to = aside(move || deployer::check_rollback(&user, &catalog, &name, to)).await?;
-    let version = cluster.roll_back(vec![(tablespace.clone(), to)]).await?[0];
+    let rollback = async {
+        let to = aside(move || deployer::check_rollback(&user, &catalog, &name, to)).await?;
+        cluster.roll_back(vec![(tablespace.clone(), to)]).await
+    };
+    let version = sender.log("rollback", details, rollback).await?[0];
     tracing::info!(tablespace, version, "rolled back");
     Ok(Json(version))
 }
 
-async fn retire(State(cluster): Shared, Json(api::Retire { node, step }): Json<api::Retire>) -> Reply<()> {
+async fn retire(
+    State(cluster): Shared,
+    sender: Sender,
+    Json(api::Retire { node, step }): Json<api::Retire>,
+) -> Reply<()> {
+    let details = json!({ "node": node });
     match step {
-        api::Retirement::Drain => cluster.drain(&node, true).await?,
-        api::Retirement::Undrain => cluster.drain(&node, false).await?,
-        api::Retirement::Forget => cluster.forget(&node).await?,
+        api::Retirement::Drain => sender.log("drain", details, cluster.drain(&node, true)).await?,
+        api::Retirement::Undrain => sender.log("undrain", details, cluster.drain(&node, false)).await?,
+        api::Retirement::Forget => sender.log("forget", details, cluster.forget(&node)).await?,
     }
     Ok(Json(()))
 }
 
 async fn lacking(
     State(cluster): Shared,
-    Extension(user): Sender,
+    Extension(user): Extension<User>,
     Json(mut files): Json<Vec<StoredFile>>,
 ) -> Reply<Vec<StoredFile>> {
     let catalog = cluster.catalog().clone();
@@ -115,7 +126,13 @@ async fn lacking(
 }
 
 /// An upload lives as long as its request, so one whose sender dies leaves nothing behind.
-async fn deploy(State(cluster): Shared, Extension(user): Sender, headers: HeaderMap, body: Body) -> Reply<Vec<u64>> {
+async fn deploy(
+    State(cluster): Shared,
+    Extension(user): Extension<User>,
+    sender: Sender,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply<Vec<u64>> {
     // A page on another site cannot make a browser send this type.
     if headers.get(CONTENT_TYPE).is_none_or(|sent| sent != api::DEPLOY_CONTENT_TYPE) {
         return Err(Failure(malformed(format_args!("its content type is not {}", api::DEPLOY_CONTENT_TYPE))));
@@ -129,7 +146,11 @@ async fn deploy(State(cluster): Shared, Extension(user): Sender, headers: Header
     });
     let (staging, manifests) = received.await?;
     let names: Vec<_> = manifests.iter().map(|manifest| manifest.tablespace.clone()).collect();
-    let versions = cluster.deploy(staging, manifests).await?;
+    let mut change = sender.begin("deploy", json!({ "tablespaces": names }));
+    let versions = cluster.deploy(staging, manifests).await;
+    change.details["versions"] = json!(versions.as_ref().ok());
+    change.end(versions.as_ref().err().map(Error::state));
+    let versions = versions?;
     names.iter().zip(&versions).for_each(|(tablespace, version)| tracing::info!(tablespace, version, "deployed"));
     Ok(Json(versions))
 }

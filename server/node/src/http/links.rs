@@ -3,12 +3,13 @@
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
-use axum::{Json, Router};
+use axum::{Extension, Json, Router};
 use keyway_cluster::{Federation, Terms};
 use keyway_deploy::api;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::Failure;
+use super::{Auditor, Failure};
 
 /// Each gives what the method of [`Federation`] does.
 #[derive(Serialize, Deserialize)]
@@ -23,13 +24,23 @@ pub fn routes(federation: Federation) -> Router {
     Router::new().route(api::LINKS, post(obey)).with_state(federation)
 }
 
-async fn obey(State(federation): State<Federation>, Json(order): Json<LinkOrder>) -> Result<Response, Failure> {
+async fn obey(
+    State(federation): State<Federation>,
+    sender: Extension<Auditor>,
+    Json(order): Json<LinkOrder>,
+) -> Result<Response, Failure> {
     Ok(match order {
         LinkOrder::List => Json(federation.links()).into_response(),
-        LinkOrder::Grant { name, terms } => Json(federation.grant(name, terms).await?).into_response(),
-        LinkOrder::Add { name, address, token, terms } => {
-            Json(federation.add(name, address, &token, terms).await?).into_response()
+        LinkOrder::Grant { name, terms } => {
+            let details = json!({ "link": name, "terms": terms });
+            Json(sender.log("link-grant", details, federation.grant(name, terms)).await?).into_response()
         }
-        LinkOrder::Remove { name } => Json(federation.remove(name).await?).into_response(),
+        LinkOrder::Add { name, address, token, terms } => {
+            let details = json!({ "link": name, "address": address, "terms": terms });
+            Json(sender.log("link-add", details, federation.add(name, address, &token, terms)).await?).into_response()
+        }
+        LinkOrder::Remove { name } => {
+            Json(sender.log("link-remove", json!({ "link": name }), federation.remove(name)).await?).into_response()
+        }
     })
 }

@@ -1,9 +1,12 @@
 //! The node's HTTP paths.
 
 mod admin;
+mod audit;
+mod body;
 mod deployer;
 mod guard;
 mod links;
+mod metrics;
 mod query;
 mod sign_in;
 mod sources;
@@ -23,14 +26,17 @@ use keyway_protocol::frame::{CANCEL_PATH, NODE_PATH, SESSION_PATH};
 use keyway_protocol::{Error, SqlState};
 use serde_json::json;
 
+use self::audit::Auditor;
 pub(crate) use self::guard::guard;
 pub(crate) use self::links::LinkOrder;
+use crate::gate::Visit;
 use crate::node::Node;
 
 pub(crate) fn routes(node: &Arc<Node>) -> Router {
     let deploys = admin::deploy_routes(node.cluster.clone()).merge(splout::admin_routes(node));
     let admin = admin::routes(node.cluster.clone())
         .merge(sources::routes(node.engine.site().clone()))
+        .merge(metrics::admin_routes(node))
         .merge(links::routes(node.federation.clone()))
         .route_layer(from_fn_with_state(node.clone(), as_admin));
     node.cluster.add_routes(Router::new().route(CANCEL_PATH, post(upgrade::cancel)).with_state(node.clone()));
@@ -39,11 +45,13 @@ pub(crate) fn routes(node: &Arc<Node>) -> Router {
         .route(NODE_PATH, get(upgrade::identity))
         .route(SESSION_PATH, get(upgrade::session))
         .route(CANCEL_PATH, post(upgrade::cancel))
+        .merge(metrics::routes())
         .merge(query::routes())
         .merge(splout::routes())
         .with_state(node.clone())
         .merge(admin)
         .merge(deploys.route_layer(from_fn_with_state(node.clone(), as_deployer)))
+        .layer(from_fn_with_state(node.clone(), body::receive))
 }
 
 async fn health(State(node): State<Arc<Node>>) -> Result<&'static str, Failure> {
@@ -66,12 +74,22 @@ async fn administer(
     admit: fn(&User) -> keyway_protocol::Result<()>,
 ) -> Result<Response, Failure> {
     let user = sign_in::user(node, request.headers()).await?;
-    if user == User::Anonymous {
-        return Err(SqlState::NOT_AUTHENTICATED.error("this takes an administrator's user name and password").into());
+    let (auditor, may_change) = (Auditor::new(node, user.name()), !request.method().is_safe());
+    let admitted = match user {
+        User::Anonymous => {
+            Err(SqlState::NOT_AUTHENTICATED.error("this takes an administrator's user name and password"))
+        }
+        _ => admit(&user),
+    };
+    if let Err(refusal) = &admitted
+        && may_change
+    {
+        auditor.begin("request", json!({ "path": request.uri().path() })).end(Some(refusal.state()));
     }
-    admit(&user)?;
+    admitted?;
     request.extensions_mut().insert(user);
-    let may_change = !request.method().is_safe();
+    request.extensions_mut().insert(auditor);
+    let _busy = Visit::current().busy();
     let response = next.run(request).await;
     node.engine.refresh();
     if may_change {
@@ -112,6 +130,8 @@ impl IntoResponse for Failure {
             SqlState::OUT_OF_MEMORY | SqlState::SHUTTING_DOWN | SqlState::CATCHING_UP | SqlState::NODE_UNAVAILABLE => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
+            SqlState::TOO_MANY_CONNECTIONS | SqlState::TOO_MANY_QUERIES => StatusCode::SERVICE_UNAVAILABLE,
+            SqlState::REQUEST_STALLED => StatusCode::REQUEST_TIMEOUT,
             SqlState::TIMEOUT => StatusCode::GATEWAY_TIMEOUT,
             SqlState::IO | SqlState::INTERNAL | SqlState::DAMAGED => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,

@@ -9,6 +9,7 @@ use keyway_catalog::Rights;
 use keyway_engine::User;
 use keyway_protocol::{Result, SqlState, fold};
 
+use super::Auditor;
 use crate::door::Caller;
 use crate::node::Node;
 
@@ -26,8 +27,12 @@ enum Credentials {
 }
 
 /// Nobody, for a request without credentials. Wrong ones are an error even where none are needed.
+pub(super) async fn user(node: &Node, headers: &HeaderMap) -> Result<User> {
+    identify(node, headers).await.inspect_err(|failure| Auditor::new(node, "").wrong_credentials(failure))
+}
+
 /// A password or a token stands over the connection's certificate.
-pub(super) async fn user(node: &Arc<Node>, headers: &HeaderMap) -> Result<User> {
+async fn identify(node: &Node, headers: &HeaderMap) -> Result<User> {
     let (caller, credentials) = (CALLER.get(), headers.get(AUTHORIZATION).map(Credentials::read).transpose()?);
     let rights = match (credentials, &caller.certified) {
         (None, None) => return Ok(User::Anonymous),
@@ -36,9 +41,7 @@ pub(super) async fn user(node: &Arc<Node>, headers: &HeaderMap) -> Result<User> 
         (Some(Credentials::Password { name, password }), Some(certified)) if password.is_empty() => {
             by_certificate(node, certified, &name)?
         }
-        (Some(Credentials::Password { name, password }), _) => {
-            by_password(node, &caller, &name, &password).await?
-        }
+        (Some(Credentials::Password { name, password }), _) => by_password(node, &caller, &name, &password).await?,
         // It is too long to be guessed, so nothing is slowed.
         (Some(Credentials::Token(token)), _) => (node.users.user_of_token(&token))
             .ok_or_else(|| SqlState::WRONG_PASSWORD.error("the token is wrong, has expired or was dropped"))?,

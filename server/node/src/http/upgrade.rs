@@ -10,6 +10,7 @@ use keyway_engine::{Session, SessionOptions};
 use keyway_protocol::{Result, SqlState, frame};
 
 use super::{Failure, partial_deadline, sign_in};
+use crate::gate::{Purpose, Seat, Visit};
 use crate::node::Node;
 
 const LONGEST_CANCEL: usize = 256;
@@ -37,7 +38,7 @@ pub(super) async fn session(
     Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, frame::UPGRADE)]).into_response())
 }
 
-async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMap) -> Result<Session> {
+async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMap) -> Result<(Session, Seat)> {
     node.cluster.ready().await?;
     let mut options = SessionOptions { user: sign_in::user(node, headers).await?, ..SessionOptions::default() };
     for (name, value) in pairs {
@@ -51,7 +52,7 @@ async fn open(node: &Arc<Node>, pairs: Vec<(String, String)>, headers: &HeaderMa
             _ => return Err(SqlState::CANNOT_CONNECT.error(format!("this server has no option {name:?}"))),
         }
     }
-    Session::open(&node.engine, options)
+    node.open_session(&Visit::current(), Purpose::Session, options)
 }
 
 /// The body is a session's token, a request's id and the identity of their node, to which any other passes it on.

@@ -3,18 +3,18 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REQUEST, Reply, Request};
+use keyway_protocol::frame::Reply;
 use keyway_protocol::{Error, Result};
 use parking_lot::Mutex;
 
+use super::input::{Input, SMALL_BUFFER};
 use super::pulse::Wire;
 use super::stream::Stream;
 
 /// No read or write waits longer, so that a session notices a cancel or a shutdown.
 const TICK: Duration = Duration::from_millis(200);
-const SMALL_BUFFER: usize = 4 << 10;
 /// Output is sent once it is this long, even if more could be made.
 const FULL_OUTPUT: usize = 64 << 10;
 
@@ -24,42 +24,33 @@ pub(super) struct Link {
     pub output: Output,
     /// Whether so much went out at once, since the session last rested, that some may still be on its way.
     streamed: bool,
-}
-
-/// `bytes[taken..filled]` is unread.
-pub(super) struct Input {
-    bytes: Vec<u8>,
-    taken: usize,
-    filled: usize,
+    /// How long the client may leave all output unread.
+    patience: Duration,
 }
 
 pub(super) struct Output(Vec<u8>);
 
 impl Link {
-    pub fn new(stream: Box<dyn Stream>, unread: &[u8]) -> io::Result<Link> {
+    pub fn new(stream: Box<dyn Stream>, input: Input, patience: Duration) -> io::Result<Link> {
         stream.socket().set_nonblocking(false)?;
         stream.socket().set_read_timeout(Some(TICK))?;
         stream.socket().set_write_timeout(Some(TICK))?;
         Ok(Link {
             wire: Arc::new(Wire { stream, owed: Vec::new(), beats: 0 }.into()),
-            input: Input { bytes: unread.into(), taken: 0, filled: unread.len() },
+            input,
+            patience,
             output: Output(Vec::new()),
             streamed: false,
         })
     }
 
-    /// Whether [`Input::next`] has something to say.
-    pub fn has_request(&self) -> bool {
-        !matches!(self.input.header(), Ok(None))
-    }
-
     /// Reads what has arrived, if `wait` is set after waiting a tick for it. True if there was anything.
     pub fn receive(&mut self, wait: bool) -> io::Result<bool> {
-        self.input.receive(&mut self.wire.lock(), wait)
+        receive(&mut self.input, &mut self.wire.lock(), wait)
     }
 
     /// Sends all output. While the client is not reading, `give_up` is asked at every tick.
-    pub fn flush(&mut self, give_up: impl Fn() -> bool) -> io::Result<()> {
+    pub fn flush(&mut self, mut give_up: impl FnMut() -> bool) -> io::Result<()> {
         if self.output.0.is_empty() {
             return Ok(());
         }
@@ -69,15 +60,16 @@ impl Link {
             self.output.0.splice(..0, wire.owed.drain(..));
         }
         wire.beats = 0;
-        let mut sent = 0;
+        let (mut sent, mut stuck) = (0, None);
         while sent < self.output.0.len() {
             sent += progress(wire.stream.write(&self.output.0[sent..]))?;
             if sent < self.output.0.len() {
-                if give_up() {
+                stuck.take_if(|(at, _)| *at != sent);
+                if give_up() || stuck.get_or_insert_with(|| (sent, Instant::now())).1.elapsed() >= self.patience {
                     return Err(ErrorKind::TimedOut.into());
                 }
                 // The client may itself be stuck writing a long request.
-                while self.input.receive(wire, false)? {}
+                while receive(&mut self.input, wire, false)? {}
             }
         }
         self.output.0.clear();
@@ -99,6 +91,7 @@ impl Link {
     /// Waits for input without a thread, and with little memory.
     pub async fn rest(&mut self) -> io::Result<()> {
         (self.output.0, self.streamed) = (Vec::new(), false);
+        self.input.rest();
         let watched = {
             let stream = &self.wire.lock().stream;
             // tokio insists on a non-blocking socket, though this one is only watched.
@@ -120,48 +113,20 @@ fn progress(outcome: io::Result<usize>) -> io::Result<usize> {
     }
 }
 
-impl Input {
-    fn receive(&mut self, Wire { stream, beats, .. }: &mut Wire, wait: bool) -> io::Result<bool> {
-        let Some(room) = self.room() else { return Ok(false) };
-        let outcome = if wait {
-            *beats = 0;
-            stream.read(room)
-        } else {
-            stream.socket().set_nonblocking(true)?;
-            let outcome = stream.read(room);
-            stream.socket().set_nonblocking(false)?;
-            outcome
-        };
-        let length = progress(outcome)?;
-        self.filled += length;
-        Ok(length > 0)
-    }
-
-    /// The header of the next frame, once all of the frame is here.
-    fn header(&self) -> Result<Option<Header>> {
-        let unread = &self.bytes[self.taken..self.filled];
-        Ok(Header::read(unread, MAX_REQUEST)?.filter(|header| unread.len() >= HEADER_LENGTH + header.length))
-    }
-
-    pub fn next(&mut self) -> Result<Option<(u32, Request<'_>)>> {
-        let Some(header) = self.header()? else { return Ok(None) };
-        self.taken += HEADER_LENGTH + header.length;
-        Ok(Some((header.request, Request::read(header.kind, &self.bytes[self.taken - header.length..self.taken])?)))
-    }
-
-    /// Space to read into. It grows with what has arrived, not with what a header claims, and only so far.
-    fn room(&mut self) -> Option<&mut [u8]> {
-        if self.taken == self.filled {
-            (self.taken, self.filled) = (0, 0);
-            self.bytes.resize(SMALL_BUFFER, 0);
-            self.bytes.shrink_to_fit();
-        } else if self.filled == self.bytes.len() {
-            self.bytes.drain(..self.taken);
-            (self.taken, self.filled) = (0, self.bytes.len());
-            self.bytes.resize((2 * self.filled).clamp(SMALL_BUFFER, 2 * MAX_REQUEST), 0);
-        }
-        Some(&mut self.bytes[self.filled..]).filter(|room| !room.is_empty())
-    }
+fn receive(input: &mut Input, Wire { stream, beats, .. }: &mut Wire, wait: bool) -> io::Result<bool> {
+    let Some(room) = input.room() else { return Ok(false) };
+    let outcome = if wait {
+        *beats = 0;
+        stream.read(room)
+    } else {
+        stream.socket().set_nonblocking(true)?;
+        let outcome = stream.read(room);
+        stream.socket().set_nonblocking(false)?;
+        outcome
+    };
+    let length = progress(outcome)?;
+    input.fill(length);
+    Ok(length > 0)
 }
 
 impl Output {

@@ -3,6 +3,7 @@
 //! A session at work has a thread of its own and a blocking socket. A keyed query then changes thread nowhere, and
 //! a long one, or one that waits for the disk, holds up no other session. An idle session gives its thread back.
 
+mod input;
 mod link;
 mod pulse;
 mod results;
@@ -10,24 +11,32 @@ mod standing;
 pub(crate) mod stream;
 
 use std::io;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use keyway_engine::Session;
+use keyway_engine::{Session, guarded, in_background};
 use keyway_protocol::frame::{Hold, Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
 
+use self::input::Input;
 use self::link::{Link, Output};
 pub(crate) use self::pulse::Pulse;
 use self::results::Results;
 use self::standing::Briefing;
 use self::stream::Stream;
+use crate::gate::Seat;
+use crate::limits::Limits;
 use crate::node::{Node, SHUTDOWN_GRACE};
 use crate::topology;
 
 /// How long a session waits on its thread for a request.
 const IDLE_AFTER: Duration = Duration::from_secs(5);
+/// With more sessions on threads than this, one gives its thread back as soon as it is quiet.
+const CROWD: usize = 64;
+/// A result that keeps its session at work for longer goes on at a lower priority.
+const LONG: Duration = Duration::from_millis(100);
+/// How often an idle session with open results looks whether they have been stopped.
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 struct Conversation {
     node: Arc<Node>,
@@ -35,12 +44,26 @@ struct Conversation {
     results: Results,
     briefing: Briefing,
     link: Link,
+    /// How many statements it has begun.
+    statements: u64,
+    quiet_since: Option<Instant>,
+    seat: Seat,
+}
+
+/// What one round of reading, working and writing came to.
+enum Turn {
+    Active,
+    /// Nothing has happened for this long.
+    Quiet(Duration),
+    Ended(Error),
 }
 
 /// Runs a session on an upgraded connection, of which `unread` has already arrived.
-pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box<dyn Stream>, unread: &[u8]) {
-    let Ok(mut link) = Link::new(stream, unread) else { return };
-    let session = match session {
+pub(crate) async fn serve(node: Arc<Node>, session: Result<(Session, Seat)>, stream: Box<dyn Stream>, unread: &[u8]) {
+    let Ok(mut link) = Link::new(stream, Input::new(unread, node.intake.claim()), node.limits.hold_timeout) else {
+        return;
+    };
+    let (session, seat) = match session {
         Ok(session) => session,
         Err(error) => return link.say_goodbye(error, || true),
     };
@@ -60,41 +83,108 @@ pub(crate) async fn serve(node: Arc<Node>, session: Result<Session>, stream: Box
         return;
     }
     let (results, briefing) = (Results::new(cancels, session.tracker()), Briefing::default());
-    let mut idle = Conversation { node: node.clone(), session, results, briefing, link };
-    while let Ok(Ok(Some(mut conversation))) = tokio::task::spawn_blocking(|| idle.work()).await {
-        if let Some(Err(_)) = node.shutdown.run_until_cancelled(conversation.link.rest()).await {
-            return;
-        }
+    let quiet_since = Some(Instant::now());
+    let mut idle = Box::new(Conversation { node, session, results, briefing, link, statements: 0, quiet_since, seat });
+    while idle.wait().await.is_ok()
+        && let Ok(Ok(Some(conversation))) = tokio::task::spawn_blocking(|| idle.work()).await
+    {
         idle = conversation;
     }
 }
 
 impl Conversation {
-    /// Serves requests until the session ends, or is idle and so is given back.
-    fn work(mut self) -> io::Result<Option<Conversation>> {
-        let (_watch, mut idle_since) = (self.node.pulse.watch(&self.link.wire), None);
-        loop {
-            if let Err(error) = self.take_requests() {
-                self.link.say_goodbye(error, || true);
-                return Ok(None);
+    /// Waits, without a thread, until there is something to do.
+    async fn wait(&mut self) -> io::Result<()> {
+        while !self.link.input.has_request() && !self.results.has_stopped() {
+            let quiet = self.quiet_since.map(|since| since.elapsed()).unwrap_or_default();
+            let Some(left) = self.patience().0.checked_sub(quiet) else { break };
+            let nap = if self.results.is_empty() { left } else { left.min(LOOK_EVERY) };
+            if let Ok(woken) = tokio::time::timeout(nap, self.node.shutdown.run_until_cancelled(self.link.rest())).await
+            {
+                return woken.unwrap_or(Ok(()));
             }
-            let busy = self.results.advance(&mut self.link.output);
-            let overdue = || self.node.stopping_for().is_some_and(|time| time > SHUTDOWN_GRACE);
-            self.link.flush(overdue)?;
+        }
+        Ok(())
+    }
 
-            let busy = busy || self.link.has_request();
-            if overdue() || is_leaving(&self.node, &self.session) && !busy && self.results.is_empty() {
-                self.link.say_goodbye(shutting_down(), overdue);
-                return Ok(None);
+    /// Serves requests until the session ends, or is idle and so is given back.
+    fn work(mut self: Box<Self>) -> io::Result<Option<Box<Conversation>>> {
+        let (_watch, mut open_since) = (self.node.pulse.watch(&self.link.wire), None);
+        loop {
+            open_since.take_if(|(statements, _)| *statements != self.statements || self.results.is_empty());
+            let is_long = !self.results.is_empty()
+                && self.quiet_since.is_none()
+                && open_since.get_or_insert_with(|| (self.statements, Instant::now())).1.elapsed() >= LONG;
+            match if is_long { in_background(|| self.long_turn()) } else { self.turn() }? {
+                Turn::Active => {}
+                Turn::Quiet(time) if time < IDLE_AFTER && self.node.pulse.watched() <= CROWD => {}
+                Turn::Quiet(_) => return Ok(Some(self)),
+                Turn::Ended(reason) => {
+                    let Conversation { node, session, results, link, seat, .. } = *self;
+                    if node.stopping_for().is_none() {
+                        tracing::info!(user = session.user().name(), from = %seat.from(), "{reason}");
+                    }
+                    drop((results, session));
+                    link.say_goodbye(reason, || node.stopping_for().is_none_or(|time| time > SHUTDOWN_GRACE));
+                    return Ok(None);
+                }
             }
-            if self.link.receive(!busy)? || busy {
-                idle_since = None;
-                continue;
+        }
+    }
+
+    /// Goes on for as long as the session only works on the results that it has.
+    fn long_turn(&mut self) -> io::Result<Turn> {
+        let statements = self.statements;
+        loop {
+            match self.turn()? {
+                Turn::Active if self.statements == statements && !self.results.is_empty() => {}
+                other => return Ok(other),
             }
-            self.session.rest();
-            if idle_since.get_or_insert_with(Instant::now).elapsed() >= IDLE_AFTER {
-                return Ok(Some(self));
-            }
+        }
+    }
+
+    fn turn(&mut self) -> io::Result<Turn> {
+        if let Err(error) = self.take_requests() {
+            return Ok(Turn::Ended(error));
+        }
+        let busy = self.results.advance(&mut self.link.output);
+        let overdue = || self.node.stopping_for().is_some_and(|time| time > SHUTDOWN_GRACE);
+        self.link.flush(|| {
+            self.results.drop_stopped();
+            overdue()
+        })?;
+
+        let busy = busy || self.link.input.has_request();
+        if overdue() || is_leaving(&self.node, &self.session) && !busy && self.results.is_empty() {
+            return Ok(Turn::Ended(shutting_down()));
+        }
+        if self.link.receive(!busy)? || busy {
+            self.quiet_since = None;
+            return Ok(Turn::Active);
+        }
+        self.session.rest();
+        let (quiet, (limit, doing, option)) =
+            (self.quiet_since.get_or_insert_with(Instant::now).elapsed(), self.patience());
+        if quiet < limit {
+            return Ok(Turn::Quiet(quiet));
+        }
+        // Pools discard a connection, and drivers of a cluster open another, on this state.
+        let why =
+            format!("the node has ended the session after {limit:?} of silence {doing} (`keyway serve {option}`)");
+        Ok(Turn::Ended(SqlState::CONNECTION_LOST.error(why)))
+    }
+
+    /// How long the client may be silent, in what state, and by which option.
+    fn patience(&self) -> (Duration, &'static str, &'static str) {
+        let Limits { stall_timeout, hold_timeout, idle_timeout, .. } = self.node.limits;
+        if self.link.input.has_begun() {
+            (stall_timeout, "in the middle of a request", "--stall-timeout")
+        } else if self.session.in_transaction() {
+            (hold_timeout, "in a transaction, which is rolled back", "--hold-timeout")
+        } else if !self.results.is_empty() {
+            (hold_timeout, "with a result unread", "--hold-timeout")
+        } else {
+            (idle_timeout, "with nothing to do", "--idle-timeout")
         }
     }
 
@@ -104,6 +194,13 @@ impl Conversation {
             let Some((id, request)) = self.link.input.next()? else { break };
             let (node, session, briefing) = (&*self.node, &mut self.session, &mut self.briefing);
             let output = &mut self.link.output;
+            let request = match request {
+                Ok(request) => request,
+                Err(refusal) => {
+                    output.send(id, &Reply::Error(refusal));
+                    continue;
+                }
+            };
             match request {
                 Request::Credit { bytes } => self.results.grant(id, bytes),
                 Request::Close => self.results.close(id),
@@ -111,6 +208,7 @@ impl Conversation {
                 _ if is_leaving(node, session) => output.send(id, &Reply::Error(shutting_down())),
                 _ if let Err(behind) = briefing.admit(session, node) => output.send(id, &Reply::Error(behind)),
                 Request::Execute { query, credit } => self.results.start(id, &query, credit, output, |output| {
+                    self.statements += 1;
                     let answer = guarded(|| session.execute(&query));
                     briefing.update(session, node, output);
                     answer
@@ -147,12 +245,4 @@ fn end(id: u32, outcome: Result<()>, output: &mut Output) {
 
 pub(crate) fn shutting_down() -> Error {
     SqlState::SHUTTING_DOWN.error("the node is shutting down")
-}
-
-/// A panic fails one statement, not its session.
-pub(crate) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
-        Err(SqlState::INTERNAL.error(format!("internal error: {}", cause.unwrap_or("a panic"))))
-    })
 }

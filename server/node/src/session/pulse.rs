@@ -48,6 +48,11 @@ impl Pulse {
         watch
     }
 
+    /// How many sessions have a thread, or lately had.
+    pub(super) fn watched(&self) -> usize {
+        self.0.lock().len()
+    }
+
     fn beat(&self) {
         let mut watched = Vec::new();
         self.0.lock().retain(|watch| watch.upgrade().map(|watch| watched.push(watch)).is_some());

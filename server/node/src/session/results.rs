@@ -7,12 +7,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use keyway_engine::{Answer, Tracker};
+use keyway_engine::{Answer, Tracker, guarded};
 use keyway_protocol::frame::{Query, Reply};
-use keyway_protocol::{Result, SqlState};
+use keyway_protocol::{Error, Result, SqlState};
 use tokio::runtime::Handle;
 
-use super::guarded;
 use super::link::Output;
 use crate::cancels::Inbox;
 
@@ -22,6 +21,8 @@ const MAX_OPEN: usize = 10_000;
 
 pub(super) struct Results {
     open: VecDeque<Open>,
+    /// Those that were stopped while nothing could be sent, each with its error.
+    stopped: Vec<(u32, Error)>,
     cancels: Arc<Inbox>,
     tracker: Tracker,
     runtime: Handle,
@@ -43,11 +44,11 @@ struct Timeout {
 
 impl Results {
     pub fn new(cancels: Arc<Inbox>, tracker: Tracker) -> Results {
-        Results { open: VecDeque::new(), cancels, tracker, runtime: Handle::current() }
+        Results { open: VecDeque::new(), stopped: Vec::new(), cancels, tracker, runtime: Handle::current() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.open.is_empty()
+        self.open.is_empty() && self.stopped.is_empty()
     }
 
     pub fn start(
@@ -92,11 +93,26 @@ impl Results {
         self.open.retain(|result| result.id != id);
     }
 
+    pub fn has_stopped(&self) -> bool {
+        self.open.iter().any(|result| result.interruption(&self.cancels).is_some())
+    }
+
+    /// Frees what stopped queries hold, though their client is not reading.
+    pub fn drop_stopped(&mut self) {
+        self.open.retain_mut(|result| {
+            let Some(error) = result.interruption(&self.cancels) else { return true };
+            result.answer.note_failure(&error);
+            self.stopped.push((result.id, error));
+            false
+        });
+    }
+
     /// Works until there is something to send, or for one turn. True if any result has more to do.
     pub fn advance(&mut self, output: &mut Output) -> bool {
-        if self.open.is_empty() {
+        if self.is_empty() {
             return false;
         }
+        self.stopped.drain(..).for_each(|(id, error)| output.send(id, &Reply::Error(error)));
         let (began, mut turn): (_, Option<Pin<Box<tokio::time::Sleep>>>) = (Instant::now(), None);
         let written = output.len();
         self.runtime.clone().block_on(poll_fn(|cx| {
@@ -135,20 +151,29 @@ impl Open {
                     .for_each(|warning| output.send(self.id, &Reply::Warning(warning)));
                 output.send(self.id, &Reply::End(self.answer.summary()));
             }
-            Err(error) => output.send(self.id, &Reply::Error(error)),
+            Err(error) => {
+                self.answer.note_failure(&error);
+                output.send(self.id, &Reply::Error(error));
+            }
         }
         true
     }
 
+    /// The error that it is to end with, whatever its credit.
+    fn interruption(&self, cancels: &Inbox) -> Option<Error> {
+        let cause = match &self.timeout {
+            _ if cancels.is_cancelled(self.id) => SqlState::CANCELLED.error("the query was cancelled"),
+            Some(Timeout { limit, used }) if used >= limit => {
+                SqlState::TIMEOUT.error(format!("the query passed its timeout of {limit:?}"))
+            }
+            _ => self.answer.stopped()?.clone(),
+        };
+        Some(self.answer.interrupted(cause))
+    }
+
     /// True at the end of the rows.
     fn send_rows(&mut self, cx: &mut Context<'_>, cancels: &Inbox, output: &mut Output) -> Result<bool> {
-        if cancels.is_cancelled(self.id) {
-            return Err(self.answer.interrupted(SqlState::CANCELLED.error("the query was cancelled")));
-        }
-        if let Some(timeout) = self.timeout.as_ref().filter(|timeout| timeout.used >= timeout.limit) {
-            let late = SqlState::TIMEOUT.error(format!("the query passed its timeout of {:?}", timeout.limit));
-            return Err(self.answer.interrupted(late));
-        }
+        self.interruption(cancels).map_or(Ok(()), Err)?;
         while self.credit > 0 {
             let ready = self.answer.poll_ready(cx)?;
             if ready.is_ready() {

@@ -4,6 +4,7 @@ mod reply;
 mod request;
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
@@ -13,11 +14,14 @@ use axum::http::header::CONTENT_TYPE;
 use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::post;
 use futures::{Stream, StreamExt, stream};
+use keyway_engine::in_background;
 use keyway_protocol::{Error, Result, SqlState};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Failure, sign_in};
+use crate::gate::Visit;
 use crate::node::Node;
 pub(super) use reply::{Piece, Reply};
 use request::Format;
@@ -27,6 +31,8 @@ const PIECE_BYTES: usize = 256 << 10;
 /// How much is held back where only the headers can tell how a result ends. In HTTP/1.0 a reply without a length
 /// ends when its connection does, and so does a broken one. CSV and Arrow have no place for a warning.
 const WHOLE_BYTES: usize = 16 << 20;
+/// How often a result that is not being read looks whether it should end.
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 const WARNING: &str = "keyway-warning";
 /// Proxies refuse headers of a few kilobytes.
 const WARNING_BYTES: usize = 2000;
@@ -37,7 +43,6 @@ pub(super) fn routes() -> Router<Arc<Node>> {
 
 async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Response, Failure> {
     let (head, body) = request.into_parts();
-    // The body comes first, since a client that is refused while it still sends never sees the reason.
     let statement = request::read(&head, body).await;
     node.cluster.ready().await?;
     let (user, statement) = (sign_in::user(&node, &head.headers).await?, statement?);
@@ -46,10 +51,10 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
     let holds_back = !can_stream || statement.partial && !matches!(statement.format, Format::Json);
 
     // The server drops this future, and later the body, when the client leaves.
-    let abandoned = CancellationToken::new();
+    let (visit, abandoned) = (Visit::current(), CancellationToken::new());
     let presence = abandoned.clone().drop_guard();
     let (reply, first) = aside(move || {
-        let mut reply = Reply::start(node, user, statement, abandoned)?;
+        let mut reply = Reply::start(node, &visit, user, statement, abandoned)?;
         let first = if holds_back { reply.whole(WHOLE_BYTES) } else { reply.next(PIECE_BYTES) };
         Ok::<_, Error>((reply, first))
     })
@@ -81,31 +86,47 @@ fn header(warning: &Error) -> String {
     text
 }
 
-enum Rest {
-    Rows(Box<Reply>, DropGuard),
-    Broken(Error),
-    Nothing,
+/// An error makes the server break the reply off: without its last chunk in HTTP/1.1, and with a reset in HTTP/2.
+fn rest(reply: Reply, presence: DropGuard) -> impl Stream<Item = Result<Vec<u8>>> {
+    let (sender, mut pieces) = mpsc::channel(1);
+    let ending = tokio::spawn(send(reply.into(), sender));
+    let end = async move {
+        let _presence = presence;
+        let outcome = ending.await.unwrap_or_else(|cause| Err(SqlState::INTERNAL.error(cause.to_string())));
+        // Breaking off drops what the server has not sent yet, which would be the cause.
+        if outcome.is_err() {
+            tokio::time::sleep(Duration::from_millis(500)).await;
+        }
+        stream::iter(outcome.err().map(Err))
+    };
+    stream::poll_fn(move |cx| pieces.poll_recv(cx)).map(Ok).chain(stream::once(end).flatten())
 }
 
-/// A piece is made only when the last has been taken, so a slow client holds no thread and little memory. An error
-/// makes the server break the reply off: without its last chunk in HTTP/1.1, and with a reset in HTTP/2.
-fn rest(reply: Reply, presence: DropGuard) -> impl Stream<Item = Result<Vec<u8>>> {
-    stream::try_unfold(Rest::Rows(Box::new(reply), presence), async |rest| match rest {
-        Rest::Rows(mut reply, presence) => Ok(Some(match aside(move || (reply.next(PIECE_BYTES), reply)).await? {
-            (Piece::More(bytes), reply) => (bytes, Rest::Rows(reply, presence)),
-            (Piece::Last(bytes), _) => (bytes, Rest::Nothing),
-            (Piece::Failed(mut bytes, error), mut reply) => {
-                reply.fail(&serde_json::json!({ "error": Failure(error.clone()).json() }).to_string(), &mut bytes);
-                (bytes, Rest::Broken(error))
+/// A piece is made only when the last has been taken, so a slow client holds no thread and little memory.
+async fn send(mut reply: Box<Reply>, pieces: mpsc::Sender<Vec<u8>>) -> Result<()> {
+    let mut unread_since = Instant::now();
+    let (mut bytes, error) = loop {
+        let room = match tokio::time::timeout(LOOK_EVERY, pieces.reserve()).await {
+            Ok(room) => room.map_err(|_| SqlState::CANCELLED.error("the client has left"))?,
+            Err(_) if let Err(error) = reply.check_unread(unread_since) => break (Vec::new(), error),
+            Err(_) => continue,
+        };
+        let piece;
+        (piece, reply) = aside(move || (in_background(|| reply.next(PIECE_BYTES)), reply)).await?;
+        match piece {
+            Piece::More(bytes) => room.send(bytes),
+            Piece::Last(bytes) => {
+                room.send(bytes);
+                return Ok(());
             }
-        })),
-        Rest::Broken(error) => {
-            // Breaking off drops what the server has not sent yet, which would be the cause.
-            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-            Err(error)
+            Piece::Failed(bytes, error) => break (bytes, error),
         }
-        Rest::Nothing => Ok(None),
-    })
+        unread_since = Instant::now();
+    };
+    reply.fail(&serde_json::json!({ "error": Failure(error.clone()).json() }).to_string(), &mut bytes);
+    drop(reply);
+    _ = pieces.send(bytes).await;
+    Err(error)
 }
 
 /// Planning, computing and reading cold pages all block.

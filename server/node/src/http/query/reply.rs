@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use keyway_engine::{Answer, Session, SessionOptions, Tracker, User};
+use keyway_engine::{Answer, SessionOptions, Tracker, User, guarded};
 use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::{Query, Summary};
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
@@ -15,9 +15,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::request::{Format, Statement};
 use crate::format::{Arrow, Csv, TypedJson, Writer};
+use crate::gate::{Purpose, Seat, Visit};
 use crate::http::Failure;
 use crate::node::{Node, SHUTDOWN_GRACE};
-use crate::session::guarded;
 
 /// How long rows wait for others to fill their piece.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -35,6 +35,7 @@ pub struct Reply {
     node: Arc<Node>,
     answer: Answer,
     tracker: Tracker,
+    _seat: Seat,
     sql: String,
     columns: Vec<Column>,
     schema: SchemaRef,
@@ -50,12 +51,18 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub fn start(node: Arc<Node>, user: User, statement: Statement, abandoned: CancellationToken) -> Result<Reply> {
+    pub fn start(
+        node: Arc<Node>,
+        visit: &Arc<Visit>,
+        user: User,
+        statement: Statement,
+        abandoned: CancellationToken,
+    ) -> Result<Reply> {
         let Statement { sql, parameters, tablespace, zone, format, timeout, partial, partial_deadline } = statement;
         let began = Instant::now();
         let options = SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() };
         let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
-        let reply = Reply::of(node, options, &query, abandoned, |columns, out| {
+        let reply = Reply::of(node, visit, options, &query, abandoned, |columns, out| {
             Ok(match format {
                 Format::Json => Box::new(TypedJson::begin(columns, out)),
                 Format::Csv => Box::new(Csv::begin(columns, out)),
@@ -68,12 +75,13 @@ impl Reply {
     /// `begin` makes the writer, and writes what comes before the rows.
     pub fn of(
         node: Arc<Node>,
+        visit: &Arc<Visit>,
         options: SessionOptions,
         query: &Query,
         abandoned: CancellationToken,
         begin: impl FnOnce(&[Column], &mut Vec<u8>) -> Result<Box<dyn Writer>>,
     ) -> Result<Reply> {
-        let mut session = guarded(|| Session::open(&node.engine, options))?;
+        let (mut session, _seat) = node.open_session(visit, Purpose::HttpQuery, options)?;
         let (answer, tracker, sql) = (guarded(|| session.execute(query))?, session.tracker(), query.sql.into());
         let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
         let (writer, schema) = (begin(&columns, &mut out)?, schema(&columns));
@@ -82,6 +90,7 @@ impl Reply {
             node,
             answer,
             tracker,
+            _seat,
             sql,
             columns,
             schema,
@@ -109,13 +118,22 @@ impl Reply {
         self.piece(size, Duration::MAX)
     }
 
+    /// Fails if a result whose client has not been reading is to end.
+    pub fn check_unread(&mut self, since: Instant) -> Result<()> {
+        let limit = self.node.limits.hold_timeout;
+        let unread = || format!("the result was not read for {limit:?} (`keyway serve --hold-timeout`)");
+        let late = || (since.elapsed() >= limit).then(|| SqlState::TIMEOUT.error(unread()));
+        let Some(cause) = self.answer.stopped().cloned().or_else(late) else { return Ok(()) };
+        Err(self.answer.interrupted(cause)).inspect_err(|error| self.answer.note_failure(error))
+    }
+
     pub fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
         self.writer.fail(cause, out);
     }
 
     fn piece(&mut self, size: usize, patience: Duration) -> Piece {
         let began = Instant::now();
-        let ended = guarded(|| self.fill(size, patience, began));
+        let ended = guarded(|| self.fill(size, patience, began)).inspect_err(|error| self.answer.note_failure(error));
         (self.worked, self.streams) = (self.worked + began.elapsed(), true);
         let bytes = std::mem::take(&mut self.out);
         match ended {

@@ -6,17 +6,13 @@ use axum::body::Body;
 use axum::extract::Query;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::request::Parts;
-use futures::StreamExt;
 use keyway_protocol::{Error, Result, SqlState, Value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::http::partial_deadline;
 
-const MAX_BODY: usize = 8 << 20;
 const MAX_PARAMETERS: usize = 100_000;
-/// A request that pauses for longer is given up.
-const PAUSE: Duration = Duration::from_secs(60);
 
 pub struct Statement {
     pub sql: String,
@@ -77,7 +73,8 @@ fn invalid(message: impl std::fmt::Display) -> Error {
 }
 
 pub async fn read(head: &Parts, body: Body) -> Result<Statement> {
-    let bytes = receive(body).await?;
+    // It has been taken in already, within the limits.
+    let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(invalid)?;
     let text = std::str::from_utf8(&bytes).map_err(|_| invalid("its body is not UTF-8"))?;
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
     let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
@@ -106,17 +103,6 @@ pub async fn read(head: &Parts, body: Body) -> Result<Statement> {
         partial: body.partial.or(url.partial).unwrap_or_default(),
         partial_deadline: partial_deadline(body.partial_deadline.or(url.partial_deadline))?,
     })
-}
-
-async fn receive(body: Body) -> Result<Vec<u8>> {
-    let (mut pieces, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(piece) = tokio::time::timeout(PAUSE, pieces.next()).await.map_err(|_| invalid("its body stopped"))? {
-        bytes.extend_from_slice(&piece.map_err(invalid)?);
-        if bytes.len() > MAX_BODY {
-            return Err(SqlState::LIMIT_EXCEEDED.error(format!("a request holds at most {} MB", MAX_BODY >> 20)));
-        }
-    }
-    Ok(bytes)
 }
 
 /// A number is read from its digits, as a literal is, and never passes through a double.

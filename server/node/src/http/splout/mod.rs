@@ -14,7 +14,7 @@ use keyway_protocol::{Result, SqlState, fold};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Failure, deployer, sign_in};
+use super::{Auditor, Failure, deployer, sign_in};
 use crate::node::Node;
 
 type Reply = Result<Json<Value>, Failure>;
@@ -134,14 +134,20 @@ struct Rollback {
 async fn rollback(
     State(node): Shared,
     Extension(user): Extension<User>,
+    sender: Extension<Auditor>,
     Json(rollbacks): Json<Vec<Rollback>>,
 ) -> Reply {
+    let (tablespaces, versions): (Vec<_>, Vec<_>) = rollbacks.iter().map(|it| (&it.tablespace, it.version)).unzip();
+    let details = json!({ "tablespaces": tablespaces, "versions": versions });
     let catalog = node.cluster.catalog().clone();
     let checked = move |Rollback { tablespace, version }| {
         deployer::check_rollback(&user, &catalog, &tablespace, Some(version)).map(|to| (tablespace, to))
     };
-    let rollbacks = keyway_cluster::aside(move || rollbacks.into_iter().map(checked).collect()).await?;
-    Ok(Json(match node.cluster.roll_back(rollbacks).await {
+    let rollbacks = keyway_cluster::aside(move || rollbacks.into_iter().map(checked).collect()).await;
+    if let Err(refusal) = &rollbacks {
+        sender.begin("rollback", details.clone()).end(Some(refusal.state()));
+    }
+    Ok(Json(match sender.log("rollback", details, node.cluster.roll_back(rollbacks?)).await {
         Ok(_) => json!({ "status": "OK", "statusMessage": "Done" }),
         Err(error) => json!({ "status": "ERROR", "statusMessage": error.to_string() }),
     }))

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Shared, partitions, served};
 use crate::format::{JsonObjects, Writer};
+use crate::gate::Visit;
 use crate::http::query::{Piece, Reply};
 use crate::http::sign_in;
 use crate::node::Node;
@@ -104,7 +105,7 @@ async fn run(
         sql.insert_str(0, &format!("partition={number}; "));
     }
     let key = Vec::from_iter(key.iter().flatten().map(|part| (!part.is_null()).then(|| text(part)).into()));
-    let abandoned = CancellationToken::new();
+    let (visit, abandoned) = (Visit::current(), CancellationToken::new());
     let _presence = abandoned.clone().drop_guard();
     keyway_cluster::aside(move || {
         // Any page can have a browser send these requests, so they change nothing.
@@ -116,7 +117,7 @@ async fn run(
             ..Default::default()
         };
         let query = Query { sql: &sql, key: key.into(), ..Query::default() };
-        let mut reply = Reply::of(node, options, &query, abandoned, |columns, out| {
+        let mut reply = Reply::of(node, &visit, options, &query, abandoned, |columns, out| {
             Ok(Box::new(Limited(JsonObjects::begin(columns, out).with_bare_numbers(), 0)))
         })?;
         match (reply.whole(MAX_BYTES), &*reply.summary().partitions) {

@@ -1,0 +1,104 @@
+//! Who changed what, from where, and how it ended.
+
+use std::sync::Arc;
+
+use keyway_protocol::SqlState;
+use keyway_routing::{Command, Effect, Statement};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{LogFile, LogOptions};
+use crate::procedures;
+
+/// Each has its own rotation, so that no flood of writes or of refusals pushes out the record of a grant.
+pub(super) struct Audit {
+    changes: LogFile,
+    writes: LogFile,
+    failures: LogFile,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Actor {
+    /// `None` for nobody.
+    pub user: Option<String>,
+    /// A client's address, or what else has asked.
+    pub from: Arc<str>,
+}
+
+/// Its line is written when it is dropped. Unless it has been ended, its outcome is unknown.
+#[derive(Serialize)]
+pub struct Change {
+    #[serde(skip)]
+    audit: Arc<Audit>,
+    action: &'static str,
+    #[serde(flatten)]
+    actor: Actor,
+    outcome: Outcome,
+    /// Never the message, which may quote a value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sqlstate: Option<String>,
+    /// An object.
+    #[serde(flatten)]
+    pub details: Value,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Outcome {
+    Done,
+    Failed,
+    Unknown,
+}
+
+impl Audit {
+    pub fn new(options: &LogOptions) -> Arc<Audit> {
+        let [changes, writes, failures] =
+            ["audit/changes.log", "audit/writes.log", "audit/failures.log"].map(|name| LogFile::new(options, name));
+        Arc::new(Audit { changes, writes, failures })
+    }
+
+    pub fn begin(self: &Arc<Self>, action: &'static str, actor: Actor, details: Value) -> Change {
+        Change { audit: self.clone(), action, actor, outcome: Outcome::Unknown, sqlstate: None, details }
+    }
+}
+
+impl Change {
+    pub fn end(mut self, failure: Option<SqlState>) {
+        self.sqlstate = failure.map(|state| state.to_string());
+        self.outcome = match failure {
+            None => Outcome::Done,
+            Some(SqlState::OUTCOME_UNKNOWN | SqlState::PARTLY_COMMITTED) => Outcome::Unknown,
+            Some(_) => Outcome::Failed,
+        };
+    }
+}
+
+impl Drop for Change {
+    fn drop(&mut self) {
+        let file = match (&self.outcome, self.action) {
+            (Outcome::Failed, _) => &self.audit.failures,
+            (_, WRITE | TRANSACTION) => &self.audit.writes,
+            _ => &self.audit.changes,
+        };
+        file.write(&*self);
+    }
+}
+
+pub(super) const WRITE: &str = "write";
+const TRANSACTION: &str = "transaction";
+
+/// What a statement is audited as, if at all. `acts` says that it was refused, or does more than read. Text that is
+/// no statement changes nothing, and may have a password in any place.
+pub(super) fn action(statement: &Statement, acts: bool) -> Option<&'static str> {
+    match statement.effect() {
+        _ if statement.is_write() => Some(WRITE),
+        Effect::Read | Effect::Begin => None,
+        Effect::Commit | Effect::Rollback => acts.then_some(TRANSACTION),
+        Effect::Unknown => match statement.parse().ok()?.command {
+            Command::Query(_) | Command::Explain { .. } | Command::ExplainRoute(_) => acts.then_some("pass-through"),
+            Command::Call(call) => procedures::is_audited(&call).then_some("procedure"),
+            Command::SetSecret => None,
+            _ => Some("definition"),
+        },
+    }
+}

@@ -1,0 +1,127 @@
+//! Connections, queries and requests past their limits.
+
+use std::io::Write;
+use std::process::Command;
+
+use keyway::blocking::Client;
+use keyway_tests::{Node, collect, eventually, lines, program, query};
+
+use super::{ENDLESS, LOOKUP, assert_fails, endless_queries, guest, heard, node, post, posted, sent};
+
+#[test]
+fn a_full_node_refuses_a_connection_and_still_lets_an_administrator_in() {
+    let node = node(&["--max-connections", "2"]);
+    let [first, second] = [(); 2].map(|()| guest(&node).unwrap());
+    assert_fails(guest(&node), "53300", "its 2 connections");
+    let reply = heard(posted(&node, LOOKUP));
+    assert!(reply.starts_with("HTTP/1.1 503") && reply.contains("53300"), "{reply}");
+    assert_eq!(node.health().0, 200);
+
+    // Even administrators' pools leave a way in.
+    let admins = [(); 8].map(|()| node.connect(""));
+    assert_fails(Client::connect(&node.admin_url("")), "53300", "--max-connections");
+    assert_eq!(node.request("/v1/query", Some("CALL listqueries(0)")).0, 200);
+    assert_eq!(node.metric("keyway_refused_connections_total"), 3.0);
+
+    drop((admins, first));
+    eventually("a seat is free", || guest(&node).is_ok());
+    assert_eq!(lines(&second, LOOKUP), ["one"]);
+}
+
+#[test]
+fn silent_sockets_make_way_for_users() {
+    let node = node(&["--max-connections", "2", "--stall-timeout", "1h"]);
+    let (seated, oldest) = (guest(&node).unwrap(), sent(&node, ""));
+    let _crowd = Vec::from_iter((0..400).map(|_| sent(&node, "GET /")));
+    assert_eq!(heard(oldest), "");
+    assert_eq!([lines(&seated, LOOKUP), lines(&guest(&node).unwrap(), LOOKUP)], [["one"]; 2]);
+    eventually("the rest are closed", || node.metric("keyway_sockets") <= 260.0);
+}
+
+#[test]
+fn a_node_raises_its_limit_of_descriptors_and_keeps_its_connections_within_it() {
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -Sn 100; ulimit -Hn 800; exec "$0" "$@""#]).arg(program());
+    let node = Node::start_as(limited, "127.0.0.1:0", &[]);
+    assert_eq!(node.metric("keyway_max_connections"), 172.0);
+    let clients = Vec::from_iter((0..180).map(|_| node.connect("")));
+    assert_fails(Client::connect(&node.admin_url("")), "53300", "172");
+    clients.iter().for_each(|client| client.ping().unwrap());
+}
+
+#[test]
+fn a_node_full_of_queries_answers_lookups_and_lets_an_administrator_cancel() {
+    let node = node(&["--max-queries", "2"]);
+    let (client, admin) = (guest(&node).unwrap(), node.connect(""));
+    lines(&admin, "CREATE TABLE w (n INT)");
+    lines(&admin, "BEGIN");
+    lines(&admin, "INSERT INTO w VALUES (1)");
+    // Neither is read, so each waits for its client.
+    let (unread, unread_over_http) = (guest(&node).unwrap().query(ENDLESS, &[]).unwrap(), posted(&node, ENDLESS));
+    eventually("both run", || endless_queries(&admin).len() == 2);
+
+    let sum = "SELECT sum(n) FROM generate_series(1, 10) n";
+    assert_fails(query(&client, sum, &[]), "53000", "--max-queries");
+    assert!(heard(posted(&node, sum)).starts_with("HTTP/1.1 503"));
+    assert_fails(query(&admin, "INSERT INTO w VALUES (2)", &[]), "53000", "its 2 queries");
+    assert_eq!(lines(&client, LOOKUP), ["one"]);
+    lines(&admin, "COMMIT");
+
+    for id in endless_queries(&admin) {
+        query(&admin, "CALL cancelquery(?)", &[id.into()]).unwrap();
+    }
+    eventually("they have ended, though nobody reads", || node.metric("keyway_running_queries") == 0.0);
+    assert_eq!([lines(&client, sum), lines(&admin, "SELECT n FROM w")], [["55"], ["1"]]);
+    assert_fails(collect(unread), "57014", "cancelquery");
+    let reply = heard(unread_over_http);
+    assert!(reply.contains("57014") && !reply.ends_with("0\r\n\r\n"));
+}
+
+#[test]
+fn a_request_that_is_too_large_is_refused_and_its_session_goes_on() {
+    let node = node(&["--max-request", "1MB"]);
+    let client = guest(&node).unwrap();
+    let length = |bytes| query(&client, "SELECT length(?)", &["x".repeat(bytes).into()]);
+    assert_fails(length(5 << 20), "54000", "at most 1 MB");
+    assert_eq!(length(1_000_000).unwrap(), [[Some("1000000".into())]]);
+    assert!(heard(posted(&node, &" ".repeat((1 << 20) + 1))).starts_with("HTTP/1.1 413"));
+
+    let begin = |_| {
+        let mut stream = sent(&node, post(1 << 20));
+        _ = stream.write_all(&[b' '; 1_000_000]);
+        stream
+    };
+    let unfinished = Vec::from_iter((0..20).map(begin));
+    eventually("large requests fill their memory", || length(1_000_000).is_err());
+    assert_fails(length(1_000_000), "53200", "16 MB for large requests");
+    assert_eq!(lines(&client, LOOKUP), ["one"]);
+    drop(unfinished);
+    eventually("it is free again", || length(1_000_000).is_ok());
+}
+
+#[test]
+fn long_work_runs_below_the_priority_of_lookups_and_an_idle_session_has_no_thread() {
+    let node = node(&[]);
+    let threads = || {
+        let tasks = std::fs::read_dir(format!("/proc/{}/task", node.pid())).unwrap().flatten();
+        let stats = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("stat")).ok());
+        Vec::from_iter(stats.map(|stat| {
+            let fields = Vec::from_iter(stat.split(' '));
+            (fields[1].to_owned(), fields[18].parse::<i32>().unwrap())
+        }))
+    };
+    let mut rows = guest(&node).unwrap().query(ENDLESS, &[]).unwrap();
+    let lowered = (threads()[0].1 + 5).min(19);
+    while !threads().contains(&("(keyway-long)".into(), lowered)) {
+        rows.next_batch().unwrap();
+    }
+    drop(rows);
+    let (all, own) = (threads(), threads()[0].1);
+    assert!(all.iter().filter(|(name, _)| name == "(keyway-query)").all(|(_, nice)| *nice == lowered));
+    assert!(all.iter().filter(|(name, _)| name == "(keyway)").all(|(_, nice)| *nice == own));
+
+    let clients = Vec::from_iter((0..200).map(|_| guest(&node).unwrap()));
+    clients.iter().for_each(|client| assert_eq!(lines(client, LOOKUP), ["one"]));
+    eventually("their threads have ended", || threads().len() <= all.len() + 64);
+    clients.iter().for_each(|client| assert_eq!(lines(client, LOOKUP), ["one"]));
+}
