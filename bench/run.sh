@@ -3,6 +3,8 @@
 #   run.sh                   runs every part
 #   run.sh jdbc|odbc         times one driver beside its peers
 #   run.sh cluster [small]   measures clusters of 3, 10 and 50 nodes, or a few small ones
+#   run.sh load [small]      times keyed queries beside scans, and weighs idle connections
+#   run.sh soak [small]      looks for leaks in ten minutes of mixed load, or in 20 seconds
 #   run.sh live              times live tables beside postgres_fdw and connector-x
 #   run.sh serve             starts the servers, prints their addresses as variables, and waits
 set -euo pipefail
@@ -15,6 +17,13 @@ if [ "${1:-cluster}" = cluster ]; then
     "$programs/keyway-bench" cluster "${@:2}" 2> >(grep -v '^node: ' >&2)
     [ $# = 0 ] || exit 0
 fi
+
+for part in load soak; do
+    [ "${1:-$part}" = $part ] || continue
+    echo "Measuring a node: $part" >&2
+    "$programs/keyway-bench" $part "${@:2}" 2> >(grep -v '^node: ' >&2)
+    [ $# = 0 ] || exit 0
+done
 
 if [ "${1:-live}" = live ]; then
     bench/live/run.sh "$programs"

@@ -1,6 +1,5 @@
 //! The benchmark of clusters. It starts its own nodes on loopback, and prints its figures as Markdown.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use keyway::blocking::Client;
@@ -8,7 +7,7 @@ use keyway::{Result, Value};
 use keyway_tests::{Cluster, Node, PASSWORD, eventually, lines};
 
 const ROUNDS: usize = 15;
-const ROWS_PER_KEY: i64 = 10;
+pub const ROWS_PER_KEY: i64 = 10;
 const PREPARED: &str = "SELECT * FROM t WHERE customer = ?";
 
 pub struct Size {
@@ -29,7 +28,7 @@ pub fn run(size: &Size) -> Result<()> {
 }
 
 /// A table `t` in which each key has rows of ten groups, so that no group lies on one node.
-fn deploy(node: &Node, name: &str, rows: i64, partitions: usize) {
+pub fn deploy(node: &Node, name: &str, rows: i64, partitions: usize) {
     let row = |n: i64| format!("{},{n},{}\n", n / ROWS_PER_KEY, n * 7919 % 1000);
     node.file("t.csv", "customer,n,amount\n".to_owned() + &(0..rows).map(row).collect::<String>());
     let table = "[tables.t]\nkey = ['customer']\nfrom = 't.csv'";
@@ -51,12 +50,12 @@ fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
     (began.elapsed(), outcome)
 }
 
-fn met(is_met: bool) -> &'static str {
+pub fn met(is_met: bool) -> &'static str {
     if is_met { "yes" } else { "NO" }
 }
 
 /// Reads every cell of a key's rows, and gives the time, the node that answered and the partition.
-fn look_up(client: &Client, key: i64, literal: bool) -> Result<(Duration, String, u32)> {
+pub fn look_up(client: &Client, key: i64, literal: bool) -> Result<(Duration, String, u32)> {
     let (text, parameter) = (PREPARED.replace('?', &key.to_string()), [Value::from(key)]);
     let began = Instant::now();
     let mut rows = if literal { client.query(&text, &[]) } else { client.query(PREPARED, &parameter) }?;
@@ -154,7 +153,7 @@ fn growth(size: &Size) -> Result<()> {
     for count in size.clusters {
         let (forming, cluster) = timed(|| Cluster::start(count));
         let [own, all] = ["RssAnon", "VmRSS"]
-            .map(|field| cluster.iter().map(|node| kilobytes(node, field)).sum::<f64>() / count as f64 / 1024.0);
+            .map(|field| cluster.iter().map(|node| node.figure(field) as f64).sum::<f64>() / count as f64 / 1024.0);
         let rows = size.rows / 10;
         let (deploying, ()) = timed(|| deploy(&cluster[0], "bench", rows, 4 * count));
         let coordinator = cluster[0].connect("bench");
@@ -177,12 +176,4 @@ fn growth(size: &Size) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// A figure of the kernel's about a node's memory.
-fn kilobytes(node: &Node, field: &str) -> f64 {
-    let status = std::fs::read_to_string(Path::new("/proc").join(node.pid().to_string()).join("status"));
-    let figure =
-        |status: String| status.lines().find(|it| it.starts_with(field))?.split_whitespace().nth(1)?.parse().ok();
-    status.ok().and_then(figure).expect("Linux tells a process's memory")
 }

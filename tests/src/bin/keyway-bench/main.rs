@@ -1,8 +1,11 @@
 //! `keyway-bench data DIR [TABLE…]` writes TPC-H's queries, and `customer`, `orders` and more at scale 1.
 //! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
 //! `keyway-bench cluster [small]` measures clusters.
+//! `keyway-bench load [small]` and `soak [small]` measure a node under heavy queries, and over a long time.
 
 mod cluster;
+mod load;
+mod soak;
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -18,7 +21,11 @@ fn main() -> io::Result<()> {
         [command, size] if command == "cluster" && size == "small" => {
             cluster::run(&cluster::SMALL).map_err(io::Error::other)
         }
-        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster [small]")),
+        [command] if command == "load" => load::run(&load::FULL).map_err(io::Error::other),
+        [command, size] if command == "load" && size == "small" => load::run(&load::SMALL).map_err(io::Error::other),
+        [command] if command == "soak" => soak::run(soak::FULL).map_err(io::Error::other),
+        [command, size] if command == "soak" && size == "small" => soak::run(soak::SMALL).map_err(io::Error::other),
+        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster|load|soak [small]")),
     }
 }
 
