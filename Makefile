@@ -7,7 +7,7 @@ PROGRAMS = $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 DRIVERS = $(TARGET)/driver
 MAVEN = mvn --batch-mode --no-transfer-progress -f java -Dkeyway.library=$(DRIVERS)/libkeyway_jni.so
 
-.PHONY: dist demo test lint test-rust test-java test-odbc test-demo bench programs drivers tools test-tools clean
+.PHONY: dist demo test lint test-rust test-java test-odbc test-dashboard test-demo bench programs drivers tools test-tools clean
 .NOTPARALLEL:
 
 dist: programs drivers
@@ -26,9 +26,9 @@ drivers: tools
 demo: dist
 	examples/world/demo.sh
 
-test: lint test-rust test-java test-odbc test-demo
+test: lint test-rust test-java test-odbc test-dashboard test-demo
 
-test-rust test-java test-odbc test-demo: PROFILE = dev
+test-rust test-java test-odbc test-dashboard test-demo: PROFILE = dev
 
 lint: test-tools
 	cargo fmt --all --check
@@ -45,6 +45,10 @@ test-java: test-tools programs drivers
 
 test-odbc: test-tools programs drivers
 	tests/odbc/run.sh $(PROGRAMS)/keyway $(DRIVERS)/libkeyway_odbc.so
+
+test-dashboard: programs
+	@scripts/need.sh tests/dashboard/packages.txt
+	tests/dashboard/run.sh $(PROGRAMS)/keyway
 
 test-demo: dist
 	tests/demo.sh

@@ -51,6 +51,19 @@ const TABLES: &[Table] = &[
         rows: tables,
     },
     Table {
+        name: "partitions",
+        catalog: "table_catalog",
+        columns: &[
+            ("table_schema", Text),
+            ("table_name", Text),
+            ("partition_number", Int),
+            ("row_count", BigInt),
+            ("data_bytes", BigInt),
+            ("holders", Text),
+        ],
+        rows: partitions,
+    },
+    Table {
         name: "views",
         catalog: "table_catalog",
         columns: &[("table_schema", Text), ("table_name", Text), ("view_definition", Text)],
@@ -226,6 +239,25 @@ fn tables(scope: &Scope) -> Rows {
         rows.extend(
             manifest.views.iter().map(|view| row(manifest, &view.name, ["VIEW".into(), Value::Null, Value::Null])),
         );
+    }
+    rows
+}
+
+/// Of deployed tables. Only an administrator sees them, as they name nodes and count rows that a policy may hide.
+fn partitions(scope: &Scope) -> Rows {
+    let tablespaces = scope.epoch.tablespaces(&scope.user).filter(|_| scope.user.is_administrator());
+    let mut rows = Vec::new();
+    for version in tablespaces.filter_map(|tablespace| tablespace.version.as_deref()) {
+        for (place, table) in version.manifest.tables.iter().enumerate() {
+            for (partition, number) in table.partitions.iter().zip(0..) {
+                let others = scope.planner.peers.iter().flat_map(|peers| peers.holders(version, place, number));
+                let own = version.has(place, number).then(|| scope.epoch.site.node.clone());
+                let holders = Vec::from_iter(BTreeSet::from_iter(others.chain(own))).join(",");
+                let (count, bytes) = (partition.rows as i64, partition.data.bytes as i64);
+                let cells = [Value::Int(number as i32), count.into(), bytes.into(), holders.into()];
+                rows.push(row(&version.manifest, &table.name, cells));
+            }
+        }
     }
     rows
 }

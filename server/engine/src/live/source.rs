@@ -150,6 +150,12 @@ impl LiveSource {
         Ok(fragment)
     }
 
+    /// Asks the source afresh for its leaves and for the columns of the first, and reads no row.
+    pub async fn probe(&self, table: &Shape) -> Result<()> {
+        let Some(leaf) = self.leaves().await?.into_iter().next() else { return Ok(()) };
+        Fragment::open(self, &leaf, table).await.map(drop)
+    }
+
     /// The rows whose key, given as its parts, lies outside the declared ones.
     pub(super) fn strays<'a>(&'a self, key: &'a [ArrayRef]) -> impl Iterator<Item = usize> + 'a {
         let mut encoded = Vec::new();

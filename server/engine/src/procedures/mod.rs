@@ -2,12 +2,14 @@
 //!
 //! - `table` has every procedure, and dispatch, `listspfs` and the drivers' metadata follow from it;
 //! - `listings` are queries of the system tables in `system`, on every node;
-//! - `changes` make the edits of `config`, and `network` those to links.
+//! - `changes` make the edits of `config`, and `network` those to links;
+//! - `probe` tries the sources.
 
 mod changes;
 mod config;
 mod listings;
 mod network;
+mod probe;
 mod system;
 mod table;
 
@@ -56,7 +58,7 @@ enum Body {
     Passing(fn(&Invocation) -> Result<String>),
     Rows(fn(&Invocation) -> Result<Rows>),
     /// Each member of the cluster gives its own rows, for the same arguments.
-    OnMembers(fn(&Invocation) -> Result<Rows>),
+    OnMembers(fn(&Invocation) -> BoxFuture<'_, Result<Rows>>),
     Changes(fn(&Invocation) -> Result<Vec<Change>>),
     /// It changes things, and must wait for more than that.
     Work(fn(Invocation) -> BoxFuture<'static, Result<Vec<Error>>>),
@@ -111,6 +113,13 @@ impl Procedure {
     fn heading(&self) -> Option<Arc<Heading>> {
         let columns = Vec::from_iter(self.columns.iter().map(|(name, ty)| Column::new(*name, *ty)));
         (!columns.is_empty()).then(|| Heading::new(columns))
+    }
+
+    fn outcome(&self, rows: &Rows) -> Result<Outcome> {
+        let columns = self.heading().map(|heading| heading.columns.clone()).unwrap_or_default();
+        let batch = RecordBatch::try_new(keyway_protocol::schema(&columns), arrays(&columns, rows)?);
+        let batch = batch.map_err(|cause| keyway_dialect::error(cause.into()));
+        Ok(Outcome { rows: Some(stream::iter([batch]).boxed()), ..Outcome::default() })
     }
 
     fn changes(&self) -> bool {
@@ -207,12 +216,8 @@ impl Invocation {
         let procedure = self.procedure;
         tracing::debug!("{} calls {}", self.scope.user.name(), procedure.name);
         let warnings = match procedure.body {
-            Body::Rows(rows) | Body::OnMembers(rows) => {
-                let columns = procedure.heading().map(|heading| heading.columns.clone()).unwrap_or_default();
-                let batch = RecordBatch::try_new(keyway_protocol::schema(&columns), arrays(&columns, &rows(&self)?)?);
-                let batch = batch.map_err(|cause| keyway_dialect::error(cause.into()));
-                return Ok(Outcome { rows: Some(stream::iter([batch]).boxed()), ..Outcome::default() });
-            }
+            Body::Rows(rows) => return procedure.outcome(&rows(&self)?),
+            Body::OnMembers(rows) => return procedure.outcome(&rows(&self).await?),
             Body::Changes(changes) => self.make(changes(&self)?).await?,
             Body::Work(work) => work(self).await?,
             Body::Query(_) | Body::Passing(_) | Body::Refused(_) => unreachable!("`call` has dealt with it"),

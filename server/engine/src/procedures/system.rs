@@ -142,7 +142,7 @@ fn parameters(_: &Scope) -> Rows {
 }
 
 /// What this node itself defines, of the tablespaces that the user may read.
-fn local(scope: &Scope) -> impl Iterator<Item = &Tablespace> {
+pub(super) fn local(scope: &Scope) -> impl Iterator<Item = &Tablespace> {
     scope.epoch.tablespaces(&scope.user).filter_map(|tablespace| scope.epoch.local(tablespace.name()))
 }
 
@@ -168,7 +168,7 @@ fn tables(scope: &Scope) -> Rows {
     rows
 }
 
-fn connector(tablespace: &Tablespace, connection: Option<&str>) -> Value<'static> {
+pub(super) fn connector(tablespace: &Tablespace, connection: Option<&str>) -> Value<'static> {
     let found =
         connection.map_or_else(|| Some(keyway_connectors::files()), |it| tablespace.connector(it).ok().flatten());
     found.map(|connector| connector.manifest().name).into()

@@ -5,7 +5,7 @@ use keyway_protocol::Type::{self, BigInt, Int, Text, TimestampTz};
 use super::Body::{self, Changes, OnMembers, Passing, Query, Refused, Rows, Work};
 use super::changes::{self, property};
 use super::config::{Change, FILE_CLASS, LOCAL, SHEET_CLASS, Setting};
-use super::{Procedure, listings, network};
+use super::{Procedure, listings, network, probe};
 
 type Columns = &'static [(&'static str, Type)];
 
@@ -19,6 +19,16 @@ const ROUTE: Columns = &[
 ];
 const SOURCES: Columns =
     &[NODE, ("DSID", Text), ("DSTYPE", Text), ("DSWRAPPER", Text), ("DSHANDLE", Text), ("DSOPTIONS", Text)];
+const PROBES: Columns = &[
+    NODE,
+    ("SCHEMA_NAME", Text),
+    ("LTNAME", Text),
+    ("SOURCE_NAME", Text),
+    ("CONNECTOR_NAME", Text),
+    ("STATE", Text),
+    ("PROBE_MS", BigInt),
+    ("PROBLEM", Text),
+];
 const QUERIES: Columns = &[
     NODE,
     ("QUERYID", Text),
@@ -67,13 +77,17 @@ pub(super) static PROCEDURES: &[Procedure] = &[
     procedure("listrdbc", "", Query(listings::connections), "Lists each node's connections")
         .giving(&[NODE, ("CID", Text), ("CDRIVER", Text), ("CURL", Text), ("CUSR", Text)]),
     procedure("listds", "", Query(listings::sources), "Lists each node's data sources").giving(SOURCES),
+    procedure("probesources", "", OnMembers(|it| Box::pin(probe::sources(it))),
+        "Has each member open the sources that it reads").giving(PROBES),
     procedure("listderbytables", "", Query(listings::stored), "Lists the tables in each node's own store")
         .giving(&[NODE, ("TABNAME", Text), ("TABDEF", Text)]),
-    procedure("listwarnings", "", OnMembers(listings::warnings), "Lists each member's latest warnings, and clears them")
+    procedure("listwarnings", "", OnMembers(|it| Box::pin(async { listings::warnings(it) })),
+        "Lists each member's latest warnings, and clears them")
         .giving(&[NODE, ("TSTAMP", TimestampTz), ("WARNING", Text)]),
     procedure("listqueries", "depth#", Query(listings::queries), "Lists running queries: here for 0, everywhere for -1")
         .giving(QUERIES),
-    procedure("cancelquery", "queryid", OnMembers(listings::cancel), "Cancels a running query on every node")
+    procedure("cancelquery", "queryid", OnMembers(|it| Box::pin(async { listings::cancel(it) })),
+        "Cancels a running query on every node")
         .giving(&[NODE, ("CANCELLED", Int)]),
     procedure("getfilestats", "file_path", Rows(listings::file), "Gives the time and the size of a file of the node's")
         .giving(&[("FNAME", Text), ("MODIFIED", TimestampTz), ("SIZE", BigInt)]),

@@ -3,6 +3,7 @@
 mod admin;
 mod audit;
 mod body;
+mod dashboard;
 mod deployer;
 mod guard;
 mod links;
@@ -46,6 +47,7 @@ pub(crate) fn routes(node: &Arc<Node>) -> Router {
         .route(SESSION_PATH, get(upgrade::session))
         .route(CANCEL_PATH, post(upgrade::cancel))
         .merge(metrics::routes())
+        .merge(dashboard::routes())
         .merge(query::routes())
         .merge(splout::routes())
         .with_state(node.clone())
