@@ -6,6 +6,7 @@
 #   run.sh load [small]      times keyed queries beside scans, and weighs idle connections
 #   run.sh soak [small]      looks for leaks in ten minutes of mixed load, or in 20 seconds
 #   run.sh live              times live tables beside postgres_fdw and connector-x
+#   run.sh mqtt [small]      times the storing of messages beside mosquitto_sub, and windows
 #   run.sh serve             starts the servers, prints their addresses as variables, and waits
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -68,11 +68,10 @@ impl Reply {
     }
 
     /// New warnings; a byte for whether the result ends here, and if so its node, version and
-    /// partitions; then the length and bytes of the next batch that has rows. Says whether the result ends.
+    /// partitions; then the length and bytes of the next batch, which is empty at the end of a window. Says
+    /// whether the result ends.
     pub fn page(&mut self, rows: &mut Rows, warnings_sent: usize) -> Result<bool> {
-        self.batch = std::iter::from_fn(|| rows.next_batch().transpose())
-            .find(|batch| !matches!(batch, Ok(batch) if batch.rows() == 0))
-            .transpose()?;
+        self.batch = rows.next_batch()?.filter(|batch| batch.rows() > 0);
         if let Some(batch) = &self.batch {
             // Java trusts the batch's directory.
             rows.columns()

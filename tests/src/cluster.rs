@@ -196,7 +196,7 @@ pub fn eventually(what: &str, mut is_so: impl FnMut() -> bool) {
 }
 
 /// A free address below the ports that the system hands out, so that nothing takes it while its node is down.
-fn reserve() -> String {
+pub(crate) fn reserve() -> String {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
     let next =
         || 10_000 + (std::process::id().wrapping_mul(397).wrapping_add(TAKEN.fetch_add(1, Ordering::Relaxed))) % 22_000;

@@ -3,6 +3,7 @@
 pub mod cases;
 mod cluster;
 pub mod databases;
+pub mod mosquitto;
 mod network;
 mod node;
 pub mod postgres;

@@ -15,6 +15,7 @@ mod parse;
 mod prefix;
 mod scan;
 mod tokens;
+mod window;
 pub mod write;
 
 pub use call::{Argument, Call, nest};
@@ -28,3 +29,4 @@ pub use parse::{Command, Parsed, parse_expression, parse_query};
 pub use prefix::Prefix;
 pub use scan::{Slot, Statement};
 pub use tokens::split;
+pub use window::{Unit, Window};

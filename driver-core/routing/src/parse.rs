@@ -10,12 +10,15 @@ use crate::definition::{self, Access, Definition};
 use crate::grammar::Grammar;
 use crate::limits::{self, MAX_NESTING};
 use crate::tokens::syntax;
+use crate::window::{self, Window};
 use crate::write::Write;
 use crate::{Prefix, Statement, call, dblink, lift};
 
 #[derive(Clone, Debug)]
 pub enum Command {
     Query(Box<Query>),
+    /// A query `WITH WINDOW`.
+    Windowed(Box<Query>, Window),
     Explain {
         query: Box<Query>,
         analyze: bool,
@@ -59,7 +62,13 @@ impl Statement {
             let command = parse_with(&self.tokens, nesting, read).map_err(hide)??;
             return Ok(Parsed { command, lifted: vec![false; self.slots().len()] });
         }
-        let mut command = parse_with(&self.tokens, nesting, command).map_err(hide)??;
+        let window = window::take(&self.tokens)?;
+        let tokens = window.as_ref().map_or(&self.tokens, |(_, rest)| rest);
+        let mut command = match (parse_with(tokens, nesting, command).map_err(hide)??, &window) {
+            (Command::Query(query), Some((window, _))) => Command::Windowed(query, *window),
+            (command @ (Command::Explain { .. } | Command::ExplainRoute(_)), _) | (command, None) => command,
+            _ => return Err(SqlState::SYNTAX.error("only a query takes WITH WINDOW")),
+        };
         let mut lifted = vec![false; self.slots().len()];
         if let Command::Query(query) | Command::Explain { query, .. } | Command::ExplainRoute(query) = &mut command {
             lift::lift(query, &self.tokens, &mut lifted);

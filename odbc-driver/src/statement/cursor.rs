@@ -128,6 +128,13 @@ impl Cursor {
                 return Err(State::OUT_OF_MEMORY.error(message));
             }
             let Some(batch) = self.next_batch()? else { break };
+            // It ends a window, whose rows do not wait for the next to fill their block.
+            if batch.rows() == 0 {
+                if self.loaded > self.block.start && !self.is_scrollable() {
+                    break;
+                }
+                continue;
+            }
             self.kept = self.kept.map(|kept| kept + batch.bytes().len());
             let first = self.loaded;
             self.loaded += batch.rows();

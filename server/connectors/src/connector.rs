@@ -6,12 +6,13 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use async_trait::async_trait;
 use futures::stream::BoxStream;
-use keyway_catalog::definition::{Created, Fetch, Origin};
+use keyway_catalog::definition::{Created, Fetch, Origin, Topic};
 use keyway_protocol::{Column, Result, Type, Value};
 
 use crate::change::{Change, Changed, Given, Storage};
 use crate::database::Dialect;
 use crate::define::Step;
+use crate::inbox::{Inbox, Span, Starting};
 use crate::manifest::{Manifest, Operation};
 use crate::select::{Select, Table};
 
@@ -61,6 +62,16 @@ pub trait Connector: Send + Sync {
     async fn pass(self: Arc<Self>, _text: &str, _fetch: &Fetch) -> Result<Passed> {
         Err(self.manifest().lacks(Operation::PassThrough))
     }
+
+    // Streams
+
+    /// The same connector, for one source with a `topic`, whose messages are kept in this inbox.
+    fn with_inbox(&self, _inbox: Arc<Inbox>) -> Result<Arc<dyn Connector>> {
+        Err(self.manifest().lacks(Operation::Subscribe))
+    }
+
+    /// Fills its inbox until it is dropped, through any failure.
+    async fn subscribe(&self, _topic: &Topic, _starting: Starting) {}
 
     // Storage
 
@@ -181,6 +192,11 @@ impl SourceColumn {
 pub trait Prepared: fmt::Display + Send + Sync {
     /// `values` are those of the select's slots. Nothing happens until the rows are polled.
     fn run(self: Arc<Self>, values: Vec<Value<'static>>) -> Rows;
+
+    /// For a query `WITH WINDOW`. A source of messages gives all that it received in the span, and no others.
+    fn run_within(self: Arc<Self>, values: Vec<Value<'static>>, _window: Span) -> Rows {
+        self.run(values)
+    }
 }
 
 /// What a statement that is passed through gives.

@@ -44,7 +44,7 @@ pub fn open(
         let connection = connections.iter().find(|connection| Some(&connection.name) == source.connection.as_ref());
         match &source.origin {
             definition::Origin::Files(origin) => Ok((source, &**origin, files::Store::of(connection)?)),
-            definition::Origin::Database { .. } => Err(source.name.error("this source is not files")),
+            _ => Err(source.name.error("this source is not files")),
         }
     });
     Ok(Box::new(files::FileSet::open(&sources.collect::<Result<Vec<_>>>()?, declared)?))

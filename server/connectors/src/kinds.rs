@@ -22,6 +22,9 @@ static KINDS: &[(&Manifest, Open)] = &[
     (&database::sqlite::MANIFEST, database::sqlite::open),
     (&database::odbc::MANIFEST, database::odbc::open),
     (&crate::memory::MANIFEST, crate::memory::open),
+    // Streams
+    #[cfg(feature = "mqtt")]
+    (&crate::mqtt::MANIFEST, crate::mqtt::open),
 ];
 
 /// The Cargo feature that each scheme needs. It is looked up only for a scheme that no connector opens.

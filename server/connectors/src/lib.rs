@@ -7,11 +7,14 @@ mod connector;
 pub mod database;
 pub mod define;
 mod files;
+pub mod inbox;
 mod input;
 pub mod json_path;
 mod kinds;
 pub mod manifest;
 mod memory;
+#[cfg(feature = "mqtt")]
+mod mqtt;
 pub mod select;
 mod settings;
 mod storable;

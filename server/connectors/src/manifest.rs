@@ -57,6 +57,7 @@ pub enum Operation {
     DropTable,
     CreateIndex,
     DropIndex,
+    Subscribe,
 }
 
 impl Property {

@@ -39,24 +39,37 @@ pub(crate) fn read(files: &[PathBuf]) -> Result<Vec<Tablespace>> {
     Ok(tablespaces)
 }
 
+/// Keeps each source with a `topic` on the node that has its messages, whichever node takes the deploy.
+fn with_messages_in_place(live: &definition::Live, newest_first: &[manifest::Manifest]) -> definition::Live {
+    let mut live = live.clone();
+    for definition::LiveTable { name, sources, .. } in &mut live.tables {
+        for source in sources.iter_mut().filter(|source| source.topic().is_some() && source.node.is_none()) {
+            let tables = newest_first.iter().flat_map(|it| &it.live).filter(|table| fold(&table.name) == fold(name));
+            let earlier = tables.flat_map(|table| &table.sources).find(|it| fold(&it.name) == fold(&source.name));
+            source.node = earlier.and_then(|earlier| earlier.node.clone());
+        }
+    }
+    live
+}
+
 impl<'a> Plan<'a> {
     /// Unless tables may be taken over from the node's versions, every one is built.
     pub fn new(tablespace: &'a Tablespace, node: &Node, takes_over: bool, report: Report) -> Result<Self> {
         // A missing file is found before any table is read.
         let sources = tablespace.tables.iter().map(|table| copied::open(table, &tablespace.live));
         let sources = sources.collect::<Result<Vec<_>>>()?;
-        let mut live = node.define(&tablespace.live)?;
+        let versions = match node.versions(&tablespace.name) {
+            Err(error) if error.state() == SqlState::UNKNOWN_TABLESPACE => Vec::new(),
+            versions => versions?,
+        };
+        let manifests = Vec::from_iter(versions.into_iter().rev().filter_map(|version| version.manifest.ok()));
+        let mut live = node.define(&with_messages_in_place(&tablespace.live, &manifests))?;
         // A table or a view that is spelled out takes the place of an imported one.
         let names =
             tablespace.tables.iter().map(|table| &table.name).chain(tablespace.views.iter().map(|view| &view.name));
         live.tables.retain(|table| names.clone().all(|name| fold(name) != fold(&table.name)));
         let node = takes_over.then_some(node);
-        let versions = match node.map(|node| node.versions(&tablespace.name)) {
-            Some(Err(error)) if error.state() == SqlState::UNKNOWN_TABLESPACE => Vec::new(),
-            versions => versions.transpose()?.unwrap_or_default(),
-        };
-        let manifests = versions.into_iter().rev().filter_map(|version| version.manifest.ok());
-        let kept: Vec<_> = manifests.flat_map(|manifest| manifest.tables).collect();
+        let kept: Vec<_> = manifests.into_iter().flat_map(|manifest| manifest.tables).collect();
 
         let plan = |(table, source): (&definition::Table, Box<dyn Source>)| {
             report(Progress::Begin { step: Step::Examine, table: &table.name, total: 0 });

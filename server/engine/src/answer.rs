@@ -63,6 +63,8 @@ pub struct Answer {
     rows_left: u64,
     version: u64,
     is_counted: bool,
+    /// Whether a batch without rows goes out, as the end of a window.
+    marks_windows: bool,
     rows_written: u64,
     tracked: Option<Box<Tracked>>,
     /// Until its end. A lookup has none.
@@ -83,12 +85,18 @@ impl Answer {
             account: None,
             version: 0,
             is_counted: false,
+            marks_windows: false,
         }
     }
 
     /// Of a statement that does something. It is never run again.
     pub(crate) fn effect(effect: Effect) -> Answer {
         Answer { source: Source::Effect(effect.into()), ..Answer::none() }
+    }
+
+    /// Of a query `WITH WINDOW`.
+    pub(crate) fn windows(effect: Effect) -> Answer {
+        Answer { marks_windows: true, ..Answer::effect(effect) }
     }
 
     /// Rows about a plan, in place of its own.
@@ -137,7 +145,7 @@ impl Answer {
 
     fn hold(&mut self, rows: RecordBatch) {
         let all = 0..rows.num_rows();
-        self.pending = (!all.is_empty()).then_some((rows, all));
+        self.pending = (!all.is_empty() || self.marks_windows).then_some((rows, all));
     }
 
     /// Names the version that is read, and ends the result after `max_rows` rows unless that is 0.

@@ -20,7 +20,7 @@ use crate::cache::Cache;
 use crate::ddl::Journal;
 use crate::epoch::{Epoch, Terms};
 use crate::federation::{Directory, Federation};
-use crate::live::Site;
+use crate::live::{Site, Subscriptions};
 use crate::memory::Memory;
 use crate::own::Own;
 use crate::peers::Peers;
@@ -95,6 +95,7 @@ impl Engine {
             .map_err(keyway_dialect::error)?;
         let site = Arc::new(Site {
             memory: runtime.memory_pool.clone(),
+            subscriptions: Subscriptions::new(options.own_folder.with_file_name("messages")),
             ..Site::new(&options.node, options.constants.clone())
         });
         let (workers, own) = (Workers::start()?, Own::open(options.own_folder.clone(), site.clone(), catalog.clone())?);
@@ -132,6 +133,8 @@ impl Engine {
             runtime,
             options,
         });
+        engine.subscribe(&engine.epoch.read());
+        engine.workers().block_on(engine.site.subscriptions.started());
         let recovered = engine.workers().spawn(Journal::recover(engine.clone()));
         _ = engine.workers().block_on(async { tokio::time::timeout(FIRST_READ, recovered).await });
         engine.workers().spawn(engine.journal.clone().follow(Arc::downgrade(&engine)));
@@ -198,6 +201,16 @@ impl Engine {
         self.epoch();
     }
 
+    /// Like [`Self::refresh`], and then waits for new subscriptions, so that what is published afterwards is received.
+    pub async fn settle(&self) {
+        self.refresh();
+        self.site.subscriptions.started().await;
+    }
+
+    fn subscribe(&self, epoch: &Epoch) {
+        self.site.subscriptions.follow(epoch.all_local(), &self.workers());
+    }
+
     pub(crate) fn epoch(&self) -> Arc<Epoch> {
         let known = self.epoch.read().clone();
         if self.is_current(&known) {
@@ -210,6 +223,7 @@ impl Engine {
         if epoch.number != snapshot.epoch + own.number + directory.0 + users {
             let terms = Terms::new(&snapshot, &own, users);
             *epoch = Epoch::new(&snapshot, &own, terms, directory, Some(&epoch), self.options.plan_cache, &self.site);
+            self.subscribe(&epoch);
         }
         epoch.clone()
     }

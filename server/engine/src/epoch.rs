@@ -138,6 +138,10 @@ impl Epoch {
         self.local.get(&fold(name)).map(Arc::as_ref)
     }
 
+    pub fn all_local(&self) -> impl Iterator<Item = &Tablespace> {
+        self.local.values().map(Arc::as_ref)
+    }
+
     /// Whether there is such a tablespace, be it closed or damaged.
     pub fn knows(&self, name: &str) -> bool {
         self.tablespaces.contains_key(&fold(name)) || self.damaged.contains_key(&fold(name))

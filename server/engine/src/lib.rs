@@ -25,6 +25,7 @@ mod scan;
 mod session;
 mod shortcut;
 mod task;
+mod window;
 mod workers;
 mod write;
 

@@ -240,12 +240,17 @@ impl Session {
     pub fn describe(&self, sql: &str) -> Result<Description> {
         let statement = Statement::scan(sql)?;
         let mut parameters = vec![None; statement.parameters()];
+        let mut scope = self.scope(&self.epoch());
         let (query, heading) = match statement.parse()?.command {
             Command::Query(query) => (query, None),
+            Command::Windowed(query, _) => {
+                scope.window = Some(Default::default());
+                (query, None)
+            }
             Command::Explain { query, .. } => (query, Some(explain::plan_heading())),
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
             Command::Call(call) => return procedures::describe(&call, &statement),
-            Command::Write(write) => return write::describe(&self.present_scope()?, statement, *write),
+            Command::Write(write) => return write::describe(&scope, statement, *write),
             Command::Access(access) => return Ok(Description { parameters, heading: access::heading(&access) }),
             Command::Begin
             | Command::BeginReading
@@ -260,7 +265,7 @@ impl Session {
             Slot::Literal(value) => Parameter::Known(value.clone()),
             Slot::Parameter(_) => Parameter::Open(None),
         });
-        let planned = self.present_scope()?.describe(*query, &slots.collect::<Vec<_>>())?;
+        let planned = scope.describe(*query, &slots.collect::<Vec<_>>())?;
         for (slot, ty) in statement.slots().iter().zip(planned.parameters) {
             if let Slot::Parameter(index) = slot {
                 parameters[*index] = parameters[*index].or(ty);
@@ -294,6 +299,7 @@ impl Session {
             tag: self.tag.clone(),
             partial: self.partial.clone(),
             transaction: self.seen(),
+            window: None,
         }
     }
 
@@ -418,6 +424,7 @@ impl Session {
             Command::Query(tree) => tree,
             _ if self.queries_only => return Err(not_a_query()),
             Command::Explain { query, analyze } => return explain::plan(plan_once(query)?, analyze),
+            Command::Windowed(query, window) => return crate::window::start(query, window, once),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }

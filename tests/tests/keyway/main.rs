@@ -12,6 +12,7 @@ mod federation;
 mod http;
 mod live;
 mod meaning;
+mod mqtt;
 mod operations;
 mod plans;
 mod procedures;

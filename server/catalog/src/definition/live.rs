@@ -78,6 +78,10 @@ impl LiveTable {
         if let Some(twice) = sources.iter().find(|source| !seen.insert(likeness(source))) {
             return Err(twice.name.error("this source is listed twice, and each of its rows would come twice"));
         }
+        let mut streams = sources.iter().filter(|source| source.topic().is_some());
+        if let Some(twice) = streams.find(|source| !seen.insert(fold(&source.name))) {
+            return Err(twice.name.error("messages are stored under their source's `name`, and another has this one"));
+        }
         let created = |item: &Item| Created::read(item, columns.as_deref().unwrap_or_default(), connections);
         Ok(LiveTable {
             name,

@@ -11,6 +11,7 @@ mod policy;
 mod settings;
 mod source;
 mod splout;
+mod topic;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -28,6 +29,7 @@ pub use names::{find_column, is_name, sortable_column};
 pub use policy::{EVERYONE, Mask, TablePolicy};
 pub use settings::{LogLevel, NodeConstant, NodeSettings, parse_address, parse_hosts};
 pub use source::{Constant, Fetch, Holds, InMemory, Mapped, Origin, Relation, Source};
+pub use topic::{Field, Topic};
 
 /// The latest format of tablespace files. A file need not state it.
 pub const FORMAT: u32 = 1;

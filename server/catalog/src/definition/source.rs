@@ -8,7 +8,7 @@ use keyway_protocol::{Result, fold};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Literal, Located};
-use super::{Connection, Files, MAX_COLUMNS, files};
+use super::{Connection, Files, MAX_COLUMNS, Topic, files, topic};
 
 const KEYS: &str = "name connection map match constants allow_missing";
 const DATABASE_KEYS: &str = "table schema query";
@@ -47,6 +47,7 @@ pub struct Source {
 pub enum Origin {
     Files(Box<Files>),
     Database { relation: Relation, fetch: Fetch },
+    Topic(Box<Topic>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -139,6 +140,11 @@ impl Source {
         }
     }
 
+    /// If its rows are a broker's messages.
+    pub fn topic(&self) -> Option<&Topic> {
+        if let Origin::Topic(topic) = &self.origin { Some(topic) } else { None }
+    }
+
     pub(super) fn read(item: &Item, folder: &Path, connections: &[Connection], live: bool) -> Result<Source> {
         if !item.is_table() {
             let files = Files::read(item, folder)?;
@@ -147,8 +153,15 @@ impl Source {
         let connection = item.optional("connection", |name| Connection::named(name, connections))?;
         let is_database = connection.is_some() && item.get("path")?.is_none();
         let own_keys = if is_database { format!("{DATABASE_KEYS} {FETCH_KEYS}") } else { files::KEYS.into() };
+        let has_topic = is_database && item.get("topic")?.is_some();
+        let own_keys = if has_topic { topic::KEYS.into() } else { own_keys };
         item.allow(&format!("{KEYS} {own_keys} {}", if live { LIVE_KEYS } else { "" }))?;
         let (origin, what) = match is_database {
+            true if has_topic && !live => return Err(item.error("messages keep coming; list a `topic` in `sources`")),
+            true if has_topic => {
+                let topic = Topic::read(item)?;
+                (Origin::Topic(topic.clone().into()), topic.filter.to_string())
+            }
             true => {
                 let relation = Relation::read(item)?;
                 let what = match &relation {
@@ -199,10 +212,9 @@ impl Relation {
         match (text("schema")?, text("table")?, text("query")?) {
             (schema, Some(name), None) => Ok(Relation::Table { schema, name }),
             (None, None, Some(query)) => Ok(Relation::Query(query)),
-            _ => {
-                Err(source
-                    .error("a source with a connection has one of `table` (with its `schema`), `query` and `path`"))
-            }
+            _ => Err(source.error(
+                "a source with a connection has one of `table` (with its `schema`), `query`, `topic` and `path`",
+            )),
         }
     }
 }

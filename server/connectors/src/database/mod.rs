@@ -9,7 +9,7 @@ mod define;
 mod driver;
 mod flow;
 pub(crate) mod mysql;
-mod network;
+pub(crate) mod network;
 pub mod odbc;
 mod pass;
 mod pool;

@@ -33,7 +33,7 @@ pub fn open(settings: Settings) -> Result<Arc<dyn Connector>> {
 fn files_of(origin: &Origin) -> Result<&Files> {
     match origin {
         Origin::Files(files) => Ok(files),
-        Origin::Database { .. } => Err(SqlState::NOT_SUPPORTED.error("the connection holds files; give a `path`")),
+        _ => Err(SqlState::NOT_SUPPORTED.error("the connection holds files; give a `path`")),
     }
 }
 

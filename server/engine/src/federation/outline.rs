@@ -43,6 +43,8 @@ pub(crate) struct SourceOutline {
     pub null_key: bool,
     /// Each a column and its value. A later one overrules an earlier.
     pub constants: Vec<(String, String)>,
+    #[serde(default)]
+    pub holds_messages: bool,
 }
 
 impl Engine {
@@ -131,8 +133,13 @@ impl TableOutline {
             let is_used = |name: &str| source.node_constants.iter().any(|used| fold(used) == fold(name));
             let of_node = site.iter().flat_map(|site| &site.constants).filter(|(name, _)| is_used(name)).cloned();
             let given = source.constants.iter().map(|constant| (constant.column.clone(), constant.value.text.clone()));
-            let holds = source.holds.as_deref().cloned();
-            SourceOutline { holds, null_key: source.null_key, constants: of_node.chain(given).collect() }
+            let (holds, holds_messages) = (source.holds.as_deref().cloned(), source.topic().is_some());
+            SourceOutline {
+                holds,
+                null_key: source.null_key,
+                constants: of_node.chain(given).collect(),
+                holds_messages,
+            }
         };
         let mut sources = Vec::from_iter(sources.iter().map(source));
         sources.dedup();

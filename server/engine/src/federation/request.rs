@@ -9,6 +9,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_catalog::Checksum;
+use keyway_connectors::inbox::Span;
 use keyway_protocol::wire::Writer;
 use keyway_protocol::{Column, Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
@@ -44,6 +45,8 @@ pub(super) struct Caller {
     pub partial_deadline: Option<Duration>,
     /// Of the query that the work is listed under.
     pub tag: Option<Tag>,
+    /// The messages that a table's part is to give.
+    pub window: Option<Span>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,6 +111,7 @@ impl Caller {
             version: version.and_then(|name| Some(scope.epoch.local(name)?.version.as_ref()?.id)),
             tablespace,
             tag: None,
+            window: scope.window,
             partial: scope.partial.is_some(),
             // The node must give up on a source before this one gives up on the node.
             partial_deadline: scope.partial.as_ref().and_then(|partial| Some(partial.deadline? * 3 / 4)),

@@ -19,6 +19,7 @@ use crate::epoch::Epoch;
 use crate::live::{LiveProvider, LiveTable, by_leaf, column};
 use crate::partial::Gap;
 use crate::peers::Batches;
+use crate::plan::Scope;
 use crate::procedures::DEFAULT_TABLESPACE;
 use crate::scan::{Bindings, Provider, Restriction};
 use crate::session::{Session, SessionOptions};
@@ -67,6 +68,7 @@ impl Engine {
             partial,
             partial_deadline,
             tag,
+            window,
         } = caller;
         let changes = || matches!(&work, Work::Describe(task) | Work::Run(task, ..) if task.changes() == Ok(true));
         let user = match guest {
@@ -100,7 +102,8 @@ impl Engine {
             Work::Read { .. } if options.tablespace.is_none() => Ok(stream::empty().boxed()),
             Work::Read { table, share, by_leaf } => {
                 let session = Session::open_within(self, options, Some((epoch, Nesting::default())))?;
-                read(&session, &table, share, by_leaf, steps, &node).map(|rows| listed(Subject::Table(table), rows))
+                let scope = Scope { window, ..session.scope(&session.epoch()) };
+                read(scope, &table, share, by_leaf, steps, &node).map(|rows| listed(Subject::Table(table), rows))
             }
             Work::Describe(task) => {
                 let columns = task.describe(&Session::open_within(self, options, Some((epoch, task.nesting)))?)?;
@@ -116,10 +119,10 @@ impl Engine {
     }
 }
 
-fn read(session: &Session, name: &str, share: Share, is_by_leaf: bool, steps: &[u8], asker: &str) -> Result<Batches> {
-    let scope = session.scope(&session.epoch());
-    let tablespace = scope.epoch.tablespace(&scope.user, session.tablespace().unwrap_or_default())?;
+fn read(scope: Scope, name: &str, share: Share, is_by_leaf: bool, steps: &[u8], asker: &str) -> Result<Batches> {
+    let tablespace = scope.epoch.tablespace(&scope.user, scope.tablespace.as_deref().unwrap_or_default())?;
     let (bindings, node) = (Bindings::lenient(Restriction::None, scope.partial.clone()), &scope.epoch.site.node);
+    _ = scope.window.map(|window| bindings.window.set(window));
     let nodes = (node.as_str(), asker);
     let plan = if let Some(table) = tablespace.table(name).filter(|_| share == Share::Deployed) {
         let provider = Arc::new(Provider::new(&scope, tablespace, table, bindings.clone())?);

@@ -36,7 +36,7 @@ impl Union {
             let deployed = tablespace.deployed_sources(name);
             let is_own = |source: &usize| *source >= deployed || local.sources[*source].definition.node.is_some();
             table.here.retain(|source| scope.nesting.leads || is_own(source));
-            return Ok(Some(table.into()));
+            return Ok(Some(LiveTable { is_local: true, ..table }.into()));
         }
         table.elsewhere = self.pinned(scope, tablespace, &local);
         let is_near = |node: &&Remote| node.depth(Some(&folded)).is_some_and(|it| it <= self.max_depth.unwrap_or(it));

@@ -44,7 +44,8 @@ impl Site {
             let tried = Vec::from_iter(live.sources.iter().map(|source| self.try_source(source, &live)));
             Ok::<_, Error>((table, stream::iter(tried).buffered(AT_ONCE).collect::<Vec<_>>().await))
         });
-        for (table, tried) in stream::iter(Vec::from_iter(tables)).buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
+        for (mut table, tried) in stream::iter(Vec::from_iter(tables)).buffered(AT_ONCE).try_collect::<Vec<_>>().await?
+        {
             let (mut rows, context) = (Some(0), format!("table {:?}", table.name));
             for outcome in tried {
                 let guess = match outcome.map_err(|error| error.context(&context)) {
@@ -54,6 +55,10 @@ impl Site {
                     outcome => outcome.inspect_err(|error| defined.warnings.push(error.to_string())).ok().flatten(),
                 };
                 rows = rows.zip(guess).map(|(rows, more)| more.saturating_add(rows));
+            }
+            // Every node would otherwise subscribe, and store the messages again.
+            for source in table.sources.iter_mut().filter(|source| source.topic().is_some()) {
+                source.node.get_or_insert_with(|| self.node.clone());
             }
             defined.tables.push(manifest::LiveTable { rows, ..table });
         }
@@ -175,7 +180,7 @@ async fn taken(sources: &[Source], live: &Live, connections: &Connections) -> Re
             let inferred = inferred.map_err(|cause| SqlState::INTERNAL.error(cause.to_string()))??;
             inferred.into_iter().map(|column| Column::new(column.name, roomy(column.ty))).collect()
         }
-        Origin::Database { .. } => {
+        _ => {
             let connector = connections.of(source)?;
             let description = connector.describe(&connector.leaves(&source.origin).await?[0], &[], false).await?;
             // What one source promises of its values, the others need not.

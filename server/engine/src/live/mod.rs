@@ -6,6 +6,7 @@
 //! - `plan` cuts out of a query the parts that each fragment can do by itself, with no I/O;
 //! - `read` runs such a part: it prunes, opens what is left, and has `push` divide the work between source and node;
 //! - `target` finds the sources that a write concerns, and puts its changes in their terms;
+//! - `subscriptions` has the sources of messages receive them;
 //! - `define` and `check` serve deploys and `keyway check`.
 
 mod check;
@@ -21,6 +22,7 @@ mod push;
 mod read;
 mod site;
 mod source;
+mod subscriptions;
 mod table;
 mod target;
 
@@ -32,5 +34,6 @@ pub(crate) use self::read::Execution;
 pub(crate) use self::site::Connections;
 pub use self::site::Site;
 pub(crate) use self::source::LiveSource;
+pub(crate) use self::subscriptions::Subscriptions;
 pub(crate) use self::table::{LiveProvider, LiveTable, column, provenance};
 pub(crate) use self::target::{Accepted, Owners, Row, Target, one_row};

@@ -23,16 +23,19 @@ pub(crate) struct Claim {
     pub(super) source: Option<usize>,
     pub(super) holding: Option<Holding>,
     pub(super) constants: Constants,
+    /// `None` where that is not known, or the table's own source says it.
+    pub(super) holds_messages: Option<bool>,
 }
 
 impl Claim {
     pub fn anything(table: &LiveTable) -> Claim {
-        Claim { source: None, holding: None, constants: vec![None; table.shape.columns.len()] }
+        Claim { source: None, holding: None, constants: vec![None; table.shape.columns.len()], holds_messages: None }
     }
 
     pub fn of_source(table: &LiveTable, place: usize) -> Claim {
         let source = &table.sources[place];
-        Claim { source: Some(place), holding: source.holding.clone(), constants: source.constants.clone() }
+        let (holding, constants) = (source.holding.clone(), source.constants.clone());
+        Claim { source: Some(place), holding, constants, holds_messages: None }
     }
 
     /// What cannot be put in the table's terms is not claimed. `node` is the one that reads the sources.
@@ -58,6 +61,7 @@ impl Claim {
                 source: None,
                 holding: holding.map(|it| if source.null_key { it.with_null() } else { it }),
                 constants,
+                holds_messages: Some(source.holds_messages),
             }
         };
         part.sources.iter().map(claim).collect()

@@ -10,6 +10,7 @@ use keyway_connectors::Connector;
 use keyway_protocol::{Result, SqlState, fold};
 use parking_lot::Mutex;
 
+use super::Subscriptions;
 use crate::activity::Queries;
 use crate::partial::Gaps;
 
@@ -27,6 +28,7 @@ pub struct Site {
     /// By a connection's name and a table of it.
     pub(crate) commits: Mutex<HashMap<(String, Relation), Commits>>,
     pub(crate) queries: Arc<Queries>,
+    pub(crate) subscriptions: Subscriptions,
 }
 
 impl Site {
@@ -38,6 +40,7 @@ impl Site {
             gaps: Arc::default(),
             commits: Mutex::default(),
             queries: Queries::new(node),
+            subscriptions: Subscriptions::default(),
         }
     }
 

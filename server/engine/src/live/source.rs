@@ -43,13 +43,18 @@ pub(crate) struct LiveSource {
 impl LiveSource {
     /// A table's sources.
     pub(super) fn all(
+        tablespace: &str,
         sources: &[Source],
         table: &Shape,
         connections: &Connections,
         site: &Site,
     ) -> Result<Vec<Arc<LiveSource>>> {
         let source = |(source, overlap)| {
-            Ok(Arc::new(LiveSource { overlap, ..LiveSource::new(source, table, connections, site)? }))
+            let mut opened = LiveSource { overlap, ..LiveSource::new(source, table, connections, site)? };
+            if let Some(inbox) = site.subscriptions.inbox(tablespace, &table.name, source) {
+                opened.connector = opened.connector.with_inbox(inbox)?;
+            }
+            Ok(Arc::new(opened))
         };
         sources.iter().zip(Overlap::of(sources)).map(source).collect()
     }
@@ -78,7 +83,7 @@ impl LiveSource {
             find_column(&mapped.column, columns).map_err(|why| mapped.to.error(why))?;
         }
         let node = source.node.as_deref().unwrap_or(&site.node);
-        let is_own_leaf = matches!(source.origin, Origin::Database { .. });
+        let is_own_leaf = !matches!(source.origin, Origin::Files(_));
         constants.extend([Some(node.into()), is_own_leaf.then(|| source.name.as_str().into())]);
         let holding = source.holds.as_ref().map(|holds| holding(holds, table)).transpose()?;
         Ok(LiveSource {

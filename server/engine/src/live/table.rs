@@ -35,6 +35,8 @@ pub(crate) struct LiveTable {
     /// The places of the sources that this node reads.
     pub here: Vec<usize>,
     pub elsewhere: Vec<Arc<Part>>,
+    /// Whether other nodes' parts are left out, as in `T_0`.
+    pub is_local: bool,
     /// A guess.
     pub rows: Option<u64>,
     pub site: Arc<Site>,
@@ -59,12 +61,12 @@ impl LiveTable {
         if let Some(created) = &table.created {
             connections.named(&created.connection)?.restore(&table.columns, created);
         }
-        let sources = LiveSource::all(&table.sources, &shape, connections, site)?;
+        let sources = LiveSource::all(tablespace, &table.sources, &shape, connections, site)?;
         let is_here = |place: &usize| table.sources[*place].node.as_ref().is_none_or(|node| *node == site.node);
         let (here, elsewhere) = ((0..table.sources.len()).filter(is_here).collect(), Vec::new());
         let (tablespace, site) = (tablespace.into(), site.clone());
-        let (rows, guard) = (table.rows, None);
-        Ok(LiveTable { tablespace, shape, shown: columns, key, sources, here, elsewhere, rows, site, guard })
+        let (rows, guard, is_local) = (table.rows, None, false);
+        Ok(LiveTable { tablespace, shape, shown: columns, key, sources, here, elsewhere, is_local, rows, site, guard })
     }
 
     /// With columns that admit its masks.
@@ -78,6 +80,12 @@ impl LiveTable {
     /// The table that a scan reads, if it is live.
     pub fn of(scan: &TableScan) -> Option<Arc<LiveTable>> {
         Some(source_as_provider(&scan.source).ok()?.downcast_ref::<LiveProvider>()?.table.clone())
+    }
+
+    /// For each source that is known of, here or on another node, whether its rows are messages.
+    pub fn holds_messages(&self) -> impl Iterator<Item = bool> {
+        let claims = self.elsewhere.iter().flat_map(|part| &part.claims).filter_map(|claim| claim.holds_messages);
+        self.sources.iter().map(|source| source.definition.topic().is_some()).chain(claims)
     }
 
     pub fn columns(&self, with_provenance: bool) -> &[Column] {

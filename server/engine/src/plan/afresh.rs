@@ -11,6 +11,7 @@ use super::{Plan, Scope, Style};
 use crate::scan::Restriction;
 
 /// What to try if a query fails before its first row.
+#[derive(Clone)]
 pub(crate) struct Afresh {
     pub scope: Scope,
     pub statement: Arc<Statement>,
@@ -59,7 +60,7 @@ impl Afresh {
 
     fn query(&self) -> Result<Query> {
         match self.statement.parse()?.command {
-            Command::Query(query) => Ok(*query),
+            Command::Query(query) | Command::Windowed(query, _) => Ok(*query),
             _ => Err(SqlState::INTERNAL.error("only a query is planned again")),
         }
     }

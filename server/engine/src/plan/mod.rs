@@ -16,6 +16,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::sql::sqlparser::ast::Query;
 use futures::StreamExt;
+use keyway_connectors::inbox::Span;
 use keyway_dialect::{BarrierExec, Names, Parameter, Planned, error, scalar};
 use keyway_protocol::{Column, Result, Value};
 use tokio::runtime::Handle;
@@ -105,6 +106,8 @@ pub(crate) struct Scope {
     pub transaction: std::sync::Weak<crate::write::Transaction>,
     /// Of a statement that has one before it runs. Its plan is not reused.
     pub tag: Option<Tag>,
+    /// Of a query `WITH WINDOW`.
+    pub window: Option<Span>,
 }
 
 impl Scope {
@@ -174,6 +177,7 @@ impl Scope {
         let bindings = Bindings::lenient(restriction, self.partial.clone());
         self.tag.iter().for_each(|tag| drop(bindings.tag(|| tag.clone())));
         bindings.join(&self.transaction);
+        _ = self.window.map(|window| bindings.window.set(window));
         let planned = bind(&bindings)?;
         self.complete(self.planner.optimize(planned.plan).map_err(error)?, planned.columns, bindings, style)
     }

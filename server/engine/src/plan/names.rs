@@ -61,6 +61,9 @@ impl Names for Resolver<'_> {
     }
 
     fn definition(&self, tablespace: &str, name: &str) -> Result<Option<String>> {
+        if let Some(bound) = crate::window::function(self.scope, name) {
+            return Ok(Some(bound));
+        }
         let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
         found.check(&format!("{name}()"))?;
         let functions = &found.manifest().functions;

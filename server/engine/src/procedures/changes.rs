@@ -10,7 +10,7 @@ use keyway_protocol::{Error, Result, SqlState, Value, fold};
 use keyway_routing::parse_query;
 use toml_edit::DocumentMut;
 
-use super::config::{self, Change, Login, Setting, SourceChange, declaration, invalid, mappings};
+use super::config::{self, Change, Login, Setting, SourceChange, Storer, declaration, invalid, mappings};
 use super::{Invocation, workspace};
 use crate::scan::Restriction;
 
@@ -79,6 +79,11 @@ pub fn database(call: &Invocation, connection: &str, place: usize) -> Result<Vec
 pub fn connection(call: &Invocation) -> Result<Vec<Change>> {
     let [driver, url, user, password] = [1, 2, 3, 4].map(|place| Some(call.text(place)));
     Ok(vec![Change::Connection(call.name(0), Login { driver, url, user, password, password_env: None })])
+}
+
+pub fn broker(call: &Invocation) -> Result<Vec<Change>> {
+    let [host, port, topic] = [0, 1, 2].map(|place| Some(call.text(place)));
+    Ok(vec![Change::Storer(Storer { host, port, topic, ..Storer::default() })])
 }
 
 pub fn property(call: &Invocation, name: &str) -> Result<Vec<Change>> {
@@ -153,7 +158,11 @@ impl Invocation {
         } else if !settings.is_empty() {
             own.try_settings(set)?;
         }
-        let id = |change: &Change| if let Change::Source(source) = change { Some(fold(&source.id)) } else { None };
+        let id = |change: &Change| match change {
+            Change::Source(source) => Some(fold(&source.id)),
+            Change::Storer(_) => Some(fold(config::messages::SOURCE)),
+            _ => None,
+        };
         let (ids, mut warnings) = (HashSet::<String>::from_iter(changes.iter().filter_map(id)), Vec::new());
         if !ids.is_empty() {
             let (mut live, is_changed) = (self.preview(&changes)?, |source: &Source| ids.contains(&fold(&source.name)));
@@ -165,6 +174,7 @@ impl Invocation {
         self.commitment.begin();
         if settings.len() < changes.len() {
             own.edit(self.tablespace(), |file| apply(&changes, file)).await?;
+            self.scope.engine.settle().await;
         }
         if !settings.is_empty() {
             own.edit_settings(set).await?;

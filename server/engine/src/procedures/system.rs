@@ -185,7 +185,7 @@ fn sources(scope: &Scope) -> Rows {
             let cells = [
                 table.name.clone().into(),
                 source.name.to_string().into(),
-                if let Origin::Files(_) = source.origin { "V" } else { "R" }.into(),
+                if let Origin::Database { .. } = source.origin { "R" } else { "V" }.into(),
                 connector(tablespace, source.connection.as_deref()),
                 (place + &shown::arguments(source)).into(),
                 shown::options(source).into(),

@@ -129,6 +129,8 @@ pub(super) static PROCEDURES: &[Procedure] = &[
         "Removes a connection that no data source uses"),
     procedure("setsourcelist", "listid cids?", Changes(|it| Ok(vec![Change::SourceList(it.name(0), it.text(1))])),
         "Names the connections to which a sub-query's SOURCELIST passes SQL"),
+    procedure("setmsgbrokerdetails", "host port# topic", Changes(changes::broker),
+        "Stores the messages of an MQTT broker's topic in the table BROKER_MSGS"),
 
     // The node
     procedure("setconfigproperty", "key value?", Changes(changes::one_property), "Sets a property, or with NULL removes it"),
@@ -163,5 +165,4 @@ pub(super) static PROCEDURES: &[Procedure] = &[
 
     procedure("listthreads", "", Refused("it lists a JVM's threads, and Keyway has no JVM; call listqueries(0)"), ""),
     procedure("listenv", "", Refused("it lists a JVM's properties, and Keyway has no JVM; call listconfig()"), ""),
-    procedure("setmsgbrokerdetails", "host port# topic", Refused("Keyway has no message streams"), ""),
 ];

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use datafusion::arrow::array::new_empty_array;
@@ -13,6 +13,7 @@ use datafusion::common::{Result, ScalarValue, internal_err};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use keyway_connectors::inbox::Span;
 use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
@@ -34,6 +35,8 @@ pub(crate) struct Bindings {
     bound: Mutex<Bound>,
     stopped: AtomicBool,
     partial: Option<Partial>,
+    /// The messages that it reads. Such a plan is not reused.
+    pub window: OnceLock<Span>,
 }
 
 struct Bound {
@@ -65,7 +68,7 @@ impl Bindings {
             has_begun_change: false,
             secrecy: Secrecy::default(),
         };
-        Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial })
+        Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial, window: OnceLock::new() })
     }
 
     /// Has this execution see a transaction's changes.

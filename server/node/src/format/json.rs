@@ -119,6 +119,8 @@ impl Lines {
             }
             out.push(self.brackets[1]);
         }
+        // At the end of a window, a reader of lines must not be left waiting for its last row.
+        out.extend((batch.num_rows() == 0).then_some(b'\n'));
         Ok(())
     }
 }

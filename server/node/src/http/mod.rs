@@ -93,7 +93,7 @@ async fn administer(
     request.extensions_mut().insert(auditor);
     let _busy = Visit::current().busy();
     let response = next.run(request).await;
-    node.engine.refresh();
+    node.engine.settle().await;
     if may_change {
         node.federation.tell().await;
     }

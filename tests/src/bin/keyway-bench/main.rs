@@ -6,6 +6,10 @@
 mod cluster;
 mod load;
 mod soak;
+//! `keyway-bench mqtt [small]` measures the storing of messages, and windows.
+
+mod cluster;
+mod mqtt;
 
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -26,6 +30,8 @@ fn main() -> io::Result<()> {
         [command] if command == "soak" => soak::run(soak::FULL).map_err(io::Error::other),
         [command, size] if command == "soak" && size == "small" => soak::run(soak::SMALL).map_err(io::Error::other),
         _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster|load|soak [small]")),
+        [command, size @ ..] if command == "mqtt" => mqtt::run(size == ["small"]).map_err(io::Error::other),
+        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster [small] | mqtt [small]")),
     }
 }
 

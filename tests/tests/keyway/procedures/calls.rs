@@ -27,7 +27,6 @@ fn arguments_are_literals_or_parameters_and_mistakes_name_the_cause() {
     site.fails("call setloglevel('LOUD')", "F0000", "\"more\"");
     site.fails("call setconfigproperty('SQL_QUERY_FILTER', 'a.B')", "0AK00", "no JVM");
     site.fails("call listthreads()", "0AK00", "listqueries");
-    site.fails("call setmsgbrokerdetails('h', 1883, 't')", "0AK00", "message streams");
     site.fails("call addgateway('127.0.0.1:1')", "55000", "KEYWAY_CLUSTER_SECRET");
 
     let before = site.read("catalog/gaiandb.toml");

@@ -43,7 +43,7 @@ ERP_PWD='s3cret\r
 TOYS_SOURCELIST=DB2\r
 NODE_CONSTANTS=NODEINDEX INT 1\r
 LOGLEVEL=LESS\r
-MSGBROKER_HOST=broker\r
+MSGBROKER_PORT=1883\r
 ",
         jdbc(&database)
     );
@@ -52,7 +52,7 @@ MSGBROKER_HOST=broker\r
     let said = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let left_out = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("  ")?.split(':').next()));
-    assert_eq!(left_out, ["ERP_PWD", "OLD", "LT1", "LT0_DS2", "LT0_DS3", "MSGBROKER_HOST"], "{said}");
+    assert_eq!(left_out, ["ERP_PWD", "OLD", "MSGBROKER", "LT1", "LT0_DS2", "LT0_DS3"], "{said}");
     assert!(!said.contains("s3cret") && site.read("catalog/gaiandb.toml").contains("# Not carried over: LT0_DS2"));
 
     eventually("the files are served", || query(&site.client, "select nodeindex from lt0", &[]).is_ok());

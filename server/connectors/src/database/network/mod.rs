@@ -13,6 +13,8 @@ pub use batches::{Batch, Cursor, Sink, batches};
 pub use catalog::{decimal, suggest_table, texts};
 use keyway_protocol::{Error, SqlState};
 pub use socket::{Peer, Socket, garbled, unavailable};
+#[cfg(feature = "mqtt")]
+pub use tls::{Mode, Tls};
 
 use crate::manifest::Operation::{self, *};
 

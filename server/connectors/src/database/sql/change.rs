@@ -15,7 +15,7 @@ use crate::{Comparing, SourceColumn};
 pub fn relation(table: &Table) -> Result<&Relation> {
     match &*table.leaf.origin {
         Origin::Database { relation, .. } => Ok(relation),
-        Origin::Files(_) => Err(SqlState::READ_ONLY.error("files are read-only")),
+        _ => Err(SqlState::READ_ONLY.error("only a database's table is written")),
     }
 }
 

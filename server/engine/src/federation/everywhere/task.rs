@@ -149,6 +149,7 @@ impl Task {
         }
         match Statement::scan(&self.sql)?.parse()?.command {
             Command::Query(_) | Command::Explain { .. } | Command::ExplainRoute(_) => Ok(false),
+            Command::Windowed(..) => Err(SqlState::NOT_SUPPORTED.error("a sub-query takes no WITH WINDOW")),
             Command::Call(call) => crate::procedures::may_change(&call),
             _ => Ok(true),
         }

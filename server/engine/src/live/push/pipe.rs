@@ -118,6 +118,9 @@ impl Pipe {
         let transaction = self.bindings.as_ref().and_then(|bindings| bindings.transaction());
         let rows = match transaction.filter(|it| it.includes(&self.scans[0].source)) {
             Some(transaction) => transaction.read(&self.scans[0].source, self.select.clone(), values, false),
+            None if let Some(window) = self.bindings.as_ref().and_then(|bindings| bindings.window.get()) => {
+                self.prepared.clone().run_within(values, *window)
+            }
             None => self.prepared.clone().run(values),
         };
         self.over(rows)

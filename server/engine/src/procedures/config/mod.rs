@@ -5,6 +5,7 @@ mod columns;
 mod connections;
 mod document;
 mod import;
+pub(super) mod messages;
 mod node;
 mod properties;
 pub(super) mod shown;
@@ -19,6 +20,7 @@ use toml_edit::DocumentMut;
 pub(super) use self::columns::declaration;
 pub(super) use self::connections::{Login, address};
 pub use self::import::{Imported, import};
+pub(super) use self::messages::Storer;
 pub(super) use self::node::{Setting, with_port};
 pub(super) use self::properties::changes;
 pub(super) use self::sources::{FILE_CLASS, SHEET_CLASS, SourceChange, mappings};
@@ -43,6 +45,7 @@ pub(super) enum Change {
     RemoveTable(String),
     Source(SourceChange),
     RemoveSource(String),
+    Storer(Storer),
     Node(Setting),
 }
 
@@ -60,6 +63,7 @@ impl Change {
             Change::RemoveTable(name) => tables::remove(file, name),
             Change::Source(source) => source.apply(file, workspace),
             Change::RemoveSource(id) => sources::remove(file, id),
+            Change::Storer(storer) => storer.apply(file),
             Change::Node(_) => Ok(()),
         }
     }

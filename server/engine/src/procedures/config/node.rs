@@ -109,7 +109,6 @@ fn replacement(name: &str) -> &'static str {
         "SQL_QUERY_FILTER" | "SQL_RESULT_FILTER" => {
             "a policy is a Java class, and Keyway has no JVM; define views instead"
         }
-        _ if name.starts_with("MSG") => "Keyway has no message streams",
         _ => "Keyway has no such property, and nothing in its place",
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Change, Login, Setting, SourceChange};
+use super::{Change, Login, Setting, SourceChange, Storer, messages};
 
 /// Each change after its subject, in an order in which they can be made. A property without a value is removed.
 /// `tables` are those that exist already.
@@ -14,7 +14,12 @@ pub fn changes(properties: Vec<(String, Option<String>)>, tables: &[String]) -> 
     let mut definitions = BTreeMap::<String, [Option<String>; 2]>::new();
     let mut sources = BTreeMap::<String, SourceChange>::new();
     let (mut removals, mut lists, mut settings) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let mut storer = None::<Storer>;
     for (key, value) in properties {
+        if Storer::default().part(&key).is_some() {
+            storer.get_or_insert_default().part(&key).map(|part| part.insert(value.unwrap_or_default()));
+            continue;
+        }
         let (subject, suffix) = key.rsplit_once('_').unwrap_or_default();
         let (name, text) = (subject.to_owned(), Some(value.clone().unwrap_or_default()));
         let column = suffix.strip_prefix('C').and_then(|number| number.parse::<usize>().ok());
@@ -59,6 +64,7 @@ pub fn changes(properties: Vec<(String, Option<String>)>, tables: &[String]) -> 
     let sources = sources.into_iter().filter(|(id, source)| !is_removed(0, id) && !is_removed(1, &source.table));
     (logins.map(|(name, login)| (name.clone(), Change::Connection(name, login))))
         .chain(lists)
+        .chain(storer.map(|storer| (messages::CONNECTION.into(), Change::Storer(storer))))
         .chain(
             definitions.map(|(name, [columns, constants])| (name.clone(), Change::Table { name, columns, constants })),
         )

@@ -6,7 +6,7 @@ use keyway_catalog::definition::{Connection, Format, LogLevel, NodeSettings, Ori
 use keyway_catalog::manifest::{LiveTable, Manifest};
 use keyway_protocol::fold;
 
-use super::{FILE_CLASS, SHEET_CLASS, declaration};
+use super::{FILE_CLASS, SHEET_CLASS, declaration, messages};
 
 /// The keys of an ODBC connection string that only say where a database is.
 const PLACE_KEYS: [&str; 8] = ["driver", "dsn", "server", "servername", "hostname", "port", "database", "dbq"];
@@ -38,6 +38,7 @@ pub fn user(connection: &Connection) -> Option<String> {
 pub fn arguments(source: &Source) -> String {
     let files = match &source.origin {
         Origin::Files(files) => files,
+        Origin::Topic(topic) => return topic.filter.to_string(),
         Origin::Database { relation: Relation::Table { schema, name }, .. } => {
             return schema.as_ref().map_or(name.clone(), |schema| format!("{schema}.{name}"));
         }
@@ -136,6 +137,13 @@ fn add_table(table: &LiveTable, settings: &NodeSettings, all: &mut BTreeMap<Stri
     for (source, place) in table.sources.iter().zip(0..) {
         let own = source.name.to_uppercase();
         let id = if own.starts_with(&format!("{name}_DS")) { own } else { format!("{name}_DS{place}") };
+        if let Some(topic) = source.topic() {
+            let hours = topic.expiry.map(|seconds| (f64::from(seconds) / 3600.0).to_string());
+            let shown = [("MSGBROKER_TOPIC", Some(topic.filter.to_string())), ("MSGSTORER_ROWEXPIRY_HOURS", hours)];
+            let shown = shown.into_iter().filter(|_| id == messages::SOURCE);
+            all.extend(shown.filter_map(|(key, value)| Some((key.into(), value?))));
+            continue;
+        }
         let mut add = |suffix: &str, value| all.insert(format!("{id}_{suffix}"), value);
         match (&source.origin, &source.connection) {
             (Origin::Database { .. }, Some(connection)) => {

@@ -85,6 +85,10 @@ impl Writer for Table {
                 self.print_page(out);
             }
         }
+        // It ends a window, and the next rows may be long in coming.
+        if batch.num_rows() == 0 && !self.page.is_empty() {
+            self.print_page(out);
+        }
         Ok(())
     }
 

@@ -146,15 +146,16 @@ impl Reply {
     /// True if the result has ended.
     fn fill(&mut self, size: usize, patience: Duration, began: Instant) -> Result<bool> {
         let (mut first_rows, mut checks) = (None::<Instant>, tokio::time::interval(CHECK_EVERY));
+        let mut ends_window = false;
         Handle::current().block_on(poll_fn(|cx| {
             loop {
                 self.check(began).map_err(|cause| self.answer.interrupted(cause))?;
-                if first_rows.is_some_and(|since| self.out.len() >= size || since.elapsed() >= patience) {
+                if ends_window || first_rows.is_some_and(|it| self.out.len() >= size || it.elapsed() >= patience) {
                     self.tracker.track(&mut self.answer, &self.sql);
                     return Poll::Ready(Ok(false));
                 }
                 match self.answer.poll_ready(cx)? {
-                    Poll::Ready(true) => self.write_batch()?,
+                    Poll::Ready(true) => ends_window = self.write_batch()? == 0,
                     Poll::Ready(false) => return Poll::Ready(self.end().map(|()| true)),
                     Poll::Pending => {
                         self.tracker.track(&mut self.answer, &self.sql);
@@ -180,10 +181,12 @@ impl Reply {
         self.writer.end(&mut self.out)
     }
 
-    fn write_batch(&mut self) -> Result<()> {
+    /// Gives the count of its rows.
+    fn write_batch(&mut self) -> Result<usize> {
         let mut bytes = Vec::new();
         self.answer.write(&mut bytes)?;
-        self.writer.rows(&Batch::new(bytes)?.into_arrow(&self.columns, self.schema.clone())?, &mut self.out)
+        let batch = Batch::new(bytes)?.into_arrow(&self.columns, self.schema.clone())?;
+        self.writer.rows(&batch, &mut self.out).map(|()| batch.num_rows())
     }
 
     fn check(&self, began: Instant) -> Result<()> {

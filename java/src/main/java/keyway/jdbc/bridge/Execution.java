@@ -111,7 +111,10 @@ public final class Execution {
         // Stands if the fetch ends in something other than an SQLException, such as a full heap.
         failure = Session.LOST_BATCH;
         try {
-            batch = session.fetch(this, spent == null || spent == Batch.EMPTY ? null : spent.bytes);
+            // The end of a window is a page without a batch.
+            while (batch == null && !finished) {
+                batch = session.fetch(this, spent == null || spent == Batch.EMPTY ? null : spent.bytes);
+            }
             failure = null;
             return batch;
         } catch (SQLException error) {
