@@ -224,6 +224,11 @@ impl<'a> Outline<'a> {
 }
 
 impl LiveTable {
+    /// The columns that it takes as arguments, when it is called like a function.
+    pub fn arguments(&self) -> Vec<String> {
+        self.sources.iter().map(Source::arguments).find(|names| !names.is_empty()).unwrap_or_default()
+    }
+
     pub fn check(&self) -> Result<()> {
         let flaw = flaw(&self.columns, &self.key);
         flaw.map_or(Ok(()), |flaw| Err(SqlState::BAD_CONFIGURATION.error(format!("table {:?} has {flaw}", self.name))))

@@ -20,6 +20,9 @@ use crate::select::{Select, Table};
 /// dropping them stops the work at the source. They are polled within a tokio runtime, and never block it.
 pub type Rows = BoxStream<'static, Result<RecordBatch>>;
 
+/// Among the expected columns, this name asks for the true types of all the others.
+pub const OTHERS: &str = "*";
+
 /// The code for one kind of source, set up for one connection. No error of its holds a password. The engine adds
 /// the source's name to each.
 #[async_trait]

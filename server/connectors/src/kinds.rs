@@ -18,6 +18,10 @@ static KINDS: &[(&Manifest, Open)] = &[
     // Servers
     (&postgres::MANIFEST, postgres::open),
     (&mysql::MANIFEST, mysql::open),
+    #[cfg(feature = "mongodb")]
+    (&crate::mongodb::MANIFEST, crate::mongodb::open),
+    #[cfg(feature = "web")]
+    (&crate::web::MANIFEST, crate::web::open),
     // Databases that are called in the node's own process
     (&database::sqlite::MANIFEST, database::sqlite::open),
     (&database::odbc::MANIFEST, database::odbc::open),

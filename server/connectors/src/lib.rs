@@ -1,5 +1,6 @@
 //! Reads the sources of a table. Each kind of source has a folder here, and implements [`Connector`].
 
+mod ahead;
 mod arrays;
 mod cells;
 pub mod change;
@@ -13,17 +14,22 @@ pub mod json_path;
 mod kinds;
 pub mod manifest;
 mod memory;
+#[cfg(feature = "mongodb")]
+mod mongodb;
 #[cfg(feature = "mqtt")]
 mod mqtt;
 pub mod select;
 mod settings;
 mod storable;
+#[cfg(feature = "web")]
+mod web;
 pub mod workers;
 
+pub use ahead::ahead;
 pub use arrays::{Refusal, conform};
-pub use cells::shown;
+pub use cells::{roomy, shown};
 pub use connector::{
-    Comparing, Connector, Converted, Description, Leaf, Passed, Prepared, Rows, SourceColumn, Transaction,
+    Comparing, Connector, Converted, Description, Leaf, OTHERS, Passed, Prepared, Rows, SourceColumn, Transaction,
 };
 pub use files::files;
 pub use input::{Chunk, Part, Source, open};

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
-use keyway_protocol::{Error, Result};
+use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
 /// Enough to evaluate the deepest key expression.
@@ -40,4 +40,12 @@ pub fn spread<W: Send, T, R: Send>(
     let mut results = results.into_inner();
     results.sort_unstable_by_key(|(number, _)| *number);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Starts work that may block, at once.
+pub(crate) fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> impl Future<Output = Result<T>> {
+    let task = tokio::task::spawn_blocking(work);
+    async { task.await.map_err(|cause| SqlState::SOURCE_FAILED.error(format!("reading stopped: {cause}")))? }
 }

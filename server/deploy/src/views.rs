@@ -6,7 +6,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use datafusion::datasource::empty::EmptyTable;
-use keyway_catalog::manifest::View;
+use keyway_catalog::manifest::{LiveTable, View};
 use keyway_dialect::{Names, Relation};
 use keyway_protocol::{Column, Result, SqlState, fold};
 
@@ -16,6 +16,8 @@ use crate::plan::Plan;
 struct Relations {
     tables: Vec<(String, Relation)>,
     functions: Vec<View>,
+    /// Of the live tables, by their folded names.
+    arguments: HashMap<String, Vec<String>>,
 }
 
 struct Scope<'a> {
@@ -29,7 +31,10 @@ pub(crate) fn check(plans: &[Plan], node: &Node) -> Result<()> {
     let planned = |plan: &Plan| {
         let views = plan.tablespace.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
         let functions = plan.tablespace.functions.iter().map(Into::into).collect();
-        (fold(&plan.tablespace.name), relations(&plan.tablespace.name, plan.tables(), views, functions))
+        (
+            fold(&plan.tablespace.name),
+            relations(&plan.tablespace.name, plan.tables(), &plan.live.tables, views, functions),
+        )
     };
     let known = RefCell::new(plans.iter().map(planned).collect());
     for plan @ Plan { tablespace, .. } in plans {
@@ -52,6 +57,7 @@ pub(crate) fn check(plans: &[Plan], node: &Node) -> Result<()> {
 fn relations<'a>(
     tablespace: &str,
     tables: impl Iterator<Item = (&'a str, &'a [Column])>,
+    live: &[LiveTable],
     views: impl Iterator<Item = (&'a str, &'a str)>,
     functions: Vec<View>,
 ) -> Relations {
@@ -63,7 +69,8 @@ fn relations<'a>(
     let view = |(name, sql): (&str, &str)| {
         (name.into(), Relation::View { tablespace: tablespace.into(), name: name.into(), sql: sql.into() })
     };
-    Relations { tables: tables.map(table).chain(views.map(view)).collect(), functions }
+    let arguments = live.iter().map(|table| (fold(&table.name), table.arguments())).collect();
+    Relations { tables: tables.map(table).chain(views.map(view)).collect(), functions, arguments }
 }
 
 impl Scope<'_> {
@@ -80,7 +87,7 @@ impl Scope<'_> {
         let manifest = manifest.map_err(|why| SqlState::DAMAGED.error(why))?;
         let tables = manifest.outlines().map(|table| (table.name, table.columns));
         let views = manifest.views.iter().map(|view| (view.name.as_str(), view.sql.as_str()));
-        Ok(relations(&manifest.tablespace, tables, views, manifest.functions.clone()))
+        Ok(relations(&manifest.tablespace, tables, &manifest.live, views, manifest.functions.clone()))
     }
 }
 
@@ -99,6 +106,10 @@ impl Names for Scope<'_> {
         self.with(tablespace, |all| {
             all.functions.iter().find(|it| fold(&it.name) == fold(name)).map(|it| it.sql.clone())
         })
+    }
+
+    fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {
+        self.with(tablespace, |all| all.arguments.get(&fold(name)).cloned()).ok().flatten().unwrap_or_default()
     }
 
     fn relation_names(&self, tablespace: &str) -> Vec<String> {

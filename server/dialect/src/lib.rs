@@ -102,6 +102,11 @@ pub trait Names {
         Ok(None)
     }
 
+    /// The columns of a table that are its arguments, in order. Only a table with some can be called.
+    fn arguments(&self, _tablespace: &str, _name: &str) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Those who only check stored SQL supply no rows.
     fn function(&self, call: Call) -> Result<Supplied> {
         Err(call.refused_in_view())

@@ -240,7 +240,7 @@ impl Session {
     pub fn describe(&self, sql: &str) -> Result<Description> {
         let statement = Statement::scan(sql)?;
         let mut parameters = vec![None; statement.parameters()];
-        let mut scope = self.scope(&self.epoch());
+        let mut scope = self.present_scope()?;
         let (query, heading) = match statement.parse()?.command {
             Command::Query(query) => (query, None),
             Command::Windowed(query, _) => {

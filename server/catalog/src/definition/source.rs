@@ -8,7 +8,7 @@ use keyway_protocol::{Result, fold};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Literal, Located};
-use super::{Connection, Files, MAX_COLUMNS, Topic, files, topic};
+use super::{Connection, Endpoint, Files, MAX_COLUMNS, Topic, endpoint, files, topic};
 
 const KEYS: &str = "name connection map match constants allow_missing";
 const DATABASE_KEYS: &str = "table schema query";
@@ -48,6 +48,7 @@ pub enum Origin {
     Files(Box<Files>),
     Database { relation: Relation, fetch: Fetch },
     Topic(Box<Topic>),
+    Web(Box<Endpoint>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -145,6 +146,14 @@ impl Source {
         if let Origin::Topic(topic) = &self.origin { Some(topic) } else { None }
     }
 
+    /// The table's columns whose values a web service is sent: those that it needs, and then those that it may take.
+    pub fn arguments(&self) -> Vec<String> {
+        let Origin::Web(endpoint) = &self.origin else { return Vec::new() };
+        let own = endpoint.arguments().into_iter().chain(endpoint.parameters.iter().map(|(name, _)| &**name));
+        let mapped = |name: &str| self.map.iter().find(|mapped| fold(&mapped.to.text) == fold(name));
+        own.map(|name| mapped(name).map_or(name, |mapped| &mapped.column).into()).collect()
+    }
+
     pub(super) fn read(item: &Item, folder: &Path, connections: &[Connection], live: bool) -> Result<Source> {
         if !item.is_table() {
             let files = Files::read(item, folder)?;
@@ -152,15 +161,26 @@ impl Source {
         }
         let connection = item.optional("connection", |name| Connection::named(name, connections))?;
         let is_database = connection.is_some() && item.get("path")?.is_none();
-        let own_keys = if is_database { format!("{DATABASE_KEYS} {FETCH_KEYS}") } else { files::KEYS.into() };
+        let is_web = item.get("endpoint")?.is_some();
         let has_topic = is_database && item.get("topic")?.is_some();
-        let own_keys = if has_topic { topic::KEYS.into() } else { own_keys };
+        let own_keys = match is_database {
+            _ if has_topic => topic::KEYS.into(),
+            _ if is_web => endpoint::KEYS.into(),
+            true => format!("{DATABASE_KEYS} {FETCH_KEYS} endpoint"),
+            false => files::KEYS.into(),
+        };
         item.allow(&format!("{KEYS} {own_keys} {}", if live { LIVE_KEYS } else { "" }))?;
         let (origin, what) = match is_database {
+            false if is_web => return Err(item.error("an `endpoint` needs the `connection` of its service")),
             true if has_topic && !live => return Err(item.error("messages keep coming; list a `topic` in `sources`")),
             true if has_topic => {
                 let topic = Topic::read(item)?;
                 (Origin::Topic(topic.clone().into()), topic.filter.to_string())
+            }
+            true if is_web => {
+                let endpoint = Endpoint::read(item)?;
+                let what = endpoint.shown().to_owned();
+                (Origin::Web(endpoint.into()), what)
             }
             true => {
                 let relation = Relation::read(item)?;
@@ -213,7 +233,7 @@ impl Relation {
             (schema, Some(name), None) => Ok(Relation::Table { schema, name }),
             (None, None, Some(query)) => Ok(Relation::Query(query)),
             _ => Err(source.error(
-                "a source with a connection has one of `table` (with its `schema`), `query`, `topic` and `path`",
+                "a source with a connection has one of `table` (with its `schema`), `query`, `path`, `topic` and `endpoint`",
             )),
         }
     }
@@ -331,9 +351,9 @@ impl InMemory {
             false => item.boolean()?.then_some(InMemory { indexes: Vec::new(), expiry: None }),
         };
         match memory {
-            Some(InMemory { expiry: None, .. }) if is_database => {
-                Err(item.error("a database does not tell when it changes, so set an expiry, as in { expiry = 60 }"))
-            }
+            Some(InMemory { expiry: None, .. }) if is_database => Err(item.error(
+                "a database or a service does not tell when it changes, so set an expiry, as in { expiry = 60 }",
+            )),
             memory => Ok(memory),
         }
     }

@@ -1,6 +1,8 @@
 //! Works out the type that holds every value of a column.
 
-use keyway_protocol::{MAX_PRECISION, Result, SqlState, Type, Value};
+use std::collections::hash_map::{Entry, HashMap};
+
+use keyway_protocol::{MAX_PRECISION, Result, SqlState, Type, Value, fold};
 
 use super::notation::{Lookalike, is_dated};
 use super::number::{Digits, keeps_digits};
@@ -12,6 +14,8 @@ const DECIMAL: Type = Type::Decimal { precision: 0, scale: 0 };
 const LONGEST_EXACT_FRACTION: u32 = 9;
 /// A double keeps any number of this many digits.
 const DOUBLE_DIGITS: u32 = 15;
+/// The digits before the point that inferred decimals are given room for.
+const WHOLE_DIGITS: u8 = 16;
 
 #[derive(Clone, Default)]
 pub struct Guess {
@@ -173,6 +177,32 @@ impl Guess {
             other => other,
         };
         ty.unwrap_or(Type::Text)
+    }
+}
+
+/// The columns of some surveys, in the order in which they first come.
+pub fn merged(surveys: impl IntoIterator<Item = (String, Guess)>) -> Vec<(String, Guess)> {
+    let (mut guesses, mut places) = (Vec::<(String, Guess)>::new(), HashMap::<String, usize>::new());
+    for (name, guess) in surveys {
+        match places.entry(fold(&name)) {
+            Entry::Occupied(place) => guesses[*place.get()].1.merge(guess),
+            Entry::Vacant(place) => {
+                place.insert(guesses.len());
+                guesses.push((name, guess));
+            }
+        }
+    }
+    guesses
+}
+
+/// A type that was inferred from today's values, with room for tomorrow's.
+pub fn roomy(ty: Type) -> Type {
+    match ty {
+        Type::Decimal { precision, scale } => {
+            Type::Decimal { precision: precision.max(WHOLE_DIGITS + scale).min(MAX_PRECISION), scale }
+        }
+        _ if ty.is_integer() => Type::BigInt,
+        _ => ty,
     }
 }
 

@@ -8,7 +8,7 @@ mod number;
 use std::borrow::Cow;
 
 pub use builder::Builder;
-pub use guess::Guess;
+pub use guess::{Guess, merged, roomy};
 pub use notation::{Notation, labels_total};
 
 #[derive(Clone, Debug)]

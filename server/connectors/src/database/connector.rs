@@ -135,7 +135,7 @@ impl Connector for Database {
 fn parts(origin: &Origin) -> Result<(&Relation, &Fetch)> {
     match origin {
         Origin::Database { relation, fetch } => Ok((relation, fetch)),
-        _ => Err(SqlState::BAD_CONFIGURATION.error("a database has a `table` or a `query`, no `path` or `topic`")),
+        _ => Err(SqlState::BAD_CONFIGURATION.error("a source in a database has a `table` or a `query`")),
     }
 }
 

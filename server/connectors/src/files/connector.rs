@@ -8,16 +8,13 @@ use keyway_catalog::definition::{Files, Format, Origin};
 use keyway_protocol::{Column, Result, SqlState, Type};
 
 use super::file::InputFile;
-use super::scan::{Opened, Scan, blocking};
+use super::scan::{Opened, Scan};
 use super::{Declared, Reader, Store, merged, open_reader, positions};
 use crate::cells::Guess;
 use crate::manifest::Manifest;
 use crate::select::Select;
-use crate::workers::{cores, spread};
-use crate::{Connector, Description, Leaf, Prepared, Settings, SourceColumn};
-
-/// Among the expected columns, this name asks for the true types of all the others.
-const OTHERS: &str = "*";
+use crate::workers::{blocking, cores, spread};
+use crate::{Connector, Description, Leaf, OTHERS, Prepared, Settings, SourceColumn};
 
 struct FileConnector(Arc<Store>);
 

@@ -14,7 +14,6 @@ mod sheet;
 mod store;
 mod text;
 
-use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -24,6 +23,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
 use self::parquet::Bounds;
 use crate::cells::Guess;
+use crate::cells::merged;
 pub use connector::{files, open};
 use file::InputFile;
 pub use set::FileSet;
@@ -105,21 +105,6 @@ fn chunk_rows(columns: &[Column], extra_bytes: usize) -> usize {
 
 fn flatten(runs: Runs) -> Run {
     Box::new(runs.flat_map(|run| run.unwrap_or_else(|error| Box::new([Err(error)].into_iter()))))
-}
-
-/// The columns of some surveys, in the order in which they first come.
-fn merged(surveys: impl IntoIterator<Item = (String, Guess)>) -> Vec<(String, Guess)> {
-    let (mut guesses, mut places) = (Vec::<(String, Guess)>::new(), HashMap::<String, usize>::new());
-    for (name, guess) in surveys {
-        match places.entry(fold(&name)) {
-            Entry::Occupied(place) => guesses[*place.get()].1.merge(guess),
-            Entry::Vacant(place) => {
-                place.insert(guesses.len());
-                guesses.push((name, guess));
-            }
-        }
-    }
-    guesses
 }
 
 fn position(names: &[String], name: &str) -> Option<usize> {

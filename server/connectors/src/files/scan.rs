@@ -6,13 +6,14 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-use keyway_protocol::{Column, Result, SqlState, Value, schema};
+use keyway_protocol::{Column, Result, Value, schema};
 
 use super::file::InputFile;
 use super::parquet::may_hold;
 use super::{Reader, Rows, Run, Runs, chunk_rows, flatten};
 use crate::Prepared;
 use crate::select::{Plain, Table, Term};
+use crate::workers::blocking;
 use crate::workers::cores;
 
 /// A file up to this size is read by one thread, in one turn.
@@ -41,14 +42,6 @@ pub struct Scan {
 
 /// Some batches, and the run that has more.
 type Turn = (Vec<Result<RecordBatch>>, Option<Run>);
-
-/// Starts work that may block, at once.
-pub fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> impl Future<Output = Result<T>> {
-    let task = tokio::task::spawn_blocking(work);
-    async { task.await.map_err(|cause| SqlState::SOURCE_FAILED.error(format!("reading stopped: {cause}")))? }
-}
 
 impl Scan {
     pub fn new(plain: Plain) -> Option<Scan> {

@@ -167,7 +167,7 @@ impl Binder<'_> {
     }
 
     /// A CTE, a table or a view. Sets the tablespace that the last two are in.
-    fn named(&mut self, name: &[Ident], found_in: &mut Option<String>) -> Result<Rows> {
+    pub(super) fn named(&mut self, name: &[Ident], found_in: &mut Option<String>) -> Result<Rows> {
         let (tablespace, name) = match name {
             [tablespace, name] => (tablespace.value.clone(), &name.value),
             [name] => {

@@ -3,6 +3,7 @@
 //! Only what is met here is accepted: any other syntax that the parser knows is refused, not guessed at.
 
 mod call;
+mod called;
 mod change;
 mod clauses;
 mod expr;

@@ -30,6 +30,10 @@ impl Binder<'_> {
         alias: Option<&ast::TableAlias>,
         earlier: &Scope,
     ) -> Result<Rows> {
+        let is_built_in = function_name(name).is_ok_and(|name| name == SERIES || SUPPLIED.contains(&&*name));
+        if !is_built_in && let Some(rows) = self.called(name, args, earlier)? {
+            return Ok(rows);
+        }
         let name = function_name(name)?;
         if SUPPLIED.contains(&name.as_str()) {
             return self.in_scope(Rc::default(), |binder| binder.supplied(&name, args));

@@ -8,8 +8,9 @@ use keyway_catalog::definition::{
     self, Import, Live, Located, Origin, Relation, Source, find_column, is_name, nearest, sortable_column,
 };
 use keyway_catalog::manifest::{self, KeyPart};
+use keyway_connectors::roomy;
 use keyway_protocol::key::can_be_key;
-use keyway_protocol::{Column, Error, MAX_PRECISION, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
 
 use super::fragment::Fragment;
@@ -21,8 +22,6 @@ const AT_ONCE: usize = 8;
 const TRIED_LEAVES: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(20);
 const GUESS_WITHIN: Duration = Duration::from_secs(1);
-/// The digits before the point that a file's decimals are given room for.
-const WHOLE_DIGITS: u8 = 16;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Defined {
@@ -221,17 +220,6 @@ async fn taken(sources: &[Source], live: &Live, connections: &Connections) -> Re
         return Err(SqlState::BAD_CONFIGURATION.error(format!("several columns are named {:?}; {advice}", twice.name)));
     }
     Ok(columns)
-}
-
-/// A type that was inferred from today's values, with room for tomorrow's.
-fn roomy(ty: Type) -> Type {
-    match ty {
-        Type::Decimal { precision, scale } => {
-            Type::Decimal { precision: precision.max(WHOLE_DIGITS + scale).min(MAX_PRECISION), scale }
-        }
-        _ if ty.is_integer() => Type::BigInt,
-        _ => ty,
-    }
 }
 
 /// Resolves a key's entries, each a column's name or an expression.

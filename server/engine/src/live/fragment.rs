@@ -9,7 +9,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, lit};
 use keyway_catalog::definition::{Literal, Located, Source, is_name, nearest};
 use keyway_connectors::select::{Select, Table};
-use keyway_connectors::{Connector, Leaf, Prepared};
+use keyway_connectors::{Connector, Leaf, OTHERS, Prepared};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
 
 use super::fit::{Fit, constant};
@@ -118,14 +118,20 @@ fn expected(source: &Source, columns: &[Column], constants: &Constants) -> Vec<C
         match mapped(source, column) {
             None => expected.push(column.clone()),
             Some(to) if to.ty.is_integer() => {}
-            Some(to) if is_name(&to.text) && !source.by_position => {
+            Some(to) if is_field(&to.text) && !source.by_position => {
                 expected.push(Column { name: to.text.clone(), ..column.clone() })
             }
             Some(_) => computes = true,
         }
     }
-    expected.extend(computes.then(|| Column::new("*", Type::Text)));
+    expected.extend(computes.then(|| Column::new(OTHERS, Type::Text)));
     expected
+}
+
+/// Whether text is a name, or names with dots between them, which lead into a document.
+fn is_field(text: &str) -> bool {
+    is_name(text)
+        || !text.starts_with(|first: char| first.is_ascii_digit() || first == '.') && text.split('.').all(is_name)
 }
 
 struct Mapper<'a> {

@@ -70,6 +70,12 @@ impl Names for Resolver<'_> {
         Ok(functions.iter().find(|function| fold(&function.name) == fold(name)).map(|function| function.sql.clone()))
     }
 
+    fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {
+        let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
+        let table = found.manifest().live.iter().find(|table| fold(&table.name) == fold(name));
+        table.map(|table| table.arguments()).unwrap_or_default()
+    }
+
     fn function(&self, call: Call) -> Result<Supplied> {
         match call.name {
             "dblink" => crate::dblink::table(self.scope, call),

@@ -12,11 +12,20 @@ impl Builder<'_> {
     /// Takes a value if the column holds it exactly. A float counts as the shortest digits that give it.
     #[inline]
     pub fn push_value(&mut self, value: &Value) -> Result<()> {
-        self.append_value(value).map_err(|error| {
-            // Only files have that option.
-            let message = error.message().trim_end_matches(ROUNDING);
-            error.state().error(format!("column {:?}: {message}", self.column.name))
-        })
+        self.append_value(value).map_err(|error| self.blame(&error))
+    }
+
+    /// Takes a cell of a source that has no option to round.
+    #[inline]
+    pub fn push_exactly(&mut self, cell: &Cell) -> Result<()> {
+        self.append(self.notation, cell).map_err(|error| self.blame(&error))
+    }
+
+    #[cold]
+    fn blame(&self, error: &Error) -> Error {
+        // Only files have that option.
+        let message = error.message().trim_end_matches(ROUNDING);
+        error.state().error(format!("column {:?}: {message}", self.column.name))
     }
 
     #[inline]

@@ -4,7 +4,7 @@ mod address;
 mod batches;
 mod catalog;
 mod socket;
-mod tls;
+pub mod tls;
 
 use std::num::NonZero;
 

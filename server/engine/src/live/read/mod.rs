@@ -11,11 +11,10 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::{StreamExt, TryStreamExt, stream};
-use keyway_connectors::{Leaf, Rows};
+use keyway_connectors::{Leaf, Rows, ahead};
 use keyway_dialect::error;
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
 
 use self::guarded::Unguarded;
 use self::lists::Lists;
@@ -31,6 +30,7 @@ use crate::scan::{Bindings, Selection};
 /// How many sources, and how many files of each, one operator reads at a time.
 const SOURCES_AT_ONCE: usize = 32;
 const LEAVES_AT_ONCE: usize = 4;
+const BATCHES_AHEAD: usize = 2;
 /// How many leaves of a unit `EXPLAIN` shows.
 const EXPLAINED_LEAVES: usize = 10;
 
@@ -124,7 +124,7 @@ impl Read {
         let near = match units[..] {
             [unit] => self.unit_rows(unit),
             _ => stream::iter(units)
-                .flat_map_unordered(SOURCES_AT_ONCE, move |unit| on_a_task(self.clone().unit_rows(unit)))
+                .flat_map_unordered(SOURCES_AT_ONCE, move |unit| ahead(self.clone().unit_rows(unit), BATCHES_AHEAD))
                 .boxed(),
         };
         Ok(if far.is_empty() { near } else { stream::select_all(far.into_iter().chain([near])).boxed() })
@@ -304,27 +304,4 @@ impl Read {
         );
         Ok(lines)
     }
-}
-
-/// Has a task of its own fetch and decode rows, a batch ahead of their use.
-fn on_a_task(mut rows: Rows) -> Rows {
-    let (sender, receiver) = tokio::sync::mpsc::channel(1);
-    let mut task = JoinSet::new();
-    task.spawn(async move {
-        while let Some(batch) = rows.next().await {
-            let has_failed = batch.is_err();
-            if sender.send(batch).await.is_err() || has_failed {
-                break;
-            }
-        }
-    });
-    let next = async |(mut receiver, mut task): (tokio::sync::mpsc::Receiver<_>, JoinSet<()>)| {
-        // A task that panics must not look like the end of the rows.
-        let batch = match receiver.recv().await {
-            Some(batch) => batch,
-            None => Err(SqlState::INTERNAL.error(format!("internal error: {}", task.join_next().await?.err()?))),
-        };
-        Some((batch, (receiver, task)))
-    };
-    stream::unfold((receiver, task), next).boxed()
 }

@@ -63,6 +63,7 @@ impl Owners {
         let why = match &source.definition.origin {
             Origin::Files(_) => "files are read-only",
             Origin::Topic(_) => "messages come only from their broker",
+            Origin::Web(_) => "a web service is read-only",
             Origin::Database { relation: Relation::Query(_), .. } => "a source with a `query` is read-only",
             _ if source.is_read_only => "it is read-only",
             _ => return None,

@@ -39,6 +39,7 @@ pub fn arguments(source: &Source) -> String {
     let files = match &source.origin {
         Origin::Files(files) => files,
         Origin::Topic(topic) => return topic.filter.to_string(),
+        Origin::Web(endpoint) => return endpoint.shown().into(),
         Origin::Database { relation: Relation::Table { schema, name }, .. } => {
             return schema.as_ref().map_or(name.clone(), |schema| format!("{schema}.{name}"));
         }
@@ -146,7 +147,7 @@ fn add_table(table: &LiveTable, settings: &NodeSettings, all: &mut BTreeMap<Stri
         }
         let mut add = |suffix: &str, value| all.insert(format!("{id}_{suffix}"), value);
         match (&source.origin, &source.connection) {
-            (Origin::Database { .. }, Some(connection)) => {
+            (Origin::Database { .. } | Origin::Web(_), Some(connection)) => {
                 add("CONNECTION", format!("{connection} {}", arguments(source)))
             }
             _ => add("VTI", if is_sheet(source) { SHEET_CLASS } else { FILE_CLASS }.into())

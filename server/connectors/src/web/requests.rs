@@ -1,0 +1,135 @@
+//! Turns a query's filters into the URLs to ask.
+
+use std::collections::BTreeMap;
+
+use keyway_protocol::key::Comparison;
+use keyway_protocol::{Column, Result, SqlState, Value, fold};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use url::{Url, form_urlencoded};
+
+use super::columns::Columns;
+use super::layout::Layout;
+use crate::cells::{Builder, Notation, shown};
+use crate::select::Term;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+const MAX_REQUESTS: usize = 10_000;
+/// A filter that need not be sent is not, if it would take more requests than this.
+const MAX_OPTIONAL_REQUESTS: usize = 100;
+const MAX_URL: usize = 32 << 10;
+
+pub struct Request {
+    pub url: Url,
+    /// The places of the columns that were sent, each with its value.
+    pub values: Vec<(usize, Value<'static>)>,
+}
+
+/// The slots of which a column must equal one, for a term to hold.
+pub fn equated(term: &Term, column: usize) -> Option<Vec<usize>> {
+    let is_column = |term: &Term| *term.unwidened() == Term::Column(column);
+    let slot = |term: &Term| if let Term::Slot(slot, _) = term.unwidened() { Some(*slot) } else { None };
+    match term {
+        Term::Compare(left, Comparison::Equal, right) if is_column(left) => Some(vec![slot(right)?]),
+        Term::Compare(left, Comparison::Equal, right) if is_column(right) => Some(vec![slot(left)?]),
+        Term::In(value, list) if is_column(value) => list.iter().map(slot).collect(),
+        Term::And(terms) => terms.iter().filter_map(|term| equated(term, column)).min_by_key(Vec::len),
+        Term::Or(terms) => Some(terms.iter().map(|term| equated(term, column)).collect::<Option<Vec<_>>>()?.concat()),
+        _ => None,
+    }
+}
+
+/// One for each combination of values. `slots` has the result of [`equated`] for each column that can be sent.
+pub fn requests(columns: &Columns, slots: &[Option<Vec<usize>>], values: &[Value]) -> Result<Vec<Request>> {
+    let mut combinations = vec![Vec::new()];
+    for ((place, parameter), slots) in columns.sent.iter().zip(slots) {
+        let column = &columns.all[*place].0;
+        let Some(slots) = slots else {
+            if parameter.is_some() {
+                continue;
+            }
+            let ways = format!("with = or IN, as an argument, or by a join with up to {MAX_REQUESTS} keys");
+            return Err(SqlState::INVALID_PARAMETER
+                .error(format!("the service needs a value for {:?}; give it {ways}", column.name)));
+        };
+        let distinct = slots.iter().filter_map(|slot| as_held(&values[*slot], column)).map(|it| (written(&it), it));
+        let distinct = BTreeMap::from_iter(distinct);
+        match (distinct.len() * combinations.len(), parameter) {
+            (count, Some(_)) if count > MAX_OPTIONAL_REQUESTS.max(combinations.len()) => continue,
+            (count, None) if count > MAX_REQUESTS => {
+                let message = format!("the query needs {count} requests, and {MAX_REQUESTS} is the limit");
+                return Err(SqlState::LIMIT_EXCEEDED.error(message));
+            }
+            _ => {}
+        }
+        let extended = |known: &Vec<_>| {
+            Vec::from_iter(distinct.values().map(|value| [&known[..], &[(*place, value.clone())]].concat()))
+        };
+        combinations = combinations.iter().flat_map(extended).collect();
+    }
+    let request = |values: Vec<(usize, Value<'static>)>| {
+        let named = values.iter().map(|(place, value)| (&*columns.all[*place].0.name, written(value)));
+        let mut url = first_url(&columns.layout, &Vec::from_iter(named))?;
+        for (place, value) in &values {
+            let parameter = columns.sent.iter().find(|(sent, _)| sent == place).and_then(|(_, name)| name.as_ref());
+            parameter.into_iter().for_each(|name| set_parameter(&mut url, name, &written(value)));
+        }
+        match url.as_str().len() {
+            ..=MAX_URL => Ok(Request { url, values }),
+            _ => Err(SqlState::LIMIT_EXCEEDED.error(format!("the values make a URL of over {} KB", MAX_URL >> 10))),
+        }
+    };
+    combinations.into_iter().map(request).collect()
+}
+
+/// A value as a column holds it. `None` if the column has none that equals it.
+fn as_held(value: &Value, column: &Column) -> Option<Value<'static>> {
+    let notation = Notation::plain(false);
+    let mut builder = Builder::new(column, &notation, 1);
+    builder.push_value(value).ok()?;
+    Value::from_arrow(&builder.finish(), 0).map(Value::into_owned).filter(|value| *value != Value::Null)
+}
+
+fn written(value: &Value) -> String {
+    match value {
+        Value::Timestamp(_) => value.to_string().replace(' ', "T"),
+        Value::TimestampTz(micros) => written(&Value::Timestamp(*micros)) + "Z",
+        Value::Boolean(truth) => truth.to_string(),
+        _ => value.to_string(),
+    }
+}
+
+fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string().replace("..", "%2E%2E")
+}
+
+/// The endpoint's template, filled with the values of its columns.
+pub fn first_url(layout: &Layout, values: &[(&str, String)]) -> Result<Url> {
+    let value = |name: &str| values.iter().find(|(own, _)| fold(own) == fold(name)).map_or("", |(_, value)| value);
+    let fill = |text: &str, spell: fn(&str) -> String| {
+        let pieces = text.split(['{', '}']).zip([false, true].into_iter().cycle());
+        String::from_iter(pieces.map(|(piece, is_name)| if is_name { spell(value(piece)) } else { piece.into() }))
+    };
+    let template = &layout.endpoint.template;
+    let (path, query) = template.split_once('?').unwrap_or((template, ""));
+    for segment in path.split('/').filter(|segment| segment.contains('{')) {
+        // However these are encoded, they name another resource.
+        if let text @ ("" | "." | "..") = &*fill(segment, str::to_owned) {
+            let message = format!("{} cannot stand for {segment} in the path of a URL", shown(text));
+            return Err(SqlState::INVALID_PARAMETER.error(message));
+        }
+    }
+    let mut url = layout.service.base.clone();
+    if !path.is_empty() {
+        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), fill(path.trim_start_matches('/'), encoded)));
+    }
+    url.set_query(Some(&*fill(query, encoded)).filter(|query| !query.is_empty()));
+    Ok(url)
+}
+
+/// In the place of any of that name. The others stay as they are written.
+pub fn set_parameter(url: &mut Url, name: &str, value: &str) {
+    let is_other = |pair: &&str| form_urlencoded::parse(pair.as_bytes()).next().is_some_and(|(own, _)| own != name);
+    let pair = format!("{}={}", encoded(name), encoded(value));
+    let query = Vec::from_iter(url.query().unwrap_or_default().split('&').filter(is_other).chain([&*pair])).join("&");
+    url.set_query(Some(&query));
+}
