@@ -64,6 +64,7 @@ tools:
 test-tools: tools
 	@scripts/need.sh tests/packages.txt tests/odbc/packages.txt
 	@tests/s3.sh
+	@tests/mongodb.sh
 
 clean:
 	rm -rf dist java/target

@@ -4,26 +4,12 @@
 # first port is that of S3, and the second takes files without a signature.
 set -eu
 
-cache=${KEYWAY_CACHE:-$HOME/.cache/keyway}
-PATH=$PATH:$cache/seaweedfs/bin
-mkdir -p "$cache"
-(
-    flock 9
-    ! command -v weed >/dev/null || exit 0
-    for installer in micromamba mamba conda; do
-        if command -v $installer >/dev/null; then
-            $installer create --quiet --yes --prefix "$cache/seaweedfs" --override-channels -c conda-forge 'seaweedfs>=4.18' >&2
-            exit
-        fi
-    done
-    echo "Put SeaweedFS 4.18 or later (weed) on the PATH first, or micromamba, which then fetches it." >&2
-    exit 1
-) 9>"$cache/seaweedfs.lock"
+weed=$("$(dirname "$0")/conda.sh" weed seaweedfs 4.18)
 [ $# -gt 0 ] || exit 0
 
 folder=$1
 cd "$folder"
-env -i "$(command -v weed)" server -dir=. -ip=127.0.0.1 -master.telemetry=false -master.peers=none \
+env -i "$weed" server -dir=. -ip=127.0.0.1 -master.telemetry=false -master.peers=none \
     -s3 -s3.config=keys.json -s3.port="$2" -filer.port="$3" -master.port="$4" -volume.port="$5" -s3.port.iceberg=0 \
     -s3.port.grpc="$6" -filer.port.grpc="$7" -master.port.grpc="$8" -volume.port.grpc="$9" \
     -filer.localSocket=filer.sock -s3.localSocket=s3.sock \

@@ -3,6 +3,7 @@
 pub mod cases;
 mod cluster;
 pub mod databases;
+pub mod mongo;
 pub mod mosquitto;
 mod network;
 mod node;
@@ -11,6 +12,7 @@ pub mod proxy;
 mod rows;
 pub mod s3;
 pub mod tpch;
+pub mod web;
 pub mod workbooks;
 
 pub use cluster::{Cluster, SECRET, eventually};

@@ -14,6 +14,8 @@ mod s3;
 mod servers;
 mod sheets;
 mod statistics;
+#[cfg(feature = "web")]
+mod web;
 
 use arrow::array::RecordBatch;
 use keyway_catalog::definition::Tablespace;

@@ -71,7 +71,7 @@ pub fn deploy(node: &Node, text: &str) -> Client {
 }
 
 /// What a deploy that must fail says.
-fn refusal(node: &Node, text: &str) -> String {
+pub(crate) fn refusal(node: &Node, text: &str) -> String {
     let output = node.administer(&["deploy", &node.file("t.toml", format!("name = 't'\n{text}")).to_string_lossy()]);
     assert!(!output.status.success(), "{text}");
     String::from_utf8(output.stderr).unwrap()
@@ -92,7 +92,7 @@ fn route(client: &Client, sql: &str) -> Vec<String> {
     rows.into_iter().map(|row| row[1].as_ref().unwrap().rsplit("/input/").next().unwrap().into()).collect()
 }
 
-fn explain(client: &Client, sql: &str) -> String {
+pub(crate) fn explain(client: &Client, sql: &str) -> String {
     lines(client, &format!("EXPLAIN {sql}")).join("\n")
 }
 
