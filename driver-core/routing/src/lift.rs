@@ -1,7 +1,7 @@
 //! Takes values out of a query wherever that cannot change its meaning, so that one plan serves a whole shape.
 //!
-//! Only operands in `WHERE` and `ON` are lifted, and parameters that are operands in the select list. Anywhere
-//! else a value may be an ordinal, a count or part of a type.
+//! Only operands in `WHERE` and `ON` are lifted, parameters that are operands in the select list, and what a search or
+//! a spatial function is asked. Anywhere else a value may be an ordinal, a count or part of a type.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -48,6 +48,28 @@ impl VisitorMut for Lifter<'_> {
         }
         ControlFlow::Continue(())
     }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = expr {
+            let asked = match name.to_string().to_lowercase().as_str() {
+                // The language stays, as it chooses the index.
+                "search" | "search_rank" => 2,
+                name if name.starts_with("st_") => usize::MAX,
+                _ => 0,
+            };
+            self.literals = true;
+            self.operands(arguments(list).take(asked));
+            self.literals = false;
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+fn arguments(list: &mut FunctionArgumentList) -> impl Iterator<Item = &mut Expr> {
+    list.args.iter_mut().filter_map(|argument| match argument {
+        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
+        _ => None,
+    })
 }
 
 impl Lifter<'_> {
@@ -81,10 +103,7 @@ impl Lifter<'_> {
             Expr::Function(Function { name, args: FunctionArguments::List(list), .. })
                 if PLAIN_FUNCTIONS.contains(&name.to_string().to_lowercase().as_str()) =>
             {
-                self.operands(list.args.iter_mut().filter_map(|argument| match argument {
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-                    _ => None,
-                }));
+                self.operands(arguments(list));
             }
             _ => {}
         }

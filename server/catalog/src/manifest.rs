@@ -46,6 +46,8 @@ pub struct Table {
     pub key: Vec<KeyPart>,
     pub scheme: Scheme,
     pub indexes: Vec<Index>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub text_indexes: Vec<TextIndex>,
     pub partitions: Vec<Partition>,
 }
 
@@ -78,6 +80,16 @@ pub struct Index {
     pub columns: Vec<usize>,
 }
 
+/// An index of the words in a column.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TextIndex {
+    /// By its place among the table's columns.
+    pub column: usize,
+    pub language: String,
+    /// An index in another format than a node's own is not used, as its words may differ.
+    pub format: u32,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Partition {
     pub rows: u64,
@@ -85,6 +97,9 @@ pub struct Partition {
     pub key_index: Option<StoredFile>,
     /// One for each of the table's secondary indexes.
     pub indexes: Vec<StoredFile>,
+    /// One for each of the table's text indexes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub text_indexes: Vec<StoredFile>,
 }
 
 /// A file, named by its content, so that versions share it.
@@ -237,7 +252,7 @@ impl LiveTable {
 
 impl Partition {
     pub fn files(&self) -> impl Iterator<Item = &StoredFile> {
-        [&self.data].into_iter().chain(&self.key_index).chain(&self.indexes)
+        [&self.data].into_iter().chain(&self.key_index).chain(&self.indexes).chain(&self.text_indexes)
     }
 }
 
@@ -258,13 +273,18 @@ impl Table {
     fn flaw(&self) -> Option<&'static str> {
         let is_key = |column: &usize| self.columns.get(*column).is_some_and(|column| can_be_key(column.ty));
         let has_its_indexes = |partition: &Partition| {
-            partition.key_index.is_none() == self.key.is_empty() && partition.indexes.len() == self.indexes.len()
+            partition.key_index.is_none() == self.key.is_empty()
+                && partition.indexes.len() == self.indexes.len()
+                && partition.text_indexes.len() == self.text_indexes.len()
         };
+        let is_text = |index: &TextIndex| self.columns.get(index.column).is_some_and(|column| column.ty == Type::Text);
         let count = self.partitions.len();
         Some(if let Some(flaw) = flaw(&self.columns, &self.key) {
             flaw
         } else if !self.indexes.iter().all(|index| !index.columns.is_empty() && index.columns.iter().all(is_key)) {
             "an index on a column that is missing or cannot have one"
+        } else if !self.text_indexes.iter().all(is_text) {
+            "a text index on a column that is missing or is not text"
         } else if count == 0 || count != self.scheme.partitions() as usize || (self.key.is_empty() && count > 1) {
             "the wrong number of partitions"
         } else if matches!(&self.scheme, Scheme::Range { bounds } if !bounds.is_sorted()) {

@@ -133,8 +133,8 @@ impl<'a> Plan<'a> {
 
 /// A digest of everything that decides a table's files, which includes the release that builds them.
 fn fingerprint(tablespace: &Tablespace, table: &definition::Table, source: &dyn Source) -> Result<String> {
-    let definition::Table { name: _, from: _, columns, key, order_by, indexes } = table;
+    let definition::Table { name: _, from: _, columns, key, order_by, indexes, search } = table;
     let scheme = (!key.is_empty()).then_some((tablespace.scheme, tablespace.partitions));
-    let decisive = (env!("CARGO_PKG_VERSION"), scheme, columns, key, order_by, indexes, source.fingerprint()?);
+    let decisive = (env!("CARGO_PKG_VERSION"), scheme, columns, key, order_by, indexes, search, source.fingerprint()?);
     Ok(Checksum::of(format!("{decisive:?}").as_bytes()).to_string())
 }

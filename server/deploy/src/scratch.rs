@@ -86,6 +86,12 @@ impl Extent {
     pub fn length(&self) -> u64 {
         self.end - self.start
     }
+
+    /// Without its first bytes.
+    #[cfg(feature = "search")]
+    pub fn after(&self, bytes: u64) -> Extent {
+        Extent { start: self.start + bytes, ..self.clone() }
+    }
 }
 
 impl Read for Extent {

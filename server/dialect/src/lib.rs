@@ -40,6 +40,8 @@ pub use crate::codec::{
 };
 pub use crate::error::{error, external};
 pub use crate::functions::ALIASES;
+#[cfg(feature = "search")]
+pub use crate::functions::{Asks, SearchCall};
 pub use crate::functions::{Computation, computation};
 pub use crate::rules::{BarrierExec, scan_filters};
 pub use crate::value::{scalar, schema};

@@ -72,7 +72,7 @@ pub(crate) fn route(plan: Plan, tablespace: Option<&str>, node: &str) -> Result<
     let visit = plan.root.apply(|operator| {
         if let Some(exec @ ScanExec { scan, .. }) = operator.downcast_ref() {
             let cursor = scan.open((0, 1)).map_err(external)?;
-            let reason = cursor.selection.reason(&scan.table);
+            let reason = scan.reason(&cursor);
             for partition in cursor.selected(scan) {
                 let fragment =
                     if scan.table.key.is_empty() { "whole table".into() } else { format!("partition {partition}") };

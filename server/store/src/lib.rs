@@ -2,10 +2,14 @@
 
 mod file;
 mod index;
+#[cfg(feature = "search")]
+mod search;
 mod table;
 
 pub use file::{BATCH_BYTES, BATCH_ROWS, FileWriter, io_error};
 pub use index::{IndexWriter, Place};
+#[cfg(feature = "search")]
+pub use search::write_text_index;
 pub use table::{Run, Table};
 
 /// What a cell holds, loading it first if need be. A failure is not remembered, since its cause may pass.

@@ -14,6 +14,8 @@ use keyway_protocol::{Error, Result, SqlState};
 use crate::file::MappedFile;
 use crate::index::Index;
 use crate::once;
+#[cfg(feature = "search")]
+use crate::search::TextIndex;
 
 /// Neighbouring rows of one batch.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +37,8 @@ struct Partition {
     data: OnceLock<MappedFile<RecordBatch>>,
     key_index: OnceLock<Index>,
     indexes: Box<[OnceLock<Index>]>,
+    #[cfg(feature = "search")]
+    text_indexes: Box<[OnceLock<TextIndex>]>,
     is_damaged: AtomicBool,
 }
 
@@ -45,6 +49,8 @@ impl Table {
             data: OnceLock::new(),
             key_index: OnceLock::new(),
             indexes: partition.indexes.iter().map(|_| OnceLock::new()).collect(),
+            #[cfg(feature = "search")]
+            text_indexes: partition.text_indexes.iter().map(|_| OnceLock::new()).collect(),
             is_damaged: false.into(),
         };
         let partitions = manifest.partitions.iter().map(unopened).collect();
@@ -100,6 +106,24 @@ impl Table {
             _ => out.truncate(before),
         }
         found
+    }
+
+    /// Gives `visit` the batch, the row and the rank of each match in some runs of a partition, in stored order, which
+    /// must be that of the runs.
+    #[cfg(feature = "search")]
+    pub fn search(
+        &self,
+        partition: u32,
+        index: usize,
+        query: &keyway_search::Query,
+        runs: &[Run],
+        visit: impl FnMut(u32, u32, f64),
+    ) -> Result<()> {
+        let file = &self.stored(partition).text_indexes[index];
+        let open = || TextIndex::open(self.version.path(file), file, self.data(partition)?);
+        once(&self.partitions[partition as usize].text_indexes[index], open)
+            .and_then(|index| index.search(query, runs, visit))
+            .map_err(|error| self.name(partition, error))
     }
 
     #[inline]

@@ -80,8 +80,26 @@ pub struct Table {
     /// Each a column's name, which `DESC` may follow.
     pub order_by: Vec<Located<String>>,
     pub indexes: Vec<Located<Vec<String>>>,
+    pub search: Vec<Located<Search>>,
     /// At least one.
     pub from: Vec<Source>,
+}
+
+/// A text index.
+#[derive(Clone, Debug)]
+pub struct Search {
+    pub column: String,
+    pub language: Option<String>,
+}
+
+impl Search {
+    fn read(item: &Item) -> Result<Search> {
+        if !item.is_table() {
+            return Ok(Search { column: item.text()?, language: None });
+        }
+        item.allow("column language")?;
+        Ok(Search { column: item.required("column")?.text()?, language: item.optional("language", Item::text)? })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -174,7 +192,7 @@ impl Tablespace {
 
 impl Table {
     fn read(name: String, table: &Item, folder: &Path, connections: &[Connection]) -> Result<Table> {
-        table.allow("columns key from sources order_by indexes rows masks")?;
+        table.allow("columns key from sources order_by indexes search rows masks")?;
         let texts = |key| table.optional(key, |list| list.each(|item| item.located(Item::text)));
         let index = |item: &Item| item.located(|names| names.at_least_one(Item::text));
         Ok(Table {
@@ -183,6 +201,7 @@ impl Table {
             key: texts("key")?.unwrap_or_default(),
             order_by: texts("order_by")?.unwrap_or_default(),
             indexes: table.optional("indexes", |list| list.each(index))?.unwrap_or_default(),
+            search: table.optional("search", |list| list.each(|item| item.located(Search::read)))?.unwrap_or_default(),
             from: table.required("from")?.at_least_one(|item| Source::read(item, folder, connections, false))?,
         })
     }

@@ -181,6 +181,7 @@ impl TableSpec {
             key: if is_partitioned { key } else { Vec::new() },
             order_by: order.collect(),
             indexes: self.indexes.iter().flatten().map(index).collect(),
+            search: Vec::new(),
             columns: Some(columns),
             from,
         })

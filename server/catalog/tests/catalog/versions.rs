@@ -22,7 +22,14 @@ fn manifest(tablespace: &str, word: &str, keep: u32) -> Manifest {
         key: Vec::new(),
         scheme: Scheme::Hash { partitions: 1 },
         indexes: Vec::new(),
-        partitions: vec![Partition { rows: 1, data: file(word), key_index: None, indexes: Vec::new() }],
+        text_indexes: Vec::new(),
+        partitions: vec![Partition {
+            rows: 1,
+            data: file(word),
+            key_index: None,
+            indexes: Vec::new(),
+            text_indexes: Vec::new(),
+        }],
     };
     let (tablespace, hash_function, tables, views) = (tablespace.into(), HASH_FUNCTION.into(), vec![table], Vec::new());
     Manifest {

@@ -8,7 +8,7 @@ use arrow::compute::{CastOptions, cast_with_options};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_catalog::definition::{self, Located, find_column, sortable_column};
-use keyway_catalog::manifest::{Index, KeyPart};
+use keyway_catalog::manifest::{Index, KeyPart, TextIndex};
 use keyway_connectors::shown;
 use keyway_protocol::{Column, Result, Type, Value};
 
@@ -17,6 +17,7 @@ pub(crate) struct Layout {
     pub key: Vec<Key>,
     pub order: Vec<Order>,
     pub indexes: Vec<Index>,
+    pub text_indexes: Vec<TextIndex>,
 }
 
 pub(crate) enum Key {
@@ -42,8 +43,15 @@ impl Layout {
             }
             indexes.push(index);
         }
+        #[cfg(feature = "search")]
+        let text_indexes = super::search::resolve(&table.search, &columns)?;
+        #[cfg(not(feature = "search"))]
+        let text_indexes = match table.search.first() {
+            Some(entry) => return Err(entry.error("this program was built without the feature `search`")),
+            None => Vec::new(),
+        };
         let order = table.order_by.iter().map(|entry| Order::new(entry, &columns).map_err(|why| entry.error(why)));
-        Ok(Layout { order: order.collect::<Result<_>>()?, columns, key, indexes })
+        Ok(Layout { order: order.collect::<Result<_>>()?, columns, key, indexes, text_indexes })
     }
 }
 

@@ -3,6 +3,8 @@
 mod layout;
 mod read;
 mod sample;
+#[cfg(feature = "search")]
+mod search;
 mod sort_key;
 mod write;
 
@@ -64,6 +66,9 @@ impl<'a> Builder<'a> {
         let mut partitions =
             sorted.sections(&bounds, workers, |(tapes, entries), rows| output.partition(rows, tapes, entries))?;
 
+        #[cfg(feature = "search")]
+        output.text_indexes(table, &mut partitions, tapes.iter_mut().map(|[_, tape]| tape))?;
+
         let indexes = layout.indexes.len();
         if indexes > 0 {
             report(Progress::Begin { step: Step::Index, table, total: rows * indexes as u64 });
@@ -82,6 +87,7 @@ impl<'a> Builder<'a> {
             key: layout.key.iter().map(layout::Key::part).collect(),
             scheme,
             indexes: layout.indexes.clone(),
+            text_indexes: layout.text_indexes.clone(),
             partitions,
         })
     }

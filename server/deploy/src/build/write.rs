@@ -48,7 +48,13 @@ impl Output<'_> {
             (self.report)(Progress::Advance(batch.num_rows() as u64));
         }
         let key_index = key_index.map(|index| self.keep(index.finish())).transpose()?;
-        Ok(Partition { rows, data: self.keep(data.finish())?, key_index, indexes: Vec::new() })
+        Ok(Partition {
+            rows,
+            data: self.keep(data.finish())?,
+            key_index,
+            indexes: Vec::new(),
+            text_indexes: Vec::new(),
+        })
     }
 
     pub fn index(&self, mut section: Section, tape: &mut Tape) -> Result<StoredFile> {
@@ -62,7 +68,7 @@ impl Output<'_> {
         self.keep(index.finish())
     }
 
-    fn keep(&self, finished: io::Result<(StoredFile, &mut Tape)>) -> Result<StoredFile> {
+    pub fn keep(&self, finished: io::Result<(StoredFile, &mut Tape)>) -> Result<StoredFile> {
         let (file, content) = finished.and_then(|(file, tape)| Ok((file, tape.cut()?))).map_err(self.failed())?;
         self.files.lock().insert(file.checksum, content);
         Ok(file)

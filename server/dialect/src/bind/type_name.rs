@@ -43,13 +43,17 @@ pub fn target(name: &DataType) -> Result<Target> {
         }
         Timestamp(places, _) => return Ok(rounded(Type::TimestampTz, places)),
         Interval { fields: None, precision: None } => Type::Interval,
-        Custom(name, _) => {
+        Custom(name, modifiers) => {
             let name = name
                 .0
                 .last()
                 .and_then(|part| part.as_ident())
                 .map_or_else(std::string::String::new, |part| fold(&part.value));
-            fail!(UNKNOWN_OBJECT, "there is no type \"{name}\"");
+            match ["geometry", "geography"].into_iter().find(|known| *known == name && super::is_built_in(known)) {
+                Some(name) if modifiers.is_empty() => return Ok(Target::Spatial(name)),
+                Some(_) => fail!(NOT_SUPPORTED, "a cast to {name} takes no kind or SRID; use ST_SetSRID"),
+                None => fail!(UNKNOWN_OBJECT, "there is no type \"{name}\""),
+            }
         }
         _ => fail!(NOT_SUPPORTED, "this type is not supported"),
     }))
@@ -67,6 +71,7 @@ pub fn label(name: &DataType) -> Option<&'static str> {
     Some(match target(name).ok()? {
         Target::Numeric => "numeric",
         Target::Varchar(_) => "varchar",
+        Target::Spatial(name) => name,
         Target::Plain(ty) | Target::Rounded(ty, _) => match ty {
             Type::Boolean => "bool",
             Type::SmallInt => "int2",

@@ -173,6 +173,12 @@ impl Kernel {
         Some((call.func.inner().downcast_ref()?, &call.args))
     }
 
+    /// The name of the listed function that it runs.
+    #[cfg(feature = "search")]
+    pub fn listed(&self) -> Option<&str> {
+        if let Routine::Listed(name, _) = &self.routine { Some(name) } else { None }
+    }
+
     /// The type that the kernel casts to, if all it does is widen.
     pub fn widens_to(&self) -> Option<Type> {
         matches!(self.body, Body::Widening).then_some(self.returns)

@@ -15,7 +15,11 @@ mod math;
 pub mod order;
 pub mod pattern;
 mod routine;
+#[cfg(feature = "search")]
+mod search;
 mod series;
+#[cfg(feature = "spatial")]
+mod spatial;
 mod template;
 mod text;
 mod zone;
@@ -25,6 +29,8 @@ use keyway_protocol::{MAX_PRECISION, Type};
 pub use float_sum::float_sum;
 pub use kernel::{Body, Call, Computation, Kernel, computation, evaluate, fingerprint};
 pub use routine::Routine;
+#[cfg(feature = "search")]
+pub use search::{Asks, SearchCall};
 pub use series::series;
 pub use zone::Zone;
 
@@ -41,17 +47,30 @@ pub struct Function {
     pub body: Body,
 }
 
-/// Lists functions of single rows, as `"name"(Parameter, …; optional) -> Result = body`.
+impl Function {
+    /// Whether an argument is given to a parameter of another type as it is, as a geometry's bytes are.
+    pub fn takes_as_it_is(&self, argument: Type, parameter: Type) -> bool {
+        let is_spatial = self.name.starts_with("st_") || matches!(self.name, "geometry" | "geography");
+        is_spatial && parameter == Type::Text && matches!(argument, Type::Binary | Type::Json)
+    }
+}
+
+/// Lists functions of single rows, as `"name"(Parameter, …; optional) -> Result = body`. After `by caller:`, that
+/// function is given whole arrays and the body.
 macro_rules! functions {
-    ($($name:literal($($parameter:expr),* $(; $optional:literal)?) -> $returns:ident = $body:expr,)*) => {
+    (@body [] $body:expr) => { super::Body::Rows($body) };
+    (@body [$caller:ident] $body:expr) => { super::Body::Arrays(|arrays, returns| $caller(arrays, returns, $body)) };
+    (by $caller:ident: $($list:tt)*) => { functions!(@list [$caller] $($list)*); };
+    (@list $by:tt $($name:literal($($parameter:expr),* $(; $optional:literal)?) -> $returns:ident = $body:expr,)*) => {
         pub(super) static FUNCTIONS: &[super::Function] = &[$(super::Function {
             name: $name,
             parameters: &[$($parameter),*],
             optional: 0 $(+ $optional)?,
             returns: $returns,
-            body: super::Body::Rows($body),
+            body: functions!(@body $by $body),
         }),*];
     };
+    ($($list:tt)*) => { functions!(@list [] $($list)*); };
 }
 
 use functions;
@@ -68,6 +87,10 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
         interval::FUNCTIONS,
         template::FUNCTIONS,
         json::FUNCTIONS,
+        #[cfg(feature = "search")]
+        search::FUNCTIONS,
+        #[cfg(feature = "spatial")]
+        spatial::FUNCTIONS,
     ]
     .into_iter()
     .flatten()

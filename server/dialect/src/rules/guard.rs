@@ -54,6 +54,7 @@ fn risky_operand(expr: &Expr) -> Option<&Expr> {
     let operand = match kernel.name() {
         "/" | "%" => args.last(),
         "sqrt" | "ln" | "log" | "log10" | "power" | "asin" | "acos" | "to_date" | "only_row" => args.first(),
+        "st_x" | "st_y" => args.first(),
         name if name.starts_with("as ") && name != "as character varying" && kernel.widens_to().is_none() => {
             args.first()
         }

@@ -51,7 +51,7 @@ fn distance(function: &Function, args: &[Typed], index: usize) -> Option<u32> {
         (_, Double | TimestampTz) if arg.untyped => 2,
         _ if arg.untyped => 3,
         (Decimal { .. }, NUMERIC) => 0,
-        (from, to) if from == to => 0,
+        (from, to) if from == to || function.takes_as_it_is(from, to) => 0,
         (TinyInt, SmallInt) | (TinyInt | SmallInt, Int) | (Real, Double) => 1,
         (TinyInt | SmallInt | Int, BigInt) => 2,
         (from, Double) if from.is_number() => 3,
@@ -82,6 +82,7 @@ impl Typing {
             && (args.iter().any(|arg| matches!(arg.ty, Type::Decimal { .. })) || (listed, args.len()) == ("log", 2));
         let args = args.into_iter().zip(function.parameters).map(|(arg, &parameter)| match parameter {
             NUMERIC => self.cast(arg, Target::Numeric),
+            _ if function.takes_as_it_is(arg.ty, parameter) => Ok(arg),
             _ => self.convert(arg, parameter),
         });
         let args = args.collect::<Result<Vec<_>>>()?;

@@ -19,6 +19,8 @@ pub enum Target {
     Varchar(u32),
     /// A time or a timestamp with so many places of a second.
     Rounded(Type, u8),
+    /// `geometry` or `geography`: text that the function of that name makes.
+    Spatial(&'static str),
 }
 
 /// The type that holds the values of both, if they are of one kind.
@@ -52,6 +54,7 @@ impl Typing {
                 let text = self.convert(value, Type::Text)?;
                 Ok(Typed { width: Some(width), ..self.call("left", vec![text, Typed::literal(&width.into())])? })
             }
+            Target::Spatial(name) => self.call(name, vec![value]),
             Target::Rounded(ty, places) => {
                 let args = vec![self.convert(value, ty)?.expr, lit(i32::from(places))];
                 Ok(self.kernel("round_seconds", args, ty, Routine::RoundSeconds))

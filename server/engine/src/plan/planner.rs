@@ -81,7 +81,10 @@ impl Planner {
     }
 
     pub fn optimize(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
-        self.state.optimizer().optimize(plan, &self.state, |_, _| ())
+        let plan = self.state.optimizer().optimize(plan, &self.state, |_, _| ());
+        #[cfg(feature = "search")]
+        let plan = plan.and_then(crate::scan::ask_for_leaders);
+        plan
     }
 
     /// For planning, which is not asynchronous. The work must bound its own wait.

@@ -8,6 +8,8 @@ use keyway_store::Run;
 
 use super::Scan;
 use super::prune::Selection;
+#[cfg(feature = "search")]
+use super::search::Sieve;
 
 /// An index that finds more runs than this in a partition is slower than reading it.
 const MAX_INDEXED_RUNS: usize = 16_384;
@@ -23,11 +25,28 @@ pub(crate) struct Cursor {
     partitions: Range<u32>,
     runs: Vec<Run>,
     taken: usize,
+    #[cfg(feature = "search")]
+    sieve: Option<Box<Sieve>>,
 }
 
 impl Cursor {
     pub(super) fn new(selection: Selection, share: (u32, u32)) -> Cursor {
-        Cursor { selection, share, only: None, next_range: 0, partitions: 0..0, runs: Vec::new(), taken: 0 }
+        Cursor {
+            selection,
+            share,
+            only: None,
+            next_range: 0,
+            partitions: 0..0,
+            runs: Vec::new(),
+            taken: 0,
+            #[cfg(feature = "search")]
+            sieve: None,
+        }
+    }
+
+    #[cfg(feature = "search")]
+    pub(super) fn through(self, sieve: Sieve) -> Cursor {
+        Cursor { sieve: Some(sieve.into()), ..self }
     }
 
     /// The partitions that the selection names, in order.
@@ -102,6 +121,10 @@ impl Cursor {
         if let (own, streams @ 2..) = self.share {
             let found = self.runs.split_off(known);
             self.runs.extend(found.into_iter().filter(|run| (run.partition + run.batch) % streams == own));
+        }
+        #[cfg(feature = "search")]
+        if let Some(sieve) = &mut self.sieve {
+            sieve.sift(store, partition, &mut self.runs, known)?;
         }
         scan.note_read(partition);
         Ok(true)

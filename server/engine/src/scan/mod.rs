@@ -5,6 +5,8 @@ mod cursor;
 mod exec;
 mod prune;
 mod remote;
+#[cfg(feature = "search")]
+mod search;
 mod shape;
 mod spec;
 mod table;
@@ -25,6 +27,8 @@ pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
 pub use self::exec::ScanExec;
 pub(crate) use self::prune::{Pruner, Selection, comparison};
+#[cfg(feature = "search")]
+pub(crate) use self::search::ask_for_leaders;
 pub(crate) use self::shape::Shape;
 pub use self::spec::ScanSpec;
 pub(crate) use self::table::{Provider, SMALL_TABLE, StoredTable, takes_filters};
@@ -41,6 +45,8 @@ pub(crate) struct Scan {
     /// The partitions that are here but damaged, and are fetched instead.
     shunned: Vec<u32>,
     pruner: Pruner,
+    #[cfg(feature = "search")]
+    searches: Option<search::Searches>,
     /// The table's columns that are read: those of the result, then those that only filters need.
     columns: Vec<usize>,
     read_schema: SchemaRef,
@@ -57,19 +63,37 @@ impl Scan {
         zone: String,
         peers: Option<Arc<dyn Peers>>,
     ) -> Result<Scan> {
+        #[cfg(feature = "search")]
+        let (searches, filters) = search::Searches::take(&table, &spec.filters);
+        #[cfg(not(feature = "search"))]
+        let filters = spec.filters.clone();
         let mut columns = spec.columns.clone();
-        for column in spec.filters.iter().flat_map(Expr::column_refs) {
+        for column in filters.iter().flat_map(Expr::column_refs) {
             let index = table.schema.index_of(&column.name)?;
             columns.extend((!columns.contains(&index)).then_some(index));
         }
         let read_schema = Arc::new(table.schema.project(&columns)?);
         let names = DFSchema::try_from(read_schema.clone())?;
-        let (pruner, covered) = Pruner::new(&table, &spec.filters);
-        let filters = spec.filters.iter().map(|filter| compile(filter, &names));
+        let (pruner, covered) = Pruner::new(&table, &filters);
+        let filters = filters.iter().map(|filter| compile(filter, &names));
         let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
         let schema = Arc::new(table.schema.project(&spec.columns)?);
         let shunned = Vec::new();
-        Ok(Scan { spec, table, bindings, zone, peers, shunned, pruner, columns, read_schema, schema, filters })
+        Ok(Scan {
+            spec,
+            table,
+            bindings,
+            zone,
+            peers,
+            shunned,
+            pruner,
+            #[cfg(feature = "search")]
+            searches,
+            columns,
+            read_schema,
+            schema,
+            filters,
+        })
     }
 
     /// It is settled once, as all streams of a scan must agree on it.
@@ -83,7 +107,23 @@ impl Scan {
         let selection = self
             .bindings
             .with(|values, restriction| self.pruner.select(&self.table, values, restriction, &self.zone))?;
-        Ok(Cursor::new(selection, share))
+        let cursor = Cursor::new(selection, share);
+        #[cfg(feature = "search")]
+        if let Some(searches) = &self.searches {
+            let sieve = self.bindings.with(|values, _| searches.bind(values, self.passes_all(&cursor)))?;
+            return Ok(cursor.through(sieve));
+        }
+        Ok(cursor)
+    }
+
+    /// Why the cursor's rows are looked at, as a route shows it.
+    pub fn reason(&self, cursor: &Cursor) -> String {
+        let reason = cursor.selection.reason(&self.table);
+        #[cfg(feature = "search")]
+        if let Some(searches) = &self.searches {
+            return format!("{reason}; {}", searches.reason(&self.table));
+        }
+        reason
     }
 
     /// Whether this node has every partition that the cursor looks in.

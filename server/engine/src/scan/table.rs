@@ -121,6 +121,10 @@ impl Provider {
     }
 
     fn is_lookup(&self, filters: &[Expr]) -> bool {
+        #[cfg(feature = "search")]
+        if super::search::Searches::take(&self.table, filters).0.is_some() {
+            return true;
+        }
         let has_key = self.bindings.with(|_, restriction| matches!(restriction, Restriction::Key(_)));
         (has_key && !self.table.key_types.is_empty()) || Pruner::new(&self.table, filters).0.is_lookup()
     }

@@ -70,7 +70,9 @@ impl Stored {
             key: vec![KeyPart::Column(0), KeyPart::Column(1)],
             scheme: Scheme::Hash { partitions: 1 },
             indexes: vec![Index { columns: vec![1] }],
+            text_indexes: Vec::new(),
             partitions: vec![Partition {
+                text_indexes: Vec::new(),
                 rows: rows.len() as u64,
                 data,
                 key_index: Some(key_index),

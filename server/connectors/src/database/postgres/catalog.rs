@@ -42,7 +42,7 @@ const ROWS: &str = "SELECT max(reltuples)::int8::text FROM (
         UNION ALL SELECT sum(reltuples) FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class ON oid = inhrelid
         WHERE inhparent = $1::oid AND reltuples > 0) estimates";
 
-const TYPE: &str = "SELECT t.typtype::text, t.typbasetype::text, item.oid::text, item.typdelim::text
+const TYPE: &str = "SELECT t.typtype::text, t.typbasetype::text, item.oid::text, item.typdelim::text, t.typname::text
     FROM pg_catalog.pg_type t
     LEFT JOIN pg_catalog.pg_type item ON item.oid = t.typelem AND t.typoutput = 'pg_catalog.array_out'::regproc
     WHERE t.oid = $1::oid";
@@ -99,13 +99,14 @@ impl Session {
             if let Some(form) = Form::of(oid).or_else(|| self.forms.get(&oid).cloned()) {
                 return Ok(form);
             }
-            let [kind, base, item, delimiter] = texts(self, TYPE, &[oid.into()]).await?.pop().unwrap_or_default();
+            let [kind, base, item, delimiter, name] = texts(self, TYPE, &[oid.into()]).await?.pop().unwrap_or_default();
             let form = match (&*kind, delimiter.chars().next()) {
                 _ if oid == Form::MONEY => {
                     let [scale] = texts(self, MONEY_SCALE, &[]).await?.pop().ok_or_else(garbled)?;
                     Form::Money(parsed(&scale)?)
                 }
                 ("d", _) => self.form(parsed(&base)?).await?,
+                ("b", None) if name == "geography" => Form::Geography,
                 ("c", _) => {
                     let mut attributes = Vec::new();
                     for [name, oid] in texts(self, ATTRIBUTES, &[oid.into()]).await? {

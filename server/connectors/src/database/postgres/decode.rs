@@ -79,6 +79,7 @@ impl Decoder {
             Form::Double => sink.fixed(f64::from_be_bytes(sized(bytes)?)),
             Form::Numeric => numeric::decode(bytes, sink)?,
             Form::Text | Form::Printed | Form::Json | Form::Bytes => sink.bytes(bytes),
+            Form::Geography => sink.bytes(&marked(bytes)),
             Form::Padded => sink.bytes(&bytes[..bytes.iter().rposition(|byte| *byte != b' ').map_or(0, |at| at + 1)]),
             Form::Uuid => sink.bytes(&sized::<16>(bytes)?),
             Form::Date => match i32::from_be_bytes(sized(bytes)?) {
@@ -112,6 +113,16 @@ impl Decoder {
         }
         Ok(())
     }
+}
+
+/// Sets the bit 0x10000000 in the type of a geography's WKB, which is in hexadecimal. The bit above says that an SRID
+/// follows, as one always does.
+pub fn marked(hex: &[u8]) -> Vec<u8> {
+    let mut marked = hex.to_vec();
+    if let Some(digit) = marked.get_mut(if hex.starts_with(b"00") { 2 } else { 8 }) {
+        *digit += u8::from(b"26AE".contains(digit));
+    }
+    marked
 }
 
 #[inline]

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::decode::marked;
 use super::types::Form;
 
 /// `None` if JSON cannot say the same, as for an array that does not count from 1.
@@ -28,6 +29,7 @@ pub fn write(form: &Form, mut text: &str, json: &mut Vec<u8>) -> Option<()> {
             json.extend(text.bytes());
         }
         Form::Padded => string(text.trim_end_matches(' '), json),
+        Form::Geography => string(str::from_utf8(&marked(text.as_bytes())).ok()?, json),
         _ => string(text, json),
     }
     Some(())

@@ -34,6 +34,8 @@ pub enum Form {
     /// With the character between its items.
     Array(Arc<Form>, char),
     Composite(Arc<[(String, Form)]>),
+    /// PostGIS's, which prints as a geometry does. A bit that PostGIS ignores is set to tell the two apart.
+    Geography,
     /// Any other type, as the text that PostgreSQL prints.
     Printed,
 }
@@ -77,7 +79,7 @@ impl Form {
             // The scale is the low 11 bits, with a sign.
             Form::Numeric => decimal(limit(modifier).map(|limit| (limit >> 16, limit << 21 >> 21))),
             Form::Money(scale) => Type::Decimal { precision: 19, scale },
-            Form::Text | Form::Padded | Form::Printed => Type::Text,
+            Form::Text | Form::Padded | Form::Geography | Form::Printed => Type::Text,
             Form::Bytes => Type::Binary,
             Form::Date => Type::Date,
             Form::Time => Type::Time,

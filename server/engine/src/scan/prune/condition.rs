@@ -13,7 +13,7 @@ use keyway_protocol::{Decimal, Value};
 use crate::scan::{BoundValue, Shape, compile};
 
 #[derive(Clone, Debug)]
-pub(super) enum Operand {
+pub(crate) enum Operand {
     Literal(ScalarValue),
     Bound(usize),
 }

@@ -9,8 +9,9 @@ use keyway_catalog::manifest::KeyPart;
 use keyway_protocol::key::{Condition, KeyRange, KeySet};
 use keyway_protocol::{Result, SqlState, Type, Value};
 
+pub(super) use self::condition::Operand;
 pub(crate) use self::condition::comparison;
-use self::condition::{Operand, Subject, condition, is_complete};
+use self::condition::{Subject, condition, is_complete};
 use self::derived::DerivedPart;
 use super::{Restriction, Shape};
 
