@@ -3,6 +3,8 @@
 pub mod cases;
 mod cluster;
 pub mod databases;
+pub mod dice;
+pub mod manual;
 pub mod mongo;
 pub mod mosquitto;
 mod network;

@@ -33,6 +33,7 @@ fn target(declared: &DataType) -> Result<Target> {
 fn fits(value: &Typed, target: Target, is_result: bool) -> bool {
     let ty = match target {
         Target::Plain(ty) => ty,
+        Target::Spatial(_) => return matches!(value.ty, Type::Text | Type::Binary | Type::Json),
         _ => return value.untyped || digits(value.ty).is_some() || is_result && value.ty.is_number(),
     };
     value.untyped || common(value.ty, ty).is_some_and(|both| both == ty || is_result) || is_result && ty == Type::Text
@@ -82,7 +83,11 @@ impl Binder<'_> {
     pub fn check_function(mut self, place: Place, sql: &str) -> Result<()> {
         let function = keyway_routing::parse_function(sql)?;
         let stand_in = |((_, declared), number): (&(_, DataType), usize)| {
-            let ty = if let Target::Plain(ty) = target(declared)? { ty } else { crate::functions::NUMERIC };
+            let ty = match target(declared)? {
+                Target::Plain(ty) => ty,
+                Target::Spatial(_) => Type::Text,
+                _ => crate::functions::NUMERIC,
+            };
             Ok(Field::of_table(None, &keyway_protocol::Column::new(format!("${number}"), ty)))
         };
         let fields = function.arguments.iter().zip(1..).map(stand_in).collect::<Result<_>>()?;

@@ -92,7 +92,8 @@ fn a_plan_that_holds_the_time_or_chance_is_not_repeatable() {
 
 #[test]
 fn the_manual_lists_every_function() {
-    let manual = include_str!("../../../../docs/sql.md");
+    let manual =
+        [include_str!("../../../../docs/sql.md"), include_str!("../../../../docs/spatial.md")].concat().to_lowercase();
     let missing: Vec<_> = function_names().filter(|name| !manual.contains(&format!("`{name}`"))).collect();
     assert_eq!(missing, [""; 0]);
 }
