@@ -1,6 +1,7 @@
 //! What Keyway's drivers and server agree on: types, values, errors, frames and partition maps. No I/O.
 
 pub mod batch;
+pub mod connection_string;
 mod error;
 pub mod frame;
 pub mod key;

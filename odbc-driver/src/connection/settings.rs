@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use keyway::protocol::connection_string::{pair, pairs};
 use keyway::{Config, Result, SqlState};
 
 use super::data_source::DataSource;
@@ -30,28 +31,11 @@ fn meaning(keyword: &str) -> String {
 }
 
 impl Settings {
-    /// Adds `keyword=value;…`. A value in braces may hold anything, with `}}` for `}`.
-    pub fn parse(&mut self, mut text: &str) -> Result<()> {
-        // No message repeats the string, which may hold a password.
-        let malformed = |fault: &str| SqlState::CANNOT_CONNECT.error(format!("in the connection string, {fault}"));
-        loop {
-            text = text.trim_start_matches(|c: char| c == ';' || c.is_whitespace());
-            if text.is_empty() {
-                return Ok(());
-            }
-            let (keyword, rest) = (text.split_once('=').filter(|(keyword, _)| !keyword.contains(';')))
-                .ok_or_else(|| malformed("each part is KEYWORD=VALUE, with braces around a value that holds `;`"))?;
-            let (value, rest) = match rest.trim_start().strip_prefix('{') {
-                Some(inside) => braced(inside)
-                    .ok_or_else(|| malformed("a value in braces must end with `}`, and has `}}` for `}`"))?,
-                None => {
-                    let (value, rest) = rest.split_once(';').unwrap_or((rest, ""));
-                    (value.trim().into(), rest)
-                }
-            };
-            self.add(keyword.trim(), value);
-            text = rest;
-        }
+    /// Adds `keyword=value;…`.
+    pub fn parse(&mut self, text: &str) -> Result<()> {
+        let malformed = |fault| SqlState::CANNOT_CONNECT.error(format!("in the connection string, {fault}"));
+        pairs(text).map_err(malformed)?.into_iter().for_each(|(keyword, value)| self.add(keyword, value));
+        Ok(())
     }
 
     pub fn add(&mut self, keyword: &str, value: String) {
@@ -122,26 +106,9 @@ fn width(value: &str) -> Result<u32> {
     })
 }
 
-/// The value that follows `{`, and the text after its `}`.
-fn braced(mut text: &str) -> Option<(String, &str)> {
-    let mut value = String::new();
-    loop {
-        let (piece, rest) = text.split_once('}')?;
-        value += piece;
-        match rest.strip_prefix('}') {
-            Some(rest) => text = rest,
-            None => return matches!(rest.trim_start().chars().next(), None | Some(';')).then_some((value, rest)),
-        }
-        value.push('}');
-    }
-}
-
 /// A connection string that gives the same settings again.
 impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|(keyword, value)| match value.contains([';', '{', '}', ' ']) {
-            true => write!(f, "{keyword}={{{}}};", value.replace('}', "}}")),
-            false => write!(f, "{keyword}={value};"),
-        })
+        self.0.iter().try_for_each(|(keyword, value)| f.write_str(&pair(keyword, value)))
     }
 }

@@ -188,9 +188,7 @@ impl Catalog {
     /// Stores a manifest, given as JSON. The version is staged for as long as the result, or a clean-up, spares it.
     pub fn prepare(&self, text: &[u8]) -> Result<Arc<Version>> {
         let id = Checksum::of(text);
-        let manifest: Manifest = serde_json::from_slice(text)
-            .map_err(|cause| SqlState::INVALID_PARAMETER.error(format!("this is not a manifest: {cause}")))?;
-        manifest.check()?;
+        let manifest = Manifest::read(text)?;
         let mut state = self.state.lock();
         write_atomically(&self.folder.manifests.file(&id), text)?;
         let known = state.stock.versions.get(&id).cloned();

@@ -155,6 +155,13 @@ impl Manifest {
         self.tables.iter().flat_map(Table::files)
     }
 
+    /// Reads and checks what [`Self::text`] gives.
+    pub fn read(text: &[u8]) -> Result<Manifest> {
+        let manifest: Manifest = serde_json::from_slice(text)
+            .map_err(|cause| SqlState::INVALID_PARAMETER.error(format!("this is not a manifest: {cause}")))?;
+        manifest.check().map(|()| manifest)
+    }
+
     /// As it is stored and sent. Its checksum names the version.
     pub fn text(&self) -> String {
         serde_json::to_string(self).expect("a manifest is plain data")

@@ -3,6 +3,7 @@
 mod address;
 mod batches;
 mod catalog;
+mod parameters;
 mod socket;
 pub mod tls;
 

@@ -1,5 +1,7 @@
 //! Reads a connection string, and adds to it.
 
+use keyway_protocol::connection_string::{braced, pairs};
+
 #[derive(Clone)]
 pub struct ConnectionString {
     /// The user's own text is passed on as it is, since drivers differ in what they make of it.
@@ -12,18 +14,7 @@ impl ConnectionString {
     /// The error quotes nothing.
     pub fn parse(text: &str) -> Result<ConnectionString, &'static str> {
         let is_gap = |c: char| c == ';' || c.is_whitespace();
-        let (mut rest, mut pairs) = (text.trim_start_matches(is_gap), Vec::new());
-        while !rest.is_empty() {
-            let pair = rest.split_once('=').filter(|(key, _)| !key.contains(';'));
-            let (key, after) = pair.ok_or("each part of a connection string is KEY=value")?;
-            let value;
-            (value, rest) = match after.trim_start().strip_prefix('{') {
-                Some(inside) => braced(inside).ok_or("a value in braces must end with }, and double any } within")?,
-                None => after.split_once(';').map_or((after.into(), ""), |(value, rest)| (value.into(), rest)),
-            };
-            pairs.push((key.trim().to_lowercase(), value));
-            rest = rest.trim_start_matches(is_gap);
-        }
+        let pairs = pairs(text)?.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect();
         let string = ConnectionString { text: text.trim_matches(is_gap).into(), pairs };
         match string.has(&["dsn", "driver", "filedsn"]) {
             true => Ok(string),
@@ -42,7 +33,7 @@ impl ConnectionString {
     pub fn add(&mut self, key: &str, value: &str) {
         // Not every driver takes braces off, so they are left out where they can be.
         let is_plain = value.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        let written = if is_plain { value.into() } else { format!("{{{}}}", value.replace('}', "}}")) };
+        let written = if is_plain { value.into() } else { braced(value) };
         self.text += &format!(";{key}={written}");
         self.pairs.push((key.to_lowercase(), value.into()));
     }
@@ -59,18 +50,5 @@ impl ConnectionString {
 
     pub fn text(&self) -> &str {
         &self.text
-    }
-}
-
-/// The value up to its closing brace, and what follows it.
-fn braced(mut rest: &str) -> Option<(String, &str)> {
-    let mut value = String::new();
-    loop {
-        let (part, after) = rest.split_once('}')?;
-        value += part;
-        match after.strip_prefix('}') {
-            Some(after) => (value, rest) = (value + "}", after),
-            None => return matches!(after.trim_start().chars().next(), None | Some(';')).then_some((value, after)),
-        }
     }
 }
