@@ -7,7 +7,7 @@ PROGRAMS = $(TARGET)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 DRIVERS = $(TARGET)/driver
 MAVEN = mvn --batch-mode --no-transfer-progress -f java -Dkeyway.library=$(DRIVERS)/libkeyway_jni.so
 
-.PHONY: dist demo test lint test-rust test-java test-odbc test-dashboard test-demo bench programs drivers tools test-tools clean
+.PHONY: dist demo test lint test-rust test-java test-odbc test-dashboard test-demo bench fuzz programs drivers tools test-tools clean
 .NOTPARALLEL:
 
 dist: programs drivers
@@ -32,6 +32,7 @@ test-rust test-java test-odbc test-dashboard test-demo: PROFILE = dev
 
 lint: test-tools
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	shellcheck --external-sources .ci/run $$(git ls-files '*.sh')
 	@test "$$(grep -cx 'name = "arrow-array"' Cargo.lock)" = 1 || { echo 'Cargo.lock holds two Arrows'; exit 1; }
@@ -58,6 +59,10 @@ bench: dist
 	scripts/need.sh tests/packages.txt bench/packages.txt bench/odbc/packages.txt
 	KEYWAY_PROGRAMS=$(PROGRAMS) bench/run.sh $(ONLY)
 
+# Each parser for ten minutes, or for `SECONDS=…`.
+fuzz: tools
+	fuzz/run.sh $(SECONDS)
+
 tools:
 	@scripts/need.sh
 
@@ -65,6 +70,7 @@ test-tools: tools
 	@scripts/need.sh tests/packages.txt tests/odbc/packages.txt
 	@tests/s3.sh
 	@tests/mongodb.sh
+	@bash -c '. tests/odbc/python.sh'
 
 clean:
 	rm -rf dist java/target

@@ -9,6 +9,7 @@ pub mod mongo;
 pub mod mosquitto;
 mod network;
 mod node;
+pub mod outside;
 pub mod postgres;
 pub mod proxy;
 mod rows;

@@ -298,6 +298,8 @@ impl Table {
             "range bounds that are out of order"
         } else if !self.partitions.iter().all(has_its_indexes) {
             "a partition with the wrong indexes"
+        } else if self.partitions.iter().map(|partition| u128::from(partition.rows)).sum::<u128>() > i64::MAX as u128 {
+            "more rows than can be counted"
         } else {
             return None;
         })

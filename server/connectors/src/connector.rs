@@ -13,7 +13,7 @@ use crate::change::{Change, Changed, Given, Storage};
 use crate::database::Dialect;
 use crate::define::Step;
 use crate::inbox::{Inbox, Span, Starting};
-use crate::manifest::{Manifest, Operation};
+use crate::manifest::{Manifest, Offer, Operation};
 use crate::select::{Select, Table};
 
 /// Batches of a few megabytes at most, unless one row is larger. They end with the last row or with an error, and
@@ -28,6 +28,11 @@ pub const OTHERS: &str = "*";
 #[async_trait]
 pub trait Connector: Send + Sync {
     fn manifest(&self) -> &'static Manifest;
+
+    /// Of a program outside the node: its own manifest, as it last gave it.
+    fn offered(&self) -> Option<Arc<Offer>> {
+        None
+    }
 
     // Metadata
 

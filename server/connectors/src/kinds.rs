@@ -29,6 +29,9 @@ static KINDS: &[(&Manifest, Open)] = &[
     // Streams
     #[cfg(feature = "mqtt")]
     (&crate::mqtt::MANIFEST, crate::mqtt::open),
+    // Programs of their own
+    #[cfg(feature = "flight")]
+    (&crate::flight::MANIFEST, crate::flight::open),
 ];
 
 /// The Cargo feature that each scheme needs. It is looked up only for a scheme that no connector opens.

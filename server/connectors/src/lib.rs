@@ -4,10 +4,14 @@ mod ahead;
 mod arrays;
 mod cells;
 pub mod change;
+pub mod conformance;
 mod connector;
 pub mod database;
 pub mod define;
 mod files;
+pub mod filter;
+#[cfg(feature = "flight")]
+pub mod flight;
 pub mod inbox;
 mod input;
 pub mod json_path;

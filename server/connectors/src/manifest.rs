@@ -1,6 +1,9 @@
 //! What a connector says of itself: the properties that it takes, how it behaves and what it can do.
 
 use keyway_protocol::{Error, SqlState};
+use serde::{Deserialize, Serialize};
+
+use crate::filter::Test;
 
 #[derive(Debug)]
 pub struct Manifest {
@@ -21,6 +24,30 @@ pub struct Property {
     /// A secret may also be given as `NAME_env` or `NAME_file`.
     pub secret: bool,
     pub meaning: &'static str,
+}
+
+/// The manifest of a connector outside the node, as it is sent.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Offer {
+    pub protocol: u32,
+    pub name: String,
+    /// In [`words`].
+    pub operations: Vec<String>,
+    #[serde(default)]
+    pub filters: Vec<Test>,
+    #[serde(default)]
+    pub properties: Vec<OfferedProperty>,
+}
+
+/// A parameter of an outside connector's URL.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OfferedProperty {
+    pub name: String,
+    #[serde(default)]
+    pub required: bool,
+    pub meaning: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +94,12 @@ impl Property {
 
     pub const fn secret(name: &'static str, meaning: &'static str) -> Property {
         Property { name, required: false, secret: true, meaning }
+    }
+}
+
+impl Offer {
+    pub fn can(&self, operation: Operation) -> bool {
+        self.operations.contains(&words(operation))
     }
 }
 

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use keyway_protocol::key::Comparison;
-use keyway_protocol::{Column, Type};
+use keyway_protocol::{Column, Type, Value};
 
 use crate::{Description, Leaf};
+
+/// The years 1 to 9999, in days from 1970.
+const ORDINARY_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 
 /// Its terms are over the columns of `from`.
 #[derive(Clone, Debug)]
@@ -101,6 +104,20 @@ pub struct Plain<'a> {
     pub columns: Vec<(usize, Column)>,
     pub hints: &'a [Term],
     pub limit: Option<u64>,
+}
+
+/// Whether a slot may have this value. Some database would refuse or misread any other.
+pub fn is_ordinary(value: &Value) -> bool {
+    match value {
+        Value::Text(text) => !text.contains('\0'),
+        Value::Real(number) => number.is_finite(),
+        Value::Double(number) => number.is_finite(),
+        Value::Date(days) => ORDINARY_DAYS.contains(&(*days).into()),
+        Value::Timestamp(micros) | Value::TimestampTz(micros) => {
+            ORDINARY_DAYS.contains(&micros.div_euclid(Value::MICROS_PER_DAY))
+        }
+        _ => true,
+    }
 }
 
 impl Input {

@@ -1,14 +1,23 @@
 //! Spreads tasks over threads.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
+use tokio::runtime::{Builder, Runtime};
 
 /// Enough to evaluate the deepest key expression.
 const STACK: usize = 64 << 20;
+
+/// For connections that outlive the query which opens them.
+pub(crate) fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+        LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("sources").enable_all().build());
+    RUNTIME.as_ref().map_err(|cause| SqlState::IO.error(format!("cannot start a thread: {cause}")))
+}
 
 /// A worker for each core.
 pub(crate) fn cores() -> Range<usize> {

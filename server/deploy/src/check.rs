@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use keyway_catalog::definition::{Live, Table, Tablespace};
-use keyway_engine::{Finding, Site, key_parts};
+use keyway_engine::{Conformance, Finding, Site, key_parts};
 use keyway_protocol::Result;
 
 use crate::{Node, copied};
@@ -18,6 +18,11 @@ pub fn check(file: &Path, node: Option<&Node>, constants: Vec<(String, String)>)
         None => copied::runtime()?.block_on(Arc::new(Site::new("", constants)).check(&live))?,
     });
     Ok(findings)
+}
+
+/// Runs the suite of connectors against each live source, here and with these node constants.
+pub fn conform(file: &Path, constants: Vec<(String, String)>) -> Result<Vec<Conformance>> {
+    copied::runtime()?.block_on(Arc::new(Site::new("", constants)).conform(&Tablespace::read(file)?.live))
 }
 
 fn deployed(table: &Table, live: &Live) -> Finding {

@@ -19,7 +19,7 @@ use keyway_catalog::manifest::{Manifest, StoredFile};
 use keyway_protocol::{Result, SqlState};
 
 use build::Builder;
-pub use check::check;
+pub use check::{check, conform};
 pub use node::Node;
 use plan::Plan;
 pub use progress::{Progress, Report, Step};

@@ -9,7 +9,7 @@ use datafusion::datasource::MemTable;
 use keyway_catalog::Level;
 use keyway_catalog::definition::Created;
 use keyway_catalog::manifest::{Manifest, View};
-use keyway_connectors::manifest::words;
+use keyway_connectors::manifest::{Offer, OfferedProperty, words};
 use keyway_dialect::{Relation, error, scalar};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
 use keyway_protocol::{Column, Result, Type, Value};
@@ -367,8 +367,9 @@ fn routines(_: &Scope) -> Rows {
     names.into_iter().map(|name| vec![name.into(), "FUNCTION".into()]).collect()
 }
 
-/// A row for each scheme, property, behaviour and operation of each connector's manifest.
-fn connectors(_: &Scope) -> Rows {
+/// A row for each scheme, property, behaviour and operation of each connector's manifest, and then for those
+/// of the outside connectors that have answered.
+fn connectors(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in keyway_connectors::manifests() {
         let row = |kind: &'static str, name: String| {
@@ -388,6 +389,27 @@ fn connectors(_: &Scope) -> Rows {
         rows.extend(manifest.behaviours.iter().map(|behaviour| row("behaviour", words(behaviour))));
         rows.extend(manifest.operations.iter().map(|operation| row("operation", words(operation))));
     }
+    for tablespace in scope.epoch.tablespaces(&scope.user) {
+        for connection in &tablespace.manifest().connections {
+            let offer = tablespace.connector(&connection.name).ok().flatten().and_then(|it| it.offered());
+            rows.extend(
+                offer.iter().flat_map(|offer| offered(offer, format!("{}.{}", tablespace.name(), connection.name))),
+            );
+        }
+    }
+    rows
+}
+
+fn offered(offer: &Offer, connection: String) -> Rows {
+    let row = |kind: &'static str, name: String, property: Option<&OfferedProperty>| {
+        let (required, meaning) = property.map(|it| (it.required, it.meaning.clone())).unzip();
+        let secret = property.map(|_| false);
+        vec![offer.name.clone().into(), kind.into(), name.into(), required.into(), secret.into(), meaning.into()]
+    };
+    let mut rows = vec![row("connection", connection, None)];
+    rows.extend(offer.properties.iter().map(|it| row("property", it.name.clone(), Some(it))));
+    rows.extend(offer.operations.iter().map(|operation| row("operation", operation.clone(), None)));
+    rows.extend(offer.filters.iter().map(|test| row("filter", test.to_string(), None)));
     rows
 }
 

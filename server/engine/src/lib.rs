@@ -34,7 +34,7 @@ pub use activity::{Actor, Change, LogFile, LogOptions, Monitor, Totals, Tracker,
 pub use answer::{Answer, Heading};
 pub use engine::{Engine, EngineOptions};
 pub use federation::{Address, Directory, Federation, Outlines, Remote, Stake, TablespaceOutline};
-pub use live::{Copied, Defined, Finding, Site, key_parts};
+pub use live::{Conformance, Copied, Defined, Finding, Site, key_parts};
 pub use own::{Own, OwnSnapshot};
 pub use peers::{Batches, Peers, read_ahead};
 pub use plan::{ReserveExec, WHILE_RUNNING};

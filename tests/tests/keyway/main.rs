@@ -3,6 +3,7 @@
 mod access;
 mod client;
 mod cluster;
+mod connectors;
 mod dblink;
 mod ddl;
 mod deploy;

@@ -86,7 +86,8 @@ async fn describe(
     expected: &[Column],
     by_position: bool,
 ) -> Result<Table, String> {
-    let describe = async || patiently(connector.describe(leaf, expected, by_position)).await?.map_err(|it| it.to_string());
+    let describe =
+        async || patiently(connector.describe(leaf, expected, by_position)).await?.map_err(|it| it.to_string());
     let (description, again) = (describe().await?, describe().await?);
     let (mut names, mut readable) = (HashSet::new(), description.columns.iter().filter(|own| own.readable));
     if description.columns != again.columns {

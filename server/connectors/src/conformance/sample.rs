@@ -87,7 +87,11 @@ impl Sample {
     }
 }
 
-async fn fetch(prepared: Arc<dyn Prepared>, select: &Select, values: Vec<Value<'static>>) -> Result<RecordBatch, String> {
+async fn fetch(
+    prepared: Arc<dyn Prepared>,
+    select: &Select,
+    values: Vec<Value<'static>>,
+) -> Result<RecordBatch, String> {
     let (mut stream, mut batches, mut count, schema) = (prepared.run(values), Vec::new(), 0, schema(&select.columns()));
     while let Some(batch) = patiently(stream.try_next()).await?.map_err(|error| error.to_string())? {
         let types = |fields: &arrow::datatypes::Fields| Vec::from_iter(fields.iter().map(|it| it.data_type().clone()));
@@ -130,7 +134,9 @@ fn surplus(rows: &[Row], others: &[Row]) -> Option<String> {
 /// In any order, the rows are at least those of `least` and at most those of `most`.
 pub fn between(rows: &[Row], least: &[Row], most: &[Row]) -> Result<(), String> {
     let missing = surplus(least, rows).map(|row| format!("the row ({row}) is missing"));
-    missing.or_else(|| surplus(rows, most).map(|row| format!("the row ({row}) should not be there"))).map_or(Ok(()), Err)
+    missing
+        .or_else(|| surplus(rows, most).map(|row| format!("the row ({row}) should not be there")))
+        .map_or(Ok(()), Err)
 }
 
 pub fn same(rows: &[Row], due: &[Row]) -> Result<(), String> {

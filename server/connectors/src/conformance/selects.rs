@@ -50,9 +50,9 @@ fn probes(sample: &Sample, column: usize) -> Vec<Value<'static>> {
     present.sort_by_cached_key(key);
     let Some(middle) = present.get(present.len() / 2).cloned() else { return Vec::new() };
     let near = match (&middle, middle.exact_number()) {
-        (Value::Text(text), _) => {
-            Vec::from_iter([text.to_uppercase(), format!("{text} "), String::new(), AWKWARD_TEXT.into()].map(Value::from))
-        }
+        (Value::Text(text), _) => Vec::from_iter(
+            [text.to_uppercase(), format!("{text} "), String::new(), AWKWARD_TEXT.into()].map(Value::from),
+        ),
         (_, Some(number)) => vec![Decimal { unscaled: number.unscaled + 1, ..number }.into()],
         (Value::Timestamp(micros), _) => vec![Value::Timestamp(micros + 1)],
         (Value::TimestampTz(micros), _) => vec![Value::TimestampTz(micros + 1)],
@@ -123,7 +123,8 @@ pub async fn filters(sample: &Sample) -> Verdict {
         }
         let both = Case::new(sample, &[filter, &cases[(place * 7 + 3) % cases.len()]]);
         let other = [(filter.column + 1) % sample.columns.len()];
-        passed += both.asked(sample, select(&both, &other), |rows| same(rows, &projected(&both.passing, &other))).await?;
+        passed +=
+            both.asked(sample, select(&both, &other), |rows| same(rows, &projected(&both.passing, &other))).await?;
         if sample.can(Operation::Limit) {
             let limited = Select { limit: Some(1), ..select(&case, &sample.every_column()) };
             passed += case.asked(sample, limited, |rows| some_of(rows, &case.passing, 1)).await?;

@@ -7,7 +7,7 @@ mod connector;
 mod constraint;
 mod define;
 mod driver;
-mod flow;
+pub(crate) mod flow;
 pub(crate) mod mysql;
 pub(crate) mod network;
 pub mod odbc;

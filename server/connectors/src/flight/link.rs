@@ -23,8 +23,8 @@ use url::Url;
 
 use super::messages::{MAX_MESSAGE, Request};
 use crate::Settings;
+use crate::database::network::socket::{keep_alive, unavailable};
 use crate::database::network::tls::{Mode, Tls};
-use crate::database::network::{keep_alive, unavailable};
 use crate::manifest::{Offer, Property};
 
 pub const PROPERTIES: &[Property] = &[
@@ -65,7 +65,8 @@ impl Link {
         let origin = |scheme| format!("{scheme}://{host}:{port}").parse::<Uri>().map_err(|_| misshapen());
         let host = host.trim_matches(['[', ']']).to_owned();
         let tls = tls(&settings, &host, url.scheme() == "grpc+tls")?;
-        let patience = Duration::from_secs(settings.get::<NonZero<u16>>("connect_timeout")?.map_or(10, |it| it.get().into()));
+        let patience =
+            Duration::from_secs(settings.get::<NonZero<u16>>("connect_timeout")?.map_or(10, |it| it.get().into()));
         // TLS is the dialer's work, so the endpoint itself is plain.
         let endpoint = Endpoint::from(origin("http")?)
             .origin(origin(if tls.is_some() { "https" } else { "http" })?)

@@ -86,7 +86,8 @@ impl Read {
                 Err(_) => {}
             }
         }
-        let asking = self.link.call(Ticket::new(request.bytes()), async |mut client, request| client.do_get(request).await);
+        let asking =
+            self.link.call(Ticket::new(request.bytes()), async |mut client, request| client.do_get(request).await);
         let messages = FlightDataDecoder::new(asking.await?.into_inner().map_err(FlightError::from));
         let next = async |(read, mut messages, mut count): (Arc<Read>, FlightDataDecoder, u64)| {
             let batch = read.next(&mut messages).await?;

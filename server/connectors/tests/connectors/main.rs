@@ -1,5 +1,8 @@
 //! Reads real files through the connectors.
 
+#[cfg(feature = "flight")]
+mod adapter;
+mod conformance;
 mod csv;
 mod declared;
 mod files;
@@ -9,6 +12,7 @@ mod json;
 mod json_path;
 mod live;
 mod parquet;
+mod parsers;
 mod pool;
 mod s3;
 mod servers;

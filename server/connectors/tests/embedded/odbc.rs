@@ -203,7 +203,8 @@ async fn a_password_may_hold_anything_and_is_never_shown() {
 
 #[tokio::test]
 async fn a_bad_connection_string_is_named() {
-    for (url, words) in [("odbc:sales", "KEYWORD=VALUE"), ("odbc:DSN=a;PWD={s3cret", "braces"), ("odbc:UID=a", "DSN=")] {
+    for (url, words) in [("odbc:sales", "KEYWORD=VALUE"), ("odbc:DSN=a;PWD={s3cret", "braces"), ("odbc:UID=a", "DSN=")]
+    {
         assert_fails(connect(&connection(url, Path::new(""), &[])), SqlState::BAD_CONFIGURATION, &[words]);
     }
     assert_fails(open("odbc:DSN=a;pwd=b", &[("password", "c")]).await, SqlState::BAD_CONFIGURATION, &["password"]);

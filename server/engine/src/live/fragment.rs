@@ -112,7 +112,7 @@ pub(super) fn leaf_constants(source: &LiveSource, leaf: &Leaf, table: &Shape) ->
 }
 
 /// The columns that are taken from a leaf as they are. One named `*` asks for the true types of all the others.
-fn expected(source: &Source, columns: &[Column], constants: &Constants) -> Vec<Column> {
+pub(super) fn expected(source: &Source, columns: &[Column], constants: &Constants) -> Vec<Column> {
     let (mut expected, mut computes) = (Vec::new(), false);
     for (column, _) in columns.iter().zip(constants).filter(|(_, constant)| constant.is_none()) {
         match mapped(source, column) {

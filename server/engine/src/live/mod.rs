@@ -7,9 +7,10 @@
 //! - `read` runs such a part: it prunes, opens what is left, and has `push` divide the work between source and node;
 //! - `target` finds the sources that a write concerns, and puts its changes in their terms;
 //! - `subscriptions` has the sources of messages receive them;
-//! - `define` and `check` serve deploys and `keyway check`.
+//! - `define`, `check` and `conform` serve deploys, `keyway check` and `keyway conform`.
 
 mod check;
+mod conform;
 mod define;
 mod fit;
 mod fragment;
@@ -27,6 +28,7 @@ mod table;
 mod target;
 
 pub use self::check::{Copied, Finding};
+pub use self::conform::Conformance;
 pub use self::define::{Defined, key_parts};
 pub(crate) use self::part::{Claim, Part};
 pub(crate) use self::plan::{LiveExec, MERGEABLE, by_leaf, gather, pass_keys};

@@ -2,6 +2,7 @@
 
 mod admin;
 mod check;
+mod conform;
 mod import;
 mod link;
 mod log;
@@ -23,6 +24,7 @@ enum Command {
     Serve(serve::Serve),
     Deploy(admin::Deploy),
     Check(check::Check),
+    Conform(conform::Conform),
     Import(import::Import),
     Sql(shell::Sql),
     Versions(admin::Versions),
@@ -42,6 +44,7 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::Deploy(command) => command.run(),
         Command::Check(command) => command.run(),
+        Command::Conform(command) => command.run(),
         Command::Import(command) => command.run(),
         Command::Sql(command) => command.run(),
         Command::Versions(command) => command.run(),

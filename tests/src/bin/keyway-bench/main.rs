@@ -1,42 +1,43 @@
 //! `keyway-bench data DIR [TABLE…]` writes TPC-H's queries, and `customer`, `orders` and more at scale 1.
 //! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
-//! `keyway-bench cluster [small]` measures clusters.
-//! `keyway-bench load [small]` and `soak [small]` measure a node under heavy queries, and over a long time.
+//! `keyway-bench PART [small]` runs a part of the benchmark that starts its own servers; `bench/run.sh` lists them.
 
+mod beside;
 mod cluster;
+mod flight;
 mod load;
-mod soak;
-//! `keyway-bench mqtt [small]` measures the storing of messages, and windows.
-
-mod cluster;
 mod mqtt;
+mod search;
+mod soak;
+mod spatial;
 
+use std::error::Error;
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
 use keyway_tests::tpch;
 
-fn main() -> io::Result<()> {
-    match std::env::args().skip(1).collect::<Vec<_>>().as_slice() {
-        [command, folder, more @ ..] if command == "data" => data(Path::new(folder), more),
-        [command] if command == "echo" => echo(),
-        [command] if command == "cluster" => cluster::run(&cluster::FULL).map_err(io::Error::other),
-        [command, size] if command == "cluster" && size == "small" => {
-            cluster::run(&cluster::SMALL).map_err(io::Error::other)
-        }
-        [command] if command == "load" => load::run(&load::FULL).map_err(io::Error::other),
-        [command, size] if command == "load" && size == "small" => load::run(&load::SMALL).map_err(io::Error::other),
-        [command] if command == "soak" => soak::run(soak::FULL).map_err(io::Error::other),
-        [command, size] if command == "soak" && size == "small" => soak::run(soak::SMALL).map_err(io::Error::other),
-        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster|load|soak [small]")),
-        [command, size @ ..] if command == "mqtt" => mqtt::run(size == ["small"]).map_err(io::Error::other),
-        _ => Err(io::Error::other("usage: keyway-bench data DIR | echo | cluster [small] | mqtt [small]")),
+fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    let is_small = arguments.last().is_some_and(|size| size == "small");
+    match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
+        ["data", folder, ref more @ ..] => data(Path::new(folder), more)?,
+        ["echo"] => echo()?,
+        ["cluster", ..] => cluster::run(if is_small { &cluster::SMALL } else { &cluster::FULL })?,
+        ["flight", ..] => flight::run(is_small)?,
+        ["load", ..] => load::run(if is_small { &load::SMALL } else { &load::FULL })?,
+        ["mqtt", ..] => mqtt::run(is_small)?,
+        ["search", ..] => search::run(is_small)?,
+        ["soak", ..] => soak::run(if is_small { soak::SMALL } else { soak::FULL })?,
+        ["spatial", ..] => spatial::run(is_small)?,
+        _ => return Err("there is no such part: see bench/run.sh".into()),
     }
+    Ok(())
 }
 
-fn data(folder: &Path, more: &[String]) -> io::Result<()> {
-    let is_wanted = |name| ["customer", "orders"].contains(&name) || more.iter().any(|other| other == name);
+fn data(folder: &Path, more: &[&str]) -> io::Result<()> {
+    let is_wanted = |name| ["customer", "orders"].contains(&name) || more.contains(&name);
     let tables: Vec<_> = tpch::TABLES.iter().filter(|table| is_wanted(table.name)).collect();
     (1..=22).try_for_each(|number| std::fs::write(folder.join(format!("query{number}.sql")), tpch::query(number)))?;
     tpch::write_data(folder, 1.0, &tables)?;

@@ -4,7 +4,7 @@ mod address;
 mod batches;
 mod catalog;
 mod parameters;
-mod socket;
+pub mod socket;
 pub mod tls;
 
 use std::num::NonZero;

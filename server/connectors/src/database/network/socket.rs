@@ -58,16 +58,20 @@ fn lost(cause: io::Error) -> Error {
     unavailable(format_args!("the connection to the database was lost: {cause}"))
 }
 
+/// Has a stream send at once, and notice a peer that has died in silence.
+pub fn keep_alive(stream: &TcpStream) -> io::Result<()> {
+    let options = SockRef::from(stream);
+    options.set_tcp_keepalive(&TcpKeepalive::new().with_time(QUIET).with_interval(QUIET / 3).with_retries(3))?;
+    #[cfg(target_os = "linux")]
+    options.set_tcp_user_timeout(Some(QUIET * 2))?;
+    stream.set_nodelay(true)
+}
+
 impl Socket {
     /// To `peer`, or else to the first server of the address that answers.
     pub async fn open(address: &Address, peer: Option<&Peer>) -> Result<Socket> {
         let tcp = |stream: TcpStream| -> io::Result<(Box<dyn Stream>, Peer)> {
-            stream.set_nodelay(true)?;
-            let options = SockRef::from(&stream);
-            options
-                .set_tcp_keepalive(&TcpKeepalive::new().with_time(QUIET).with_interval(QUIET / 3).with_retries(3))?;
-            #[cfg(target_os = "linux")]
-            options.set_tcp_user_timeout(Some(QUIET * 2))?;
+            keep_alive(&stream)?;
             let peer = Peer::Tcp(stream.peer_addr()?);
             Ok((Box::new(stream), peer))
         };

@@ -1,12 +1,10 @@
 //! Runs a request to a store within a deadline, and says why it failed without quoting any secret.
 
 use std::error::Error as _;
-use std::sync::LazyLock;
 use std::time::Duration;
 
 use keyway_protocol::{Error, Result, SqlState};
 use object_store::client::HttpError;
-use tokio::runtime::{Builder, Runtime};
 use tokio::task::JoinHandle;
 
 use crate::files::file::CHANGED;
@@ -14,17 +12,12 @@ use crate::files::file::CHANGED;
 /// How long a store may be silent, retries included.
 const PATIENCE: Duration = Duration::from_secs(10);
 
-static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("s3").enable_all().build());
-
 /// Work that is under way. Dropping it stops it.
 pub struct Request<T>(JoinHandle<Result<T>>);
 
 impl<T: Send + 'static> Request<T> {
     pub fn start(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<Request<T>> {
-        let runtime =
-            RUNTIME.as_ref().map_err(|cause| SqlState::IO.error(format!("cannot start a thread: {cause}")))?;
-        Ok(Request(runtime.spawn(work)))
+        Ok(Request(crate::workers::runtime()?.spawn(work)))
     }
 
     pub fn wait(mut self) -> Result<T> {

@@ -6,7 +6,7 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::utils::split_binary;
 use datafusion::logical_expr::{BinaryExpr, Case, Expr, ExprSchemable, Like, Operator, cast, lit};
 use datafusion::physical_plan::PhysicalExpr;
-use keyway_connectors::select::{Arithmetic, Term};
+use keyway_connectors::select::{Arithmetic, Term, is_ordinary};
 use keyway_dialect::{Computation, computation};
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Column, Type, Value};
@@ -14,9 +14,6 @@ use keyway_protocol::{Column, Type, Value};
 use crate::live::fit::Fit;
 use crate::plan::{constant_value, unwatched};
 use crate::scan::compile;
-
-/// The years 1 to 9999, in days from 1970.
-const ORDINARY_DAYS: std::ops::RangeInclusive<i64> = -719_162..=2_932_896;
 
 /// A value that is fetched from the source, if anything on the node needs it.
 pub struct Fetched {
@@ -50,18 +47,7 @@ pub fn is_constant(expr: &Expr) -> bool {
 /// A slot's value in this execution, unless it fails or is one that some database would refuse or misread.
 pub fn slot_value(slot: &Arc<dyn PhysicalExpr>) -> Option<Value<'static>> {
     let array = constant_value(slot).ok()?.to_array().ok()?;
-    let value = Value::from_arrow(&array, 0)?.into_owned();
-    let is_ordinary = match &value {
-        Value::Text(text) => !text.contains('\0'),
-        Value::Real(number) => number.is_finite(),
-        Value::Double(number) => number.is_finite(),
-        Value::Date(days) => ORDINARY_DAYS.contains(&(*days).into()),
-        Value::Timestamp(micros) | Value::TimestampTz(micros) => {
-            ORDINARY_DAYS.contains(&micros.div_euclid(Value::MICROS_PER_DAY))
-        }
-        _ => true,
-    };
-    is_ordinary.then_some(value)
+    Some(Value::from_arrow(&array, 0)?.into_owned()).filter(is_ordinary)
 }
 
 /// The places of the fetched values that some expressions name.

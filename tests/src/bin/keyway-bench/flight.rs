@@ -1,0 +1,64 @@
+//! The benchmark of an outside connector: its tables through a node, beside pyarrow's own client on the same server.
+
+use std::error::Error;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+use std::time::Instant;
+
+use arrow::array::AsArray;
+use arrow::datatypes::Int64Type;
+use keyway::blocking::Client;
+use keyway_tests::Node;
+use keyway_tests::outside::{Outside, python};
+
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
+
+const ROUNDS: usize = 7;
+/// The node is one more hop, and checks each batch.
+const GOAL: f64 = 2.0;
+
+pub fn run(is_small: bool) -> Result<()> {
+    let (large, repeats) = if is_small { (100_000, 10) } else { (10_000_000, 300) };
+    let outside = Outside::start(python("bench/flight.py").args(["serve", "100", &large.to_string()]));
+    let node = Node::start();
+    node.deploy(
+        &node.file("t.toml", format!("name = 't'\nimports = [{{ connection = 'c' }}]\n{}", outside.connection())),
+    );
+    let (client, mut peer) = (node.connect("t"), python("bench/flight.py"));
+    let mut peer =
+        peer.args(["read", &outside.port.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+    let mut answers = BufReader::new(peer.stdout.take().expect("it is piped")).lines();
+
+    println!("| Outside connector | Keyway | pyarrow's client | Ratio | Goal | Met |");
+    println!("| --- | ---: | ---: | ---: | --- | --- |");
+    for (table, rows, times) in [("small", 100i64, repeats), ("large", large, 1)] {
+        let (mut own, mut others, sum) = (Vec::new(), Vec::new(), rows * (rows - 1) / 2);
+        for _ in 0..ROUNDS {
+            let began = Instant::now();
+            for _ in 0..times {
+                assert_eq!(fetch(&client, table)?, sum);
+            }
+            own.push(began.elapsed().as_secs_f64());
+            writeln!(peer.stdin.as_mut().expect("it is piped"), "{table} {times}")?;
+            let answer = answers.next().ok_or("pyarrow's client has ended")??;
+            others.push(answer.strip_suffix(&format!(" {sum}")).ok_or("pyarrow's sum is wrong")?.parse()?);
+        }
+        let [own, other] = [own, others].map(|mut seconds: Vec<f64>| {
+            seconds.sort_by(f64::total_cmp);
+            seconds[ROUNDS / 2] * 1000.0 / f64::from(times)
+        });
+        let (ratio, met) = (own / other, if own <= other * GOAL { "yes" } else { "NO" });
+        println!("| Fetch {rows} rows | {own:.2} ms | {other:.2} ms | {ratio:.2} | at most {GOAL} | {met} |");
+    }
+    println!();
+    Ok(peer.wait().map(drop)?)
+}
+
+/// Fetches every column, and gives the sum of the first.
+fn fetch(client: &Client, table: &str) -> Result<i64> {
+    let (mut rows, mut sum) = (client.query(&format!("SELECT * FROM {table}"), &[])?, 0);
+    while let Some(batch) = rows.next_arrow()? {
+        sum += batch.column(0).as_primitive::<Int64Type>().values().iter().sum::<i64>();
+    }
+    Ok(sum)
+}
