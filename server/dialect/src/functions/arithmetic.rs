@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Datum, PrimitiveArray, Scalar, new_null_array};
 use datafusion::arrow::compute::kernels::numeric;
-use datafusion::arrow::compute::try_binary;
+use datafusion::arrow::compute::{binary, try_binary};
 use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Float32Type, Float64Type, i256};
 use datafusion::arrow::error::ArrowError;
 use keyway_protocol::{MAX_PRECISION, Type};
@@ -96,13 +96,23 @@ impl Arithmetic {
         let [a_unit, b_unit] = [left, right].map(|own| ten_to(scale.saturating_sub(own)));
         let limit = ten_to(MAX_PRECISION).unsigned_abs();
         let fit = |result: Option<i128>| result.filter(|n| n.unsigned_abs() < limit).ok_or_else(overflow);
+        let b_unit = if self == Self::Subtract { -b_unit } else { b_unit };
+        let short = |n: i128| i128::from(n as i64);
+        // Most decimals fit 64 bits, and then no sum or product has more than 38 digits.
+        let are_short = || {
+            let fits = |array: &ArrayRef| {
+                array.as_primitive::<Decimal128Type>().values().iter().fold(true, |all, n| all & (short(*n) == *n))
+            };
+            args.iter().all(fits)
+        };
         match self {
-            Self::Add | Self::Subtract => {
-                let b_unit = if self == Self::Add { b_unit } else { -b_unit };
-                zip::<Decimal128Type>(args, ty, |a, b| {
-                    fit(times(a, a_unit).zip(times(b, b_unit)).and_then(|(a, b)| a.checked_add(b)))
-                })
+            Self::Add | Self::Subtract if scale <= 18 && are_short() => {
+                zip_surely(args, ty, |a, b| short(a) * short(a_unit) + short(b) * short(b_unit))
             }
+            Self::Multiply if left + right == scale && are_short() => zip_surely(args, ty, |a, b| short(a) * short(b)),
+            Self::Add | Self::Subtract => zip::<Decimal128Type>(args, ty, |a, b| {
+                fit(times(a, a_unit).zip(times(b, b_unit)).and_then(|(a, b)| a.checked_add(b)))
+            }),
             Self::Multiply if left + right == scale => zip::<Decimal128Type>(args, ty, |a, b| fit(times(a, b))),
             Self::Multiply => {
                 let unit = wide_ten_to(left + right - scale).ok_or_else(overflow)?;
@@ -133,6 +143,18 @@ fn zip<T: ArrowPrimitiveType>(
         (1, _) => b.try_unary(|b| operation(a.value(0), b))?,
         (_, 1) => a.try_unary(|a| operation(a, b.value(0)))?,
         _ => try_binary(a, b, operation)?,
+    };
+    Ok(Arc::new(result.with_data_type(ty.to_arrow())))
+}
+
+/// Like [`zip`], for an operation that cannot fail.
+fn zip_surely(args: &[ArrayRef], ty: Type, operation: impl Fn(i128, i128) -> i128) -> Result<ArrayRef, ArrowError> {
+    let (a, b) = (args[0].as_primitive::<Decimal128Type>(), args[1].as_primitive::<Decimal128Type>());
+    let result: PrimitiveArray<Decimal128Type> = match (a.values().as_ref(), b.values().as_ref()) {
+        (&[first], _) if a.is_valid(0) => b.unary(|b| operation(first, b)),
+        (_, &[second]) if b.is_valid(0) => a.unary(|a| operation(a, second)),
+        _ if a.len() == b.len() => binary(a, b, operation)?,
+        _ => return zip::<Decimal128Type>(args, ty, |a, b| Ok(operation(a, b))),
     };
     Ok(Arc::new(result.with_data_type(ty.to_arrow())))
 }

@@ -1,8 +1,9 @@
 //! Comparisons of values and of rows, and what may be sorted and grouped.
 
 use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, binary_expr, cast};
-use keyway_protocol::{MAX_PRECISION, Type};
+use keyway_protocol::{MAX_PRECISION, Type, Value};
 
 use super::{Typed, Typing, common, exprs};
 use crate::error::{Result, fail};
@@ -36,11 +37,27 @@ fn too_wide(a: Type, b: Type) -> Option<DataType> {
     (whole + scale > MAX_PRECISION).then_some(DataType::Decimal256(whole + scale, scale as i8))
 }
 
+/// A literal midnight, such as a date plus some months, as its date: then the other side needs no cast.
+fn as_date(value: Typed) -> Typed {
+    const DAY: i64 = 86_400_000_000;
+    match value.expr.as_literal() {
+        Some(ScalarValue::TimestampMicrosecond(Some(micros), None)) if micros % DAY == 0 => {
+            Typed::literal(&Value::Date((micros / DAY) as i32))
+        }
+        _ => value,
+    }
+}
+
 impl Typing {
     /// Neither side is ever narrowed.
     pub fn compare(&self, left: Typed, operator: Operator, right: Typed) -> Result<Expr> {
         let left = self.adopt(left, right.ty)?;
         let right = self.adopt(right, left.ty)?;
+        let (left, right) = match (left.ty, right.ty) {
+            (Type::Date, _) => (left, as_date(right)),
+            (_, Type::Date) => (as_date(left), right),
+            _ => (left, right),
+        };
         let ty = match common(left.ty, right.ty) {
             None | Some(Type::Json) => {
                 fail!(UNKNOWN_FUNCTION, "there is no operator {} {operator} {}", left.ty.name(), right.ty.name())

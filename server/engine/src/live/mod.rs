@@ -31,7 +31,7 @@ pub use self::check::{Copied, Finding};
 pub use self::conform::Conformance;
 pub use self::define::{Defined, key_parts};
 pub(crate) use self::part::{Claim, Part};
-pub(crate) use self::plan::{LiveExec, MERGEABLE, by_leaf, gather, pass_keys};
+pub(crate) use self::plan::{LiveExec, MERGEABLE, by_leaf, gather};
 pub(crate) use self::read::Execution;
 pub(crate) use self::site::Connections;
 pub use self::site::Site;

@@ -2,15 +2,17 @@
 
 mod afresh;
 mod constants;
+mod keys;
 mod names;
+mod order;
 mod planner;
 mod pool;
 mod restraints;
+mod sizes;
 
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::datasource::source_as_provider;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
@@ -24,7 +26,9 @@ use tokio::runtime::Handle;
 pub(crate) use self::afresh::Afresh;
 use self::constants::Constants;
 pub(crate) use self::constants::constant_value;
+use self::keys::{Tables, pass_keys};
 use self::names::Resolver;
+use self::order::order_joins;
 pub(crate) use self::planner::Planner;
 use self::planner::Style;
 pub(crate) use self::pool::{Lease, Pool};
@@ -39,7 +43,7 @@ use crate::dblink::{self, Links};
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::federation::{self, Nesting};
-use crate::live::{Execution, LiveExec, gather, pass_keys};
+use crate::live::{Execution, LiveExec, gather};
 use crate::partial::Partial;
 use crate::peers::Batches;
 use crate::running::Running;
@@ -199,14 +203,30 @@ impl Scope {
         bindings: Arc<Bindings>,
         style: Option<Style>,
     ) -> Result<Plan> {
+        let logical = self.ordered(logical).map_err(error)?;
         let logical = self.gather(logical, &bindings, style.unwrap_or(Style::Parallel)).map_err(error)?;
         let reads = Reads::of(&logical.data);
         let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
         let plan = self.finish(logical, columns, bindings, style, &reads)?;
-        let root = if reads.live { pass_keys(plan.root.clone()).map_err(error)? } else { plan.root.clone() };
+        let root =
+            if reads.live { pass_keys(plan.root.clone(), Tables::Live).map_err(error)? } else { plan.root.clone() };
         let peers = self.planner.others().filter(|_| matches!(style, Style::Parallel | Style::Frugal));
         let staged = peers.and_then(|peers| peers.stage(&root, plan.bindings.is_partial(), plan.bindings.deadline()));
-        Ok(Plan { is_staged: staged.is_some(), root: staged.unwrap_or(root), ..plan })
+        Ok(match staged {
+            Some(root) => Plan { is_staged: true, root, ..plan },
+            None if reads.narrow => Plan { root, ..plan },
+            None => Plan { root: pass_keys(root, Tables::Deployed).map_err(error)?, ..plan },
+        })
+    }
+
+    /// Estimates the inputs of joins that read many rows, and orders those joins.
+    fn ordered(&self, logical: LogicalPlan) -> datafusion::common::Result<LogicalPlan> {
+        if !logical.exists(|step| Ok(matches!(step, LogicalPlan::Join(_))))? || Reads::of(&logical).narrow {
+            return Ok(logical);
+        }
+        sizes::rows(&logical);
+        let ordered = order_joins(logical)?;
+        if ordered.transformed { self.planner.trim(ordered.data) } else { Ok(ordered.data) }
     }
 
     /// The last changes to a logical plan. It is marked as transformed if it may compute for long without yielding.
@@ -277,10 +297,8 @@ impl Reads {
             {
                 live.push(found);
             } else if let LogicalPlan::TableScan(scan) = step {
-                let provider = source_as_provider(&scan.source).ok();
-                let provider = provider.as_ref().and_then(|provider| provider.downcast_ref::<Provider>());
-                reads.narrow &= provider.is_some_and(|provider| provider.is_narrow(&scan.filters));
-                reads.row_bytes += provider.map_or(0, |provider| provider.row_bytes(scan.projection.as_deref()));
+                reads.narrow &= Provider::of(scan, |table| table.is_narrow(&scan.filters)) == Some(true);
+                reads.row_bytes += Provider::of(scan, |table| table.row_bytes(scan.projection.as_deref())).unwrap_or(0);
             }
             Ok(TreeNodeRecursion::Continue)
         });

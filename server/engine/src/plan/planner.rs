@@ -7,6 +7,8 @@ use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::OptimizerRule;
+use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::Query;
 use keyway_dialect::{Names, Parameter, Planned, Settings};
@@ -27,6 +29,7 @@ pub(super) enum Style {
     Frugal,
 }
 
+const SHARED_JOIN_ROWS: usize = 4_000_000;
 const BATCH_ROWS: usize = 8192;
 const FRUGAL_BATCH_ROWS: usize = 1024;
 /// The least that a row is taken for, as the width of live and computed text is not known.
@@ -87,6 +90,11 @@ impl Planner {
         plan
     }
 
+    /// Drops the columns that nothing needs.
+    pub fn trim(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(OptimizeProjections::new().rewrite(plan, &self.state)?.data)
+    }
+
     /// For planning, which is not asynchronous. The work must bound its own wait.
     pub fn wait<T: Send + 'static>(
         &self,
@@ -120,6 +128,12 @@ impl Planner {
             // Stages begin where DataFusion divides rows or merges them.
             Style::Parallel if options.execution.target_partitions == 1 && self.others().is_some() => {
                 options.execution.target_partitions = 2;
+            }
+            // Dividing the large side of a join among cores costs more than one core's work on such a small side.
+            Style::Parallel | Style::Unstaged if self.others().is_none() => {
+                let rows = (SHARED_JOIN_ROWS / options.execution.target_partitions).max(1 << 17);
+                options.optimizer.hash_join_single_partition_threshold_rows = rows;
+                options.optimizer.hash_join_single_partition_threshold = 32 * rows;
             }
             Style::Parallel | Style::Unstaged => {}
             Style::Frugal => {

@@ -6,6 +6,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, Statistics};
@@ -16,12 +17,14 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PhysicalExpr, PlanProperties, StatisticsArgs,
 };
-use futures::{Stream, TryStreamExt, stream};
+use futures::{Stream, TryFutureExt, TryStreamExt, stream};
 use keyway_catalog::{Version, manifest};
 use keyway_dialect::external;
+use parking_lot::Mutex;
 
-use super::{Cursor, Scan, ScanSpec, remote};
+use super::{Cursor, Scan, ScanSpec, Sieving, remote};
 use crate::engine::Engine;
+use crate::join_keys::JoinKeys;
 
 /// Short runs are joined into batches of up to this many rows, or bytes.
 const BATCH_ROWS: usize = 1024;
@@ -37,14 +40,24 @@ pub struct ScanExec {
     /// On the coordinator of those nodes, which reads each partition.
     readers: Option<Arc<[String]>>,
     properties: Arc<PlanProperties>,
-    expected_rows: usize,
+    expected: Expected,
     batch_rows: usize,
+    /// The keys of joins' small sides, each with the column that must have them.
+    joins: Arc<Mutex<Vec<(usize, JoinKeys)>>>,
+}
+
+/// Guesses that choose the side of a join that is held in memory.
+#[derive(Clone, Default)]
+pub(super) struct Expected {
+    pub rows: usize,
+    /// How many values each column has, if they were estimated.
+    pub distinct: Vec<usize>,
 }
 
 impl ScanExec {
     pub const NAME: &str = "ScanExec";
 
-    pub(super) fn new(scan: Scan, streams: usize, expected_rows: usize) -> ScanExec {
+    pub(super) fn new(scan: Scan, streams: usize, expected: Expected) -> ScanExec {
         // Keyway's hash is not DataFusion's, so the streams claim no partitioning.
         let properties = PlanProperties::new(
             EquivalenceProperties::new(scan.schema.clone()),
@@ -54,7 +67,15 @@ impl ScanExec {
         );
         let properties = properties.with_scheduling_type(SchedulingType::Cooperative).into();
         let batch_rows = (BATCH_BYTES / scan.table.row_bytes(&scan.columns).max(1)).clamp(1, BATCH_ROWS);
-        ScanExec { scan: scan.into(), own: None, readers: None, properties, expected_rows, batch_rows }
+        let (own, readers, joins) = Default::default();
+        ScanExec { scan: scan.into(), own, readers, properties, expected, batch_rows, joins }
+    }
+
+    /// Lets it leave out the rows whose column has none of the keys, and says whether it will try.
+    pub(crate) fn filter_by(&self, column: usize, keys: JoinKeys) -> bool {
+        let is_large = !self.scan.table.is_small();
+        self.joins.lock().extend(is_large.then_some((column, keys)));
+        is_large
     }
 
     pub fn spec(&self) -> &ScanSpec {
@@ -105,7 +126,7 @@ impl ScanExec {
 
     pub(crate) fn from_bytes(bytes: &[u8], engine: &Engine) -> keyway_protocol::Result<ScanExec> {
         let (scan, streams, partitions) = Scan::from_bytes(bytes, engine)?;
-        Ok(ScanExec { own: Some(partitions), ..ScanExec::new(scan, streams, 0) })
+        Ok(ScanExec { own: Some(partitions), ..ScanExec::new(scan, streams, Expected::default()) })
     }
 
     /// One of its own partitions that it would have to fetch.
@@ -122,33 +143,52 @@ impl ScanExec {
     }
 
     pub(crate) fn stream(&self, number: usize) -> Result<SendableRecordBatchStream> {
+        let joins = self.joins.lock().clone();
+        if joins.is_empty() {
+            return self.sieved(number, Vec::new());
+        }
+        let exec = self.clone();
+        let rows = self.scan.clone().joined(joins);
+        let rows = rows.and_then(move |(scan, sieves)| async move { ScanExec { scan, ..exec }.sieved(number, sieves) });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows.try_flatten_stream())))
+    }
+
+    fn sieved(&self, number: usize, sieves: Vec<Sieving>) -> Result<SendableRecordBatchStream> {
         let (scan, streams) = (&self.scan, self.streams());
         let mut cursor = scan.open((number as u32, streams as u32)).map_err(external)?;
         if self.own.is_none() && scan.is_here(&cursor) {
-            return Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), self.stored(cursor))));
+            return Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), self.stored(cursor, sieves))));
         }
         let own = self.own.clone().unwrap_or_else(|| cursor.selected(scan));
         let (here, elsewhere): (_, Vec<_>) = own.into_iter().partition(|partition| self.is_here(*partition));
         cursor.confine(here);
         let fetched = remote::fetch(scan, elsewhere.into_iter().skip(number).step_by(streams).collect());
-        let rows = stream::select(fetched.map_err(external), self.stored(cursor));
+        let rows = stream::select(fetched.map_err(external), self.stored(cursor, sieves));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows)))
     }
 
-    fn stored(&self, mut cursor: Cursor) -> impl Stream<Item = Result<RecordBatch>> + use<> {
+    fn stored(&self, mut cursor: Cursor, mut sieves: Vec<Sieving>) -> impl Stream<Item = Result<RecordBatch>> + use<> {
         let (scan, batch_rows, mut turn) = (self.scan.clone(), self.batch_rows, None);
+        // What little passes of several batches goes on together, as each batch costs every operator above.
+        let mut next = move |began: Instant| {
+            let (mut pieces, mut rows, exact) = (Vec::new(), 0, cursor.is_exact());
+            while pieces.is_empty() || (rows < batch_rows && began.elapsed() <= TURN) {
+                match cursor.take(&scan, batch_rows).map_err(external)? {
+                    [] => break,
+                    runs => pieces.push(scan.read(runs, exact, &mut sieves)?),
+                }
+                rows += pieces.last().map_or(0, RecordBatch::num_rows);
+            }
+            Ok(if pieces.len() > 1 { Some(concat_batches(&scan.schema, &pieces)?) } else { pieces.pop() })
+        };
         stream::poll_fn(move |cx| {
-            if turn.get_or_insert_with(Instant::now).elapsed() > TURN {
+            let began = *turn.get_or_insert_with(Instant::now);
+            if began.elapsed() > TURN {
                 turn = None;
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            let exact = cursor.is_exact();
-            Poll::Ready(match cursor.take(&scan, batch_rows) {
-                Ok([]) => None,
-                Ok(runs) => Some(scan.read(runs, exact)),
-                Err(error) => Some(Err(external(error))),
-            })
+            Poll::Ready(next(began).transpose())
         })
     }
 
@@ -186,11 +226,14 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {
-        let rows = self.expected_rows / arguments.partition().map_or(1, |_| self.streams());
+        let rows = self.expected.rows / arguments.partition().map_or(1, |_| self.streams());
         let schema = &self.scan.schema;
         let row_size: usize =
             schema.fields().iter().map(|field| field.data_type().primitive_width().unwrap_or(32)).sum();
-        let statistics = Statistics::new_unknown(schema).with_num_rows(Precision::Inexact(rows));
+        let mut statistics = Statistics::new_unknown(schema).with_num_rows(Precision::Inexact(rows));
+        for (column, distinct) in statistics.column_statistics.iter_mut().zip(&self.expected.distinct) {
+            column.distinct_count = Precision::Inexact(*distinct);
+        }
         Ok(statistics.with_total_byte_size(Precision::Inexact(rows * row_size)).into())
     }
 }
@@ -201,7 +244,8 @@ impl DisplayAs for ScanExec {
         let columns: Vec<_> = self.scan.schema.fields().iter().map(|field| field.name().as_str()).collect();
         let filters: Vec<_> = spec.filters.iter().map(ToString::to_string).collect();
         write!(f, "{}: table={}.{}, version={}", ScanExec::NAME, spec.tablespace, spec.table, self.source().0.number)?;
-        write!(f, ", columns=[{}], filters=[{}]", columns.join(", "), filters.join(", "))
+        write!(f, ", columns=[{}], filters=[{}]", columns.join(", "), filters.join(", "))?;
+        self.joins.lock().iter().try_for_each(|(column, _)| write!(f, ", takes a join's keys for {}", columns[*column]))
     }
 }
 

@@ -3,8 +3,11 @@
 mod bindings;
 mod cursor;
 mod exec;
+mod filter;
+mod joined;
 mod prune;
 mod remote;
+mod sample;
 #[cfg(feature = "search")]
 mod search;
 mod shape;
@@ -13,8 +16,9 @@ mod table;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::compute::{and, concat, filter_record_batch, prep_null_mask_filter};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::compute::{concat, filter_record_batch};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::{DFSchema, Result};
 use datafusion::logical_expr::Expr;
@@ -26,6 +30,9 @@ pub use self::bindings::Restriction;
 pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
 pub use self::exec::ScanExec;
+use self::filter::Filter;
+pub(crate) use self::filter::passing;
+use self::joined::Sieving;
 pub(crate) use self::prune::{Pruner, Selection, comparison};
 #[cfg(feature = "search")]
 pub(crate) use self::search::ask_for_leaders;
@@ -49,10 +56,9 @@ pub(crate) struct Scan {
     searches: Option<search::Searches>,
     /// The table's columns that are read: those of the result, then those that only filters need.
     columns: Vec<usize>,
-    read_schema: SchemaRef,
     schema: SchemaRef,
-    /// Over the columns that are read, each with whether an exact set of keys makes it needless.
-    filters: Vec<(Arc<dyn PhysicalExpr>, bool)>,
+    /// The cheap ones first, and otherwise as written.
+    filters: Vec<Filter>,
 }
 
 impl Scan {
@@ -72,11 +78,10 @@ impl Scan {
             let index = table.schema.index_of(&column.name)?;
             columns.extend((!columns.contains(&index)).then_some(index));
         }
-        let read_schema = Arc::new(table.schema.project(&columns)?);
-        let names = DFSchema::try_from(read_schema.clone())?;
-        let (pruner, covered) = Pruner::new(&table, &filters);
-        let filters = filters.iter().map(|filter| compile(filter, &names));
-        let filters = filters.collect::<Result<Vec<_>>>()?.into_iter().zip(covered).collect();
+        let (read, (pruner, covered)) = (table.schema.project(&columns)?, Pruner::new(&table, &filters));
+        let filters = filters.iter().zip(covered).map(|(filter, covered)| Filter::new(filter, &read, covered));
+        let mut filters = filters.collect::<Result<Vec<_>>>()?;
+        filters.sort_by_key(|filter| !filter.is_cheap);
         let schema = Arc::new(table.schema.project(&spec.columns)?);
         let shunned = Vec::new();
         Ok(Scan {
@@ -90,7 +95,6 @@ impl Scan {
             #[cfg(feature = "search")]
             searches,
             columns,
-            read_schema,
             schema,
             filters,
         })
@@ -149,32 +153,34 @@ impl Scan {
 
     /// Whether every row that the cursor finds passes the filters.
     pub fn passes_all(&self, cursor: &Cursor) -> bool {
-        self.filters.iter().all(|(_, covered)| *covered && cursor.is_exact())
+        self.filters.iter().all(|filter| filter.is_covered && cursor.is_exact())
     }
 
-    /// The rows of some runs that pass the filters.
-    pub fn read(&self, runs: &[Run], exact: bool) -> Result<RecordBatch> {
-        let filters = || self.filters.iter().filter(|(_, covered)| !(*covered && exact)).map(|(filter, _)| filter);
-        if filters().next().is_none() {
-            return self.gather(runs, &self.schema);
+    /// The rows of some runs that pass the filters, and perhaps only those that pass the sieves.
+    pub fn read(&self, runs: &[Run], exact: bool, sieves: &mut [Sieving]) -> Result<RecordBatch> {
+        let mut filters = self.filters.iter().filter(|filter| !(filter.is_covered && exact)).peekable();
+        let (rows, wanted) = (runs.iter().map(|run| run.rows.len()).sum(), self.spec.columns.len());
+        let mut read = self.gather(runs, if filters.peek().is_some() { self.columns.len() } else { wanted })?;
+        let mut passed = sieves.iter_mut().fold(None, |passed, sieve| sieve.narrow(&read, passed));
+        let is_empty = |passed: &Option<BooleanBuffer>| passed.as_ref().is_some_and(|it| it.count_set_bits() == 0);
+        while let Some(filter) = filters.next().filter(|_| !is_empty(&passed)) {
+            passed = Some(filter.narrow(&read, rows, passed)?);
         }
-        let batch = self.gather(runs, &self.read_schema)?;
-        let passed = passing(&batch, filters())?;
-        if passed.as_ref().is_some_and(|passed| passed.true_count() == 0) {
-            return Ok(RecordBatch::new_empty(self.schema.clone()));
+        read.truncate(wanted);
+        let batch = batch_of(&self.schema, read, rows)?;
+        match passed {
+            Some(passed) => Ok(filter_record_batch(&batch, &passed.into())?),
+            None => Ok(batch),
         }
-        let wanted = batch_of(&self.schema, batch.columns()[..self.spec.columns.len()].to_vec(), batch.num_rows())?;
-        Ok(passed.map_or(Ok(wanted.clone()), |passed| filter_record_batch(&wanted, &passed))?)
     }
 
-    /// The first of the columns that are read, as many as `schema` has. One run is not copied.
-    fn gather(&self, runs: &[Run], schema: &SchemaRef) -> Result<RecordBatch> {
+    /// So many of the columns that are read. One run is not copied.
+    fn gather(&self, runs: &[Run], columns: usize) -> Result<Vec<ArrayRef>> {
         let slice = |run: &Run, column: usize| -> Result<ArrayRef> {
             let batch = self.table.store.batch(run.partition, run.batch).map_err(external)?;
             Ok(batch.column(column).slice(run.rows.start as usize, run.rows.len()))
         };
-        let rows = runs.iter().map(|run| run.rows.len()).sum();
-        let arrays = self.columns[..schema.fields().len()].iter().map(|&column| match runs {
+        let arrays = self.columns[..columns].iter().map(|&column| match runs {
             [] => Ok(datafusion::arrow::array::new_empty_array(self.table.schema.field(column).data_type())),
             [run] => slice(run, column),
             _ => {
@@ -182,35 +188,8 @@ impl Scan {
                 Ok(concat(&slices.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
             }
         });
-        batch_of(schema, arrays.collect::<Result<_>>()?, rows)
+        arrays.collect()
     }
-}
-
-/// Which rows pass all the filters; `None` if there are no filters.
-pub(crate) fn passing<'a>(
-    batch: &RecordBatch,
-    filters: impl IntoIterator<Item = &'a Arc<dyn PhysicalExpr>>,
-) -> Result<Option<BooleanArray>> {
-    let mut passed: Option<BooleanArray> = None;
-    for filter in filters {
-        // A filter may fail on a row that an earlier one rejects, as in `n <> 0 AND 10 / n > 1`.
-        let value = filter.evaluate(batch).or_else(|error| match &passed {
-            Some(passed) => filter.evaluate_selection(batch, passed),
-            None => Err(error),
-        })?;
-        let value = value.into_array(batch.num_rows())?;
-        let mask = match value.as_boolean_opt() {
-            Some(mask) if value.null_count() > 0 => prep_null_mask_filter(mask),
-            Some(mask) => mask.clone(),
-            None => BooleanArray::from(vec![false; batch.num_rows()]),
-        };
-        let mask = passed.map_or(Ok(mask.clone()), |passed| and(&passed, &mask))?;
-        if mask.true_count() == 0 {
-            return Ok(Some(mask));
-        }
-        passed = Some(mask);
-    }
-    Ok(passed)
 }
 
 /// The dialect has settled every type, so nothing is coerced.

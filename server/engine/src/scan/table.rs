@@ -2,21 +2,25 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use keyway_catalog::Version;
 use keyway_catalog::manifest::{self, Outline};
 use keyway_protocol::Column;
 use keyway_protocol::key::Scheme;
+use parking_lot::Mutex;
 
+use super::exec::Expected;
 use super::prune::Pruner;
+use super::sample::Sample;
 use super::{Bindings, Restriction, Scan, ScanExec, ScanSpec, Shape};
 use crate::access::Guard;
 use crate::epoch::Tablespace;
@@ -34,6 +38,7 @@ pub(crate) struct StoredTable {
     /// Whether this node has every partition.
     pub is_whole: bool,
     shape: Shape,
+    sample: OnceLock<Sample>,
 }
 
 impl Deref for StoredTable {
@@ -49,7 +54,7 @@ impl StoredTable {
         let manifest::Table { name, columns, key, indexes, partitions, .. } = &version.manifest.tables[index];
         let shape = Shape::new(name, columns, key, indexes, partitions.len());
         let (store, is_whole) = (keyway_store::Table::new(version.clone(), index), version.has_table(index));
-        StoredTable { shape, store, version, place: index, is_whole }
+        StoredTable { shape, store, version, place: index, is_whole, sample: OnceLock::new() }
     }
 
     pub fn manifest(&self) -> &manifest::Table {
@@ -60,8 +65,12 @@ impl StoredTable {
         self.version.has(self.place, partition)
     }
 
+    fn sample(&self) -> &Sample {
+        self.sample.get_or_init(|| Sample::of(&self.store, |partition| self.has(partition)))
+    }
+
     /// Whether one thread of this node reads it all sooner than a plan for more is made.
-    fn is_small(&self) -> bool {
+    pub(super) fn is_small(&self) -> bool {
         self.is_whole && self.manifest().rows() <= SMALL_TABLE
     }
 
@@ -85,6 +94,8 @@ pub(crate) struct Provider {
     bindings: Arc<Bindings>,
     zone: String,
     peers: Option<Arc<dyn Peers>>,
+    /// The rows that were estimated to pass some filters.
+    estimates: Mutex<Vec<(Vec<Expr>, f64)>>,
 }
 
 impl Provider {
@@ -99,7 +110,7 @@ impl Provider {
         let guard = scope.guard(tablespace.manifest(), Outline { name, columns, key })?;
         guard.iter().for_each(|guard| bindings.keep_secret(guard.secrecy(matches!(scheme, Scheme::Hash { .. }))));
         let (zone, peers) = (scope.planner.settings.zone.clone(), scope.planner.peers.clone());
-        Ok(Provider { table: table.clone(), guard, bindings, zone, peers })
+        Ok(Provider { table: table.clone(), guard, bindings, zone, peers, estimates: Mutex::default() })
     }
 
     /// As the user sees them.
@@ -107,6 +118,62 @@ impl Provider {
         let mut columns = self.table.columns.clone();
         self.guard.iter().for_each(|guard| guard.widen(&mut columns));
         columns
+    }
+
+    /// Asks the table that a scan reads, if it is a deployed one.
+    pub fn of<T>(scan: &TableScan, ask: impl FnOnce(&Provider) -> T) -> Option<T> {
+        source_as_provider(&scan.source).ok()?.downcast_ref().map(ask)
+    }
+
+    /// How many rows pass the filters, judging by a sample. A scan that is planned later goes by it too.
+    pub fn estimate(&self, filters: &[Expr]) -> f64 {
+        self.estimated(filters).unwrap_or_else(|| {
+            let all = self.table.manifest().rows() as f64;
+            let can_try = self.may_sample()
+                && !filters.is_empty()
+                && !self.is_lookup(filters)
+                && !filters.iter().any(Expr::is_volatile);
+            let tried = can_try.then(|| self.table.sample().passing(&self.planned(Vec::new(), filters).ok()?));
+            let rows = tried.flatten().map_or_else(|| self.guess(filters) as f64, |share| share * all);
+            self.estimates.lock().push((filters.to_vec(), rows));
+            rows
+        })
+    }
+
+    /// About how many values a column has.
+    pub fn distinct(&self, column: usize) -> f64 {
+        match self.may_sample() {
+            true => self.table.sample().distinct(&self.table.store, column),
+            false => self.table.manifest().rows().max(1) as f64,
+        }
+    }
+
+    /// A plan's shape would tell of rows and values that a policy hides.
+    fn may_sample(&self) -> bool {
+        self.guard.is_none()
+    }
+
+    fn estimated(&self, filters: &[Expr]) -> Option<f64> {
+        self.estimates.lock().iter().find(|(known, _)| known == filters).map(|(_, rows)| *rows)
+    }
+
+    fn guess(&self, filters: &[Expr]) -> u64 {
+        match self.table.manifest().rows() {
+            rows if self.is_lookup(filters) => rows.isqrt().isqrt(),
+            rows if filters.is_empty() => rows,
+            rows => rows.div_ceil(5),
+        }
+    }
+
+    fn planned(&self, columns: Vec<usize>, filters: &[Expr]) -> Result<Scan> {
+        let spec = ScanSpec {
+            tablespace: self.table.version.manifest.tablespace.clone(),
+            version: self.table.version.id,
+            table: self.table.manifest().name.clone(),
+            columns,
+            filters: filters.to_vec(),
+        };
+        Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())
     }
 
     /// Of these columns, or of all.
@@ -152,27 +219,20 @@ impl TableProvider for Provider {
         filters: &[Expr],
         _limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let manifest = self.table.manifest();
-        let wanted = projection.cloned().unwrap_or_else(|| (0..manifest.columns.len()).collect());
+        let wanted = projection.cloned().unwrap_or_else(|| (0..self.table.columns.len()).collect());
+        let streams = if self.is_narrow(filters) { 1 } else { state.config().target_partitions() };
+        let estimate = self.estimated(filters).filter(|_| self.may_sample());
         let divided = self.guard.as_ref().map(|guard| guard.divide(&self.table, &wanted, filters));
         let (columns, filters) = divided.as_ref().map_or((&wanted, filters), |it| (&it.columns, &it.filters));
-        let spec = ScanSpec {
-            tablespace: self.table.version.manifest.tablespace.clone(),
-            version: self.table.version.id,
-            table: manifest.name.clone(),
-            columns: columns.clone(),
-            filters: filters.to_vec(),
+        let expected = match estimate {
+            Some(rows) => {
+                let distinct = columns.iter().map(|column| self.distinct(*column) as usize).collect();
+                Expected { rows: rows.ceil() as usize, distinct }
+            }
+            None => Expected { rows: self.guess(filters) as usize, distinct: Vec::new() },
         };
-        // Only the order of these guesses matters: it picks the side of a join that is held in memory.
-        let (rows, streams) = match manifest.rows() {
-            rows if self.is_lookup(filters) => (rows.isqrt().isqrt(), 1),
-            rows => (
-                if filters.is_empty() { rows } else { rows.div_ceil(5) },
-                if self.table.is_small() { 1 } else { state.config().target_partitions() },
-            ),
-        };
-        let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())?;
-        let scan = Arc::new(ScanExec::new(scan.shunning_damage(), streams, rows as usize));
+        let scan =
+            Arc::new(ScanExec::new(self.planned(columns.clone(), filters)?.shunning_damage(), streams, expected));
         match divided {
             Some(divided) => divided.over(scan),
             None => Ok(scan),

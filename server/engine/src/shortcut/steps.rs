@@ -113,7 +113,7 @@ fn read(scan: &Scan) -> Result<Option<RecordBatch>> {
     }
     let exact = cursor.is_exact();
     match cursor.take_all(scan, MAX_ROWS).map_err(external)? {
-        Some(runs) => scan.read(runs, exact).map(Some),
+        Some(runs) => scan.read(runs, exact, &mut []).map(Some),
         None => Ok(None),
     }
 }

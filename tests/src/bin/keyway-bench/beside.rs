@@ -54,7 +54,8 @@ impl Sides {
         let execute = |values: &Vec<Value>| {
             format!("EXECUTE q({});\n", Vec::from_iter(values.iter().map(|value| format!("'{value}'"))).join(", "))
         };
-        let script = format!("PREPARE q AS {};\n\\timing on\n{}", case.peer, String::from_iter(runs.iter().map(execute)));
+        let script =
+            format!("PREPARE q AS {};\n\\timing on\n{}", case.peer, String::from_iter(runs.iter().map(execute)));
         let (output, mut times) = (self.postgres.run(&script), [Vec::new(), Vec::new()]);
         let mut lines = output.lines();
         for values in runs {

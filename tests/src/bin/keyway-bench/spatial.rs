@@ -43,7 +43,8 @@ pub fn run(is_small: bool) -> Result<()> {
         let csv = format!("k,id,lon,lat\n{}", String::from_iter((0..rows).map(|id| row((id, place())))));
         let (client, _) = sides.load(&csv, TABLE, CREATE, "CREATE INDEX ON t (k)");
         let point = |(lon, lat)| Value::from(format!("POINT({lon} {lat})"));
-        let keyed = (0..100 * runs).map(|n| vec![point(place()), Value::Int((n * 7919 % (rows / ROWS_PER_KEY)) as i32)]);
+        let keyed =
+            (0..100 * runs).map(|n| vec![point(place()), Value::Int((n * 7919 % (rows / ROWS_PER_KEY)) as i32)]);
         sides.time(&client, rows, &NEAREST, &Vec::from_iter(keyed))?;
         let points = Vec::from_iter((0..runs).map(|_| vec![point(place())]));
         sides.time(&client, rows, &NEAR, &points)?;

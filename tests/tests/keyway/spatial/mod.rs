@@ -45,7 +45,8 @@ const NOTATIONS: &str = "a; ST_AsText(a); ST_AsGeoJSON(a); ST_AsGeoJSON(a, 2); e
     encode(ST_AsEWKB(a), 'hex'); ST_GeomFromText(wkt); ST_GeomFromText(wkt, 3857); ST_GeomFromWKB(wkb);
     ST_GeomFromEWKT(ST_AsEWKT(a)); ST_GeomFromEWKB(ST_AsEWKB(a)); ST_GeomFromGeoJSON(json); json::text::geometry;
     ST_AsGeoJSON(ST_SetSRID(a, 3857)); ST_SRID(a); ST_GeometryType(a); ST_NPoints(a); ST_IsEmpty(a); ST_Envelope(a)";
-const MEASURES: &str = "ST_Area(a); ST_Length(wkt::geometry); ST_Perimeter(wkb::geometry); ST_XMin(a); ST_XMax(a); ST_YMin(a);
+const MEASURES: &str =
+    "ST_Area(a); ST_Length(wkt::geometry); ST_Perimeter(wkb::geometry); ST_XMin(a); ST_XMax(a); ST_YMin(a);
     ST_YMax(a); ST_X(ST_Centroid(a)); ST_Y(ST_Centroid(a)); ST_Distance(a, b); ST_DWithin(a, b, 1.7);
     ST_Intersects(a, b); ST_Disjoint(a, b)";
 const RELATIONS: &str = "ST_Within(a, b); ST_Contains(a, b); ST_Covers(a, b); ST_CoveredBy(a, b); ST_Touches(a, b);

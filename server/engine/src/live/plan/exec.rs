@@ -19,8 +19,10 @@ use keyway_dialect::external;
 use parking_lot::Mutex;
 
 use super::Lifted;
-use super::keys::Passed;
+use super::lift::Origin;
+use crate::join_keys::JoinKeys;
 use crate::live::read::{Execution, Read, Step};
+use crate::live::table::column;
 
 pub(crate) struct LiveExec(Arc<Live>, Arc<PlanProperties>);
 
@@ -29,8 +31,8 @@ struct Live {
     execution: Execution,
     /// For every execution that brings no filter of its own.
     usual: OnceLock<Arc<Read>>,
-    /// The keys of joins' small sides.
-    passed: Mutex<Vec<Passed>>,
+    /// The keys of joins' small sides, each with the column that must have them.
+    passed: Mutex<Vec<(Origin, JoinKeys)>>,
     /// Of the latest execution, where it had its own.
     latest: Mutex<Option<Arc<Read>>>,
     /// What `EXPLAIN` shows below the operator.
@@ -59,8 +61,8 @@ impl LiveExec {
     }
 
     /// Has it read only the rows whose column has one of the keys, if that column is a table's.
-    pub(super) fn filter_by(&self, column: usize, passed: impl FnOnce((usize, usize)) -> Passed) -> bool {
-        self.0.lifted.origins[column].map(|origin| self.0.passed.lock().push(passed(origin))).is_some()
+    pub fn filter_by(&self, column: usize, keys: JoinKeys) -> bool {
+        self.0.lifted.origins[column].map(|origin| self.0.passed.lock().push((origin, keys))).is_some()
     }
 
     /// The fragments that it would read.
@@ -120,8 +122,10 @@ impl ExecutionPlan for LiveExec {
         let live = self.0.clone();
         let rows = async move {
             let (passed, mut keys) = (live.passed.lock().clone(), Vec::new());
-            for passed in passed {
-                keys.extend(passed.filter(&live.lifted).await);
+            for ((scan, place), joined) in passed {
+                let shape = &live.lifted.tables[scan].0.shape;
+                let (column, ty) = (column(shape, place), shape.schema.field(place).data_type());
+                keys.extend(joined.wait().await.and_then(|found| Some((scan, found.filter(column, ty)?))));
             }
             live.read(keys)?.rows()
         };
@@ -147,7 +151,7 @@ impl DisplayAs for LiveExec {
         let tables =
             Vec::from_iter(lifted.tables.iter().map(|(table, _)| format!("{}.{}", table.tablespace, table.shape.name)));
         write!(f, "{}: tables=[{}]", LiveExec::NAME, tables.join(", "))?;
-        for Passed { origin: (scan, column), .. } in &*passed.lock() {
+        for ((scan, column), _) in &*passed.lock() {
             write!(f, ", takes a join's keys for {}", lifted.tables[*scan].0.shape.columns[*column].name)?;
         }
         notes.lock().iter().try_for_each(|note| write!(f, "\n    → {}", note.replace('\n', " ")))

@@ -1,7 +1,6 @@
 //! Replaces the scans of live tables, and as much above them as each source can do by itself, with [`LiveExec`]s.
 
 mod exec;
-mod keys;
 mod lift;
 
 use std::fmt;
@@ -24,7 +23,6 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use keyway_connectors::manifest::Operation;
 
 pub(crate) use self::exec::LiveExec;
-pub(crate) use self::keys::pass_keys;
 pub(super) use self::lift::Lifted;
 use super::Execution;
 
