@@ -4,6 +4,7 @@
 
 work=$(mktemp -d /var/tmp/keyway-bench.XXXXXX)
 chmod 755 "$work"
+export BENCH_FOLDER=$work
 started=()
 
 stop_servers() {
@@ -32,10 +33,13 @@ start_keyway() {
     "$1" deploy "$2" --url "keyway://$KEYWAY_ADDRESS" >/dev/null
 }
 
+export POSTGRES_OPTIONS="-c shared_buffers=2GB -c work_mem=256MB -c maintenance_work_mem=1GB
+    -c plan_cache_mode=force_generic_plan -c random_page_cost=1 -c jit=off -c autovacuum=off -c fsync=off
+    -c wal_level=minimal -c max_wal_senders=0 -c max_connections=200"
+
 start_empty_postgres() {
-    POSTGRES_PORT=$(tests/postgres.sh start "$work/postgres" -c shared_buffers=2GB -c work_mem=256MB \
-        -c maintenance_work_mem=1GB -c plan_cache_mode=force_generic_plan -c random_page_cost=1 -c jit=off \
-        -c autovacuum=off -c fsync=off -c wal_level=minimal -c max_wal_senders=0 -c max_connections=200)
+    # shellcheck disable=SC2086 # One option a word.
+    POSTGRES_PORT=$(tests/postgres.sh start "$work/postgres" $POSTGRES_OPTIONS)
     export POSTGRES_PORT
 }
 

@@ -8,11 +8,12 @@ import java.util.Locale;
 
 /** Times each workload on each system in alternating rounds, and prints the medians beside the goals. */
 public final class Benchmark {
-    private static final int ROUNDS = Integer.getInteger("rounds", 7);
+    private static final int ROUNDS = Integer.getInteger("rounds", 5);
     private static final int ROUND_MILLIS = 1000;
-    private static final int WARM_UP_MILLIS = 4000;
+    private static final int WARM_UP_MILLIS = 3000;
     /** No goal asks for more than this share of the echo server's rate. */
-    private static final double ECHO_SHARE = 0.75;
+    private static final double ECHO_SHARE = 0.85;
+    private static final double MICROS_OVER_ECHO = 10;
 
     private Benchmark() {}
 
@@ -120,17 +121,19 @@ public final class Benchmark {
         double keyway = runners.get(0).rate();
         double postgres = runners.get(1).rate();
         double mariadb = runners.get(2).rate();
-        double forPostgres = workload.timesPostgres * postgres;
-        double forFaster = workload.timesFaster * Math.max(postgres, mariadb);
-        double needed = Math.max(forPostgres, forFaster);
-        String goal = forPostgres > forFaster ? workload.timesPostgres + "× PostgreSQL" : workload.timesFaster + "× the faster";
-        if (workload.isKeyed() && keyway < needed && ECHO_SHARE * runners.get(3).rate() < needed) {
-            needed = ECHO_SHARE * runners.get(3).rate();
-            goal = format("75%% of echo (%.1f%%), below %s", 100 * keyway / runners.get(3).rate(), goal);
+        double echo = workload.isKeyed() ? runners.get(3).rate() : Double.POSITIVE_INFINITY;
+        double needed = workload.goal * Math.max(postgres, mariadb);
+        String goal = workload.goal + "×";
+        if (workload.goal == 0) {
+            needed = 1e6 / (1e6 / echo + MICROS_OVER_ECHO);
+            goal = format("echo + %.0f µs", MICROS_OVER_ECHO);
+        } else if (ECHO_SHARE * echo < needed) {
+            needed = ECHO_SHARE * echo;
+            goal = format("85%% of echo, for %s (%.0f%%)", goal, 100 * keyway / echo);
         }
         return format("| %s | %s | %s | %s | %s | %.2f | %.2f | %s | %s |", workload.title, runners.get(0).figure(),
                 runners.get(1).figure(), runners.get(2).figure(), workload.isKeyed() ? runners.get(3).figure() : "",
-                keyway / postgres, keyway / mariadb, goal.replace(".0×", "×"), keyway >= needed ? "yes" : "**no**");
+                keyway / postgres, keyway / mariadb, goal, keyway >= needed ? "yes" : "**no**");
     }
 
     /** The echo server is given as many bytes as Keyway's requests and replies have on average. */

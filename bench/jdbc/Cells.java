@@ -10,6 +10,8 @@ final class Cells {
     private final Workload.Read read;
     /** Whether the sum takes in whole values, to compare answers between systems. That is not timed. */
     private final boolean thorough;
+    /** How many it has read. */
+    long rows;
     private int[] types;
     private String[] labels;
 
@@ -26,6 +28,7 @@ final class Cells {
             long sum = 0;
             while (rows.next()) {
                 sum += row(rows);
+                this.rows++;
             }
             return sum;
         }
@@ -73,11 +76,11 @@ final class Cells {
     }
 
     private long of(String text) {
-        return thorough ? text.hashCode() : text.length() + text.charAt(text.length() - 1);
+        return text == null ? 0 : thorough ? text.hashCode() : text.length() + text.charAt(text.length() - 1);
     }
 
     private long of(BigDecimal number) {
-        return thorough ? number.toPlainString().hashCode() : number.signum() + number.scale();
+        return number == null ? 0 : thorough ? number.toPlainString().hashCode() : number.signum() + number.scale();
     }
 
     private static long of(Date date) {

@@ -31,7 +31,7 @@ final class Worker {
     private static final int BATCH_ROWS = 1000;
     private static final int FETCH_SIZE = 10_000;
 
-    private interface Operation {
+    interface Operation {
         long run(long key) throws SQLException, IOException;
     }
 
@@ -64,7 +64,7 @@ final class Worker {
         System.exit(0);
     }
 
-    private static String measure(List<Operation> operations, ExecutorService threads, long nanos) throws Exception {
+    static String measure(List<? extends Operation> operations, ExecutorService threads, long nanos) throws Exception {
         long start = System.nanoTime();
         List<Callable<long[]>> loops = operations.stream().<Callable<long[]>>map(it -> () -> loop(it, start + nanos)).toList();
         List<Future<long[]>> results = threads.invokeAll(loops);
@@ -123,7 +123,8 @@ final class Worker {
             case LITERAL -> {
                 Statement statement = DriverManager.getConnection(url).createStatement();
                 String start = workload.sql.substring(0, workload.sql.indexOf('?'));
-                yield key -> cells.sum(statement.executeQuery(start + key));
+                String end = workload.sql.substring(start.length() + 1);
+                yield key -> cells.sum(statement.executeQuery(start + key + end));
             }
             case POOLED -> {
                 HikariDataSource source = pool(url, workload.threads);

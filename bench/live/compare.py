@@ -1,56 +1,19 @@
 """Times full fetches into Arrow and TPC-H queries over live tables, and measures the node's memory."""
 
-import os
 import re
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from base64 import b64encode
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from decimal import Decimal
-from http.client import HTTPConnection
-from json import dumps
 from pathlib import Path
 
 import connectorx
 import pyarrow
 import pyarrow.compute
+from figures import medians, rounded
+from systems import KEYWAY, POSTGRES, WORK, psql, serving
 
-PROGRAM, WORK = sys.argv[1], Path(sys.argv[2])
-POSTGRES = f"postgres://postgres@127.0.0.1:{os.environ['POSTGRES_PORT']}"
 SHARDS = [f"{POSTGRES}/shard{number}" for number in range(4)]
 ORDERS = "SELECT * FROM orders"
-ROUNDS = 5
-
-
-def keyway(sql: str, address: str = os.environ["KEYWAY_ADDRESS"]) -> pyarrow.RecordBatchReader:
-    login = b64encode(f"admin:{os.environ['KEYWAY_PASSWORD']}".encode()).decode()
-    connection = HTTPConnection(address)
-    body = dumps({"sql": sql, "tablespace": "live", "format": "arrow"})
-    connection.request(
-        "POST", "/v1/query", body, {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-    )
-    reply = connection.getresponse()
-    if reply.status != 200:
-        sys.exit(reply.read().decode())
-    return pyarrow.ipc.open_stream(reply)
-
-
-def medians(works: list[Callable[[], object]], digest: Callable[..., object]) -> list[float]:
-    """Of rounds in which the works take turns. Their first answers, which are not timed, must agree."""
-    answers = [digest(work()) for work in works]
-    if any(answer != answers[0] for answer in answers):
-        sys.exit(f"the answers differ: {answers}")
-    times: list[list[float]] = [[] for _ in works]
-    for _ in range(ROUNDS):
-        for work, own in zip(works, times, strict=True):
-            start = time.perf_counter()
-            work()
-            own.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(own) for own in times]
 
 
 def fetches() -> None:
@@ -70,29 +33,24 @@ def fetches() -> None:
     print("| Fetch all of `orders` into Arrow | Keyway | connector-x | × connector-x | Goal | Met |")
     print("| --- | ---: | ---: | ---: | --- | --- |")
     for title, table, peer in [("Four shards", "orders", shards), ("One table, split", "whole_orders", split)]:
-        works = [lambda table=table: keyway(f"SELECT * FROM {table}").read_all()]
+        works = [lambda table=table: KEYWAY.query("live", f"SELECT * FROM {table}").read_all()]
         own, *others = medians(works + [lambda peer=peer, n=n: peer(n) for n in (1, 2, 4)], digest)
         met = "yes" if own <= min(others) else "**no**"
         print(f"| {title} | {own:,.0f} ms | {min(others):,.0f} ms | {min(others) / own:.2f} | 1× | {met} |")
 
 
 def tpch() -> None:
-    def psql(sql: str) -> list[list[str]]:
-        command = ["psql", "-XAt", "-v", "ON_ERROR_STOP=1", f"{POSTGRES}/whole", "-c", sql]
-        return [line.split("|") for line in subprocess.check_output(command, text=True).splitlines()]
+    def whole(sql: str) -> list[list[str]]:
+        return [line.split("|") for line in psql(sql, "whole").splitlines()]
 
-    def split(sql: str) -> list[list[str]]:
-        rows = keyway(re.sub(r"\b(customer|orders|lineitem)\b", r"split_\1", sql)).read_all().to_pylist()
-        return [[str(cell) for cell in row.values()] for row in rows]
-
-    def digest(rows: list[list[str]]) -> object:
-        return [[round(Decimal(cell), 6) if re.fullmatch(r"[\d.]+", cell) else cell for cell in row] for row in rows]
+    def split(sql: str) -> list[tuple[object, ...]]:
+        return KEYWAY.rows("live", re.sub(r"\b(customer|orders|lineitem)\b", r"split_\1", sql))
 
     print("\n| TPC-H | Keyway over PostgreSQL and MariaDB | One PostgreSQL | × PostgreSQL |")
     print("| --- | ---: | ---: | ---: |")
     for number in (1, 3, 6, 12):
         sql = (WORK / f"query{number}.sql").read_text()
-        own, peer = medians([lambda sql=sql: split(sql), lambda sql=sql: psql(sql)], digest)
+        own, peer = medians([lambda sql=sql: split(sql), lambda sql=sql: whole(sql)], rounded)
         print(f"| Query {number} | {own:,.0f} ms | {peer:,.0f} ms | {peer / own:.2f} |")
 
 
@@ -105,17 +63,11 @@ def peak_memory(rows: int) -> int:
             f"name = 'live'\n[connections.pg]\nurl = '{POSTGRES}/whole'\n"
             f"[tables.t]\nsources = [{{ connection = 'pg', query = '{query}' }}]"
         )
-        serve = [PROGRAM, "serve", "--data-dir", f"{folder}/data", "--listen", "127.0.0.1:0"]
-        environment = os.environ | {"KEYWAY_ADMIN_PASSWORD": os.environ["KEYWAY_PASSWORD"]}
-        with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as node:
-            try:
-                address = node.stdout.readline().split()[-1].decode()
-                subprocess.check_output([PROGRAM, "deploy", file, "--url", f"keyway://{address}"])
-                if sum(batch.num_rows for batch in keyway("SELECT * FROM t", address)) != rows:
-                    sys.exit("rows are missing")
-                return int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{node.pid}/status").read_text())[0]) >> 10
-            finally:
-                node.terminate()
+        with serving(f"{folder}/data") as node:
+            node.deploy(file)
+            if sum(batch.num_rows for batch in node.query("live", "SELECT * FROM t")) != rows:
+                sys.exit("rows are missing")
+            return node.megabytes("VmHWM")
 
 
 fetches()

@@ -8,9 +8,8 @@ cd "$(dirname "$0")/../.."
 . bench/servers.sh
 # shellcheck source=bench/live/load.sh
 . bench/live/load.sh
-# shellcheck source=tests/odbc/python.sh
-. tests/odbc/python.sh
-pip install --quiet --disable-pip-version-check -r bench/live/requirements.txt >&2
+# shellcheck source=bench/python.sh
+. bench/python.sh
 
 echo "Loading TPC-H scale 1 into shards of PostgreSQL, and MariaDB" >&2
 "$programs/keyway-bench" data "$work" lineitem
@@ -25,4 +24,4 @@ if [ "${2:-}" = serve ]; then
 fi
 MAIN=Live bench/jdbc/run.sh dist/lib/keyway-jdbc.jar
 echo
-python bench/live/compare.py "$programs/keyway" "$work"
+KEYWAY_PROGRAMS=$programs python bench/live/compare.py
