@@ -54,7 +54,7 @@ test-dashboard: programs
 test-demo: dist
 	tests/demo.sh
 
-# `ONLY=jdbc`, `ONLY=odbc`, `ONLY=live` or `ONLY=cluster` runs one part.
+# `ONLY=PART` runs one of the parts that bench/run.sh lists.
 bench: dist
 	scripts/need.sh tests/packages.txt bench/packages.txt bench/odbc/packages.txt
 	KEYWAY_PROGRAMS=$(PROGRAMS) bench/run.sh $(ONLY)

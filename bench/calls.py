@@ -23,7 +23,7 @@ MARIADB_ODBC = (
 )
 
 
-@dataclass
+@dataclass(order=True)
 class Outcome:
     rate: float
     median: float

@@ -1,46 +1,62 @@
 #!/usr/bin/env bash
-# The benchmark; `make bench` builds what it needs and calls it.
-#   run.sh                   runs every part
-#   run.sh jdbc|odbc         times one driver beside its peers
-#   run.sh cluster [small]   measures clusters of 3, 10 and 50 nodes, or a few small ones
-#   run.sh load [small]      times keyed queries beside scans, and weighs idle connections
-#   run.sh soak [small]      looks for leaks in ten minutes of mixed load, or in 20 seconds
-#   run.sh live              times live tables beside postgres_fdw and connector-x
-#   run.sh mqtt [small]      times the storing of messages beside mosquitto_sub, and windows
-#   run.sh serve             starts the servers, prints their addresses as variables, and waits
+# The benchmark; `make bench` builds what it needs and calls it. Without a part, it runs them all.
+#   run.sh jdbc|odbc [WORD…]   one driver beside its peers. Words pick workloads
+#   run.sh varied [WORD…]      keyed queries on tables of many kinds, through every interface
+#   run.sh growth              ten times the rows, little memory, a cold cache
+#   run.sh bulk [WORD…]        TPC-H, deploys, Arrow batches and a start
+#   run.sh live                live tables beside postgres_fdw and connector-x
+#   run.sh PART [small]        one of those that `keyway-bench` runs alone, listed below
+#   run.sh serve               starts the servers, prints their addresses as variables, and waits
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=${KEYWAY_PROGRAMS:?set it to the folder that holds keyway and keyway-bench, or run make bench}
+alone=(cluster load soak mqtt search spatial flight)
 
-if [ "${1:-cluster}" = cluster ]; then
-    echo "Measuring clusters" >&2
-    # The nodes' logs would bury the figures.
-    "$programs/keyway-bench" cluster "${@:2}" 2> >(grep -v '^node: ' >&2)
-    [ $# = 0 ] || exit 0
+if [ $# = 0 ]; then
+    for part in jdbc odbc varied growth bulk live "${alone[@]}"; do
+        printf '\n## %s\n' "$part"
+        bench/run.sh "$part"
+    done
+    exit
 fi
-
-for part in load soak; do
-    [ "${1:-$part}" = $part ] || continue
-    echo "Measuring a node: $part" >&2
-    "$programs/keyway-bench" $part "${@:2}" 2> >(grep -v '^node: ' >&2)
-    [ $# = 0 ] || exit 0
-done
-
-if [ "${1:-live}" = live ]; then
-    bench/live/run.sh "$programs"
-    [ $# = 0 ] || exit 0
-fi
+part=$1
+shift
+# The nodes' logs would bury the figures.
+[[ " ${alone[*]} " != *" $part "* ]] || exec "$programs/keyway-bench" "$part" "$@" 2> >(grep -v '^node: ' >&2)
+[ "$part" != live ] || exec bench/live/run.sh "$programs"
 
 # shellcheck source=bench/servers.sh
 . bench/servers.sh
-echo "Loading TPC-H scale 1 into Keyway, PostgreSQL and MariaDB" >&2
-start_servers "$programs"
+# shellcheck source=bench/python.sh
+. bench/python.sh
+export ODBC_CLIENT=$work/odbc-client ODBC_DRIVER=$PWD/dist/lib/libkeyway_odbc.so ODBCSYSINI=$work ODBCINI=$work/odbc.ini
+cc -O3 -Wall -Wextra -Werror -pthread -o "$ODBC_CLIENT" bench/odbc/client.c -lodbc
 
-if [ "${1:-}" = serve ]; then
-    for name in KEYWAY_ADDRESS KEYWAY_PASSWORD POSTGRES_PORT MARIADB_PORT ECHO_PORT; do
-        echo "export $name=${!name}"
-    done
+echo "Loading Keyway, PostgreSQL and MariaDB" >&2
+case $part in
+jdbc)
+    start_servers "$programs"
+    bench/jdbc/run.sh dist/lib/keyway-jdbc.jar "$@"
+    ;;
+odbc)
+    start_servers "$programs"
+    python bench/odbc/compare.py "$@"
+    ;;
+varied | growth)
+    start_empty_servers "$programs"
+    python "bench/varied/$part.py" "$@"
+    ;;
+bulk)
+    start_empty_servers "$programs" nation region part supplier partsupp lineitem
+    python bench/bulk/compare.py "$@"
+    ;;
+serve)
+    start_servers "$programs"
+    declare -px | grep -E ' (KEYWAY_|POSTGRES_|MARIADB_|ECHO_|ODBC|BENCH_)'
     wait
-fi
-[ "${1:-jdbc}" != jdbc ] || bench/jdbc/run.sh dist/lib/keyway-jdbc.jar
-[ "${1:-odbc}" != odbc ] || bench/odbc/run.sh "$PWD/dist/lib/libkeyway_odbc.so"
+    ;;
+*)
+    echo "there is no part $part: see $0" >&2
+    exit 2
+    ;;
+esac

@@ -33,8 +33,8 @@ start_keyway() {
     "$1" deploy "$2" --url "keyway://$KEYWAY_ADDRESS" >/dev/null
 }
 
-export POSTGRES_OPTIONS="-c shared_buffers=2GB -c work_mem=256MB -c maintenance_work_mem=1GB
-    -c plan_cache_mode=force_generic_plan -c random_page_cost=1 -c jit=off -c autovacuum=off -c fsync=off
+export POSTGRES_OPTIONS="-c shared_buffers=2GB -c work_mem=256MB -c maintenance_work_mem=1GB \
+    -c plan_cache_mode=force_generic_plan -c random_page_cost=1 -c jit=off -c autovacuum=off -c fsync=off \
     -c wal_level=minimal -c max_wal_senders=0 -c max_connections=200"
 
 start_empty_postgres() {
@@ -88,6 +88,14 @@ ANALYZE TABLE customer, orders;
 FLUSH TABLES customer, orders FOR EXPORT;
 UNLOCK TABLES;
 SQL
+}
+
+# Takes the folder that holds `keyway` and `keyway-bench`, and more of TPC-H's tables. Only Keyway is given their rows.
+start_empty_servers() {
+    "$1/keyway-bench" data "$work" "${@:2}"
+    start_keyway "$1/keyway" "$work/tpch.toml"
+    start_empty_postgres
+    start_empty_mariadb
 }
 
 # Takes the folder that holds `keyway` and `keyway-bench`.

@@ -2,46 +2,26 @@
 
 import gc
 import os
+import random
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from numbers import Number
 
+import calls
 import pyodbc
+from calls import Outcome
+from figures import agree, heading, line, met
 
-LIBRARY, CLIENT = sys.argv[1:]
-KEYWAY = (
-    f"Driver={LIBRARY};Server={os.environ['KEYWAY_ADDRESS']};Tablespace=tpch;"
-    f"UID=admin;PWD={os.environ['KEYWAY_PASSWORD']}"
-)
-POSTGRES = (
-    f"Server=127.0.0.1;Port={os.environ['POSTGRES_PORT']};Database=postgres;UID=postgres;"
-    "SSLmode=disable;UseServerSidePrepare=1;Protocol=7.4-0;UpdatableCursors=0;LFConversion=0"
-)
-MARIADB = (
-    f"Driver=libmaodbc.so;Server=127.0.0.1;Port={os.environ['MARIADB_PORT']};Database=tpch;UID=bench;PWD=bench;"
-    "Charset=utf8mb4"
-)
-NAMES = ["Keyway", "psqlODBC", "MariaDB Connector/ODBC"]
 # psqlODBC's narrow build is the faster one. Its cursors help a block fetch, and halve the rate of small queries.
-NARROW, WIDE = f"Driver=psqlodbca.so;{POSTGRES}", f"Driver=psqlodbcw.so;{POSTGRES}"
+NARROW, WIDE = f"Driver=psqlodbca.so;{calls.PSQLODBC}", f"Driver=psqlodbcw.so;{calls.PSQLODBC}"
 WITH_CURSOR = f"{NARROW};UseDeclareFetch=1;Fetch=10000"
+ECHO_SHARE, MICROS_OVER_ECHO = 0.85, 10
+KEYS = random.Random(1).sample(range(1, 150_001), 50_000)
 
 
-def client(*arguments: str, figure: int = 0) -> Callable[[str], tuple[float, object]]:
-    def measure(connection: str) -> tuple[float, object]:
-        output = subprocess.run([CLIENT, connection, *arguments], check=True, stdout=subprocess.PIPE, text=True)
-        fields = output.stdout.split()
-        return float(fields[figure]), fields[-1]
-
-    return measure
-
-
-def through_pyodbc(connection_string: str, utf8: bool = False) -> tuple[float, object]:
+def through_pyodbc(connection_string: str, utf8: bool = False) -> Outcome:
     connection = pyodbc.connect(connection_string, autocommit=True)
     # pyodbc asks for UTF-16 unless told otherwise. UTF-8 is the best setting for all three drivers.
     if utf8:
@@ -55,47 +35,48 @@ def through_pyodbc(connection_string: str, utf8: bool = False) -> tuple[float, o
             checksum += sum(cells) if isinstance(cells[0], Number) else sum(map(hash, cells))
     elapsed = time.perf_counter() - start
     connection.close()
-    return elapsed, checksum
+    return Outcome(1 / elapsed, 1e6 * elapsed, 0, str(checksum))
 
 
-@dataclass
-class Workload:
-    name: str
-    measure: Callable[[str], tuple[float, object]]
-    rounds: int
-    form: str
-    goal: float | None
-    higher_is_better: bool = False
-    postgres: str = NARROW
-
-    def row(self) -> str:
-        figures, checksums = {name: [] for name in NAMES}, set()
-        for _ in range(self.rounds):
-            for name, connection in zip(NAMES, [KEYWAY, self.postgres, MARIADB], strict=True):
-                figure, checksum = self.measure(connection)
-                figures[name].append(figure)
-                checksums.add(checksum)
-        if len(checksums) != 1:
-            sys.exit(f"{self.name}: the drivers read different values")
-        ours, *peers = (statistics.median(each) for each in figures.values())
-        ratio = ours / max(peers) if self.higher_is_better else min(peers) / ours
-        verdict = f"{self.goal:g}×, {'met' if ratio >= self.goal else 'missed'}" if self.goal else ""
-        cells = [self.name, *map(self.form.format, [ours, *peers]), f"{ratio:.2f}×", verdict]
-        return f"| {' | '.join(cells)} |"
+def measure(client: Callable[[str], Outcome], postgres: str, rounds: int, *more: Callable[[], Outcome]) -> list[Outcome]:
+    """The median round of Keyway, of PostgreSQL, of MariaDB, and of any more clients."""
+    strings = [calls.keyway_odbc("tpch"), postgres, calls.MARIADB_ODBC]
+    outcomes = [[*map(client, strings), *(other() for other in more)] for _ in range(rounds)]
+    agree([outcome.checksum for outcome in outcomes[0][:3]])
+    return [statistics.median_low(own) for own in zip(*outcomes, strict=True)]
 
 
-WORKLOADS = [
-    Workload("All of `orders`, block fetch", client("bulk"), 9, "{:.3f} s", 6, postgres=WITH_CURSOR),
-    Workload("All of `orders`, pyodbc with UTF-8", partial(through_pyodbc, utf8=True), 2, "{:.2f} s", 1.5),
-    Workload("The same on pyodbc's defaults", through_pyodbc, 1, "{:.2f} s", 1.5, postgres=WIDE),
-    Workload("A customer's orders, 8 threads", client("orders", "8", "3"), 5, "{:,.0f}/s", 2, higher_is_better=True),
-    Workload("The same, 1 thread, median", client("orders", "1", "0.5", figure=1), 5, "{:.1f} µs", None),
-    Workload("One row by key, 1 thread, median", client("row", "1", "0.5", figure=1), 5, "{:.1f} µs", 1),
-]
+def keyed(title: str, sql: str, reply_bytes: int, threads: int, goal: int = 0) -> None:
+    """Without a goal, its median is held to the echo server's."""
+    job = calls.write([sql, key] for key in KEYS), threads, 1000 if goal else 400
+    echo = partial(calls.rust, "echo", f"{os.environ['ECHO_PORT']}:{len(sql) + 32}:{reply_bytes}", *job)
+    outcomes = measure(lambda string: calls.odbc(string, *job), NARROW, 5, echo)
+    if goal:
+        own, *peers, limit = rates = [outcome.rate for outcome in outcomes]
+        by_echo = ECHO_SHARE * limit < goal * max(peers)
+        aim = f"85% of echo ({own / limit:.0%})" if by_echo else f"{goal}×"
+        is_met = own >= min(ECHO_SHARE * limit, goal * max(peers))
+        line(title, *(f"{rate:,.0f}/s" for rate in rates), f"{own / max(peers):.2f}", aim, met(is_met))
+    else:
+        own, *peers, limit = times = [outcome.median for outcome in outcomes]
+        verdict = f"echo + {MICROS_OVER_ECHO} µs", met(own <= limit + MICROS_OVER_ECHO)
+        line(title, *(f"{time:.1f} µs" for time in times), f"{min(peers) / own:.2f}", *verdict)
+
+
+def bulk(title: str, client: Callable[[str], Outcome], postgres: str, rounds: int, goal: int) -> None:
+    own, *peers = times = [outcome.median / 1000 for outcome in measure(client, postgres, rounds)]
+    ratio = min(peers) / own
+    line(title, *(f"{time:,.0f} ms" for time in times), "", f"{ratio:.2f}", f"{goal}×", met(ratio >= goal))
+
 
 # The collector would only add the same pauses to every driver.
 gc.disable()
-print(f"| Work | {' | '.join(NAMES)} | Against the faster | Goal |")
-print("| --- " * (len(NAMES) + 3) + "|")
-for workload in WORKLOADS:
-    print(workload.row(), flush=True)
+heading("ODBC", "Keyway", "psqlODBC", "MariaDB Connector/ODBC", "Echo", "× the faster", "Goal", "Met")
+ROW = "SELECT * FROM customer WHERE c_custkey = ?"
+keyed("One row by key, 8 threads", ROW, 300, 8, 2)
+keyed("The same, 1 thread, median", ROW, 300, 1)
+keyed("A customer's orders, 8 threads", "SELECT * FROM orders WHERE o_custkey = ?", 1400, 8, 3)
+file = calls.write([["SELECT * FROM orders"]])
+bulk("All of `orders`, block fetch", lambda string: calls.odbc(string, file, 1, 500, 1000), WITH_CURSOR, 3, 10)
+bulk("The same through pyodbc, with UTF-8", partial(through_pyodbc, utf8=True), NARROW, 1, 2)
+bulk("The same on pyodbc's defaults", through_pyodbc, WIDE, 1, 2)

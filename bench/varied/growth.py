@@ -70,6 +70,9 @@ def cold() -> None:
         line(title, f"{own:,.0f} ms", f"{peer:,.0f} ms", f"{peer / own:.2f}")
 
 
+for table in tables.TABLES[-2:]:
+    table.write()
+psql(tables.TABLES[-1].postgres())
 heading("With `--memory 128MB`", "1.5 million rows", "Memory", "15 million rows", "Memory", "PostgreSQL", "×")
 deploys()
 queries()

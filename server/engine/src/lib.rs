@@ -31,7 +31,7 @@ mod window;
 mod workers;
 mod write;
 
-pub use access::{Guest, Limits, Policy, Reading, User, check_policy};
+pub use access::{Guest, Policy, Reading, Sight, User, check_policy};
 pub use activity::{Actor, Change, LogFile, LogOptions, Monitor, Totals, Tracker, guarded, note_warning};
 pub use answer::{Answer, Heading};
 pub use engine::{Engine, EngineOptions};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use keyway::blocking::Client;
 use keyway::{Result, SqlState};
-use keyway_node::{Limits, Policy, Reading, Server, ServerOptions};
+use keyway_node::{Policy, Reading, Server, ServerOptions, Sight};
 
 /// Each user's clearance, which may change at any time.
 #[derive(Default)]
@@ -16,10 +16,10 @@ impl Policy for Clearances {
         (tablespace, table) == ("lab", "report")
     }
 
-    fn limits(&self, reading: &Reading) -> Result<Limits> {
+    fn sight(&self, reading: &Reading) -> Result<Sight> {
         let clearance = self.0.lock().unwrap().get(reading.user).copied();
         let clearance = clearance.ok_or_else(|| SqlState::NOT_ALLOWED.error("you have no clearance"))?;
-        Ok(Limits { rows: Some(format!("secrecy <= {clearance}")), masks: Vec::new() })
+        Ok(Sight { rows: Some(format!("secrecy <= {clearance}")), masks: Vec::new() })
     }
 }
 
@@ -45,7 +45,7 @@ pub fn main() -> Result<()> {
     assert_eq!(count().map_err(|error| error.state()), Err(SqlState::NOT_ALLOWED));
     for clearance in [9, 4, 2] {
         clearances.0.lock().unwrap().insert("ann".into(), clearance);
-        assert_eq!(count()?, clearance.min(5).into());
+        assert_eq!(count()?, i64::from(clearance.min(5)));
     }
     server.stop()
 }

@@ -23,7 +23,7 @@ mod topology;
 mod units;
 
 pub use keyway_cluster::{ClusterOptions, Hosts};
-pub use keyway_engine::{Limits, Policy, Reading};
+pub use keyway_engine::{Policy, Reading, Sight};
 pub use library::Server;
 pub use limits::{Limits, Logs};
 pub use server::ServerOptions;

@@ -20,7 +20,7 @@ use keyway_dialect::{Computation, NoNames, RowBinder, Settings, Stand, computati
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 use keyway_routing::parse_expression;
 
-use super::Limits;
+use super::Sight;
 use crate::live::{Row, one_row};
 use crate::scan::{Pruner, Restriction, Shape, comparison, compile, passing};
 
@@ -58,12 +58,12 @@ pub(crate) struct Divided {
 
 impl Guard {
     /// In UTC and with plain quoting, so that no setting of the reader's changes its meaning.
-    pub(super) fn bind(table: Outline, user: &str, limits: &[Limits]) -> Result<Guard> {
+    pub(super) fn bind(table: Outline, user: &str, limits: &[Sight]) -> Result<Guard> {
         let settings = Settings { user: user.into(), ..Settings::default() };
         let stand = Stand { tablespace: None, name: table.name, columns: table.columns };
         let mut binder = RowBinder::new(&NoNames, &[], &settings)?.over(&stand, false);
         let (mut filters, mut masks) = (Vec::new(), BTreeMap::new());
-        for Limits { rows, masks: more } in limits {
+        for Sight { rows, masks: more } in limits {
             if let Some(sql) = rows {
                 filters.extend(keyway_dialect::scan_filters(binder.condition(&parse_expression(sql)?)?)?);
             }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::guard::{Guard, Secrecy};
 pub(crate) use self::listings::TABLES;
-pub use self::policy::{Limits, Policy, Reading, check_policy};
+pub use self::policy::{Policy, Reading, Sight, check_policy};
 pub(crate) use self::statements::{effect, heading};
 use crate::engine::Engine;
 

@@ -19,7 +19,7 @@ pub trait Policy: Send + Sync {
     fn governs(&self, tablespace: &str, table: &str) -> bool;
 
     /// Asked anew for each statement, on the thread that plans it. An error refuses the statement.
-    fn limits(&self, reading: &Reading) -> Result<Limits>;
+    fn sight(&self, reading: &Reading) -> Result<Sight>;
 }
 
 /// Who is about to read or change a table. The names of the tablespace and the table are in lower case.
@@ -34,15 +34,15 @@ pub struct Reading<'a> {
 
 /// In SQL over a row of the table. The default hides nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Limits {
+pub struct Sight {
     /// What a row must meet to be seen.
     pub rows: Option<String>,
     /// Each a column, and what is shown in its place.
     pub masks: Vec<(String, String)>,
 }
 
-impl Limits {
-    fn of(policy: &TablePolicy, reading: &Reading) -> Limits {
+impl Sight {
+    fn of(policy: &TablePolicy, reading: &Reading) -> Sight {
         let names = reading.roles.iter().map(String::as_str).chain([reading.user, EVERYONE]);
         let names = Vec::from_iter(names.filter(|name| !name.is_empty()).map(fold));
         let is_reader = |name: &String| names.contains(&fold(name));
@@ -51,7 +51,7 @@ impl Limits {
             own.reduce(|one, other| format!("{one} OR {other}")).unwrap_or("false".into())
         });
         let masks = policy.masks.iter().filter(|mask| !mask.except.iter().any(is_reader));
-        Limits { rows, masks: masks.map(|mask| (mask.column.clone(), mask.value.to_string())).collect() }
+        Sight { rows, masks: masks.map(|mask| (mask.column.clone(), mask.value.to_string())).collect() }
     }
 }
 
@@ -59,12 +59,12 @@ impl Limits {
 pub fn check_policy(policy: &TablePolicy, columns: &[Column]) -> Result<()> {
     let table = Outline { name: &policy.table, columns, key: &[] };
     for (_, sql) in policy.rows.iter().flatten() {
-        let limits = Limits { rows: Some(sql.to_string()), masks: Vec::new() };
+        let limits = Sight { rows: Some(sql.to_string()), masks: Vec::new() };
         Guard::bind(table, "", &[limits]).map_err(|error| sql.error(error))?;
     }
     for mask in &policy.masks {
         find_column(&mask.column, columns).map_err(|why| mask.value.error(why))?;
-        let limits = Limits { rows: None, masks: vec![(mask.column.clone(), mask.value.to_string())] };
+        let limits = Sight { rows: None, masks: vec![(mask.column.clone(), mask.value.to_string())] };
         Guard::bind(table, "", &[limits]).map_err(|error| mask.value.error(error))?;
     }
     Ok(())
@@ -103,9 +103,9 @@ impl Scope {
         let reading = Reading { user: user.name(), roles, tablespace, table: folded, columns: table.columns };
         // Whoever administers a table can change its policy.
         let declared = self.epoch.policies(manifest, name).filter(|_| !user.may(Level::Admin, manifest, Some(name)));
-        let decided = self.engine.governor(tablespace, name).map(|policy| policy.limits(&reading)).transpose()?;
+        let decided = self.engine.governor(tablespace, name).map(|policy| policy.sight(&reading)).transpose()?;
         let is_decided = decided.is_some();
-        let limits = Vec::from_iter(declared.map(|policy| Limits::of(policy, &reading)).chain(decided));
+        let limits = Vec::from_iter(declared.map(|policy| Sight::of(policy, &reading)).chain(decided));
         if limits.is_empty() {
             return Ok(None);
         }

@@ -1,8 +1,11 @@
 //! Runs a file of calls, as `bench/calls.py` describes, through the Rust client, tokio-postgres or HTTP.
+//! The echo server stands in for them to show what a round trip alone costs.
 
 use std::collections::HashMap;
 use std::error::Error;
 use std::hint::black_box;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::Barrier;
 use std::time::{Duration, Instant};
 
@@ -27,9 +30,11 @@ enum Client {
     Pipelined(Runtime, keyway::Client),
     Postgres(Runtime, tokio_postgres::Client, HashMap<String, tokio_postgres::Statement>),
     Http(ureq::Agent, String),
+    /// With the lengths of a request and of a reply.
+    Echo(TcpStream, [u16; 2]),
 }
 
-/// `way` is `rows`, `arrow`, `pipelined` or `http`.
+/// `way` is `rows`, `arrow`, `pipelined`, `http`, or `echo` with the URL `PORT:REQUEST_BYTES:REPLY_BYTES`.
 pub fn run(way: &str, url: &str, file: &str, threads: &str, millis: &str) -> Result<()> {
     let calls = Vec::from_iter(std::fs::read_to_string(file)?.lines().map(Call::of));
     let (threads, duration) = (threads.parse()?, Duration::from_millis(millis.parse()?));
@@ -87,7 +92,8 @@ impl Client {
                 for call in distinct.values() {
                     let ty = |value: &Value| if matches!(value, Value::Text(_)) { Type::TEXT } else { Type::INT8 };
                     let types = Vec::from_iter(call.parameters.iter().map(ty));
-                    statements.insert(call.sql.clone(), runtime.block_on(client.prepare_typed(&call.numbered(), &types))?);
+                    statements
+                        .insert(call.sql.clone(), runtime.block_on(client.prepare_typed(&call.numbered(), &types))?);
                 }
                 Client::Postgres(runtime, client, statements)
             }
@@ -98,9 +104,17 @@ impl Client {
             }
             "http" => {
                 let config = keyway::Config::parse(url)?;
-                let (password, tablespace) = (config.password.unwrap_or_default(), config.tablespace.unwrap_or_default());
+                let (password, tablespace) =
+                    (config.password.unwrap_or_default(), config.tablespace.unwrap_or_default());
                 let url = format!("http://admin:{password}@{}/v1/query?tablespace={tablespace}", config.hosts[0]);
                 Client::Http(ureq::Agent::config_builder().proxy(None).build().into(), url)
+            }
+            "echo" => {
+                let numbers = url.split(':').map(str::parse).collect::<std::result::Result<Vec<u16>, _>>()?;
+                let (mut socket, lengths) = (TcpStream::connect(("127.0.0.1", numbers[0]))?, [numbers[1], numbers[2]]);
+                socket.set_nodelay(true)?;
+                socket.write_all(lengths.map(u16::to_be_bytes).as_flattened())?;
+                Client::Echo(socket, lengths)
             }
             "arrow" => Client::Arrow(keyway::blocking::Client::connect(url)?),
             _ => Client::Rows(keyway::blocking::Client::connect(url)?),
@@ -115,6 +129,7 @@ impl Client {
             Client::Rows(client) => calls.iter().map(|call| rows(client, call)).collect(),
             Client::Arrow(client) => calls.iter().map(|call| batches(client, call)).collect(),
             Client::Http(agent, url) => calls.iter().map(|call| posted(agent, url, call)).collect(),
+            Client::Echo(socket, lengths) => return calls.iter().map(|_| echoed(socket, *lengths)).sum(),
             Client::Pipelined(runtime, client) => {
                 runtime.block_on(try_join_all(calls.iter().map(|call| awaited(client, call))))
             }
@@ -157,6 +172,13 @@ fn batches(client: &keyway::blocking::Client, call: &Call) -> Result<usize> {
     Ok(count)
 }
 
+fn echoed(mut socket: &TcpStream, [request, reply]: [u16; 2]) -> Result<usize> {
+    let mut bytes = [0; 2048];
+    socket.write_all(&bytes[..request.into()])?;
+    socket.read_exact(&mut bytes[..reply.into()])?;
+    Ok(0)
+}
+
 fn posted(agent: &ureq::Agent, url: &str, call: &Call) -> Result<usize> {
     #[derive(serde::Deserialize)]
     struct Reply {
@@ -184,7 +206,11 @@ impl<'a> FromSql<'a> for Cell<'a> {
     }
 }
 
-async fn postgres(client: &tokio_postgres::Client, statement: &tokio_postgres::Statement, call: &Call) -> Result<usize> {
+async fn postgres(
+    client: &tokio_postgres::Client,
+    statement: &tokio_postgres::Statement,
+    call: &Call,
+) -> Result<usize> {
     let parameters = call.parameters.iter().map(|value| match value {
         Value::BigInt(integer) => integer as &(dyn ToSql + Sync),
         Value::Text(text) => text,

@@ -9,14 +9,14 @@ use crate::federation::{awaits, define, link};
 #[test]
 fn changes_reach_every_node_at_once_and_one_that_was_away_before_it_serves() {
     let mut cluster = Cluster::start(3);
-    let first = &cluster.nodes[0];
+    let first = &cluster[0];
     first.deploy(&shop(first, "shop", "replicas = 3"));
     let admin = first.connect("shop");
     add_users(&admin, &["ann", "bob"]);
     run(&admin, "GRANT READ ON item, other TO ann");
     let token = query(&admin, "CREATE TOKEN t FOR ann", &[]).unwrap().remove(0).remove(0).unwrap();
-    assert!(sign_in(&cluster.nodes[2], "ann", &token, "").is_ok());
-    let ann = connect(&cluster.nodes[1], "ann", "shop");
+    assert!(sign_in(&cluster[2], "ann", &token, "").is_ok());
+    let ann = connect(&cluster[1], "ann", "shop");
     assert_eq!(state(&ann, "SELECT * FROM item"), ALLOWED);
 
     cluster.kill(2);
@@ -25,7 +25,7 @@ fn changes_reach_every_node_at_once_and_one_that_was_away_before_it_serves() {
     run(&admin, "DROP USER bob; DROP TOKEN t FOR ann");
     cluster.restart(2);
     cluster.settle();
-    for node in &cluster.nodes {
+    for node in cluster.iter() {
         let ann = connect(node, "ann", "shop");
         assert_eq!([state(&ann, "SELECT * FROM item"), state(&ann, "SELECT * FROM other")], [REFUSED, ALLOWED]);
         assert!(sign_in(node, "bob", "bob", "").is_err() && sign_in(node, "ann", &token, "").is_err());
@@ -35,7 +35,7 @@ fn changes_reach_every_node_at_once_and_one_that_was_away_before_it_serves() {
 #[test]
 fn a_policy_holds_once_whichever_member_has_the_rows() {
     let cluster = Cluster::start(2);
-    let ([first, second], rows) = ([&cluster.nodes[0], &cluster.nodes[1]], people());
+    let ([first, second], rows) = ([&cluster[0], &cluster[1]], people());
     first.file("near.csv", csv(&rows[..20]));
     first.file("far.csv", csv(&rows[20..]));
     let sources = "[{ path = 'near.csv', node = 'n0' }, { path = 'far.csv', node = 'n1' }]";

@@ -6,11 +6,11 @@ use mongodb::bson::{Bson, DateTime, Document, doc};
 
 use super::{ID, decimal, deploy, id, table, uuid};
 use crate::live::explain;
-use crate::meaning::generate::{Generator, Rule};
+use crate::meaning::generate::{Generator, Grammar};
 
 const COLUMNS: &str = r#"id INT, k BIGINT, m DECIMAL(38,2), f DOUBLE, s TEXT, b BOOLEAN, d DATE, t TIMESTAMP, u UUID, j JSON, "in.n" INT"#;
 
-const QUERIES: &[Rule] = &[
+const QUERIES: Grammar = &[
     (
         "statement",
         "SELECT id FROM a WHERE {test};SELECT id, s, m FROM a WHERE {test};SELECT count(*) FROM a WHERE {test} AND {test};\

@@ -118,11 +118,11 @@ fn a_named_source_keeps_its_messages_through_a_change_of_topic_and_columns() {
 #[test]
 fn a_cluster_stores_messages_once_and_any_node_streams_them() {
     let (broker, mut cluster) = (Mosquitto::start(), Cluster::start(2));
-    let file = cluster.nodes[0].file("s.toml", tablespace(&broker, NUMBERS));
-    cluster.nodes[0].deploy(&file);
+    let file = cluster[0].file("s.toml", tablespace(&broker, NUMBERS));
+    cluster[0].deploy(&file);
     broker.publish_all("m/a", 1..=2);
-    cluster.nodes[1].deploy(&cluster.nodes[1].file("s.toml", tablespace(&broker, NUMBERS) + "[views]\nv = 'SELECT 1'"));
-    let far = cluster.nodes[1].connect("s");
+    cluster[1].deploy(&cluster[1].file("s.toml", tablespace(&broker, NUMBERS) + "[views]\nv = 'SELECT 1'"));
+    let far = cluster[1].connect("s");
     await_rows(&far, "SELECT count(*) FROM m", &["2"]);
 
     let mut counted = far.query("SELECT sum(n) FROM m WITH WINDOW 2 ROWS", &[]).unwrap();
@@ -130,8 +130,8 @@ fn a_cluster_stores_messages_once_and_any_node_streams_them() {
     broker.publish_all("m/a", 3..=6);
     assert_eq!([next(&mut counted), next(&mut counted)], ["7", "11"]);
     assert_eq!([(); 4].map(|()| next(&mut timed)), ["3", "4", "5", "6"]);
-    assert_eq!(lines(&cluster.nodes[0].connect("s"), "SELECT count(*) FROM m"), ["6"]);
-    assert!(stores(&cluster.nodes[0]) && !stores(&cluster.nodes[1]));
+    assert_eq!(lines(&cluster[0].connect("s"), "SELECT count(*) FROM m"), ["6"]);
+    assert!(stores(&cluster[0]) && !stores(&cluster[1]));
 
     cluster.kill(0);
     assert_eq!(timed.next_row().err().unwrap().state().as_str(), "58K02");

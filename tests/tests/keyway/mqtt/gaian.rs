@@ -66,7 +66,7 @@ fn the_worked_example_is_imported_from_its_properties() {
 #[test]
 fn the_storers_of_two_nodes_are_one_stream() {
     let (broker, cluster) = (Mosquitto::start(), Cluster::start(2));
-    let clients = [0, 1].map(|node| cluster.nodes[node].connect(""));
+    let clients = [0, 1].map(|node| cluster[node].connect(""));
     for (client, topic) in clients.iter().zip(["a", "b"]) {
         lines(client, &format!("CALL setmsgbrokerdetails('127.0.0.1', {}, '{topic}')", broker.port));
     }

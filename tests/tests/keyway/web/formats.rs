@@ -95,7 +95,7 @@ fn a_reply_that_is_not_the_tables_is_an_error_and_not_rows_of_nulls() {
         ("", reply(206, "", "[]"), "58K03", "206"),
         ("", ok(" ".repeat(1 << 20) + "[]"), "54000", "max_reply_mb"),
         ("", zipped(&[b' '; 1 << 21]), "54000", "max_reply_mb"),
-        ("", format!("HTTP/1.1 200 OK\r\n\r\n{:2000000}", "").into(), "54000", "max_reply_mb"),
+        ("", format!("HTTP/1.1 200 OK\r\n\r\n{}", " ".repeat(2_000_000)).into(), "54000", "max_reply_mb"),
         ("format = 'xml'", ok("<a><b n='1'></a>"), "58K03", "XML is not valid"),
         ("format = 'xml'", ok("<!DOCTYPE a [<!ENTITY e '1'>]><a><b n='&e;'/></a>"), "58K03", "entities"),
         ("format = 'xml'", ok(deep), "58K03", "no row has any"),

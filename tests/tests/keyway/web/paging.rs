@@ -88,7 +88,7 @@ fn a_slow_reader_holds_back_the_requests() {
     static ASKED: AtomicUsize = AtomicUsize::new(0);
     let service = Service::start(|request| {
         ASKED.fetch_max(request.number("page"), SeqCst);
-        ok(format!(r#"[{{"n": {}, "text": "{:1000000}"}}]"#, request.number("page"), ""))
+        ok(format!(r#"[{{"n": {}, "text": "{}"}}]"#, request.number("page"), " ".repeat(1_000_000)))
     });
     let tables = [table("t", "n INT, text TEXT", "endpoint = 'r', paging = { page = 'page' }, read_ahead = 3")];
     let (_node, client) = deploy(&service, "", &tables);
@@ -105,7 +105,7 @@ fn a_slow_reader_holds_back_the_requests() {
 fn a_cache_keeps_whole_answers_until_they_expire() {
     let service = Service::start(|request| match (request.number("page"), request.parameter("k")) {
         (2, Some("broken")) if request.repeats == 0 => reply(503, "", ""),
-        (1, Some("large")) => ok(format!("{}{:1100000}", numbers(0..1), "")),
+        (1, Some("large")) => ok(format!("{}{}", numbers(0..1), " ".repeat(1_100_000))),
         (1, _) => ok(numbers([request.repeats].into_iter())),
         _ => ok("[]"),
     });
