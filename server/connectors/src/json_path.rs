@@ -10,7 +10,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json_path::{JsonPath, PathElement};
 
-use crate::cells::{Cell, JsonText, shown};
+use crate::cells::{Cell, JsonText, is_alike, shown};
 
 /// An object with more members than this is searched through an index.
 const FEW: usize = 32;
@@ -102,9 +102,8 @@ impl<'a> Json<'a> {
 
     fn member(&self, name: &str, any_case: bool) -> Result<Option<&Json<'a>>> {
         let inside = self.inside()?;
-        let alike = |own: &str| own.eq_ignore_ascii_case(name) || !own.is_ascii() && fold(own) == fold(name);
         let place = match inside.only(name, |own| own == name)? {
-            None if any_case => inside.only(name, alike)?,
+            None if any_case => inside.only(name, |own| is_alike(own, name))?,
             exact => exact,
         };
         Ok(place.map(|place| &inside.values[place]))
@@ -211,11 +210,12 @@ impl Path {
         }
     }
 
-    /// Every match. `None` if not even the names and indexes that it begins with lead anywhere.
+    /// Every match. `None` if not even the names and indexes that it begins with lead to a place for one.
     pub fn all<'a>(&self, json: &Json<'a>) -> Result<Option<Vec<Json<'a>>>> {
         let Some(start) = self.start(json)? else { return Ok(None) };
         let query = match &self.rest {
             Rest::Nothing => return Ok(Some(vec![Json::new(start.raw)])),
+            _ if !start.text().starts_with(['[', '{']) => return Ok(None),
             Rest::All => return start.values().map(Some),
             Rest::Query(query) => query,
         };

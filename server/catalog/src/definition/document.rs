@@ -1,10 +1,11 @@
 //! Reads TOML values so that every mistake names its file, line and key.
 
+use std::collections::HashSet;
 use std::fmt::{self, Debug, Display};
 use std::ops::{Deref, RangeInclusive};
 use std::path::Path;
 
-use keyway_protocol::{Error, Result, SqlState, Type};
+use keyway_protocol::{Error, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
 use toml::de::{DeTable, DeValue};
 
@@ -186,6 +187,16 @@ impl<'a> Item<'a> {
 
     pub fn located<T>(&self, read: impl FnOnce(&Self) -> Result<T>) -> Result<Located<T>> {
         Ok(Located { value: read(self)?, place: self.place() })
+    }
+
+    /// Reads a table, if there is one, whose keys are columns.
+    pub fn by_column<T>(&self, key: &str, read: fn(&Self) -> Result<T>) -> Result<Vec<(String, Located<T>)>> {
+        let mut seen = HashSet::new();
+        let entry = |(column, item): (String, Self)| match seen.insert(fold(&column)) {
+            true => Ok((column, item.located(read)?)),
+            false => Err(item.error("this column is given twice")),
+        };
+        self.optional(key, Item::entries)?.unwrap_or_default().into_iter().map(entry).collect()
     }
 
     /// Reads a list. A single value stands for a list of one.

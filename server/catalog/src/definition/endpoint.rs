@@ -54,10 +54,6 @@ pub enum Paging {
 
 impl Endpoint {
     pub(super) fn read(source: &Item) -> Result<Endpoint> {
-        let named = |key| {
-            let entries = source.optional(key, Item::entries)?.unwrap_or_default();
-            entries.into_iter().map(|(name, item)| Ok((name, item.located(Item::text)?))).collect::<Result<Vec<_>>>()
-        };
         let number = |key, range, default| Ok(source.optional(key, |item| item.integer(range))?.unwrap_or(default));
         let either =
             |key, no, yes| Ok(source.optional(key, |it| it.choice(&[(no, false), (yes, true)]))? == Some(true));
@@ -66,8 +62,8 @@ impl Endpoint {
             template: source.required("endpoint")?.located(template)?,
             is_xml: either("format", "json", "xml")?,
             rows: path(source, "rows")?,
-            fields: named("fields")?,
-            parameters: named("parameters")?,
+            fields: source.by_column("fields", Item::text)?,
+            parameters: source.by_column("parameters", Item::text)?,
             paging,
             total,
             may_be_absent: either("not_found", "error", "empty")?,

@@ -146,6 +146,11 @@ impl Source {
         if let Origin::Topic(topic) = &self.origin { Some(topic) } else { None }
     }
 
+    /// Whether it is a web service that gives rows only for the values that a query names.
+    pub fn needs_values(&self) -> bool {
+        matches!(&self.origin, Origin::Web(endpoint) if !endpoint.arguments().is_empty())
+    }
+
     /// The table's columns whose values a web service is sent: those that it needs, and then those that it may take.
     pub fn arguments(&self) -> Vec<String> {
         let Origin::Web(endpoint) = &self.origin else { return Vec::new() };
@@ -216,6 +221,12 @@ impl Source {
             connection,
             origin,
         };
+        if source.needs_values() && (!live || source.memory.is_some() || !source.pushdown) {
+            let advice = "list it in `sources`, without `memory` or `pushdown`; `cache` keeps its replies";
+            return Err(
+                item.error(format!("this endpoint needs a query's values, so it cannot be read whole; {advice}"))
+            );
+        }
         let mut seen = HashSet::new();
         let mapped = source.map.iter().map(|mapped| (&mapped.column, &mapped.to));
         let mut given = mapped.chain(source.constants.iter().map(|constant| (&constant.column, &constant.value)));

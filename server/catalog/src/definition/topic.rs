@@ -1,8 +1,6 @@
 //! A source whose rows are the messages of a broker's topics.
 
-use std::collections::HashSet;
-
-use keyway_protocol::{Result, fold};
+use keyway_protocol::Result;
 use serde::{Deserialize, Serialize};
 
 use super::MAX_COLUMNS;
@@ -50,19 +48,10 @@ impl Topic {
             client_id: source.optional("client_id", Item::text)?,
             delimiter: source.optional("delimiter", delimiter)?.unwrap_or(",".into()),
             pattern: source.optional("pattern", |item| item.located(Item::text))?,
-            fields: by_column(source, "fields", Field::read)?,
-            date_formats: by_column(source, "date_formats", |format| format.text())?,
+            fields: source.by_column("fields", Field::read)?,
+            date_formats: source.by_column("date_formats", |format| format.text())?,
         })
     }
-}
-
-fn by_column<T>(source: &Item, key: &str, read: fn(&Item) -> Result<T>) -> Result<Vec<(String, Located<T>)>> {
-    let mut seen = HashSet::new();
-    let entry = |(column, item): (String, Item)| match seen.insert(fold(&column)) {
-        true => Ok((column, item.located(read)?)),
-        false => Err(item.error("this column is given twice")),
-    };
-    source.optional(key, Item::entries)?.unwrap_or_default().into_iter().map(entry).collect()
 }
 
 impl Field {

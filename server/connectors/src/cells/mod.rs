@@ -7,6 +7,8 @@ mod number;
 
 use std::borrow::Cow;
 
+use keyway_protocol::fold;
+
 pub use builder::Builder;
 pub use guess::{Guess, merged, roomy};
 pub use notation::{Notation, labels_total};
@@ -54,6 +56,11 @@ impl<'a> Cell<'a> {
     pub fn is_blank(&self) -> bool {
         self.text.trim_ascii_start().is_empty()
     }
+}
+
+/// Whether a part of a row has a column's name, in any case. It allocates nothing for ASCII.
+pub fn is_alike(own: &str, name: &str) -> bool {
+    own.eq_ignore_ascii_case(name) || !own.is_ascii() && fold(own) == fold(name)
 }
 
 /// A value as a message shows it: quoted, and cut short.

@@ -10,14 +10,14 @@ use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
 use mongodb::results::CollectionType;
 
-use super::server::{Server, garbled};
+use super::server::{Server, garbled, options};
 use crate::cells::roomy;
 use crate::connector::OTHERS;
 use crate::{Description, SourceColumn};
 
-/// How many documents tell the types, and how many tell only how declared names are spelt.
-const FOR_TYPES: i64 = 1000;
-const FOR_NAMES: i64 = 20;
+/// How many documents tell the names and types. The first few will do if they have every declared name.
+const SAMPLED: i64 = 1000;
+const FIRST_LOOK: i64 = 20;
 /// The digits of a Decimal128.
 pub const DECIMAL_DIGITS: u8 = 34;
 
@@ -67,11 +67,18 @@ pub async fn describe(
     let text = text(server, &database, name).await?;
     let wants_types = expected.is_empty() || expected.iter().any(|column| column.name == OTHERS);
     let collection = database.collection::<Document>(name);
-    let found = collection.find(doc! {}).limit(if wants_types { FOR_TYPES } else { FOR_NAMES }).batch().await;
-    let (mut batches, mut sample) = (found.map_err(explain)?, Shape::default());
-    while let Some(batch) = batches.try_next().await.map_err(explain)? {
-        for document in batch.doc_slices().map_err(explain)? {
-            document.map_err(garbled)?.as_document().map_or(Ok(()), |document| sample.add(document))?;
+    let mut sample = Shape::default();
+    // A field that is spelt in another case, and not seen, would pass for NULL.
+    for limit in &[FIRST_LOOK, SAMPLED][usize::from(wants_types)..] {
+        let found = collection.find(doc! {}).with_options(options(fetch)).limit(*limit).batch().await;
+        let mut batches = found.map_err(explain)?;
+        while let Some(batch) = batches.try_next().await.map_err(explain)? {
+            for document in batch.doc_slices().map_err(explain)? {
+                document.map_err(garbled)?.as_document().map_or(Ok(()), |document| sample.add(document))?;
+            }
+        }
+        if expected.iter().all(|column| sample.has(&column.name)) {
+            break;
         }
     }
 
@@ -164,6 +171,13 @@ impl Shape {
             Some((key, inner)) => [vec![key.clone()], inner.field(rest)?].concat(),
             None => name.split('.').map(String::from).collect(),
         })
+    }
+
+    /// Whether it is known how a name is spelt.
+    fn has(&self, name: &str) -> bool {
+        let inner = |name| self.member(name).ok().flatten().map(|(_, inner)| inner);
+        let is_within = |(first, rest)| inner(first).is_some_and(|inner| inner.has(rest));
+        inner(name).is_some() || !name.contains(char::is_alphabetic) || name.split_once('.').is_some_and(is_within)
     }
 
     fn member(&self, name: &str) -> Result<Option<&(String, Shape)>> {

@@ -3,27 +3,24 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_protocol::{Column, Result, Value, schema};
 use mongodb::bson::{Document, RawBsonRef, RawDocument, doc};
-use mongodb::options::{Collation, FindOptions};
+use mongodb::options::Collation;
 use mongodb::raw_batch_cursor::RawBatch;
 
 use super::cell::{descend, push};
 use super::fields::{Collection, Text};
 use super::filter::Filter;
-use super::server::{Server, garbled};
+use super::server::{Server, garbled, options};
 use crate::cells::{Builder, Notation};
 use crate::select::{Input, Select, Term};
 use crate::workers::blocking;
 use crate::{Prepared, Rows, ahead};
 
-/// A server's own batches are of 16 MB. Smaller ones are fetched while the last is decoded.
-const FETCHED_ROWS: u32 = 16_384;
 const BATCH_BYTES: usize = 2 << 20;
 /// A reply of this size is decoded off the runtime's threads.
 const HEAVY_BYTES: usize = 128 << 10;
@@ -73,11 +70,9 @@ impl Find {
 
     async fn start(self: Arc<Self>, values: Vec<Value<'static>>) -> Result<Rows> {
         let Collection { database, name, fetch, text, .. } = &*self.collection;
-        let mut options = FindOptions::default();
+        let mut options = options(fetch);
         options.projection = self.projection.clone();
         options.limit = self.limit.and_then(|limit| limit.try_into().ok());
-        options.batch_size = Some(fetch.rowset.unwrap_or(FETCHED_ROWS));
-        options.max_time = (fetch.query_timeout > 0).then(|| Duration::from_secs(fetch.query_timeout.into()));
         options.collation = (*text == Text::ByDefault).then(|| Collation::builder().locale("simple").build());
         let collection = self.server.database(Some(database)).await?.collection::<Document>(name);
         let cursor = collection.find(self.filter.document(&values)).with_options(options).batch().await;

@@ -2,15 +2,18 @@
 
 use std::time::Duration;
 
+use keyway_catalog::definition::Fetch;
 use keyway_protocol::{Error, Result, SqlState};
 use mongodb::error::ErrorKind;
-use mongodb::options::{ClientOptions, ConnectionString, Tls};
+use mongodb::options::{ClientOptions, ConnectionString, FindOptions, Tls};
 use mongodb::{Client, Database};
 use parking_lot::Mutex;
 
 use crate::Settings;
 
 const FOUND_WITHIN: Duration = Duration::from_secs(5);
+/// A server's own batches are of 16 MB. Smaller ones are fetched while the last is decoded.
+const FETCHED_ROWS: u32 = 16_384;
 const TIME_EXPIRED: i32 = 50;
 /// The codes of a server that is stopping, or is no longer the primary.
 const LEAVING: [i32; 9] = [6, 7, 89, 91, 189, 10107, 11600, 11602, 13436];
@@ -100,6 +103,12 @@ impl Server {
             kind => SqlState::SOURCE_FAILED.error(kind.to_string()),
         }
     }
+}
+
+/// What every `find` of a source has.
+pub fn options(fetch: &Fetch) -> FindOptions {
+    let timeout = (fetch.query_timeout > 0).then(|| Duration::from_secs(fetch.query_timeout.into()));
+    FindOptions::builder().max_time(timeout).batch_size(fetch.rowset.unwrap_or(FETCHED_ROWS)).build()
 }
 
 /// For BSON that cannot be read.

@@ -100,13 +100,18 @@ impl Subscriber<'_> {
                         .retain_forward_rule(RetainForwardRule::OnNewSubscribe);
                     client.try_subscribe_many([wanted]).map_err(|cause| broker.failure(cause))?;
                 }
-                Packet::SubAck(answer) => match (&answer.return_codes[..], &earlier_filter) {
-                    ([SubscribeReasonCode::Success(_)], Some(earlier)) if earlier != filter => {
-                        client.try_unsubscribe(earlier.as_str()).map_err(|cause| broker.failure(cause))?;
+                Packet::SubAck(answer) => {
+                    let [SubscribeReasonCode::Success(granted)] = answer.return_codes[..] else {
+                        return Err(broker.failure(format_args!("it refuses the filter: {:?}", answer.return_codes)));
+                    };
+                    if granted == QoS::AtMostOnce {
+                        tracing::warn!("the broker grants only QoS 0 for {filter:?}, so it may lose messages");
                     }
-                    ([SubscribeReasonCode::Success(_)], _) => self.subscribed().await?,
-                    (refusal, _) => return Err(broker.failure(format_args!("it refuses the filter: {refusal:?}"))),
-                },
+                    match earlier_filter.as_deref().filter(|earlier| *earlier != filter) {
+                        Some(earlier) => client.try_unsubscribe(earlier).map_err(|cause| broker.failure(cause))?,
+                        None => self.subscribed().await?,
+                    }
+                }
                 Packet::UnsubAck(_) => self.subscribed().await?,
                 _ => {}
             }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use keyway_catalog::definition::Origin;
-use keyway_protocol::{Column, Result, SqlState};
+use keyway_protocol::{Column, Error, Result, SqlState};
 
 use self::layout::Layout;
 use self::service::Service;
@@ -36,6 +36,10 @@ pub static MANIFEST: Manifest = Manifest {
 };
 
 struct Web(Arc<Service>);
+
+fn failed(message: impl Into<String>) -> Error {
+    SqlState::SOURCE_FAILED.error(message)
+}
 
 pub fn open(settings: Settings) -> Result<Arc<dyn Connector>> {
     Ok(Arc::new(Web(Service::new(settings)?.into())))

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use futures::stream::{self, BoxStream, StreamExt};
 use keyway_catalog::definition::Paging;
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Result, SqlState};
 use url::Url;
 
 use super::cache::Entry;
+use super::failed;
 use super::layout::Layout;
 use super::reply::{Node, Path, Reply};
 use super::requests::set_parameter;
@@ -23,6 +24,8 @@ struct Listing<F> {
     /// Counts the page that is being read.
     pages: u32,
     rows: u64,
+    /// As it was last told. Some services tell it only on the first page.
+    total: Option<u64>,
     /// Digests of the URLs, and of the pages' rows.
     seen: HashSet<blake3::Hash>,
     cached: Option<Arc<Entry>>,
@@ -42,7 +45,8 @@ where
     let key = (endpoint.cache > 0).then(|| format!("{url} {endpoint:?}"));
     let cached = key.as_ref().and_then(|key| layout.service.cache.get(key, Duration::from_secs(endpoint.cache.into())));
     let to_cache = key.filter(|_| cached.is_none()).map(Entry::new);
-    let listing = Listing { layout, read, next: Some(url), pages: 0, rows: 0, seen: HashSet::new(), cached, to_cache };
+    let (pages, rows, total, seen) = Default::default();
+    let listing = Listing { layout, read, next: Some(url), pages, rows, total, seen, cached, to_cache };
     stream::try_unfold(listing, async |mut listing| {
         let Some(url) = listing.next.take() else { return Ok(None) };
         listing.pages += 1;
@@ -50,10 +54,6 @@ where
         listing.turn(url).await.map(Some).map_err(|error| error.context(format_args!("page {number}")))
     })
     .boxed()
-}
-
-fn failed(message: impl Into<String>) -> Error {
-    SqlState::SOURCE_FAILED.error(message)
 }
 
 impl<T: Send + 'static, F: Fn(&[Node]) -> Result<T> + Send + 'static> Listing<F> {
@@ -74,6 +74,9 @@ impl<T: Send + 'static, F: Fn(&[Node]) -> Result<T> + Send + 'static> Listing<F>
         let is_heavy = reply.iter().any(Reply::is_heavy);
         let work = move || {
             let made = self.take(url, (*reply).as_ref())?;
+            if let Some(total) = self.total.filter(|total| self.next.is_none() && self.rows < *total) {
+                return Err(failed(format!("the pages end after {} of {total} rows", self.rows)));
+            }
             self.to_cache.take_if(|_| self.next.is_none()).into_iter().for_each(|entry| service.cache.put(entry));
             Ok((made, self))
         };
@@ -93,7 +96,7 @@ impl<T: Send + 'static, F: Fn(&[Node]) -> Result<T> + Send + 'static> Listing<F>
         };
         reply.parse(endpoint.is_xml, |root| {
             let rows = root.rows(&layout.rows)?.or_else(|| endpoint.may_be_absent.then(Vec::new)).ok_or_else(|| {
-                let path = endpoint.rows.as_ref().map_or("", |path| path);
+                let path = endpoint.rows.as_ref().map_or("its root", |path| path);
                 failed(format!("the reply has nothing at {path}; {advice}"))
             })?;
             self.rows += rows.len() as u64;
@@ -108,34 +111,33 @@ impl<T: Send + 'static, F: Fn(&[Node]) -> Result<T> + Send + 'static> Listing<F>
     }
 
     /// The page that follows.
-    fn after(&self, mut url: Url, reply: &Reply, root: &Node, is_empty: bool) -> Result<Option<Url>> {
+    fn after(&mut self, mut url: Url, reply: &Reply, root: &Node, is_empty: bool) -> Result<Option<Url>> {
         let text = |path: &Option<Path>| -> Result<_> {
             let cell = path.as_ref().map(|path| root.value(path)).transpose()?.flatten();
             Ok(cell.filter(|cell| !cell.is_blank()).map(|cell| cell.text.trim().to_owned()))
         };
         let count =
             |text: String| text.parse::<u64>().map_err(|_| failed(format!("the total {} is no count", shown(&text))));
-        let total = text(&self.layout.total)?.map(count).transpose()?;
+        self.total = text(&self.layout.total)?.map(count).transpose()?.or(self.total);
+        if let Some(path) = self.layout.endpoint.total.as_ref().filter(|_| self.total.is_none() && !is_empty) {
+            return Err(failed(format!("the reply has no total at {path}")));
+        }
         let link = |link: &str| reply.url.join(link).map_err(|why| failed(format!("the next link is no URL: {why}")));
         let with = |name: &str, value: String| {
             set_parameter(&mut url, name, &value);
             url
         };
-        let next = match &self.layout.endpoint.paging {
+        Ok(match &self.layout.endpoint.paging {
             Paging::Never => None,
             Paging::Link => reply.next.as_deref().map(link).transpose()?,
             Paging::Next(_) => text(&self.layout.onward)?.as_deref().map(link).transpose()?,
             Paging::Cursor { parameter, .. } => text(&self.layout.onward)?.map(|cursor| with(parameter, cursor)),
-            _ if is_empty || total.is_some_and(|total| self.rows >= total) => None,
+            _ if is_empty || self.total.is_some_and(|total| self.rows >= total) => None,
             Paging::Page { parameter, first } => {
                 Some(with(parameter, (u64::from(*first) + u64::from(self.pages)).to_string()))
             }
             Paging::Offset { parameter, first } => Some(with(parameter, (u64::from(*first) + self.rows).to_string())),
-        };
-        match total.filter(|total| next.is_none() && self.rows < *total) {
-            Some(total) => Err(failed(format!("the pages end after {} of {total} rows", self.rows))),
-            None => Ok(next),
-        }
+        })
     }
 }
 

@@ -5,12 +5,12 @@ use std::io::Read;
 use std::sync::LazyLock;
 
 use encoding_rs::{Encoding, UTF_8};
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Result, SqlState};
 use regex::Regex;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderMap, LINK};
 use url::Url;
 
-use super::xml_path;
+use super::{failed, xml_path};
 use crate::cells::Cell;
 use crate::json_path::{self, Json};
 
@@ -42,10 +42,6 @@ pub enum Node<'a> {
 pub enum Path {
     Json(json_path::Path),
     Xml(xml_path::Path),
-}
-
-fn unreadable(message: impl Into<String>) -> Error {
-    SqlState::SOURCE_FAILED.error(message)
 }
 
 /// One of the `; name=value` that end a header.
@@ -93,19 +89,19 @@ impl Reply {
             let read = flate2::read::MultiGzDecoder::new(&*self.body)
                 .take(self.max_bytes as u64 + 1)
                 .read_to_end(&mut unzipped);
-            self.check_size(read.map_err(|why| unreadable(format!("the reply is not valid gzip: {why}")))? as u64)?;
+            self.check_size(read.map_err(|why| failed(format!("the reply is not valid gzip: {why}")))? as u64)?;
         }
         let text = self.decoded(if self.is_zipped { &unzipped } else { &self.body }, is_xml)?;
         if !is_xml {
             let advice = if text.trim_start().starts_with('<') { "; for XML, set format = \"xml\"" } else { "" };
-            return read(&Node::Json(Json::parse(&text).map_err(|why| unreadable(format!("{why}{advice}")))?));
+            return read(&Node::Json(Json::parse(&text).map_err(|why| failed(format!("{why}{advice}")))?));
         }
         // Entities could make a text far longer than its reply.
         let options = roxmltree::ParsingOptions { allow_dtd: !text.contains("<!ENTITY"), ..Default::default() };
         let document =
             roxmltree::Document::parse_with_options(text.trim_start(), options).map_err(|why| match why {
-                roxmltree::Error::DtdDetected => unreadable("the XML declares entities, which are not expanded"),
-                why => unreadable(format!("the XML is not valid: {why}")),
+                roxmltree::Error::DtdDetected => failed("the XML declares entities, which are not expanded"),
+                why => failed(format!("the XML is not valid: {why}")),
             })?;
         read(&Node::Xml(document.root()))
     }
@@ -115,13 +111,13 @@ impl Reply {
         let declared = || Some(DECLARATION.captures(&start)?.get(1)?.as_str());
         let encoding = match self.charset.as_deref().or_else(declared) {
             Some(label) => {
-                Encoding::for_label(label.as_bytes()).ok_or_else(|| unreadable("the reply's charset is unknown"))?
+                Encoding::for_label(label.as_bytes()).ok_or_else(|| failed("the reply's charset is unknown"))?
             }
             None => UTF_8,
         };
         match encoding.decode(bytes) {
             (text, _, false) => Ok(text),
-            (_, encoding, true) => Err(unreadable(format!("the reply is not valid {}", encoding.name()))),
+            (_, encoding, true) => Err(failed(format!("the reply is not valid {}", encoding.name()))),
         }
     }
 }
@@ -158,7 +154,9 @@ impl<'a> Node<'a> {
         };
         let Some(found) = path.all(json)? else { return Ok(None) };
         let rows = match &found[..] {
-            [list] if path.is_plain() && (list.text().starts_with('[') || list.text() == "null") => list.values()?,
+            // Many services put it there beside a complaint.
+            [only] if path.is_plain() && only.text() == "null" => return Ok(None),
+            [list] if path.is_plain() && list.text().starts_with('[') => list.values()?,
             _ => found,
         };
         Ok(Some(rows.into_iter().map(Node::Json).collect()))

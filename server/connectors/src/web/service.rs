@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
 use super::cache::Cache;
+use super::failed;
 use super::reply::Reply;
 use crate::Settings;
 use crate::database::network::tls::{Mode, Tls};
@@ -74,10 +75,6 @@ impl From<reqwest::Error> for Failure {
         let what = if error.is_connect() { "cannot be reached" } else { "broke off" };
         Failure::Passing(format!("the service {what} ({cause})"), None)
     }
-}
-
-fn failed(message: impl Into<String>) -> Error {
-    SqlState::SOURCE_FAILED.error(message)
 }
 
 impl Service {

@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState};
 use regex::Regex;
 use roxmltree::Attribute;
 
-use crate::cells::{Cell, Form, shown};
+use crate::cells::{Cell, Form, is_alike, shown};
 
 type Element<'a> = roxmltree::Node<'a, 'a>;
 
@@ -170,7 +170,11 @@ impl Path {
         let found = Vec::from_iter(self.follow(from, &self.steps).into_iter().filter_map(Part::element));
         // A document has its one element, so one of another name is no empty list.
         let is_root = parents.is_empty() && self.start != Start::Anywhere;
-        Ok(Some(found).filter(|found| !found.is_empty() || !is_root && !self.follow(from, parents).is_empty()))
+        // Words in the place of a list are a complaint.
+        let has_words = |node: Element| node.is_text() && node.text().is_some_and(|text| !text.trim().is_empty());
+        let is_list = |parent: Part| parent.element().is_some_and(|parent| !parent.children().any(has_words));
+        let has_list = || !is_root && self.follow(from, parents).into_iter().any(is_list);
+        Ok(Some(found).filter(|found| !found.is_empty() || has_list()))
     }
 
     pub fn value<'a>(&self, from: Element<'a>) -> Result<Option<Cell<'a>>> {
@@ -178,9 +182,8 @@ impl Path {
         if self.start != Start::Column {
             return self.only(self.follow(from, &self.steps).into_iter());
         }
-        let alike = |own: &str| own.eq_ignore_ascii_case(name) || !own.is_ascii() && fold(own) == fold(name);
         match self.only(parts(from).filter(|part| part.name() == name))? {
-            None => self.only(parts(from).filter(|part| alike(part.name()))),
+            None => self.only(parts(from).filter(|part| is_alike(part.name(), name))),
             exact => Ok(exact),
         }
     }

@@ -11,6 +11,8 @@ mod inferred;
 mod json;
 mod json_path;
 mod live;
+#[cfg(feature = "mqtt")]
+mod mqtt;
 mod parquet;
 mod parsers;
 mod pool;

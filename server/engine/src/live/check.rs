@@ -33,8 +33,8 @@ pub struct Finding {
     pub stray_keys: Vec<String>,
     /// Why it could not be read to its end.
     pub failure: Option<String>,
-    /// The node that it is pinned to, if that is another.
-    pub elsewhere: Option<String>,
+    /// Why it is not read, if it is not.
+    pub unread: Option<String>,
 }
 
 /// A table's rows, to be copied.
@@ -91,12 +91,14 @@ fn all_rows(table: Arc<LiveTable>, source: Arc<LiveSource>) -> Rows {
 }
 
 async fn examine(table: &Arc<LiveTable>, source: &Arc<LiveSource>) -> Finding {
-    let elsewhere =
-        source.definition.node.clone().filter(|node| *node != table.site.node && !table.site.node.is_empty());
-    let mut finding =
-        Finding { table: table.shape.name.clone(), source: source.name().into(), elsewhere, ..Finding::default() };
-    if finding.elsewhere.is_some() {
-        return finding;
+    let pinned =
+        source.definition.node.as_ref().filter(|node| **node != table.site.node && !table.site.node.is_empty());
+    let mut finding = Finding { table: table.shape.name.clone(), source: source.name().into(), ..Finding::default() };
+    if let Some(node) = pinned {
+        return Finding { unread: Some(format!("it is pinned to node {node}")), ..finding };
+    } else if let Some(why) = source.only_for_queries() {
+        let failure = source.probe(&table.shape).await.err().map(|error| error.to_string());
+        return Finding { unread: Some(why.into()), failure, ..finding };
     }
     let reading = async {
         let mut rows = all_rows(table.clone(), source.clone());

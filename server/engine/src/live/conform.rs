@@ -23,6 +23,13 @@ impl Site {
         for table in with_imports(live, &connections).await? {
             let (_, table) = self.resolve(table, live, &connections).await?;
             for source in &table.sources {
+                if source.only_for_queries().is_some() {
+                    let verdict = source.probe(&table.shape).await.map(|()| 1).map_err(|error| error.to_string());
+                    let outcomes = [("describe", verdict), ("scan", Ok(0))];
+                    let outcomes = outcomes.map(|(check, verdict)| Outcome { check, verdict }).into();
+                    found.push(Conformance { source: source.name().into(), outcomes });
+                    continue;
+                }
                 let (leaf, definition) = (source.leaves().await?.remove(0), &source.definition);
                 let constants = leaf_constants(source, &leaf, &table.shape)?;
                 let expected = expected(definition, own_columns(&table.shape), &constants);

@@ -113,6 +113,12 @@ impl LiveSource {
         error.context(format_args!("source {:?}", self.name()))
     }
 
+    /// Why it has no rows to give for a check of its definition, if that is so.
+    pub(super) fn only_for_queries(&self) -> Option<&'static str> {
+        let stored = self.definition.topic().map(|_| "its messages are stored only once it is deployed");
+        stored.or(self.definition.needs_values().then_some("it needs a query's values"))
+    }
+
     /// Whether it may be asked to do this.
     pub(super) fn does(&self, operation: Operation) -> bool {
         self.definition.pushdown && self.definition.memory.is_none() && self.connector.manifest().can(operation)

@@ -44,11 +44,11 @@ impl Check {
     }
 }
 
-fn state(Finding { strays, stray_keys, failure, elsewhere, .. }: &Finding) -> String {
+fn state(Finding { strays, stray_keys, failure, unread, .. }: &Finding) -> String {
     let strays = (*strays > 0).then(|| {
         format!("{} row(s) lie outside its declared keys, such as {}", HumanCount(*strays), stray_keys.join("; "))
     });
-    let elsewhere = elsewhere.as_ref().map(|node| format!("not read: it is pinned to node {node}"));
-    let faults = Vec::from_iter([strays, failure.clone(), elsewhere].into_iter().flatten());
+    let unread = unread.as_ref().map(|why| format!("not read: {why}"));
+    let faults = Vec::from_iter([strays, failure.clone(), unread].into_iter().flatten());
     if faults.is_empty() { "ok".into() } else { faults.join(". ") }
 }

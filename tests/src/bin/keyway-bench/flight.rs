@@ -5,11 +5,10 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Instant;
 
-use arrow::array::AsArray;
-use arrow::datatypes::Int64Type;
-use keyway::blocking::Client;
 use keyway_tests::Node;
 use keyway_tests::outside::{Outside, python};
+
+use crate::plain::fetch;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
@@ -36,7 +35,7 @@ pub fn run(is_small: bool) -> Result<()> {
         for _ in 0..ROUNDS {
             let began = Instant::now();
             for _ in 0..times {
-                assert_eq!(fetch(&client, table)?, sum);
+                assert_eq!(fetch(&client, &format!("SELECT * FROM {table}"))?, sum);
             }
             own.push(began.elapsed().as_secs_f64());
             writeln!(peer.stdin.as_mut().expect("it is piped"), "{table} {times}")?;
@@ -52,13 +51,4 @@ pub fn run(is_small: bool) -> Result<()> {
     }
     println!();
     Ok(peer.wait().map(drop)?)
-}
-
-/// Fetches every column, and gives the sum of the first.
-fn fetch(client: &Client, table: &str) -> Result<i64> {
-    let (mut rows, mut sum) = (client.query(&format!("SELECT * FROM {table}"), &[])?, 0);
-    while let Some(batch) = rows.next_arrow()? {
-        sum += batch.column(0).as_primitive::<Int64Type>().values().iter().sum::<i64>();
-    }
-    Ok(sum)
 }

@@ -8,10 +8,13 @@ mod calls;
 mod cluster;
 mod flight;
 mod load;
+mod mongo;
 mod mqtt;
+mod plain;
 mod search;
 mod soak;
 mod spatial;
+mod web;
 
 use std::error::Error;
 use std::io::{self, Read, Write};
@@ -30,10 +33,12 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         ["cluster", ..] => cluster::run(if is_small { &cluster::SMALL } else { &cluster::FULL })?,
         ["flight", ..] => flight::run(is_small)?,
         ["load", ..] => load::run(if is_small { &load::SMALL } else { &load::FULL })?,
+        ["mongodb", ..] => mongo::run(is_small),
         ["mqtt", ..] => mqtt::run(is_small)?,
         ["search", ..] => search::run(is_small)?,
         ["soak", ..] => soak::run(if is_small { soak::SMALL } else { soak::FULL })?,
         ["spatial", ..] => spatial::run(is_small)?,
+        ["web", ..] => web::run(is_small),
         _ => return Err("there is no such part: see bench/run.sh".into()),
     }
     Ok(())

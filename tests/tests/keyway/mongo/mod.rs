@@ -5,7 +5,7 @@ mod pushdown;
 
 use keyway::blocking::Client;
 use keyway_tests::mongo::Mongo;
-use keyway_tests::{Node, lines};
+use keyway_tests::{Node, lines, manual};
 use mongodb::bson::oid::ObjectId;
 use mongodb::bson::spec::BinarySubtype;
 use mongodb::bson::{Binary, Bson, DateTime, doc};
@@ -36,6 +36,16 @@ fn deploy(mongo: &Mongo, tables: &[String]) -> (Node, Client) {
     let node = Node::start();
     let client = crate::live::deploy(&node, &format!("{}\n[connections.m]\nurl = '{}'", tables.concat(), mongo.url()));
     (node, client)
+}
+
+#[test]
+fn the_documented_example_runs() {
+    let (mongo, page) = (Mongo::empty(), "docs/mongodb.md");
+    for (collection, documents) in manual::blocks(page, "json") {
+        mongo.insert(&collection, documents.lines().map(|document| serde_json::from_str(document).unwrap()));
+    }
+    let moved = |text: String| text.replace("mongodb://localhost:27017/crm", &mongo.url());
+    assert_eq!(manual::run_examples_on(&Node::start(), page, "people", moved), 2);
 }
 
 #[test]
@@ -71,18 +81,18 @@ fn columns_are_inferred_for_live_imported_and_copied_tables() {
 fn nested_fields_are_named_with_dots() {
     let mongo = Mongo::empty();
     let early = (0..30).map(|n| doc! { "n": n, "Home": { "City": "Oslo" } });
-    let late = doc! { "n": 30, "Home": { "City": "Rome", "geo": { "zip": 7 } }, "tags": ["a", { "b": 1 }] };
-    mongo.insert("c", early.chain([late, doc! { "n": 31, "Home": "none", "tags": [] }]));
+    let late = doc! { "n": 30, "Home": { "City": "Rome", "geo": { "Zip": 7 } }, "Tags": ["a", { "b": 1 }] };
+    mongo.insert("c", early.chain([late, doc! { "n": 31, "Home": "none", "Tags": [] }]));
     let map = "map = { city = 'home.city', zip = 'home.geo.zip', tag = 'tags.0', twice = 'n * 2' }";
     let columns = r#"N INT, city TEXT, zip SMALLINT, home JSON, tag TEXT, "tags.1.b" INT, twice INT, never INT"#;
     let (_node, client) = deploy(&mongo, &[table("t", columns, &format!("table = 'c', {map}"))]);
     assert_eq!(
         lines(&client, "SELECT * FROM t WHERE n >= 30"),
-        [r#"30|Rome|7|{"City":"Rome","geo":{"zip":7}}|a|1|60|NULL"#, r#"31|NULL|NULL|"none"|NULL|NULL|62|NULL"#]
+        [r#"30|Rome|7|{"City":"Rome","geo":{"Zip":7}}|a|1|60|NULL"#, r#"31|NULL|NULL|"none"|NULL|NULL|62|NULL"#]
     );
     assert_eq!(lines(&client, "SELECT n FROM t WHERE city IS NULL OR tag = 'a'"), ["30", "31"]);
     let plan = explain(&client, "SELECT city FROM t WHERE zip = 7 LIMIT 5");
-    assert!(plan.contains("find Home.City, Home.geo.zip in c WHERE Home.geo.zip = ? LIMIT 5"), "{plan}");
+    assert!(plan.contains("find Home.City, Home.geo.Zip in c WHERE Home.geo.Zip = ? LIMIT 5"), "{plan}");
 }
 
 #[test]

@@ -153,6 +153,14 @@ fn pushed_and_unpushed_answers_are_the_same() {
 }
 
 #[test]
+fn a_collection_conforms() {
+    let mongo = Mongo::empty();
+    mongo.insert("c", documents());
+    let text = format!("{}[connections.m]\nurl = '{}'", table("t", COLUMNS, "table = 'c', rowset = 20"), mongo.url());
+    crate::connectors::assert_conforms(&text, &["tables", "missing table", "limit", "filters", "hints"]);
+}
+
+#[test]
 fn a_key_and_a_joins_keys_are_found_through_an_index() {
     let mongo = Mongo::empty();
     mongo.insert("c", (0..2000).map(|n| doc! { "_id": id(&format!("{n:024x}")), "n": n, "m": f64::from(n) / 10.0 }));

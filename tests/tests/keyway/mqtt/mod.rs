@@ -9,7 +9,7 @@ mod windows;
 
 use keyway::blocking::{Client, Rows};
 use keyway_tests::mosquitto::Mosquitto;
-use keyway_tests::{Node, eventually, lines, repository};
+use keyway_tests::{Node, eventually, lines, manual};
 
 /// A table `m`, whose messages under `m/` are numbers.
 const NUMBERS: &str = "[tables.m]\ncolumns = 't1 VARCHAR, n INT, msg_received TIMESTAMPTZ, msg_redelivered BOOLEAN'\n\
@@ -68,8 +68,7 @@ fn next(rows: &mut Rows) -> String {
 
 /// The blocks of docs/mqtt.md in one language.
 fn documented(language: &str) -> Vec<String> {
-    let page = std::fs::read_to_string(repository("docs/mqtt.md")).unwrap();
-    page.split("```").filter_map(|block| block.strip_prefix(&format!("{language}\n"))).map(String::from).collect()
+    manual::blocks("docs/mqtt.md", language).into_iter().map(|(_, block)| block).collect()
 }
 
 #[test]

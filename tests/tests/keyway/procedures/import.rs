@@ -44,6 +44,9 @@ TOYS_SOURCELIST=DB2\r
 NODE_CONSTANTS=NODEINDEX INT 1\r
 LOGLEVEL=LESS\r
 MSGBROKER_PORT=1883\r
+ICAREST.search.url=http://127.0.0.1:1/search?key=s3cret&query=$0\r
+SpatialQuery.SOURCE=DB2\r
+SQL_RESULT_FILTER=a.B\r
 ",
         jdbc(&database)
     );
@@ -52,7 +55,10 @@ MSGBROKER_PORT=1883\r
     let said = String::from_utf8(output.stdout).unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let left_out = Vec::from_iter(said.lines().filter_map(|line| line.strip_prefix("  ")?.split(':').next()));
-    assert_eq!(left_out, ["ERP_PWD", "OLD", "MSGBROKER", "LT1", "LT0_DS2", "LT0_DS3"], "{said}");
+    assert_eq!(left_out[..6], ["ERP_PWD", "OLD", "MSGBROKER", "LT1", "LT0_DS2", "LT0_DS3"], "{said}");
+    let pages = Vec::from_iter(said.split_whitespace().filter(|word| word.starts_with("docs/")));
+    assert_eq!(pages, ["docs/web.md", "docs/web.md", "docs/spatial.md", "docs/access.md"], "{said}");
+    assert!(left_out.len() == 9 && pages.iter().all(|page| keyway_tests::repository(page).exists()));
     assert!(!said.contains("s3cret") && site.read("catalog/gaiandb.toml").contains("# Not carried over: LT0_DS2"));
 
     eventually("the files are served", || query(&site.client, "select nodeindex from lt0", &[]).is_ok());

@@ -85,6 +85,10 @@ fn a_reply_that_is_not_the_tables_is_an_error_and_not_rows_of_nulls() {
     let cases: Vec<(&str, Vec<u8>, &str, &str)> = vec![
         ("", ok(r#"{"data": [{"n": 1}]}"#), "58K03", "the first has \"data\""),
         ("rows = '$.data[*]'", ok(r#"{"error": "quota"}"#), "58K03", "nothing at $.data[*]"),
+        ("rows = '$.data'", ok(r#"{"data": null, "error": "quota"}"#), "58K03", "nothing at $.data"),
+        ("rows = '$.data[*]'", ok(r#"{"data": "quota"}"#), "58K03", "nothing at $.data[*]"),
+        ("format = 'xml'", ok("<error>quota</error>"), "58K03", "nothing at its root"),
+        ("paging = { next = '$.nxt', total = '$.all' }", ok(r#"{"n": 1}"#), "58K03", "no total at $.all"),
         ("", ok(r#"[{"n": 1}, 2]"#), "58K03", "row 2 is not an object"),
         ("", ok(r#"[{"n": 1}, {"n": 1.5}]"#), "22P02", "page 1: row 2: column \"n\": \"1.5\""),
         ("", ok(r#"[{"n": 1, "n": 2}]"#), "22P02", "comes twice"),
@@ -125,6 +129,8 @@ fn a_mistake_in_a_source_stops_the_deploy() {
         ("n INT", "endpoint = 'a', format = 'xml', rows = '/a/../b'", "not an XML path"),
         ("n INT", "endpoint = 'a', fields = { m = '$.m' }", "there is no column \"m\""),
         ("n INT", "endpoint = 'a', paging = { cursor = 'c' }", "\"from\" is missing"),
+        ("n INT", "endpoint = 'a', fields = { n = '$.a', N = '$.b' }", "given twice"),
+        ("n INT", "endpoint = '{n}', memory = { expiry = 5 }", "cannot be read whole"),
         ("n INT", "table = 'a'", "has an `endpoint`"),
     ] {
         let said = refusal(&node, &(connection(&service, "") + &table("t", columns, source)));

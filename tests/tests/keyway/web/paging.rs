@@ -59,10 +59,12 @@ fn a_loop_a_failed_page_and_an_early_end_are_errors() {
     let service = Service::start(|request| match (FAULT.load(SeqCst), start(request)) {
         (0, _) => page(0, Some(10)),
         (1, at) => page(at % 20, Some((at + 10) % 20)),
-        (2 | 3, 0) | (4, 0) => page(0, Some(10)),
+        (_, 0) => page(0, Some(10)),
         (2, _) => reply(404, "", ""),
         (3, _) => reply(503, "", ""),
-        _ => page(25, None),
+        (4, _) => page(25, None),
+        (5, _) => reply(204, "", ""),
+        _ => ok(r#"{"rows": []}"#),
     });
     let endless = table("endless", "n INT", "endpoint = 'r', rows = '$.rows', max_pages = 1");
     let (_node, client) = deploy(&service, "retries = 0", &[tables().concat(), endless]);
@@ -79,8 +81,10 @@ fn a_loop_a_failed_page_and_an_early_end_are_errors() {
             );
         }
     }
-    FAULT.store(4, SeqCst);
-    fails(&client, "SELECT sum(n) FROM counted", "58K03", &["after 10 of 25 rows"]);
+    for fault in 4..=6 {
+        FAULT.store(fault, SeqCst);
+        fails(&client, "SELECT sum(n) FROM counted", "58K03", &["after 10 of 25 rows"]);
+    }
 }
 
 #[test]

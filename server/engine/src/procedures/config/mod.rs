@@ -14,7 +14,7 @@ mod tables;
 
 use std::path::Path;
 
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Error, Result, SqlState, fold};
 use toml_edit::DocumentMut;
 
 pub(super) use self::columns::declaration;
@@ -75,6 +75,16 @@ impl Change {
 
 pub(super) fn invalid(message: impl Into<String>) -> Error {
     SqlState::INVALID_PARAMETER.error(message)
+}
+
+/// What takes the place of a Java class that comes with GaianDB, from its name or that of one of its properties.
+fn successor(name: &str) -> Option<&'static str> {
+    let known = [
+        ("icarest", "define a table of a web service, as docs/web.md shows"),
+        ("spatialquery", "query the table with ST_Within and ST_Distance, as docs/spatial.md shows"),
+        ("mongo", "define a table on a mongodb:// connection, as docs/mongodb.md shows"),
+    ];
+    known.into_iter().find(|(class, _)| fold(name).contains(class)).map(|(_, advice)| advice)
 }
 
 fn unknown(what: &str, name: &str) -> Error {

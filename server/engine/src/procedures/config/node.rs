@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use keyway_protocol::{Result, SqlState, fold};
 use toml_edit::{Array, DocumentMut, InlineTable, Value};
 
-use super::{columns, document, invalid, items};
+use super::{columns, document, invalid, items, successor};
 
 const PORT: u16 = 4412;
 
@@ -107,8 +107,8 @@ fn replacement(name: &str) -> &'static str {
         "LOGFILE_MAX_SIZE_MB" => "the log goes to standard error, for the service manager to keep",
         "GAIAN_NODE_USR" | "GAIAN_NODE_PWD" => "the user is admin, with the password in KEYWAY_ADMIN_PASSWORD",
         "SQL_QUERY_FILTER" | "SQL_RESULT_FILTER" => {
-            "a policy is a Java class, and Keyway has no JVM; define views instead"
+            "it is a Java class, and Keyway has no JVM; give a table `rows` and `masks`, as docs/access.md shows"
         }
-        _ => "Keyway has no such property, and nothing in its place",
+        _ => successor(name).unwrap_or("Keyway has no such property, and nothing in its place"),
     }
 }

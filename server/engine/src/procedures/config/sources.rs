@@ -7,7 +7,7 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::columns::Declared;
 use super::document::{self, set, text};
-use super::{connections, invalid, items, split, tables, unknown};
+use super::{connections, invalid, items, split, successor, tables, unknown};
 
 pub const FILE_CLASS: &str = "com.ibm.db2j.FileImport";
 pub const SHEET_CLASS: &str = "com.ibm.db2j.GExcel";
@@ -117,7 +117,7 @@ impl SourceChange {
             Some(FILE_CLASS) => Some(false),
             Some(SHEET_CLASS) => Some(true),
             Some(class) => {
-                let advice = "use a connector, as information_schema.connectors lists them";
+                let advice = successor(class).unwrap_or("write a connector, as docs/connectors.md shows");
                 return Err(
                     SqlState::NOT_SUPPORTED.error(format!("{class} is a Java class, and Keyway has no JVM; {advice}"))
                 );
