@@ -109,7 +109,12 @@ fn reader(operator: &Operator, column: usize) -> Option<(&Operator, usize)> {
     } else if operator.children().is_empty() {
         Some((operator, column))
     } else if let Some(projection) = operator.downcast_ref::<ProjectionExec>() {
-        reader(projection.input(), place(&projection.expr()[column].expr)?)
+        // A join of an INT with a BIGINT widens the one below itself.
+        let (value, input) = (&projection.expr()[column].expr, projection.input());
+        let widens = |cast: &&CastExpr| {
+            cast.expr().data_type(&input.schema()).is_ok_and(|ty| ty.is_integer() && cast.is_bigger_cast(&ty))
+        };
+        reader(input, place(value.downcast_ref::<CastExpr>().filter(widens).map_or(value, CastExpr::expr))?)
     } else if let Some(filter) = operator.downcast_ref::<FilterExec>() {
         reader(filter.input(), projected(filter.projection().as_deref()))
     } else if let Some(aggregate) = operator.downcast_ref::<AggregateExec>() {
