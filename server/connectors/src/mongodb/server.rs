@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use keyway_catalog::definition::Fetch;
 use keyway_protocol::{Error, Result, SqlState};
+use mongodb::bson::error::ErrorKind::MalformedBytes;
 use mongodb::error::ErrorKind;
 use mongodb::options::{ClientOptions, ConnectionString, FindOptions, Tls};
 use mongodb::{Client, Database};
@@ -95,6 +96,10 @@ impl Server {
             }
             kind @ (ErrorKind::Io(_) | ErrorKind::ConnectionPoolCleared { .. } | ErrorKind::DnsResolve { .. }) => {
                 unavailable(format!("the connection is lost: {kind}"))
+            }
+            // The library takes the end of the connection for the end of a reply.
+            ErrorKind::Bson(cause) if matches!(cause.kind, MalformedBytes { .. }) => {
+                unavailable("the connection is lost in the middle of a reply".into())
             }
             ErrorKind::Authentication { message, .. } => {
                 self.client.lock().take();

@@ -1,11 +1,12 @@
 //! The messages of an MQTT broker's topics, which the node stores as they come.
 //!
-//! - `broker` is the way to the broker, and `subscriber` moves its messages into an inbox;
+//! - `broker` is the way to the broker, and `subscriber` moves its messages into an inbox, within a `session`;
 //! - `columns` says what can be cut from a message, and `read` does that to the stored ones.
 
 mod broker;
 mod columns;
 mod read;
+mod session;
 mod subscriber;
 
 use std::sync::Arc;

@@ -7,13 +7,14 @@ use std::time::Duration;
 use keyway_catalog::definition::Topic;
 use keyway_protocol::{Error, Result};
 use rumqttc::{
-    AckMode, AsyncClient, BrokerSessionResumePolicy, Event, EventLoop, Packet, Publish, QoS, RetainForwardRule,
-    SubscribeFilterInput, SubscribeReasonCode,
+    AckMode, AsyncClient, Event, EventLoop, Packet, Publish, QoS, RetainForwardRule, SubscribeFilterInput,
+    SubscribeReasonCode,
 };
 use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::broker::Broker;
+use super::session::Stateless;
 use crate::inbox::{self, Inbox, Message, Starting};
 
 /// Messages that are received and not yet stored take about this much memory at most, or else there is only one.
@@ -60,7 +61,7 @@ impl Subscriber<'_> {
         options
             .set_clean_start(false)
             .set_session_expiry_interval(Some(self.broker.session_expiry))
-            .set_broker_session_resume_policy(BrokerSessionResumePolicy::AllowBrokerOnly)
+            .set_session_store(Stateless)
             .set_ack_mode(AckMode::Manual)
             // A broker drops what goes beyond the limits that a client names.
             .set_receive_maximum(Some(u16::MAX))
@@ -91,6 +92,8 @@ impl Subscriber<'_> {
                     _ = waiting.send(message);
                 }
                 Packet::ConnAck(welcome) => {
+                    // It would be given a copy of the state for each acknowledgement.
+                    events.options.clear_session_store();
                     if earlier_filter.is_some() && !welcome.session_present {
                         let loss = "what was published meanwhile is not delivered";
                         tracing::warn!("the broker has forgotten the subscription to {filter:?}, so {loss}");

@@ -14,26 +14,21 @@ fn stores(node: &Node) -> bool {
 fn a_hundred_thousand_messages_across_a_kill_are_all_stored() {
     let Site { broker, mut node, client } = Site::new(NUMBERS);
     std::thread::scope(|scope| {
-        scope.spawn(|| broker.publish_all("m/a", 1..=100_000));
+        scope.spawn(|| broker.publish_all("m/a", 1..=99_900));
         eventually("messages flow", || !lines(&client, "SELECT n FROM m LIMIT 1 OFFSET 5000").is_empty());
+        // However quick the node is, these are under way when it dies.
+        node.signal("STOP");
+        broker.publish_all("m/a", 99_901..=100_000);
         node.kill();
     });
     node.restart();
     let client = node.connect("s");
+    let mut last = client.query("SELECT n FROM m WHERE t1 = 'last' WITH WINDOW 1 SECOND", &[]).unwrap();
     broker.publish("m/last", "0");
-    next(
-        &mut client
-            .query("SELECT n FROM m WHERE t1 = 'last' WITH WINDOW 100 MILLISECONDS SINCE ?", &[since(&client)])
-            .unwrap(),
-    );
+    assert_eq!(next(&mut last), "0");
     assert_eq!(lines(&client, "SELECT count(DISTINCT n), min(n), max(n) FROM m WHERE t1 = 'a'"), ["100000|1|100000"]);
     let unmarked = "SELECT count(*) - count(DISTINCT n), count(*) < 100001 FROM m WHERE NOT msg_redelivered";
     assert_eq!(lines(&client, unmarked), ["0|true"], "the kill met messages under way, and each repeat is marked");
-}
-
-/// A time before any message that is yet to be stored.
-fn since(client: &keyway::blocking::Client) -> keyway::Value<'static> {
-    lines(client, "SELECT msg_received FROM m LIMIT 1").remove(0).into()
 }
 
 #[test]

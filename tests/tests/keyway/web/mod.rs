@@ -67,7 +67,7 @@ fn a_service_conforms_and_one_that_needs_values_is_not_faulted_for_it() {
 #[test]
 fn a_source_on_another_node_is_sent_arguments_and_a_joins_keys() {
     let (service, cluster) = (Service::start(|_| ok(numbers(7..8))), Cluster::start(2));
-    
+
     let keyed = table("t", "k INT, n INT", "endpoint = '{k}', node = 'n0'");
     crate::live::deploy(&cluster[0], &(connection(&service, "") + &keyed));
     let client = cluster[1].connect("t");
