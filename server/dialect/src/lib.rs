@@ -179,7 +179,7 @@ pub fn view_columns(sql: &str, names: &dyn Names) -> Result<Vec<Column>> {
 
 /// Checks a function of the default tablespace. `sql` is what follows its name in `CREATE FUNCTION`.
 pub fn check_function(name: &str, sql: &str, names: &dyn Names) -> Result<()> {
-    if is_built_in(name) {
+    if bind::is_reserved(name) {
         return Err(SqlState::DUPLICATE_FUNCTION.error(format!("{name} is the name of a built-in function")));
     }
     let place = (names.default_tablespace().unwrap_or_default(), &*keyway_protocol::fold(name));

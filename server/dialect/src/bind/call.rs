@@ -48,6 +48,12 @@ pub fn is_built_in(name: &str) -> bool {
     function_names().any(|known| known == functions::listed_name(&name))
 }
 
+/// Whether no tablespace can have a function so named. It may take the name of a Cargo feature's, so that its meaning
+/// is the same in every build.
+pub fn is_reserved(name: &str) -> bool {
+    is_built_in(name) && !functions::is_of_feature(name)
+}
+
 pub fn function_name(name: &[Ident]) -> Result<String> {
     match name {
         [name] => Ok(fold(&name.value)),

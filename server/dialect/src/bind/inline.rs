@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use datafusion::logical_expr::{Expr, Operator};
-use keyway_protocol::Type;
+use keyway_protocol::{SqlState, Type};
 use keyway_routing::Function;
 use sqlparser::ast::{self, DataType};
 
@@ -43,15 +43,23 @@ impl Binder<'_> {
     /// The tablespace and the definition of the user's function that a name stands for.
     pub(super) fn defined(&self, name: &[ast::Ident]) -> Result<Option<(String, String)>> {
         let here = self.around.views.last().map(|view| view.0.as_str()).or(self.names.default_tablespace());
+        let is_bare = name.len() == 1;
         let (tablespace, name) = match (name, here) {
-            ([name], _) if super::is_built_in(&name.value) => return Ok(None),
+            ([name], _) if super::is_reserved(&name.value) => return Ok(None),
             ([name], Some(here)) => (here, name),
             ([tablespace, name], _) if !tablespace.value.eq_ignore_ascii_case("pg_catalog") => {
                 (tablespace.value.as_str(), name)
             }
             _ => return Ok(None),
         };
-        Ok(self.names.definition(tablespace, &name.value)?.map(|sql| (tablespace.into(), sql)))
+        match self.names.definition(tablespace, &name.value) {
+            Err(error)
+                if is_bare && error.state() == SqlState::UNKNOWN_TABLESPACE && super::is_built_in(&name.value) =>
+            {
+                Ok(None)
+            }
+            found => Ok(found?.map(|sql| (tablespace.into(), sql))),
+        }
     }
 
     pub(super) fn inline(&mut self, place: Place, sql: &str, args: Vec<&ast::Expr>) -> Result<Typed> {

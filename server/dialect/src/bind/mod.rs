@@ -32,7 +32,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan};
 use keyway_protocol::Column;
 use sqlparser::ast;
 
-pub use self::call::{function_names, is_built_in};
+pub use self::call::{function_names, is_built_in, is_reserved};
 pub use self::change::{Assigned, Assigner, RowBinder, Stand, excluded};
 use self::scope::{Field, Rows, Scope};
 use self::with::Cte;

@@ -87,13 +87,22 @@ pub fn all() -> impl Iterator<Item = &'static Function> {
         interval::FUNCTIONS,
         template::FUNCTIONS,
         json::FUNCTIONS,
-        #[cfg(feature = "search")]
-        search::FUNCTIONS,
-        #[cfg(feature = "spatial")]
-        spatial::FUNCTIONS,
     ]
     .into_iter()
+    .chain(OF_FEATURES.iter().copied())
     .flatten()
+}
+
+static OF_FEATURES: &[&[Function]] = &[
+    #[cfg(feature = "search")]
+    search::FUNCTIONS,
+    #[cfg(feature = "spatial")]
+    spatial::FUNCTIONS,
+];
+
+/// Whether only a program with some Cargo feature has a function.
+pub fn is_of_feature(name: &str) -> bool {
+    OF_FEATURES.iter().copied().flatten().any(|function| function.name.eq_ignore_ascii_case(name))
 }
 
 /// The name under which a function is listed.
