@@ -105,7 +105,7 @@ pub(crate) fn words(mut text: &str) -> impl Iterator<Item = &str> {
         let rest = &text[start + first.len_utf8()..];
         let ends = |c: char| match c.is_ascii() {
             true => !c.is_ascii_alphanumeric(),
-            false => is_unspaced(c) || !(c.is_alphanumeric() || is_accent(c)),
+            false => is_unspaced(c) || !(c.is_alphanumeric() || is_accent(c) || is_indic(c)),
         };
         let rest = if is_unspaced(first) { rest } else { &rest[rest.find(ends).unwrap_or(rest.len())..] };
         let word = &text[start..text.len() - rest.len()];
@@ -116,6 +116,11 @@ pub(crate) fn words(mut text: &str) -> impl Iterator<Item = &str> {
 
 fn is_accent(c: char) -> bool {
     ('\u{300}'..='\u{36f}').contains(&c)
+}
+
+/// From Devanagari to Sinhala, but for the stops. The signs that join consonants there are not letters to Unicode.
+fn is_indic(c: char) -> bool {
+    matches!(u32::from(c), 0x900..=0x963 | 0x966..=0xDF3)
 }
 
 /// Thai and Lao, Burmese, Khmer, kana and ideographs.

@@ -64,6 +64,9 @@ fn a_language_decides_which_words_are_one() {
         ("swedish", "får", "far", false),
         ("turkish", "IRMAK İstanbul", "ırmak istanbul", true),
         ("russian", "Книгами", "книга", true),
+        ("tamil", "புத்தகங்கள்", "புத்தகம்", true),
+        ("simple", "नमस्ते। दुनिया", "नमस्ते", true),
+        ("simple", "नमस्ते", "ते", false),
         ("english", "私は東京都に住む", "東京", true),
         ("english", "私は東京都に住む", "京東", false),
     ] {
