@@ -1,5 +1,5 @@
-"""flight.py serve SMALL LARGE: the example connector with tables of so many rows.
-flight.py read PORT: for each line `TABLE TIMES`, reads it so often with pyarrow, and prints seconds and a sum."""
+"""connector.py serve SMALL LARGE: the example connector with tables of so many rows.
+connector.py read PORT: for each line `TABLE TIMES`, reads it so often, and prints seconds and a sum."""
 
 import json
 import os

@@ -18,12 +18,12 @@ const GOAL: f64 = 2.0;
 
 pub fn run(is_small: bool) -> Result<()> {
     let (large, repeats) = if is_small { (100_000, 10) } else { (10_000_000, 300) };
-    let outside = Outside::start(python("bench/flight.py").args(["serve", "100", &large.to_string()]));
+    let outside = Outside::start(python("bench/connector.py").args(["serve", "100", &large.to_string()]));
     let node = Node::start();
     node.deploy(
         &node.file("t.toml", format!("name = 't'\nimports = [{{ connection = 'c' }}]\n{}", outside.connection())),
     );
-    let (client, mut peer) = (node.connect("t"), python("bench/flight.py"));
+    let (client, mut peer) = (node.connect("t"), python("bench/connector.py"));
     let mut peer =
         peer.args(["read", &outside.port.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut answers = BufReader::new(peer.stdout.take().expect("it is piped")).lines();

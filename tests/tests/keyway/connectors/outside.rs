@@ -153,7 +153,7 @@ fn the_suite_passes_every_type_over_tls_and_catches_a_wrong_connector() {
     for fault in [
         "c:unfiltered filters FAILED: where name = \"Neptune\": the row (\"Mercury\", 1,",
         "c:inclusive filters FAILED: where name < \"Neptune\": the row (\"Neptune\", 8,",
-        "c:unlimited limit FAILED: with limit 1: the connector sent more rows",
+        "c:unlimited limit FAILED: with limit 0: the connector sent more rows",
         "c:retyped scan FAILED: the connector sent the columns",
         "c:failing scan FAILED: the connector failed: the disk broke",
     ] {

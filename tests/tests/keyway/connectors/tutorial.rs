@@ -2,29 +2,28 @@
 
 use std::process::Command;
 
+use keyway_tests::manual::blocks;
 use keyway_tests::outside::{Outside, TOKEN, python};
 use keyway_tests::{Node, PASSWORD, lines, program, repository};
 
 use super::assert_conforms;
 use crate::live::deploy;
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(repository(path)).unwrap()
+/// All the page's code in one language.
+fn code(language: &str) -> String {
+    blocks("docs/connectors.md", language).into_iter().map(|(_, block)| block).collect()
 }
 
-/// The page's blocks of code in one language.
-fn blocks(language: &str) -> Vec<String> {
-    let page = read("docs/connectors.md");
-    let blocks = page.split("```").filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into()));
-    Vec::from_iter(blocks)
+fn read(path: &str) -> String {
+    std::fs::read_to_string(repository(path)).unwrap()
 }
 
 #[test]
 fn the_code_of_the_tutorial_is_that_of_the_examples() {
     for (language, file) in [("python", "planets.py"), ("toml", "planets.toml"), ("rust", "primes.rs")] {
-        let (example, blocks) = (read(&format!("examples/connectors/{file}")), blocks(language));
-        assert!(!blocks.is_empty());
-        blocks.concat().lines().for_each(|line| assert!(example.contains(line.trim()), "{line}"));
+        let (example, shown) = (read(&format!("examples/connectors/{file}")), code(language));
+        assert!(!shown.is_empty());
+        shown.lines().for_each(|line| assert!(example.contains(line.trim()), "{line}"));
     }
 }
 
@@ -36,7 +35,7 @@ fn the_commands_of_the_tutorial_print_what_it_shows() {
     let mut with_token = Command::new(program());
     with_token.env("CONNECTOR_TOKEN", TOKEN);
     node.restart_as(with_token);
-    let steps = blocks("console").concat();
+    let steps = code("console");
     assert!(steps.contains("$ keyway conform"));
     for step in steps.split("$ keyway ").skip(1) {
         let (arguments, shown) = step.split_once('\n').unwrap();

@@ -134,9 +134,8 @@ fn compare(engines: [Engine; 2], cases: u64) -> [usize; 4] {
     let (on, off) = (file("pushed", "sources", shards), file("fetched", "sources", [", pushdown = false"; 2]));
     let copied = file("copied", "from", [""; 2]);
 
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (mut generator, mut faults, mut pushed) = (Generator::new(setting("KEYWAY_SEED", 1)), Vec::new(), [0; 4]);
-    for _ in 0..setting("KEYWAY_CASES", cases) {
+    let (mut generator, mut faults, mut pushed) = (Generator::new(), Vec::new(), [0; 4]);
+    for _ in 0..keyway_tests::dice::cases(cases) {
         let sql = std::iter::repeat_with(|| generator.statement(QUERIES, "{statement}", 3))
             .find(|sql| !sql.is_empty())
             .unwrap();

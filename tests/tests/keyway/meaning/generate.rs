@@ -1,5 +1,7 @@
 //! Makes statements at random from small grammars, in which `{kind}` stands for any form of that kind.
 
+use keyway_tests::dice::Dice;
+
 /// For each kind, its plain forms and then those that hold other forms. `;` parts the forms.
 pub type Grammar = &'static [(&'static str, &'static str, &'static str)];
 
@@ -209,7 +211,7 @@ const QUERIES: Grammar = &[
 ];
 
 pub struct Generator {
-    state: u64,
+    dice: Dice,
     grammar: Grammar,
     /// The aliases of each `SELECT` that is open, the innermost last.
     scopes: Vec<Vec<String>>,
@@ -217,13 +219,13 @@ pub struct Generator {
 }
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
-        Generator { state: seed, grammar: QUERIES, scopes: Vec::new(), aliases: 0 }
+    pub fn new() -> Self {
+        Generator { dice: Dice::new(), grammar: QUERIES, scopes: Vec::new(), aliases: 0 }
     }
 
     pub fn expression(&mut self) -> String {
         let shape =
-            if self.below(3) == 0 { "SELECT id FROM t WHERE {bool}" } else { "SELECT id, {any} AS value FROM t" };
+            if self.dice.below(3) == 0 { "SELECT id FROM t WHERE {bool}" } else { "SELECT id, {any} AS value FROM t" };
         self.statement(EXPRESSIONS, shape, 3)
     }
 
@@ -238,11 +240,6 @@ impl Generator {
     pub fn statement(&mut self, grammar: Grammar, shape: &str, depth: usize) -> String {
         (self.grammar, self.aliases) = (grammar, 0);
         self.expand(shape, depth)
-    }
-
-    fn below(&mut self, limit: usize) -> usize {
-        self.state = self.state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.state >> 33) as usize % limit
     }
 
     /// Each `[` around a form opens a `SELECT` with one more source.
@@ -273,14 +270,14 @@ impl Generator {
         }
         let Some((_, plain, nesting)) = self.grammar.iter().find(|rule| rule.0 == kind) else {
             let levels =
-                if kind == "outer" && self.scopes.len() > 1 { 1 + self.below(self.scopes.len() - 1) } else { 0 };
+                if kind == "outer" && self.scopes.len() > 1 { 1 + self.dice.below(self.scopes.len() - 1) } else { 0 };
             let scope = self.scopes[self.scopes.len() - 1 - levels].clone();
-            let side = ["l", "r"].iter().position(|side| *side == kind).unwrap_or_else(|| self.below(scope.len()));
+            let side = ["l", "r"].iter().position(|side| *side == kind).unwrap_or_else(|| self.dice.below(scope.len()));
             return scope[side].clone();
         };
-        let nests = !nesting.is_empty() && depth > 0 && self.below(5) > 0;
+        let nests = !nesting.is_empty() && depth > 0 && self.dice.below(5) > 0;
         let forms: Vec<_> = if nests { nesting } else { plain }.split(';').collect();
-        let form = forms[self.below(forms.len())];
+        let form = forms[self.dice.below(forms.len())];
         self.expand(form, depth - usize::from(nests))
     }
 }

@@ -117,11 +117,9 @@ fn what_cannot_be_answered_alike_is_refused() {
     }
 }
 
-/// `KEYWAY_SEED` and `KEYWAY_CASES` make a longer hunt.
 fn generated(cases: u64, statement: fn(&mut Generator) -> String) -> Vec<String> {
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let mut generator = Generator::new(setting("KEYWAY_SEED", 1));
-    (0..setting("KEYWAY_CASES", cases)).map(|_| statement(&mut generator)).collect()
+    let mut generator = Generator::new();
+    (0..keyway_tests::dice::cases(cases)).map(|_| statement(&mut generator)).collect()
 }
 
 /// SQL leaves open which parts of a statement are computed, so one that fails on its data in PostgreSQL may fail on

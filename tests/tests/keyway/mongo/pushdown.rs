@@ -133,9 +133,7 @@ fn pushed_and_unpushed_answers_are_the_same() {
     tables.push(table("a", COLUMNS, "table = 'plain'").replace("sources", "from"));
     let (_node, client) = deploy(&mongo, &tables);
 
-    let setting = |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
-    let (mut generator, cases, mut pushed) =
-        (Generator::new(setting("KEYWAY_SEED", 1)), setting("KEYWAY_CASES", 100), 0);
+    let (mut generator, cases, mut pushed) = (Generator::new(), keyway_tests::dice::cases(100), 0);
     for _ in 0..cases {
         let sql = std::iter::repeat_with(|| generator.statement(QUERIES, "{statement}", 3))
             .find(|sql| !sql.is_empty())

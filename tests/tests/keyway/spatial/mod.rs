@@ -5,7 +5,7 @@ mod shapes;
 use keyway::Value;
 use keyway::blocking::Client;
 use keyway_tests::databases::Database;
-use keyway_tests::dice::Dice;
+use keyway_tests::dice::{Dice, cases};
 use keyway_tests::manual::run_examples;
 use keyway_tests::{Node, lines, query};
 use shapes::Shapes;
@@ -43,7 +43,8 @@ impl Both {
 
 const NOTATIONS: &str = "a; ST_AsText(a); ST_AsGeoJSON(a); ST_AsGeoJSON(a, 2); encode(ST_AsBinary(a), 'hex');
     encode(ST_AsEWKB(a), 'hex'); ST_GeomFromText(wkt); ST_GeomFromText(wkt, 3857); ST_GeomFromWKB(wkb);
-    ST_GeomFromEWKT(ST_AsEWKT(a)); ST_GeomFromEWKB(ST_AsEWKB(a)); ST_GeomFromGeoJSON(json); json::text::geometry;
+    ST_GeomFromEWKT(ST_AsEWKT(a)); ST_GeomFromEWKB(ST_AsEWKB(a)); ST_GeomFromGeoJSON(json);
+    ST_SetSRID(json::text::geometry, 0);
     ST_AsGeoJSON(ST_SetSRID(a, 3857)); ST_SRID(a); ST_GeometryType(a); ST_NPoints(a); ST_IsEmpty(a); ST_Envelope(a)";
 const MEASURES: &str =
     "ST_Area(a); ST_Length(wkt::geometry); ST_Perimeter(wkb::geometry); ST_XMin(a); ST_XMax(a); ST_YMin(a);
@@ -57,7 +58,7 @@ const DISTANCES: &str = "ST_Distance(a, b); ST_Distance(a, b, false); ST_Distanc
     ST_DWithin(a, b, ST_Distance(a, b) * 0.999); ST_Length(a); ST_Perimeter(ST_GeogFromText(wkt)); ST_SRID(a)";
 
 fn load() -> Both {
-    let cases = std::env::var("KEYWAY_CASES").map_or(300, |cases| cases.parse().unwrap());
+    let cases = cases(300);
     let mut dice = Dice::new();
     let mut pairs = |with_collections, place: fn(&mut Dice) -> ((f64, f64), f64, f64)| {
         let mut pair = || {
@@ -127,7 +128,7 @@ fn generated_geometries_have_the_answers_of_postgis() {
         both.compare(
             "(SELECT * FROM globe WHERE wkt LIKE 'POINT(%') g",
             1e-3,
-            "ST_DistanceSpheroid(a::geometry, 'SRID=4326;POINT(3 4)')",
+            "ST_DistanceSpheroid(a::geometry, ST_Point(3, 4, 4326))",
         ),
     ];
     let differences = differences.concat();
