@@ -10,6 +10,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::datasource::source_as_provider;
+use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use keyway_catalog::Version;
@@ -127,6 +128,8 @@ impl Provider {
 
     /// How many rows pass the filters, judging by a sample. A scan that is planned later goes by it too.
     pub fn estimate(&self, filters: &[Expr]) -> f64 {
+        // As a scan is given them.
+        let filters = &unnormalize_cols(filters.iter().cloned());
         self.estimated(filters).unwrap_or_else(|| {
             let all = self.table.manifest().rows() as f64;
             let can_try = self.may_sample()
