@@ -40,7 +40,10 @@ impl Sample {
 
     /// The share of the rows that pass a scan's filters.
     pub fn passing(&self, scan: &Scan) -> Option<f64> {
-        let passed = scan.read(&self.runs, false, &mut []).ok().filter(|_| self.rows > 0)?.num_rows();
+        let runs = &self.runs;
+        #[cfg(feature = "search")]
+        let runs = &scan.matching(runs).ok()?;
+        let passed = scan.read(runs, false, &mut []).ok().filter(|_| self.rows > 0)?.num_rows();
         Some((passed as f64).max(0.5) / self.rows as f64)
     }
 

@@ -134,7 +134,7 @@ impl Provider {
             let all = self.table.manifest().rows() as f64;
             let can_try = self.may_sample()
                 && !filters.is_empty()
-                && !self.is_lookup(filters)
+                && !self.lists_values(filters)
                 && !filters.iter().any(Expr::is_volatile);
             let tried = can_try.then(|| self.table.sample().passing(&self.planned(Vec::new(), filters).ok()?));
             let rows = tried.flatten().map_or_else(|| self.guess(filters) as f64, |share| share * all);
@@ -195,6 +195,11 @@ impl Provider {
         if super::search::Searches::take(&self.table, filters).0.is_some() {
             return true;
         }
+        self.lists_values(filters)
+    }
+
+    /// Of the key, or of a secondary index.
+    fn lists_values(&self, filters: &[Expr]) -> bool {
         let has_key = self.bindings.with(|_, restriction| matches!(restriction, Restriction::Key(_)));
         (has_key && !self.table.key_types.is_empty()) || Pruner::new(&self.table, filters).0.is_lookup()
     }

@@ -12,8 +12,8 @@ use keyway_store::{Run, Table};
 
 use self::leaders::Leaders;
 pub(crate) use self::leaders::ask_for_leaders;
-use super::StoredTable;
 use super::prune::Operand;
+use super::{Scan, StoredTable};
 
 /// The filters that indexes answer, with their values left open.
 pub(super) struct Searches {
@@ -82,6 +82,20 @@ impl Searches {
             sieve.leaders = Some(Leaders::new(*count));
         }
         Ok(sieve)
+    }
+}
+
+impl Scan {
+    /// Of some runs in the order of their partitions, the rows that the indexes find.
+    pub(super) fn matching(&self, runs: &[Run]) -> Result<Vec<Run>> {
+        let Some(searches) = &self.searches else { return Ok(runs.into()) };
+        let (mut sieve, mut found) = (self.bindings.with(|values, _| searches.bind(values, false))?, Vec::new());
+        for runs in runs.chunk_by(|a, b| a.partition == b.partition) {
+            let first = found.len();
+            found.extend_from_slice(runs);
+            sieve.sift(&self.table.store, runs[0].partition, &mut found, first)?;
+        }
+        Ok(found)
     }
 }
 
