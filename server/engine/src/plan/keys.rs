@@ -26,8 +26,8 @@ const LISTED_ROWS: usize = 200_000;
 const SIEVED_ROWS: usize = 4_000_000;
 
 /// Operators that give their input's rows as they are.
-const TRANSPARENT: [&str; 5] =
-    [BarrierExec::NAME, "CoalescePartitionsExec", "CooperativeExec", "KeysExec", "RepartitionExec"];
+const TRANSPARENT: [&str; 6] =
+    [BarrierExec::NAME, "CoalescePartitionsExec", "CooperativeExec", "KeysExec", "RepartitionExec", "SortExec"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Tables {
