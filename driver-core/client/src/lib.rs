@@ -34,5 +34,5 @@ pub use session::Description;
 
 /// Compiles the manual's examples.
 #[cfg(all(doctest, feature = "tokio"))]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Manual;
