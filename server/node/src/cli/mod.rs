@@ -2,6 +2,7 @@
 
 mod admin;
 mod check;
+mod completions;
 mod conform;
 mod import;
 mod link;
@@ -35,6 +36,7 @@ enum Command {
     #[command(subcommand)]
     Link(link::Link),
     Odbc(odbc::Odbc),
+    Completions(completions::Completions),
 }
 
 pub fn main() -> ExitCode {
@@ -53,6 +55,7 @@ pub fn main() -> ExitCode {
         Command::Node(command) => command.run(),
         Command::Link(command) => command.run(),
         Command::Odbc(command) => command.run(),
+        Command::Completions(command) => command.run(),
     });
     match thread.map(|thread| thread.join()) {
         Ok(Ok(Ok(()))) => return ExitCode::SUCCESS,
