@@ -58,6 +58,7 @@
               <target>
                 <!-- The same names as Library.platform(). -->
                 <condition property="system" value="macos"><os family="mac"/></condition>
+                <condition property="system" value="linux-musl"><available file="/etc/alpine-release"/></condition>
                 <condition property="system" value="windows" else="linux"><os family="windows"/></condition>
                 <condition property="processor" value="x86_64" else="${os.arch}"><os arch="amd64"/></condition>
                 <property name="folder" value="${project.build.outputDirectory}/keyway/jdbc/bridge"/>
@@ -67,6 +68,11 @@
                   <fileset dir="${keyway.libraries}" includes="*-*/*keyway_jni.*" erroronmissingdir="false"/>
                 </copy>
                 <copy file="${keyway.library}" tofile="${folder}/${system}-${processor}/${library}" overwrite="true"/>
+                <copy todir="${project.build.outputDirectory}/META-INF">
+                  <fileset file="${project.basedir}/../LICENSE"/>
+                  <!-- `make jar` writes it. -->
+                  <fileset dir="${project.build.directory}" includes="THIRD-PARTY-LICENSES"/>
+                </copy>
               </target>
             </configuration>
           </execution>
@@ -114,6 +120,10 @@
             </goals>
           </execution>
         </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-install-plugin</artifactId>
+        <version>3.1.4</version>
       </plugin>
       <!-- Every test runs against the finished jar, so Failsafe runs them all. -->
       <plugin>

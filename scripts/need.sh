@@ -11,6 +11,7 @@ fi
 missing=
 command -v cc >/dev/null || missing="$missing build-essential"
 command -v javac >/dev/null || missing="$missing default-jdk-headless"
+command -v python3 >/dev/null || missing="$missing python3"
 command -v mvn >/dev/null || missing="$missing maven"
 listed=$(sed 's/#.*//' "$@" /dev/null)
 

@@ -14,7 +14,10 @@ cat <<'TEXT'
 
 The demo's node has stopped. To keep exploring, start one of your own:
 
-    dist/bin/keyway serve --data-dir data &
+    dist/bin/keyway serve --data-dir data
+
+and in a second terminal:
+
     KEYWAY_PASSWORD=$(cat data/admin-password) dist/bin/keyway deploy examples/world/world.toml
     dist/bin/keyway sql keyway://127.0.0.1:4412/world
 

@@ -31,12 +31,15 @@ package)
     ;;
 esac
 
+# Cargo would take what it built of another commit for this one.
+cargo clean --quiet --workspace --manifest-path "$repository/Cargo.toml"
 cargo install --debug --locked --root installed "${node_source[@]}"
 serve installed/bin/keyway
-shows /dashboard/main.js curl --silent --fail "http://$address/"
+shows import curl --silent --fail "http://$address/dashboard/main.js"
 
 cargo new --quiet --vcs none cities
 cd cities
 cargo add --quiet "${client_source[@]}"
 example rust.md rust | sed "s/127.0.0.1:4412/$address/" >src/main.rs
 shows Kabul cargo run
+echo "cargo: 1 passed, 0 failed"

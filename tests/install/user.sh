@@ -32,3 +32,9 @@ serve() {
     "$program" deploy world/world.toml --url "keyway://$address" >/dev/null
     shows Kabul "$program" sql "keyway://$address/world" -c "key=AFG; SELECT name FROM city"
 }
+
+# The path of what `make archive` made last.
+archive() {
+    # shellcheck disable=SC2012 # The names are plain.
+    ls -t "$repository"/dist/keyway-*.tar.gz | head -n 1
+}

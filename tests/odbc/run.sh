@@ -16,7 +16,7 @@ export CARGO_TARGET_DIR=$cache/odbc-api PYTHONPATH=examples/sqlalchemy
 
 ruff check --no-cache --quiet .
 ruff format --no-cache --quiet --check .
-mypy --strict --cache-dir "$cache/mypy" examples/sqlalchemy examples/connectors
+mypy --strict --cache-dir "$cache/mypy" examples/sqlalchemy examples/connectors release scripts
 cc -fsyntax-only -Wall -Wextra -Werror bench/odbc/client.c
 cargo fmt --check --manifest-path tests/odbc/odbc-api/Cargo.toml
 cargo clippy --quiet --locked --all-targets --manifest-path tests/odbc/odbc-api/Cargo.toml -- -D warnings

@@ -61,7 +61,8 @@ def test_loading_and_unloading_leaves_nothing_behind(node, tmp_path):
     run(*VALGRIND, compiled(tmp_path, "reload"), node.string("sample"), LIBRARY)
 
 
-def test_the_shared_values_read_as_their_text_and_bind_back(node, tmp_path):
+def value_lines():
+    """The input of c/values.c."""
     lines = ""
     for case in map(json.loads, (REPOSITORY / "tests/cases/values.jsonl").read_text().splitlines()):
         text = case["text"]
@@ -69,6 +70,11 @@ def test_the_shared_values_read_as_their_text_and_bind_back(node, tmp_path):
         if text is not None and case["type"] in ("boolean", "bytea"):
             text = {"true": "1", "false": "0"}.get(text, text[2:].upper())
         lines += f"{case['sql'].encode().hex()} {'null' if text is None else '=' + text.encode().hex()}\n"
+    return lines
+
+
+def test_the_shared_values_read_as_their_text_and_bind_back(node, tmp_path):
+    lines = value_lines()
     done = run(compiled(tmp_path, "values", "-lodbc"), node.string("sample"), input=lines)
     assert int(done.stdout) == lines.count("\n")
 

@@ -1,4 +1,11 @@
 /* What the tests in C share: one connection and statement, and checks that report the line of a failure. */
+#ifdef _WIN32
+#define WIN32_LEAN_AND_MEAN
+#include <windows.h>
+#undef TEXT
+/* mingw-w64 stops at ODBC 3.5. */
+#define SQL_OV_ODBC3_80 380
+#endif
 #include <sql.h>
 #include <sqlext.h>
 #include <stdint.h>

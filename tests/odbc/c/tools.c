@@ -159,6 +159,8 @@ static void dblink_describes_then_fetches_arrays(const char *sql, SQLULEN rows) 
     for (int index = 0; index < 2 * count; index++) free(arrays[index]);
 }
 
+/* It is the manager that maps the functions of ODBC 2. */
+#ifndef NO_MANAGER
 static void odbc_2_has_its_own_types_states_and_fetch(void) {
     SQLSMALLINT type;
     SQLLEN count;
@@ -181,6 +183,7 @@ static void odbc_2_has_its_own_types_states_and_fetch(void) {
     OK(SQLFetch(statement));
     CELL(2, "11");
 }
+#endif
 
 int main(int, char **arguments) {
     power_bi_lists_and_reads();
@@ -207,9 +210,11 @@ int main(int, char **arguments) {
     dblink_describes_then_fetches_arrays("SELECT * FROM world.city", 6204);
     dblink_describes_then_fetches_arrays("/* a comment */ WITH k AS (SELECT * FROM kinds) SELECT * FROM k", 3);
     dblink_describes_then_fetches_arrays("SELECT * FROM (SELECT * FROM kinds) part WHERE id < 2 OR id IS NULL", 1);
+#ifndef NO_MANAGER
     finish();
 
     start(arguments[1], SQL_OV_ODBC2);
     odbc_2_has_its_own_types_states_and_fetch();
+#endif
     return finish();
 }

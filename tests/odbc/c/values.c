@@ -17,7 +17,7 @@ int main(int, char **arguments) {
         SQLSMALLINT type;
         subject = sql;
         renew();
-        memcpy(stpcpy(sql, "SELECT v, v FROM (SELECT "), expression, (size_t)size);
+        memcpy(strcpy(sql, "SELECT v, v FROM (SELECT ") + 25, expression, (size_t)size);
         strcpy(sql + 25 + size, " AS v) t");
         OK(SQLExecDirect(statement, (SQLCHAR *)sql, (SQLINTEGER)(33 + size)));
         OK(SQLFetch(statement));

@@ -76,7 +76,10 @@ impl Install {
         let path = path.map_err(|cause| Error::io("this program's path", cause))?;
         let found = path.canonicalize().ok().filter(|path| path.is_file());
         found.and_then(|path| path.into_os_string().into_string().ok()).ok_or_else(|| {
-            invalid(format!("there is no driver at {}; run `make dist`, or give --library", path.display()))
+            invalid(format!(
+                "there is no driver at {}; give --library that of `make dist` or of an archive",
+                path.display()
+            ))
         })
     }
 

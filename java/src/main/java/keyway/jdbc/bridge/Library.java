@@ -3,6 +3,7 @@ package keyway.jdbc.bridge;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -50,9 +51,10 @@ final class Library {
 
     /** A JVM gives a file to one class loader only, so each gets a copy in a folder that only its owner can write. */
     private static void unpackInto(Path parent) throws IOException, SQLException {
-        try (InputStream packed = Library.class.getResourceAsStream(platform() + "/" + NAME)) {
+        String platform = platform();
+        try (InputStream packed = Library.class.getResourceAsStream(platform + "/" + NAME)) {
             if (packed == null) {
-                throw Errors.of(Errors.CANNOT_CONNECT, "this jar has no native library for " + platform() + ": build "
+                throw Errors.of(Errors.CANNOT_CONNECT, "this jar has no native library for " + platform + ": build "
                         + NAME + " there, and name it in the system property " + INSTALLED);
             }
             Path folder = Files.createTempDirectory(parent, "keyway-");
@@ -86,6 +88,16 @@ final class Library {
     private static String platform() {
         String system = System.getProperty("os.name").toLowerCase(Locale.ROOT).split(" ")[0];
         String processor = System.getProperty("os.arch");
-        return (system.equals("mac") ? "macos" : system) + "-" + (processor.equals("amd64") ? "x86_64" : processor);
+        return (system.equals("mac") ? "macos" : system) + (system.equals("linux") && runsOnMusl() ? "-musl-" : "-")
+                + (processor.equals("amd64") ? "x86_64" : processor);
+    }
+
+    /** What counts is the C library of this JVM, not those that the machine has. */
+    private static boolean runsOnMusl() {
+        try {
+            return Files.readString(Path.of("/proc/self/maps"), StandardCharsets.ISO_8859_1).contains("/ld-musl-");
+        } catch (IOException hidden) {
+            return false;
+        }
     }
 }
