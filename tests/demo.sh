@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 javac -Xlint:all -Werror -d "$(mktemp -d)" examples/world/Demo.java
 output=$(examples/world/demo.sh)
-for expected in "country_code = 'AFG'" Kabul "one key (country_code)" "key=AFG;" "the key prefix" "keep exploring"; do
+for expected in "country_code = 'AFG'" Herāt "one key (country_code)" "key=AFG;" "the key prefix" "keep exploring"; do
     grep -qF -- "$expected" <<<"$output" || { printf 'The demo does not show "%s":\n%s\n' "$expected" "$output" && exit 1; }
 done
 output=$(examples/federation/demo.sh)

@@ -8,7 +8,8 @@ source examples/node.sh
 printf '\n%s\n\n' "$ready"
 dist/bin/keyway deploy examples/world/world.toml --url "keyway://$address"
 echo
-java -cp dist/lib/keyway-jdbc.jar examples/world/Demo.java "jdbc:keyway://$address/world"
+# With no locale set, Java prints a question mark for each letter beyond ASCII.
+LC_ALL=C.UTF-8 java -cp dist/lib/keyway-jdbc.jar examples/world/Demo.java "jdbc:keyway://$address/world"
 
 cat <<'TEXT'
 
