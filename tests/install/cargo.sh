@@ -4,6 +4,9 @@
 # shellcheck source=tests/install/user.sh
 . "$(dirname "$0")/user.sh"
 
+# Cargo would take what it built of another commit for this one.
+cargo clean --quiet --locked --workspace --manifest-path "$repository/Cargo.toml"
+
 # A package has no profiles. With the workspace's, both ways share one build of the dependencies.
 mkdir .cargo
 sed -n '/^\[profile/,$p' "$repository/Cargo.toml" >.cargo/config.toml
@@ -31,8 +34,6 @@ package)
     ;;
 esac
 
-# Cargo would take what it built of another commit for this one.
-cargo clean --quiet --workspace --manifest-path "$repository/Cargo.toml"
 cargo install --debug --locked --root installed "${node_source[@]}"
 serve installed/bin/keyway
 shows import curl --silent --fail "http://$address/dashboard/main.js"
