@@ -45,6 +45,7 @@ lint: test-tools
 	cargo fmt --all --check
 	rustfmt --check --edition 2024 fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	RUSTC_WORKSPACE_WRAPPER=$(CURDIR)/scripts/without-features.sh cargo check --locked --workspace --bin keyway
 	shellcheck --external-sources .ci/run $$(git ls-files '*.sh')
 	$$(tests/conda.sh actionlint actionlint 1.7.12)
 	python3 scripts/links.py

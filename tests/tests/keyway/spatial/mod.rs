@@ -57,10 +57,13 @@ const DISTANCES: &str = "ST_Distance(a, b); ST_Distance(a, b, false); ST_Distanc
     ST_Intersects(a, b); ST_DWithin(a, b, 20000); ST_DWithin(a, b, ST_Distance(a, b) + 0.1);
     ST_DWithin(a, b, ST_Distance(a, b) * 0.999); ST_Length(a); ST_Perimeter(ST_GeogFromText(wkt)); ST_SRID(a)";
 
+/// The origin, step and jitter of [`Shapes`].
+type Grid = ((f64, f64), f64, f64);
+
 fn load() -> Both {
     let cases = cases(300);
     let mut dice = Dice::new();
-    let mut pairs = |with_collections, place: fn(&mut Dice) -> ((f64, f64), f64, f64)| {
+    let mut pairs = |with_collections, place: fn(&mut Dice) -> Grid| {
         let mut pair = || {
             let (origin, step, jitter) = place(&mut dice);
             let mut shapes = Shapes { dice: &mut dice, origin, step, jitter };

@@ -16,6 +16,7 @@ impl Builder<'_> {
     }
 
     /// Takes a cell of a source that has no option to round.
+    #[cfg(feature = "web")]
     #[inline]
     pub fn push_exactly(&mut self, cell: &Cell) -> Result<()> {
         self.append(self.notation, cell).map_err(|error| self.blame(&error))
