@@ -1,6 +1,5 @@
 //! Sorts the connections of the one port: other nodes from clients, and TLS from plain text.
 
-use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
@@ -23,27 +22,18 @@ const TLS_HANDSHAKE: u8 = 0x16;
 /// In heartbeats: by then a connection that says it is from another node has proved it, or has ended.
 const NODE_HANDSHAKE: u32 = 40;
 
-/// What a connection shows of its client.
-pub(crate) struct Caller {
-    pub address: IpAddr,
-    pub has_tls: bool,
-    /// The user that its verified certificate names.
-    pub certified: Option<String>,
-}
-
 /// Serves a connection until it ends or becomes a session.
 pub(crate) async fn converse(stream: TcpStream, visit: Arc<Visit>, routes: Router, node: Arc<Node>) -> Option<()> {
     let (deadline, mut first) = (Instant::now() + node.limits.stall_timeout, [0]);
-    let address = visit.from.ip().to_canonical();
     in_time(&node, deadline, stream.peek(&mut first)).await?;
     if first != [TLS_HANDSHAKE] {
-        return speak_http(stream, Caller { address, has_tls: false, certified: None }, visit, routes, node).await;
+        return speak_http(stream, visit, routes, node).await;
     }
     // On the heap, so that plain connections need no room for it.
     Box::pin(async {
         let start = in_time(&node, deadline, LazyConfigAcceptor::new(Default::default(), stream)).await?;
         if Cluster::is_node(&start) {
-            let mut serving = std::pin::pin!(node.cluster.serve(start, address, &node.shutdown));
+            let mut serving = std::pin::pin!(node.cluster.serve(start, visit.address(), &node.shutdown));
             if timeout(node.cluster.heartbeat() * NODE_HANDSHAKE, &mut serving).await.is_err() {
                 let _busy = visit.busy();
                 serving.await;
@@ -51,8 +41,8 @@ pub(crate) async fn converse(stream: TcpStream, visit: Arc<Visit>, routes: Route
             return Some(());
         }
         let stream = in_time(&node, deadline, start.into_stream(node.tls.config())).await?;
-        let caller = Caller { address, has_tls: true, certified: tls::certified_name(stream.get_ref().1) };
-        speak_http(stream, caller, visit, routes, node).await
+        visit.secure(tls::certified_name(stream.get_ref().1));
+        speak_http(stream, visit, routes, node).await
     })
     .await
 }
@@ -62,14 +52,13 @@ async fn in_time<T>(node: &Node, deadline: Instant, step: impl Future<Output = s
 }
 
 /// HTTP/1 or HTTP/2.
-async fn speak_http<S>(stream: S, caller: Caller, visit: Arc<Visit>, routes: Router, node: Arc<Node>) -> Option<()>
+async fn speak_http<S>(stream: S, visit: Arc<Visit>, routes: Router, node: Arc<Node>) -> Option<()>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let Limits { stall_timeout, hold_timeout, .. } = node.limits;
-    let (caller, shutdown, visitor) = (Arc::new(caller), node.shutdown.clone(), visit.clone());
-    let service =
-        service_fn(move |request| visitor.serve(http::guard(node.clone(), caller.clone(), routes.clone(), request)));
+    let (shutdown, visitor) = (node.shutdown.clone(), visit.clone());
+    let service = service_fn(move |request| visitor.serve(http::guard(node.clone(), routes.clone(), request)));
     let mut http = auto::Builder::new(TokioExecutor::new());
     http.http1().timer(TokioTimer::new()).header_read_timeout(stall_timeout);
     let mut connection = std::pin::pin!(http.serve_connection_with_upgrades(TokioIo::new(stream), service));

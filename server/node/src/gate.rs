@@ -4,9 +4,9 @@
 //! is closed when there are too many. So no number of silent sockets keeps a user out.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use keyway_engine::User;
@@ -46,6 +46,8 @@ pub(crate) struct Visit {
     pub from: SocketAddr,
     /// It is to be closed, to make room.
     pub evicted: CancellationToken,
+    /// Once it has TLS, with the user that its verified certificate names.
+    tls: OnceLock<Option<String>>,
     gate: Arc<Gate>,
     /// Locked before the lobby.
     state: Mutex<State>,
@@ -100,7 +102,7 @@ impl Gate {
             lobby.waiting.pop_first().inspect(|(_, oldest)| oldest.cancel());
         }
         let state = Mutex::new(State { busy: 0, ticket: lobby.queue(&evicted), since: Instant::now() });
-        Arc::new(Visit { from, evicted, gate: self.clone(), state })
+        Arc::new(Visit { from, evicted, tls: OnceLock::new(), gate: self.clone(), state })
     }
 }
 
@@ -122,6 +124,23 @@ impl Visit {
 
     pub fn current() -> Arc<Visit> {
         VISIT.get()
+    }
+
+    pub fn address(&self) -> IpAddr {
+        self.from.ip().to_canonical()
+    }
+
+    /// Notes that its handshake has ended.
+    pub fn secure(&self, certified: Option<String>) {
+        _ = self.tls.set(certified);
+    }
+
+    pub fn has_tls(&self) -> bool {
+        self.tls.get().is_some()
+    }
+
+    pub fn certified(&self) -> Option<&str> {
+        self.tls.get()?.as_deref()
     }
 
     pub fn busy(self: &Arc<Self>) -> Busy {

@@ -17,7 +17,7 @@ use keyway_protocol::{Result, SqlState};
 use tower_service::Service;
 
 use super::{Failure, sign_in};
-use crate::door::Caller;
+use crate::gate::Visit;
 use crate::node::Node;
 use crate::tls::Plaintext;
 
@@ -34,18 +34,14 @@ const BY_ANY_NAME: [&str; 4] = ["/health", NODE_PATH, SESSION_PATH, CANCEL_PATH]
 
 pub(crate) async fn guard(
     node: Arc<Node>,
-    caller: Arc<Caller>,
     mut routes: Router,
     request: Request<Incoming>,
 ) -> Result<Response, Infallible> {
     let (head, body) = request.into_parts();
-    let answer = async {
-        match admit(&node, &caller, &head).await {
-            Ok(()) => routes.call(Request::from_parts(head, body)).await,
-            Err((status, refusal)) => Ok((status, refusal).into_response()),
-        }
+    let mut response = match admit(&node, &Visit::current(), &head).await {
+        Ok(()) => routes.call(Request::from_parts(head, body)).await?,
+        Err((status, refusal)) => (status, refusal).into_response(),
     };
-    let mut response = sign_in::CALLER.scope(caller.clone(), answer).await?;
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         for (name, value) in HEADERS {
             response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
@@ -54,14 +50,14 @@ pub(crate) async fn guard(
     Ok(response)
 }
 
-async fn admit(node: &Arc<Node>, caller: &Caller, head: &Parts) -> Result<(), (StatusCode, Failure)> {
+async fn admit(node: &Arc<Node>, visit: &Visit, head: &Parts) -> Result<(), (StatusCode, Failure)> {
     let refuse = |status, message: &str| Err((status, Failure(SqlState::NOT_ALLOWED.error(message))));
     let may_be_plain = match node.tls.plaintext {
         Plaintext::Never => false,
-        Plaintext::Loopback => caller.address.is_loopback(),
+        Plaintext::Loopback => visit.address().is_loopback(),
         Plaintext::Anywhere => true,
     };
-    if !caller.has_tls && !may_be_plain {
+    if !visit.has_tls() && !may_be_plain {
         return refuse(StatusCode::UPGRADE_REQUIRED, "this node takes only TLS from here: use https://");
     }
     let host = head.uri.authority().map(Authority::as_str).or(header(head, HOST.as_str()));
@@ -70,7 +66,7 @@ async fn admit(node: &Arc<Node>, caller: &Caller, head: &Parts) -> Result<(), (S
     }
     // A site can point its own name at this node, and its pages are then of the same origin. But it has neither a
     // password, nor a certificate for that name.
-    let is_expected = caller.has_tls || host.is_none_or(|host| is_own(node, host));
+    let is_expected = visit.has_tls() || host.is_none_or(|host| is_own(node, host));
     if is_expected || BY_ANY_NAME.contains(&head.uri.path()) {
         return Ok(());
     } else if head.headers.contains_key(AUTHORIZATION) {

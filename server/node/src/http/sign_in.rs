@@ -1,6 +1,6 @@
 //! Who sent a request.
 
-use std::sync::Arc;
+use std::net::IpAddr;
 
 use axum::http::header::AUTHORIZATION;
 use axum::http::{HeaderMap, HeaderValue};
@@ -10,16 +10,11 @@ use keyway_engine::User;
 use keyway_protocol::{Result, SqlState, fold};
 
 use super::Auditor;
-use crate::door::Caller;
+use crate::gate::Visit;
 use crate::node::Node;
 
 /// Of the header, which is held while its password waits to be checked.
 const LONGEST: usize = 16 << 10;
-
-tokio::task_local! {
-    /// Set while a client's request is served.
-    pub(super) static CALLER: Arc<Caller>;
-}
 
 enum Credentials {
     Password { name: String, password: String },
@@ -28,20 +23,30 @@ enum Credentials {
 
 /// Nobody, for a request without credentials. Wrong ones are an error even where none are needed.
 pub(super) async fn user(node: &Node, headers: &HeaderMap) -> Result<User> {
-    identify(node, headers).await.inspect_err(|failure| Auditor::new(node, "").wrong_credentials(failure))
+    identify(node, headers).await.inspect_err(|failure| {
+        Auditor::new(node, &claimed_user(node, headers).unwrap_or_default()).wrong_credentials(failure);
+    })
+}
+
+/// Only if there is such a user, since any other name may be a password in the wrong field.
+fn claimed_user(node: &Node, headers: &HeaderMap) -> Option<String> {
+    let Credentials::Password { name, .. } = Credentials::read(headers.get(AUTHORIZATION)?).ok()? else { return None };
+    node.users.rights(&name).map(|rights| rights.name)
 }
 
 /// A password or a token stands over the connection's certificate.
 async fn identify(node: &Node, headers: &HeaderMap) -> Result<User> {
-    let (caller, credentials) = (CALLER.get(), headers.get(AUTHORIZATION).map(Credentials::read).transpose()?);
-    let rights = match (credentials, &caller.certified) {
+    let (visit, credentials) = (Visit::current(), headers.get(AUTHORIZATION).map(Credentials::read).transpose()?);
+    let rights = match (credentials, visit.certified()) {
         (None, None) => return Ok(User::Anonymous),
         (None, Some(certified)) => by_certificate(node, certified, certified)?,
         // Many tools insist on a user's name.
         (Some(Credentials::Password { name, password }), Some(certified)) if password.is_empty() => {
             by_certificate(node, certified, &name)?
         }
-        (Some(Credentials::Password { name, password }), _) => by_password(node, &caller, &name, &password).await?,
+        (Some(Credentials::Password { name, password }), _) => {
+            by_password(node, visit.address(), &name, &password).await?
+        }
         // It is too long to be guessed, so nothing is slowed.
         (Some(Credentials::Token(token)), _) => (node.users.user_of_token(&token))
             .ok_or_else(|| SqlState::WRONG_PASSWORD.error("the token is wrong, has expired or was dropped"))?,
@@ -50,13 +55,13 @@ async fn identify(node: &Node, headers: &HeaderMap) -> Result<User> {
 }
 
 /// A token may stand in the password's place, for tools that have no other field.
-async fn by_password(node: &Node, caller: &Caller, name: &str, password: &str) -> Result<Rights> {
+async fn by_password(node: &Node, from: IpAddr, name: &str, password: &str) -> Result<Rights> {
     if let Some(rights) = node.users.user_of_token(password).filter(|rights| fold(&rights.name) == fold(name)) {
         return Ok(rights);
     }
     // Found first, so that a user who takes the name meanwhile does not lend its rights to this password.
     let rights = node.users.rights(name);
-    let is_right = node.passwords.check(caller.address, name, password).await;
+    let is_right = node.passwords.check(from, name, password).await;
     rights.filter(|_| is_right).ok_or_else(|| SqlState::WRONG_PASSWORD.error("the user or the password is wrong"))
 }
 
