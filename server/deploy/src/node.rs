@@ -35,7 +35,7 @@ pub struct Node {
 
 impl Node {
     /// Signs in to the first of the hosts that answers.
-    pub fn connect(config: &Config) -> Result<(Node, api::Status)> {
+    pub fn connect(config: &Config) -> Result<Node> {
         let (security, authorization) = (Security::of(config)?, config.authorization()?);
         let http = Agent::config_builder()
             .http_status_as_error(false)
@@ -54,11 +54,19 @@ impl Node {
             let node = Node { agent: agent.clone(), host: host.clone(), authorization: authorization.clone() };
             let request = node.signed(agent.get(node.url(api::STATUS)));
             match request.config().timeout_recv_response(Some(CONNECT_TIMEOUT * 3)).build().call() {
-                Ok(response) => return node.reply(Ok(response)).map(|status| (node, status)),
+                Ok(response) => return node.check_signed_in(node.reply(Ok(response))).map(|()| node),
                 Err(cause) => failures.push(format!("{host} ({})", cause.into_io())),
             }
         }
         Err(SqlState::CANNOT_CONNECT.error(format!("cannot reach a node at {}", failures.join(" or "))))
+    }
+
+    /// The administrator of a tablespace is refused the status, and may still deploy.
+    fn check_signed_in(&self, status: Result<api::Status>) -> Result<()> {
+        match status {
+            Err(refusal) if refusal.state() == SqlState::NOT_ALLOWED => self.lacking(&[]).map(drop),
+            status => status.map(drop),
+        }
     }
 
     /// A tablespace's kept versions, oldest first.

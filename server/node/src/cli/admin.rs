@@ -68,7 +68,7 @@ pub struct Status {
     target: Target,
 }
 
-pub(super) fn connect(url: &str) -> Result<(Node, api::Status)> {
+pub(super) fn connect(url: &str) -> Result<Node> {
     let config = super::config(url)?;
     if [&config.password, &config.token, &config.tls_cert] == [&None; 3] {
         return Err(
@@ -99,14 +99,14 @@ pub enum Retire {
 }
 
 impl Target {
-    pub(super) fn connect(&self) -> Result<(Node, api::Status)> {
+    pub(super) fn connect(&self) -> Result<Node> {
         connect(&self.url)
     }
 }
 
 impl Deploy {
     pub fn run(self) -> Result<()> {
-        let (node, _) = self.target.connect()?;
+        let node = self.target.connect()?;
         let options = Options { memory: self.memory.unwrap_or(DEFAULT_MEMORY), temp_dir: self.temp_dir };
         let bar = ProgressBar::new_spinner();
         bar.enable_steady_tick(Duration::from_millis(100));
@@ -132,7 +132,7 @@ impl Deploy {
 
 impl Versions {
     pub fn run(self) -> Result<()> {
-        let versions = self.target.connect()?.0.versions(&self.name)?;
+        let versions = self.target.connect()?.versions(&self.name)?;
         let row = |version: &api::Version| {
             [describe(version), vec![state(version, if version.current { "current" } else { "" })]].concat()
         };
@@ -142,15 +142,15 @@ impl Versions {
 
 impl Rollback {
     pub fn run(self) -> Result<()> {
-        let version = self.target.connect()?.0.rollback(&self.name, self.to)?;
+        let version = self.target.connect()?.rollback(&self.name, self.to)?;
         print(format!("{} now serves version {version}", self.name))
     }
 }
 
 impl Status {
     pub fn run(self) -> Result<()> {
-        let (_, api::Status { node, release, free_bytes, tablespaces, members, under_replicated }) =
-            self.target.connect()?;
+        let api::Status { node, release, free_bytes, tablespaces, members, under_replicated } =
+            self.target.connect()?.status()?;
         print(format!("Node {node}, Keyway {release}, {} free", HumanBytes(free_bytes)))?;
         if members.len() > 1 {
             let row = |api::Member { name, address, state, partitions, to_move }| {
@@ -186,7 +186,7 @@ impl Retire {
             Retire::Drain { name, undo: true, target } => (name, api::Retirement::Undrain, target),
             Retire::Forget { name, target } => (name, api::Retirement::Forget, target),
         };
-        let (node, _) = target.connect()?;
+        let node = target.connect()?;
         node.retire(name, step)?;
         match step {
             api::Retirement::Drain => await_drain(&node, name),

@@ -26,7 +26,7 @@ pub struct Check {
 impl Check {
     pub fn run(self) -> Result<()> {
         let node = self.url.as_deref().map(connect).transpose()?;
-        let findings = keyway_deploy::check(&self.file, node.as_ref().map(|(node, _)| node), self.constants)?;
+        let findings = keyway_deploy::check(&self.file, node.as_ref(), self.constants)?;
         let row = |finding: &Finding| {
             vec![finding.table.clone(), finding.source.clone(), HumanCount(finding.rows).to_string(), state(finding)]
         };

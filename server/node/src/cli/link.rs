@@ -69,18 +69,18 @@ impl Link {
         match self {
             Link::Grant(end) => {
                 let order = LinkOrder::Grant { terms: end.terms(), name: end.name };
-                print(end.target.connect()?.0.post(api::LINKS, &order)?)
+                print(end.target.connect()?.post(api::LINKS, &order)?)
             }
             Link::Add { end, address, token } => {
                 let order = LinkOrder::Add { terms: end.terms(), name: end.name, address, token };
-                let LinkStatus { name, problem, .. } = end.target.connect()?.0.post(api::LINKS, &order)?;
+                let LinkStatus { name, problem, .. } = end.target.connect()?.post(api::LINKS, &order)?;
                 print(match problem {
                     None => format!("link {name} is up"),
                     Some(problem) => format!("link {name} is not up yet, and the node keeps dialling: {problem}"),
                 })
             }
             Link::List(target) => {
-                let links: Vec<LinkStatus> = target.connect()?.0.post(api::LINKS, &LinkOrder::List)?;
+                let links: Vec<LinkStatus> = target.connect()?.post(api::LINKS, &LinkOrder::List)?;
                 let list = |names: BTreeSet<String>| Vec::from_iter(names).join(",");
                 let row = |LinkStatus { name, address, terms, problem, nodes }| {
                     let state = problem.map_or("up".into(), |problem| format!("down: {problem}"));
@@ -96,7 +96,7 @@ impl Link {
                 print(table(&["link", "dials", "shares", "reads", "nodes", "state"], links.into_iter().map(row)))
             }
             Link::Remove { name, target } => {
-                target.connect()?.0.post::<()>(api::LINKS, &LinkOrder::Remove { name: name.clone() })?;
+                target.connect()?.post::<()>(api::LINKS, &LinkOrder::Remove { name: name.clone() })?;
                 print(format!("link {name} is removed"))
             }
         }
