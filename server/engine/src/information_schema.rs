@@ -6,9 +6,9 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array, new_null_array};
 use datafusion::common::ScalarValue;
 use datafusion::datasource::MemTable;
-use keyway_catalog::Level;
 use keyway_catalog::definition::Created;
 use keyway_catalog::manifest::{Manifest, View};
+use keyway_catalog::{Level, Right};
 use keyway_connectors::manifest::{Offer, OfferedProperty, words};
 use keyway_dialect::{Relation, error, scalar};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
@@ -368,7 +368,7 @@ fn routines(_: &Scope) -> Rows {
 }
 
 /// A row for each scheme, property, behaviour and operation of each connector's manifest, and then for those
-/// of the outside connectors that have answered.
+/// of the outside connectors that have answered, if the user is granted their connections.
 fn connectors(scope: &Scope) -> Rows {
     let mut rows = Vec::new();
     for manifest in keyway_connectors::manifests() {
@@ -390,7 +390,8 @@ fn connectors(scope: &Scope) -> Rows {
         rows.extend(manifest.operations.iter().map(|operation| row("operation", words(operation))));
     }
     for tablespace in scope.epoch.tablespaces(&scope.user) {
-        for connection in &tablespace.manifest().connections {
+        let is_granted = |name: &str| scope.user.has(&Right::connection(tablespace.name(), name));
+        for connection in tablespace.manifest().connections.iter().filter(|it| is_granted(&it.name)) {
             let offer = tablespace.connector(&connection.name).ok().flatten().and_then(|it| it.offered());
             rows.extend(
                 offer.iter().flat_map(|offer| offered(offer, format!("{}.{}", tablespace.name(), connection.name))),

@@ -22,8 +22,9 @@ pub(crate) struct Running {
     rows: SendableRecordBatchStream,
     /// Tasks that the operators start go here.
     workers: Handle,
-    /// Of a plan that may not yield, until its end.
-    unfinished: Option<Arc<Bindings>>,
+    bindings: Arc<Bindings>,
+    /// Whether the plan may not yield, and has not ended.
+    must_be_stopped: bool,
     /// Of a plan that runs only once.
     last_use: Option<Arc<TaskContext>>,
 }
@@ -57,23 +58,25 @@ impl Running {
             channel.spawn_on(forward, &plan.workers);
             rows = channel.build();
         }
-        let unfinished = plan.may_not_yield.then(|| plan.bindings.clone());
-        Running { rows, workers: plan.workers.clone(), unfinished, last_use: Some(plan.context.clone()) }
+        let (workers, bindings) = (plan.workers.clone(), plan.bindings.clone());
+        Running { rows, workers, bindings, must_be_stopped: plan.may_not_yield, last_use: Some(plan.context.clone()) }
     }
 
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<RecordBatch>>> {
         let _workers = self.workers.enter();
         let next = self.rows.poll_next_unpin(cx);
         if let Poll::Ready(None) = next {
-            self.unfinished = None;
+            self.must_be_stopped = false;
         }
-        next.map(|batch| batch.transpose().map_err(error))
+        next.map(|batch| batch.transpose().map_err(|cause| self.bindings.secrecy().discreet(error(cause))))
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.unfinished.iter().for_each(|bindings| bindings.stop());
+        if self.must_be_stopped {
+            self.bindings.stop();
+        }
         self.last_use.iter().for_each(|context| Share::of(context).close());
     }
 }

@@ -16,6 +16,8 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use keyway_catalog::definition::find_column;
 use keyway_catalog::manifest::{KeyPart, Outline};
+#[cfg(feature = "search")]
+use keyway_dialect::{Asks, SearchCall};
 use keyway_dialect::{Computation, NoNames, RowBinder, Settings, Stand, computation, error};
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 use keyway_routing::parse_expression;
@@ -43,6 +45,8 @@ pub(crate) struct Secrecy {
     pub route: bool,
     /// Which rows have a key, so it takes no prefix.
     pub key: bool,
+    /// The text of an error about data, as a policy's own expression may fail on a true value.
+    pub errors: bool,
     pub is_passing: bool,
 }
 
@@ -104,7 +108,11 @@ impl Guard {
     /// `is_hashed` tells whether the table's fragments follow from its keys alone.
     pub fn secrecy(&self, is_hashed: bool) -> Secrecy {
         let (plan, key) = (self.hides(), self.masks_key);
-        Secrecy { plan, route: key || plan && !is_hashed, key, is_passing: self.is_passing }
+        Secrecy { plan, route: key || plan && !is_hashed, key, errors: self.may_fail(), is_passing: self.is_passing }
+    }
+
+    fn may_fail(&self) -> bool {
+        !self.filters.iter().chain(self.masks.values()).all(cannot_fail)
     }
 
     pub fn masks(&self, column: &str) -> bool {
@@ -136,7 +144,12 @@ impl Guard {
     }
 
     pub fn divide(&self, table: &Shape, wanted: &[usize], filters: &[Expr]) -> Divided {
-        let (harmless, rest): (Vec<_>, Vec<_>) = filters.iter().cloned().partition(|it| self.is_harmless(it, table));
+        let (mut harmless, mut rest): (Vec<_>, Vec<_>) =
+            filters.iter().cloned().partition(|it| self.is_harmless(it, table));
+        // A scan can choose the best matches only if nothing rejects them afterwards.
+        if matches!(&rest[..], [only] if asks_for_leaders(only) && !self.masks_any(only)) {
+            harmless.append(&mut rest);
+        }
         let with_named = |mut places: Vec<usize>, exprs: &mut dyn Iterator<Item = &Expr>| {
             for expr in exprs {
                 let named = expr.column_refs().into_iter().filter_map(|it| table.schema.index_of(&it.name).ok());
@@ -199,25 +212,47 @@ impl Guard {
         SqlState::NOT_ALLOWED.error(format!("under the policy of {}, {why}", self.table))
     }
 
-    /// What a source says of its data may quote a hidden row or a masked value.
+    /// What a source says may quote a hidden row or a masked value, and so may its name.
     pub fn discreet(&self, failure: Error) -> Error {
         let state = failure.state();
-        let is_of_data = ["22", "23"].contains(&&state.as_str()[..2]) && state != SqlState::DIVISION_BY_ZERO;
-        if !self.hides() || !is_of_data && state != SqlState::SOURCE_FAILED {
-            return failure;
+        // Of what is asked, the transaction, the user, the node's limits, and a cancel.
+        let is_of_statement = ["0A", "25", "28", "40", "53", "57"].contains(&&state.as_str()[..2])
+            || [SqlState::NOT_ALLOWED, SqlState::DIVISION_BY_ZERO, SqlState::NODE_UNAVAILABLE].contains(&state);
+        match self.hides() && !is_of_statement {
+            true => withhold(failure, &format!("the policy of {}", self.table)),
+            false => failure,
         }
-        tracing::info!("an error in {} is withheld from its user: {failure}", self.table);
-        let what = match state {
-            SqlState::UNIQUE_VIOLATION => "a unique key is taken",
-            SqlState::NOT_NULL_VIOLATION => "a column cannot be NULL",
-            SqlState::SOURCE_FAILED => "a source has failed",
-            _ => "a value does not fit",
-        };
-        state.error(format!("{what}; the policy of {} keeps the details to the node's log", self.table))
     }
 }
 
+fn is_of_data(failure: &Error) -> bool {
+    ["22", "23"].contains(&&failure.state().as_str()[..2]) && failure.state() != SqlState::DIVISION_BY_ZERO
+}
+
+fn withhold(failure: Error, policy: &str) -> Error {
+    tracing::info!("{policy} withholds an error from its user: {failure}");
+    let what = match failure.state() {
+        SqlState::UNIQUE_VIOLATION => "a unique key is taken",
+        SqlState::NOT_NULL_VIOLATION => "a column cannot be NULL",
+        SqlState::INVALID_PARAMETER => "an argument is missing, or a value is not valid",
+        SqlState::SOURCE_UNAVAILABLE => "a source cannot be reached",
+        SqlState::TIMEOUT => "a source has taken too long",
+        SqlState::LIMIT_EXCEEDED => "a limit is exceeded",
+        _ if is_of_data(&failure) => "a value does not fit",
+        _ => "a source has failed",
+    };
+    failure.state().error(format!("{what}; {policy} keeps the details to the node's log"))
+}
+
 impl Secrecy {
+    /// For an error of the plan while it runs.
+    pub fn discreet(self, failure: Error) -> Error {
+        match self.errors && is_of_data(&failure) {
+            true => withhold(failure, "a table's policy"),
+            false => failure,
+        }
+    }
+
     pub fn check_prefix(self, restriction: &Restriction) -> Result<()> {
         let refusal = || SqlState::NOT_ALLOWED.error("a policy masks a table's key, so the statement takes no prefix");
         (!self.key || *restriction == Restriction::None).then_some(()).ok_or_else(refusal)
@@ -228,6 +263,7 @@ impl Secrecy {
             plan: self.plan || other.plan,
             route: self.route || other.route,
             key: self.key || other.key,
+            errors: self.errors || other.errors,
             is_passing: self.is_passing || other.is_passing,
         }
     }
@@ -256,6 +292,16 @@ impl Divided {
     }
 }
 
+#[cfg(feature = "search")]
+fn asks_for_leaders(filter: &Expr) -> bool {
+    SearchCall::of(filter).is_some_and(|call| matches!(call.asks, Asks::Leaders(_)))
+}
+
+#[cfg(not(feature = "search"))]
+fn asks_for_leaders(_: &Expr) -> bool {
+    false
+}
+
 /// Whether no row's values could make it fail or take long. A constant fails for all rows or none.
 fn cannot_fail(expr: &Expr) -> bool {
     use Operator::{And, IsDistinctFrom, IsNotDistinctFrom, NotEq, Or};
@@ -270,6 +316,8 @@ fn cannot_fail(expr: &Expr) -> bool {
             true
         }
         Expr::IsTrue(_) | Expr::IsNotTrue(_) | Expr::IsFalse(_) | Expr::IsNotFalse(_) => true,
+        #[cfg(feature = "search")]
+        _ if let Some(call) = SearchCall::of(expr) => call.asks == Asks::Matches && !call.query.any_column_refs(),
         _ => matches!(computation(expr), Some((Computation::Widening | Computation::SortKey, ..))),
     };
     let mut are_plain = is_plain;

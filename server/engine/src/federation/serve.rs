@@ -139,6 +139,8 @@ fn read(scope: Scope, name: &str, share: Share, is_by_leaf: bool, steps: &[u8], 
         let Some(whole) = scope.live_table(tablespace, name)?.map(LiveTable::for_reading) else {
             return Ok(stream::empty().boxed());
         };
+        // The asker need not know this node's policies.
+        scope.window.map_or(Ok(()), |_| crate::window::check_times(&whole))?;
         let mut table = LiveTable::clone(&whole);
         table.here.retain(|source| match share {
             Share::Own => *source >= deployed,

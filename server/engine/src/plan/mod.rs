@@ -124,6 +124,20 @@ impl Scope {
         self.plan_once(query, values, restriction, None)
     }
 
+    /// Like [`Self::plan`], if the query passes a check once it is bound.
+    pub fn plan_checked(
+        &self,
+        query: Query,
+        values: &[Parameter],
+        restriction: Restriction,
+        check: impl FnOnce(&LogicalPlan) -> Result<()>,
+    ) -> Result<Plan> {
+        self.plan_bound(restriction, None, |bindings| {
+            let planned = self.resolve(query, values, Some(bindings))?;
+            check(&planned.plan).map(|()| planned)
+        })
+    }
+
     /// Like [`Self::plan`], for as little memory as can be.
     fn plan_frugally(&self, query: Query, values: &[Parameter], restriction: Restriction) -> Result<Plan> {
         self.plan_once(query, values, restriction, Some(Style::Frugal))

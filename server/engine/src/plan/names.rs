@@ -73,6 +73,8 @@ impl Names for Resolver<'_> {
     fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {
         let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
         let table = found.manifest().live.iter().find(|table| fold(&table.name) == fold(name));
+        // A table that is not granted and one that is missing look the same.
+        let table = table.filter(|_| self.scope.user.may(Level::Read, found.manifest(), Some(name)));
         table.map(|table| table.arguments()).unwrap_or_default()
     }
 

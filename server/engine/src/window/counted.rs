@@ -11,7 +11,7 @@ use futures::TryStreamExt;
 use keyway_connectors::inbox::{self, RECEIVED, Span};
 use keyway_protocol::{Error, Result, SqlState, Type, fold};
 
-use super::advance;
+use super::{advance, plan};
 use crate::live::LiveTable;
 use crate::plan::Afresh;
 use crate::running::Running;
@@ -90,8 +90,8 @@ impl Counted {
     }
 
     async fn times(&self, once: &mut Afresh, span: Span) -> Result<Vec<i64>> {
-        advance(&mut once.scope, span);
-        let plan = once.scope.plan((*self.query).clone(), &[], once.restriction.clone()).map_err(|it| it.at(0, 0))?;
+        advance(&mut once.scope, span)?;
+        let plan = plan(&once.scope, &self.query, &[], &once.restriction).map_err(|it| it.at(0, 0))?;
         let (mut running, mut times) = (Running::start(&plan, false)?, Vec::new());
         let mut batches = futures::stream::poll_fn(|cx| running.poll_next(cx).map(Result::transpose));
         while let Some(batch) = batches.try_next().await? {

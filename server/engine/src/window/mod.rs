@@ -13,7 +13,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::Query;
 use futures::{StreamExt, TryStreamExt, stream};
-use keyway_connectors::inbox::{self, Span};
+use keyway_connectors::inbox::{self, RECEIVED, Span};
 use keyway_dialect::Parameter;
 use keyway_protocol::{Column, Result, SqlState, Type, Value, fold, schema};
 use keyway_routing::{Command, Statement, Unit, Window};
@@ -23,8 +23,9 @@ use crate::answer::{Answer, Heading};
 use crate::effect::{Effect, Outcome};
 use crate::live::LiveTable;
 use crate::peers::Batches;
-use crate::plan::{Afresh, Scope};
+use crate::plan::{Afresh, Plan, Scope};
 use crate::running::Running;
+use crate::scan::Restriction;
 
 enum Cuts {
     /// In microseconds.
@@ -39,8 +40,6 @@ struct Windows {
     cuts: Cuts,
     /// Where the next window begins.
     from: i64,
-    /// The number of the epoch whose tables are known to suit the query.
-    checked: u64,
 }
 
 /// The definition of `window_start()` or `window_end()`, in a query that has a window.
@@ -74,7 +73,7 @@ pub(crate) fn start(query: Box<Query>, window: Window, mut once: Afresh) -> Resu
     let (heading, workers) = (Heading::new(planned.columns), once.scope.planner.workers.clone());
     let mark = RecordBatch::new_empty(schema(&heading.columns));
     let mark = move || stream::iter([Ok(mark.clone())]);
-    let windows = Windows { checked: once.scope.epoch.number, query, once, heading: heading.clone(), cuts, from };
+    let windows = Windows { query, once, heading: heading.clone(), cuts, from };
     let results =
         stream::try_unfold(windows, async |mut windows| windows.next().await.map(|rows| Some((rows, windows))));
     let rows = mark().chain(results.map_ok(move |rows: Batches| rows.chain(mark())).try_flatten()).boxed();
@@ -106,6 +105,7 @@ fn streams(plan: &LogicalPlan) -> Result<Vec<Arc<LiveTable>>> {
         }
         Ok(TreeNodeRecursion::Continue)
     });
+    tables.values().try_for_each(|table| check_times(table))?;
     let refusal = match tables.iter().find(|(_, table)| table.holds_messages().any(|holds| !holds)) {
         Some(((_, name), _)) => format!("WITH WINDOW would repeat the rows of {name}'s sources that have no `topic`"),
         None if tables.is_empty() => "WITH WINDOW needs a table whose sources have a `topic`".into(),
@@ -114,9 +114,27 @@ fn streams(plan: &LogicalPlan) -> Result<Vec<Arc<LiveTable>>> {
     Err(SqlState::WRONG_OBJECT_TYPE.error(refusal))
 }
 
+/// A window's bounds tell when its messages came, so no mask may hide that.
+pub(crate) fn check_times(table: &LiveTable) -> Result<()> {
+    let Some(guard) = &table.guard else { return Ok(()) };
+    let mapped = table.sources.iter().flat_map(|source| &source.definition.map);
+    let copies = mapped.filter(|it| fold(&it.to.text).contains(RECEIVED)).map(|it| it.column.as_str());
+    match copies.chain([RECEIVED]).find(|column| guard.masks(column)) {
+        Some(column) => Err(guard.refusal(format_args!("{column} is masked, so a query takes no window"))),
+        None => Ok(()),
+    }
+}
+
 /// Has the next plan see the tables and the rights of this moment, and the messages of a span.
-fn advance(scope: &mut Scope, span: Span) {
+fn advance(scope: &mut Scope, span: Span) -> Result<()> {
+    // In this order, so that the rights are no older than the epoch.
     (scope.epoch, scope.window) = (scope.engine.epoch(), Some(span));
+    scope.engine.renewed(&scope.user).map(|user| scope.user = user)
+}
+
+/// Each plan is checked, as the tables and their policies may have changed since the last.
+fn plan(scope: &Scope, query: &Query, values: &[Parameter], restriction: &Restriction) -> Result<Plan> {
+    scope.plan_checked(query.clone(), values, restriction.clone(), |bound| streams(bound).map(drop))
 }
 
 impl Windows {
@@ -129,13 +147,10 @@ impl Windows {
             Cuts::Counted(counted) => counted.next(&mut self.once).await?,
         };
         inbox::sleep_until(to).await;
-        advance(&mut self.once.scope, Span { from: std::mem::replace(&mut self.from, to), to });
+        advance(&mut self.once.scope, Span { from: std::mem::replace(&mut self.from, to), to })?;
 
         let Afresh { scope, values, restriction, .. } = &self.once;
-        if std::mem::replace(&mut self.checked, scope.epoch.number) != scope.epoch.number {
-            streams(&scope.describe((*self.query).clone(), values)?.plan)?;
-        }
-        let plan = scope.plan((*self.query).clone(), values, restriction.clone())?;
+        let plan = plan(scope, &self.query, values, restriction)?;
         let kinds = |columns: &[Column]| Vec::<(Type, bool)>::from_iter(columns.iter().map(|it| (it.ty, it.nullable)));
         if plan.calls_out {
             return Err(SqlState::NOT_SUPPORTED.error("a query WITH WINDOW changes nothing in another database"));

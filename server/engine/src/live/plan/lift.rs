@@ -8,6 +8,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, Ta
 use keyway_catalog::manifest::KeyPart;
 use keyway_connectors::manifest::Operation;
 
+use crate::access::Secrecy;
 use crate::live::prune::LiveScan;
 use crate::live::source::LiveSource;
 use crate::live::{Execution, LiveTable};
@@ -69,7 +70,9 @@ impl Lifted {
 
     fn scan(scan: &TableScan, execution: &Execution) -> Option<Lifted> {
         let table = LiveTable::of(scan)?;
-        table.guard.iter().for_each(|guard| execution.bindings.keep_secret(guard.secrecy(false)));
+        // Its errors are withheld where it is read.
+        let secrecy = table.guard.iter().map(|guard| Secrecy { errors: false, ..guard.secrecy(false) });
+        secrecy.for_each(|secrecy| execution.bindings.keep_secret(secrecy));
         let has_prefix = execution.bindings.with(|_, restriction| matches!(restriction, Restriction::Key(_)));
         let is_lookup = has_prefix && !table.key.is_empty() || LiveScan::is_lookup(&table, &scan.filters);
         let names_values =

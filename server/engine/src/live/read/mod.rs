@@ -234,11 +234,12 @@ impl Read {
                 next.map(|batch| batch.map(|batch| (batch, rows))).or_else(|failure| {
                     let sources = read.scans.iter().zip(read.lifted.sources(&read.lifted.units[unit]));
                     let names = sources.map(|(scan, source)| {
-                        format!(
-                            "{} in {:?}",
-                            scan.table.shape.name,
-                            if leaf.is_empty() { source.name() } else { &leaf }
-                        )
+                        let (table, place) = (&scan.table, if leaf.is_empty() { source.name() } else { &leaf });
+                        // A source's name may tell what its rows hold.
+                        match table.guard.as_ref().is_some_and(|guard| guard.hides()) {
+                            true => table.shape.name.clone(),
+                            false => format!("{} in {place:?}", table.shape.name),
+                        }
                     });
                     read.execution.bindings.tolerate(&Vec::from_iter(names).join(" and "), failure).map(|()| None)
                 })
