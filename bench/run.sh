@@ -10,7 +10,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 programs=${KEYWAY_PROGRAMS:?set it to the folder that holds keyway and keyway-bench, or run make bench}
-alone=(cluster load soak mqtt web mongodb search spatial flight)
+alone=(cluster load soak tls mqtt web mongodb search spatial flight)
 
 if [ $# = 0 ]; then
     for part in jdbc odbc varied growth bulk live "${alone[@]}"; do

@@ -40,12 +40,12 @@ fn connect(node: &Node) -> Result<Client> {
     Client::connect(&format!("{}?user=admin&password={PASSWORD}", node.url("bench")))
 }
 
-fn median(mut times: Vec<Duration>) -> Duration {
+pub fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
     times[times.len() / 2]
 }
 
-fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
+pub fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
     let (began, outcome) = (Instant::now(), work());
     (began.elapsed(), outcome)
 }

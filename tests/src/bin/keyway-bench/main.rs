@@ -14,6 +14,7 @@ mod plain;
 mod search;
 mod soak;
 mod spatial;
+mod tls;
 mod web;
 
 use std::error::Error;
@@ -39,6 +40,7 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         ["soak", ..] => soak::run(if is_small { soak::SMALL } else { soak::FULL })?,
         ["spatial", ..] => spatial::run(is_small)?,
         ["web", ..] => web::run(is_small),
+        ["tls", ..] => tls::run(is_small)?,
         _ => return Err("there is no such part: see bench/run.sh".into()),
     }
     Ok(())
