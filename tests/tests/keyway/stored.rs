@@ -2,15 +2,21 @@
 
 use std::process::Command;
 
-use keyway_tests::{Node, lines, repository};
+use keyway_tests::{Node, lines, program, repository};
 
-fn open(folder: &str) -> Node {
+/// A node that is stopped, with a copy of a folder.
+fn stopped(folder: &str) -> Node {
     let mut node = Node::start();
     node.kill();
     std::fs::remove_dir_all(node.data_dir()).unwrap();
     let copied =
         Command::new("cp").arg("-R").arg(repository("tests/cases/stored").join(folder)).arg(node.data_dir()).status();
     assert!(copied.unwrap().success());
+    node
+}
+
+fn open(folder: &str) -> Node {
+    let mut node = stopped(folder);
     node.restart();
     node
 }
@@ -38,4 +44,22 @@ fn a_text_index_of_format_1_finds_each_of_its_texts() {
             assert!(lines(&client, &format!("EXPLAIN ROUTE {sql}"))[0].contains("text index"));
         }
     }
+}
+
+#[test]
+fn the_one_user_of_format_1_keeps_its_password_and_is_the_administrator() {
+    let mut node = stopped("format-1");
+    let mut restart = || {
+        let mut command = Command::new(program());
+        command.env_remove("KEYWAY_ADMIN_PASSWORD");
+        node.restart_as(command);
+        (node.connect("shop"), std::fs::read_to_string(node.data_dir().join("users.json")).unwrap())
+    };
+    let (admin, file) = restart();
+    assert!(file.contains(r#""format": 1"#));
+    lines(&admin, "CREATE USER ann");
+    let (admin, file) = restart();
+    assert!(file.contains(r#""format": 2"#));
+    let users = "SELECT user_name, is_administrator FROM information_schema.users";
+    assert_eq!(lines(&admin, users), ["admin|true", "ann|false"]);
 }

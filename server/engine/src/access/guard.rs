@@ -215,9 +215,10 @@ impl Guard {
     /// What a source says may quote a hidden row or a masked value, and so may its name.
     pub fn discreet(&self, failure: Error) -> Error {
         let state = failure.state();
-        // Of what is asked, the transaction, the user, the node's limits, and a cancel.
+        // Of what is asked, its transaction and its user, of a cancel, and of the nodes.
         let is_of_statement = ["0A", "25", "28", "40", "53", "57"].contains(&&state.as_str()[..2])
-            || [SqlState::NOT_ALLOWED, SqlState::DIVISION_BY_ZERO, SqlState::NODE_UNAVAILABLE].contains(&state);
+            || [SqlState::NOT_ALLOWED, SqlState::DIVISION_BY_ZERO].contains(&state)
+            || [SqlState::NODE_UNAVAILABLE, SqlState::PARTLY_COMMITTED].contains(&state);
         match self.hides() && !is_of_statement {
             true => withhold(failure, &format!("the policy of {}", self.table)),
             false => failure,

@@ -26,6 +26,7 @@ fn a_tablespaces_administrator_reaches_neither_the_node_nor_other_tablespaces() 
     deploy("shop", "").unwrap();
     deploy("shop", "keep = 5").unwrap();
     as_ann(&["rollback", "shop"]).unwrap();
+    assert!(as_ann(&["status"]).unwrap_err().contains("only an administrator"));
     assert_eq!(ask("POST", "/v1/admin/rollback", json!({ "tablespace": "shop", "to": 1 })).0, 403);
     assert!(deploy("bank", "").unwrap_err().contains("ADMIN ON TABLESPACE bank"));
     assert!(deploy("shop", "[tables.peek]\nsources = ['bank.csv']").unwrap_err().contains("only an administrator"));
@@ -53,7 +54,7 @@ fn a_tablespaces_administrator_reaches_neither_the_node_nor_other_tablespaces() 
         "CREATE VIEW peek AS SELECT * FROM bank.item",
         "CREATE TABLE peek AS SELECT * FROM bank.item",
         "CREATE TABLE bank.t (id INT)",
-        "CREATE CONNECTION c URL 'memory:'",
+        "CREATE CONNECTION c URL 'postgres://me@127.0.0.1:1/none'",
         "DROP SCHEMA shop CASCADE",
         "CALL setltforfile('peek', 'bank.csv')",
         "GRANT READ ON bank.item TO ann",
@@ -63,7 +64,8 @@ fn a_tablespaces_administrator_reaches_neither_the_node_nor_other_tablespaces() 
     }
     let bob = connect(&node, "bob", "shop");
     run(&bob, "ALTER TABLE note ADD COLUMN more INT");
-    ["ALTER TABLE note RENAME TO item2", "DROP TABLE note CASCADE", "CREATE TABLE t (id INT)"]
-        .map(|sql| refuses(&bob, sql));
+    for sql in ["ALTER TABLE note RENAME TO item2", "DROP TABLE note CASCADE", "CREATE TABLE t (id INT)"] {
+        refuses(&bob, sql);
+    }
     assert_eq!(lines(&ann, "SELECT count(*) FROM notes"), ["2"]);
 }

@@ -2,7 +2,7 @@
 
 use keyway_tests::{Node, lines, query};
 
-use super::{ALLOWED, REFUSED, add_users, connect, refuses, run, shop, sign_in, state, warnings};
+use super::{ALLOWED, REFUSED, add_users, connect, is_routed, refuses, run, shop, sign_in, state, warnings};
 
 #[test]
 fn a_revoke_holds_at_once_in_open_sessions_transactions_and_cached_plans() {
@@ -73,8 +73,7 @@ fn a_table_that_is_not_granted_is_out_of_sight() {
     }
     assert_eq!(lines(&ann, "SELECT user_name FROM information_schema.users"), ["ann"]);
     assert_eq!(lines(&ann, "SELECT count(*) FROM other_P"), ["2"]);
-    let is_routed = |table| ann.route(&format!("SELECT * FROM {table} WHERE id = 1"), &[]).unwrap().is_some();
-    assert!(is_routed("other") && !is_routed("item"));
+    assert_eq!(["other", "item"].map(|it| is_routed(&ann, &format!("SELECT * FROM {it} WHERE id = 1"))), [true, false]);
 }
 
 #[test]
@@ -83,7 +82,7 @@ fn a_granted_connection_takes_sql_and_tables_and_opens_nothing_else() {
     let (admin, file) = (node.connect(""), node.file("a.db", "").display().to_string());
     add_users(&admin, &["ann"]);
     run(&admin, &format!("CREATE SCHEMA shop; CREATE CONNECTION shop.a URL 'sqlite:{file}'"));
-    run(&admin, "CREATE CONNECTION shop.b URL 'memory:'; GRANT ADMIN ON TABLESPACE shop TO ann");
+    run(&admin, "CREATE CONNECTION shop.b URL 'postgres://me@127.0.0.1:1/none'; GRANT ADMIN ON TABLESPACE shop TO ann");
     let ann = connect(&node, "ann", "shop");
     let (pass, create) = ("SELECT * FROM dblink('a', 'SELECT 7')", "CREATE TABLE t (id INT) CONNECTION a");
     [pass, create, "GRANT USAGE ON CONNECTION a TO ann"].iter().for_each(|sql| refuses(&ann, sql));

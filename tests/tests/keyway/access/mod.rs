@@ -2,9 +2,12 @@
 
 mod deploys;
 mod grants;
+mod indexes;
 mod matrix;
 mod nodes;
 mod policies;
+mod secrets;
+mod sources;
 mod users;
 mod writes;
 
@@ -45,6 +48,11 @@ fn state(client: &Client, sql: &str) -> String {
 #[track_caller]
 fn refuses(client: &Client, sql: &str) {
     assert_eq!(state(client, sql), REFUSED, "{sql}: {:?}", query(client, sql, &[]));
+}
+
+/// Whether the driver is told of the partitions of a statement's table.
+fn is_routed(client: &Client, sql: &str) -> bool {
+    client.route(sql, &[]).unwrap().is_some_and(|tables| !tables.is_empty())
 }
 
 fn warnings(client: &Client, sql: &str) -> String {

@@ -1,5 +1,6 @@
 //! Users and policies in a cluster, and across a link.
 
+use keyway_tests::mosquitto::Mosquitto;
 use keyway_tests::{Cluster, Node, eventually, lines, query};
 
 use super::policies::{COLUMNS, csv, deployed, firm, people, policy, sees_all_as_ann};
@@ -51,7 +52,12 @@ fn a_policy_holds_once_whichever_member_has_the_rows() {
          sources = ['{}']\nmasks = {{ place = \"place || '!'\", id = 'NULL' }}\n",
         path.display()
     );
-    define(second, "firm", &(own + &policy("own") + &site));
+    let broker = Mosquitto::start();
+    let messages = format!(
+        "[connections.b]\nurl = '{}'\n[tables.m]\nsources = [{{ connection = 'b', topic = 'm' }}]\nmasks.msg_received = 'NULL'\n",
+        broker.url()
+    );
+    define(second, "firm", &(own + &policy("own") + &site + &messages));
     awaits(first, "SELECT count(*) FROM firm.own", &["40"]);
 
     let (ann, admin) = (connect(first, "ann", "firm"), first.connect("firm"));
@@ -59,6 +65,8 @@ fn a_policy_holds_once_whichever_member_has_the_rows() {
     assert_eq!(lines(&ann, "SELECT * FROM site WHERE place = 'SECRET!'"), ["NULL|SECRET!"]);
     assert_eq!(lines(&ann, "EXPLAIN ROUTE SELECT * FROM site WHERE place = 'guess'").len(), 1);
     assert_eq!(lines(&ann, "SELECT sum(n) FROM GaianQuery('SELECT count(*) AS n FROM pinned_0')"), ["20"]);
+    let window = ann.query("SELECT count(*) FROM m WITH WINDOW 1 MILLISECOND", &[]);
+    assert_eq!(window.and_then(|mut rows| rows.next_row().map(drop)).unwrap_err().state().as_str(), REFUSED);
 }
 
 #[test]

@@ -2,8 +2,9 @@
 
 use keyway::blocking::Client;
 use keyway_tests::{Node, lines, normalized, query};
+use serde_json::{Value, json};
 
-use super::{add_users, connect, refuses, request, run, state};
+use super::{add_users, connect, is_routed, refuses, request, run, state, warnings};
 use crate::live::{Engine, Store};
 
 pub(super) const COLUMNS: &str = "id INT NOT NULL, region TEXT, owner TEXT, card TEXT NOT NULL, n INT, code TEXT";
@@ -136,9 +137,12 @@ fn a_deployed_table_shows_the_same_by_every_route() {
     let policies = "SELECT count(*) FROM information_schema.policies";
     assert_eq!([lines(&ann, policies), lines(&admin, policies)], [["0"], ["8"]]);
 
-    let splout = |path| request(&node, Some(("ann", "ann")), "GET", &format!("/api/query/firm?{path}"), "").1;
-    assert!(splout("key=4&sql=SELECT+card+FROM+person").contains(r#""result":[{"card":"*4"}]"#));
-    assert!(splout("key=2&sql=SELECT+card+FROM+person").contains(r#""result":[]"#));
+    let splout = |key: i32| {
+        let path = format!("/api/query/firm?key={key}&sql=SELECT+card+FROM+person");
+        serde_json::from_str::<Value>(&request(&node, Some(("ann", "ann")), "GET", &path, "").1).unwrap()["result"]
+            .take()
+    };
+    assert_eq!([splout(4), splout(2)], [json!([{ "card": "*4" }]), json!([])]);
     assert_eq!(lines(&Client::connect(&node.url("firm")).unwrap(), "SELECT count(*) FROM person"), ["0"]);
 
     let look = || lines(&ann, "SELECT card FROM person WHERE id = 2");
@@ -157,12 +161,12 @@ fn range_bounds_stay_hidden_and_a_new_policy_holds_in_an_open_transaction() {
     let (ann, sql) = (connect(&node, "ann", "firm"), "SELECT card FROM person WHERE id = 4");
     run(&ann, "BEGIN");
     assert_eq!([lines(&ann, sql), lines(&ann, sql)], [["SECRET4"]; 2]);
-    assert!(ann.route(sql, &[]).unwrap().is_some());
+    assert!(is_routed(&ann, sql));
     firm(&node, "scheme = 'range'", &(open.clone() + &policy("person")));
     assert_eq!(lines(&ann, sql), ["*4"]);
 
     let ann = connect(&node, "ann", "firm");
-    assert!(ann.route(sql, &[]).unwrap().is_none());
+    assert!(!is_routed(&ann, sql));
     refuses(&ann, &format!("EXPLAIN ROUTE {sql}"));
     let mut rows = ann.query(sql, &[]).unwrap();
     while rows.next_row().unwrap().is_some() {}
@@ -200,8 +204,9 @@ fn no_source_tries_a_users_expression_on_a_hidden_row() {
     assert_eq!(lines(&ann, "key=4; SELECT card, gdb_leaf FROM pg_P"), ["*4|(withheld)"]);
     assert!(lines(&ann, "key=2; SELECT card FROM pg").is_empty());
     assert_eq!(lines(&ann, "SELECT gdbx_count FROM lite_X"), ["20"]);
-    ["EXPLAIN", "EXPLAIN ROUTE", "EXPLAIN ANALYZE"]
-        .map(|explain| refuses(&ann, &format!("{explain} SELECT * FROM pg")));
+    for explain in ["EXPLAIN", "EXPLAIN ROUTE", "EXPLAIN ANALYZE"] {
+        refuses(&ann, &format!("{explain} SELECT * FROM pg"));
+    }
 
     std::fs::write(broken, csv(&["1,west,eve,x,SECRET,x".into()])).unwrap();
     let [told, withheld] = [&admin, &ann].map(|client| query(client, "SELECT * FROM broken", &[]).unwrap_err());
@@ -219,4 +224,31 @@ fn a_policy_on_the_key_prunes_sources() {
     std::fs::remove_file(south).unwrap();
     assert_eq!(lines(&connect(&node, "ann", "firm"), "SELECT * FROM site"), ["1|north"]);
     assert!(query(&node.connect("firm"), "SELECT * FROM site", &[]).is_err());
+}
+
+#[test]
+fn no_error_or_warning_quotes_a_true_value_or_names_a_source() {
+    let node = Node::start();
+    let table = |name, more| format!("[tables.{name}]\ncolumns = '{COLUMNS}'\n{more}\n");
+    let lost = node.file("SECRET.csv", csv(&people()));
+    let tables = [
+        table("by_rows", "from = 'people.csv'\nrows.north = 'CAST(code AS INT) > 0'"),
+        table("by_mask", "from = 'people.csv'\nmasks.card = 'CAST(CAST(card AS INT) / 100 AS TEXT)'"),
+        table("lost", "sources = ['SECRET.csv']\nmasks.card = 'NULL'"),
+    ];
+    firm(&node, "", &tables.concat());
+    std::fs::remove_file(lost).unwrap();
+    run(&node.connect("firm"), "CREATE TABLE copy (card TEXT)");
+    let ann = connect(&node, "ann", "firm");
+    for table in ["by_rows", "by_mask", "lost"] {
+        for sql in
+            ["SELECT card FROM $", "SELECT max(card) FROM GaianTable('$') t", "INSERT INTO copy SELECT card FROM $"]
+        {
+            let error = query(&ann, &sql.replace('$', table), &[]).unwrap_err().to_string();
+            assert!(error.contains("policy") && !error.contains("SECRET"), "{sql} of {table}: {error}");
+        }
+    }
+    let lenient = Client::connect(&format!("{}?user=ann&password=ann&partial=true", node.url("firm"))).unwrap();
+    let told = warnings(&lenient, "SELECT * FROM lost") + &lines(&ann, "SELECT * FROM information_schema.gaps")[0];
+    assert!(told.contains("lacks rows of lost") && !told.contains("SECRET"), "{told}");
 }

@@ -71,6 +71,10 @@ fn a_statement_is_listed_without_its_password() {
         ("ALTER USER ann PASSWORD $$hunter2$$", "ALTER USER ann PASSWORD ?"),
         ("ALTER USER ann PASSWORD \"hunter2\"", "ALTER USER"),
         ("CREATE USER ann IDENTIFIED BY hunter2", "CREATE USER"),
+        ("CREATE USER \"Ann\" PASSWORD E'hunter2'", "CREATE USER \"Ann\" PASSWORD ?"),
+        ("CALL setrdbc('c', NULL, 'url', 'me', hunter2)", "CALL setrdbc"),
+        ("SELECT * FROM dblink(\"postgres://me:hunter2@db\", X'01')", "SELECT * FROM dblink(?, ?)"),
+        ("SELECT * FROM dblink(connect_secret => hunter2)", "SELECT * FROM dblink(connect_secret => ?)"),
     ] {
         let statement = keyway::routing::Statement::scan(sql).unwrap();
         assert_eq!((&*statement.masked(), statement.effect()), (masked, keyway::routing::Effect::Unknown));
