@@ -84,7 +84,7 @@ fn a_granted_connection_takes_sql_and_tables_and_opens_nothing_else() {
     run(&admin, &format!("CREATE SCHEMA shop; CREATE CONNECTION shop.a URL 'sqlite:{file}'"));
     run(&admin, "CREATE CONNECTION shop.b URL 'postgres://me@127.0.0.1:1/none'; GRANT ADMIN ON TABLESPACE shop TO ann");
     let ann = connect(&node, "ann", "shop");
-    let (pass, create) = ("SELECT * FROM dblink('a', 'SELECT 7')", "CREATE TABLE t (id INT) CONNECTION a");
+    let (pass, create) = ("SELECT * FROM dblink('a', 'SELECT 7')", "CREATE TABLE t (id INT) WITH (connection = 'a')");
     [pass, create, "GRANT USAGE ON CONNECTION a TO ann"].iter().for_each(|sql| refuses(&ann, sql));
     run(&admin, "GRANT USAGE ON CONNECTION shop.a TO ann");
     assert_eq!((lines(&ann, pass), &*state(&ann, create)), (vec!["7".into()], ALLOWED));
