@@ -2,7 +2,7 @@
 
 import socket
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import arrow_odbc
 import pyodbc
@@ -32,6 +32,15 @@ def publish(node):
             broker.kill()
 
 
+def cancelled_fetch(cursor):
+    with ThreadPoolExecutor() as pool:
+        fetch = pool.submit(cursor.fetchone)
+        while not wait([fetch], timeout=0.1).done:
+            cursor.cancel()
+    assert isinstance(fetch.exception(), pyodbc.Error)
+    return str(fetch.exception())
+
+
 @pytest.mark.parametrize("options", ["", "partial=true"])
 def test_each_window_arrives_as_it_closes_until_the_statement_is_cancelled(node, publish, options):
     connection = node.connect("messages", options)
@@ -39,12 +48,10 @@ def test_each_window_arrives_as_it_closes_until_the_statement_is_cancelled(node,
     for first in (1, 3):
         publish(0, 0, first, first + 1)
         assert [row[0] for row in cursor.fetchmany(2)] == [first, first + 1]
-    with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(cursor.fetchone)
-        while not waiting.done():
-            cursor.cancel()
-        assert isinstance(waiting.exception(), pyodbc.Error)
-        assert "cancel" in str(waiting.exception())
+    # A cancel that overtakes its fetch closes the cursor in the driver manager, and tests nothing.
+    while "HY010" in (error := cancelled_fetch(cursor)):
+        cursor.execute(SQL)
+    assert "cancel" in error
     connection.close()
 
 

@@ -167,7 +167,7 @@ fn a_key_and_a_joins_keys_are_found_through_an_index() {
     mongo.run(doc! { "profile": 2 });
     assert_eq!(lines(&client, &format!("SELECT n FROM t WHERE _id = '{:024x}'", 10)), ["10"]);
     assert_eq!(lines(&client, "SELECT n FROM t WHERE m = 0.3"), ["3"]);
-    assert_eq!(lines(&client, "SELECT sum(m) FROM generate_series(1, 3) g JOIN t ON n = g"), ["0.6"]);
+    assert_eq!(lines(&client, "SELECT sum(m) FROM (VALUES (1), (2), (3::bigint)) v (k) JOIN t ON n = k"), ["0.6"]);
     let filtered = doc! { "command.find": "c", "command.filter": { "$ne": {} } };
     let found = mongo.run(doc! { "find": "system.profile", "filter": filtered });
     let finds = found.get_document("cursor").unwrap().get_array("firstBatch").unwrap();

@@ -67,6 +67,8 @@ fn each_key_is_asked_for_once() {
             &["NULL", "NULL", "user 1", "user 2", "user 2"],
             "1 2 9",
         ),
+        ("SELECT (SELECT name FROM users(who)) FROM visits WHERE who < 9", &joined, "1 2"),
+        ("SELECT who FROM visits WHERE NOT EXISTS (SELECT 1 FROM users(who))", &["9", "NULL"], "1 2 9"),
         ("SELECT name FROM generate_series(1, 2) g JOIN users ON id = g", &both, "1 2"),
         ("SELECT name FROM (VALUES (1), (2)) v (k) JOIN users ON id = k", &both, "1 2"),
         ("SELECT name FROM visits JOIN users ON id = who WHERE who > 100", &[], ""),

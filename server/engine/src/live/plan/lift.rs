@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, JoinType, NullEquality};
-use datafusion::logical_expr::{BinaryExpr, Expr, Join, LogicalPlan, Operator, TableScan};
+use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Join, LogicalPlan, Operator, TableScan};
 use keyway_catalog::manifest::KeyPart;
 use keyway_connectors::manifest::Operation;
 
@@ -44,6 +44,10 @@ pub(in crate::live) struct Lifted {
 fn origin(expr: &Expr, columns: &DFSchema, origins: &[Option<Origin>]) -> Option<Origin> {
     match expr {
         Expr::Alias(alias) => origin(&alias.expr, columns, origins),
+        // A widened integer is equal to the same values.
+        Expr::Cast(cast) if cast.field.data_type().is_integer() && cast.expr.get_type(columns).ok()?.is_integer() => {
+            origin(&cast.expr, columns, origins)
+        }
         Expr::Column(column) => origins[columns.index_of_column(column).ok()?],
         _ => None,
     }
@@ -120,16 +124,8 @@ impl Lifted {
             Lifted::of(&join.right, execution).filter(|right| left.units.len() * right.units.len() <= MAX_PAIRS)?;
         let is_guarded = left.tables.iter().chain(&right.tables).any(|(table, _)| table.guard.is_some());
         (!left.is_spread() && !right.is_spread() && !is_guarded).then_some(())?;
-        let uncast = |expr: &Expr| match expr {
-            Expr::Cast(cast) if cast.field.data_type().is_integer() => Expr::clone(&cast.expr),
-            other => other.clone(),
-        };
         let equated = Vec::from_iter(join.on.iter().filter_map(|(first, second)| {
-            origin(&uncast(first), join.left.schema(), &left.origins).zip(origin(
-                &uncast(second),
-                join.right.schema(),
-                &right.origins,
-            ))
+            origin(first, join.left.schema(), &left.origins).zip(origin(second, join.right.schema(), &right.origins))
         }));
         let scans = (0..left.tables.len()).flat_map(|first| (0..right.tables.len()).map(move |second| (first, second)));
         let keyed = Vec::from_iter(scans.filter(|(first, second)| {
