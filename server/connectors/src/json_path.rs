@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use keyway_protocol::{Error, Result, SqlState, fold};
-use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use serde_json_path::{JsonPath, PathElement};
 
@@ -20,7 +20,7 @@ const MAX_NESTING: usize = 8;
 
 /// A valid JSON value. Only what a path leads through is taken apart, and that once.
 pub struct Json<'a> {
-    raw: &'a RawValue,
+    text: &'a str,
     inside: OnceCell<Box<Inside<'a>>>,
 }
 
@@ -63,16 +63,23 @@ fn invalid(why: impl fmt::Display) -> Error {
 
 impl<'a> Json<'a> {
     pub fn parse(text: &'a str) -> Result<Json<'a>> {
-        serde_json::from_str(text).map(Json::new).map_err(invalid)
+        // To take it apart is to check it.
+        let inside = Box::new(Inside::of(text)?).into();
+        Ok(Json { text: text.trim_ascii(), inside })
     }
 
     fn new(raw: &'a RawValue) -> Json<'a> {
-        Json { raw, inside: OnceCell::new() }
+        Json { text: raw.get(), inside: OnceCell::new() }
+    }
+
+    /// The same value, with nothing of it taken apart.
+    pub fn whole(&self) -> Json<'a> {
+        Json { text: self.text, inside: OnceCell::new() }
     }
 
     /// As it is written.
     pub fn text(&self) -> &'a str {
-        self.raw.get()
+        self.text
     }
 
     pub fn cell(&self) -> Result<Cell<'a>> {
@@ -85,8 +92,11 @@ impl<'a> Json<'a> {
     }
 
     /// An array's items, or an object's values.
-    pub fn values(&self) -> Result<Vec<Json<'a>>> {
-        Ok(Inside::of(self.text())?.values)
+    fn values(&self) -> Result<Vec<Json<'a>>> {
+        match self.inside.get() {
+            Some(inside) => Ok(inside.values.iter().map(Json::whole).collect()),
+            None => Ok(Inside::of(self.text)?.values),
+        }
     }
 
     fn inside(&self) -> Result<&Inside<'a>> {
@@ -112,13 +122,12 @@ impl<'a> Json<'a> {
 
 impl<'a> Inside<'a> {
     fn of(text: &'a str) -> Result<Inside<'a>> {
-        let inside = match text.as_bytes()[0] {
-            b'{' => serde_json::Deserializer::from_str(text).deserialize_map(Inside::default()),
-            b'[' => serde_json::from_str::<Vec<&RawValue>>(text)
-                .map(|items| Inside { values: items.into_iter().map(Json::new).collect(), ..Inside::default() }),
-            _ => Ok(Inside::default()),
+        let mut reader = serde_json::Deserializer::from_str(text);
+        let inside = match text.trim_ascii_start().starts_with(['{', '[']) {
+            true => reader.deserialize_any(Inside::default()),
+            false => IgnoredAny::deserialize(&mut reader).map(|_| Inside::default()),
         };
-        inside.map_err(invalid)
+        inside.and_then(|inside| reader.end().map(|()| inside)).map_err(invalid)
     }
 
     /// The place of the one key that passes, among those that may be `name` in some case.
@@ -144,7 +153,14 @@ impl<'a> Visitor<'a> for Inside<'a> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("an object")
+        f.write_str("an object or an array")
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(mut self, mut array: A) -> Result<Self, A::Error> {
+        while let Some(item) = array.next_element()? {
+            self.values.push(Json::new(item));
+        }
+        Ok(self)
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut object: A) -> Result<Self, A::Error> {
@@ -188,7 +204,7 @@ impl Path {
     }
 
     /// Whether it consists of plain names and indexes, and so names one place.
-    pub fn is_plain(&self) -> bool {
+    fn is_plain(&self) -> bool {
         matches!(self.rest, Rest::Nothing)
     }
 
@@ -210,11 +226,21 @@ impl Path {
         }
     }
 
+    /// Every match, or the items of the one array that it names. `None` if there is no place for any.
+    pub fn rows<'a>(&self, json: &Json<'a>) -> Result<Option<Vec<Json<'a>>>> {
+        match self.start(json)?.filter(|_| self.is_plain()) {
+            // Many services put it there beside a complaint.
+            Some(only) if only.text == "null" => Ok(None),
+            Some(list) if list.text.starts_with('[') => list.values().map(Some),
+            _ => self.all(json),
+        }
+    }
+
     /// Every match. `None` if not even the names and indexes that it begins with lead to a place for one.
-    pub fn all<'a>(&self, json: &Json<'a>) -> Result<Option<Vec<Json<'a>>>> {
+    fn all<'a>(&self, json: &Json<'a>) -> Result<Option<Vec<Json<'a>>>> {
         let Some(start) = self.start(json)? else { return Ok(None) };
         let query = match &self.rest {
-            Rest::Nothing => return Ok(Some(vec![Json::new(start.raw)])),
+            Rest::Nothing => return Ok(Some(vec![start.whole()])),
             _ if !start.text().starts_with(['[', '{']) => return Ok(None),
             Rest::All => return start.values().map(Some),
             Rest::Query(query) => query,
@@ -229,7 +255,7 @@ impl Path {
                 };
                 next.map(|next| next.expect("both trees are of one text"))
             });
-            found.push(Json::new(value?.raw));
+            found.push(value?.whole());
         }
         Ok(Some(found))
     }

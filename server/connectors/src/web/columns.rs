@@ -110,20 +110,20 @@ async fn sampled(layout: &Arc<Layout>) -> Result<Vec<Column>> {
 fn survey(layout: &Layout, rows: &[Node]) -> Result<(usize, Vec<(String, Guess)>)> {
     let (notation, mut seen, mut names) = (Notation::plain(false), HashSet::new(), Vec::new());
     for row in rows {
-        names.extend(row.names()?.into_iter().filter(|name| !name.is_empty() && seen.insert(fold(name))));
+        names.extend(row.copy().names()?.into_iter().filter(|name| !name.is_empty() && seen.insert(fold(name))));
         if names.len() > MAX_COLUMNS {
             let message = format!("the rows have more than {MAX_COLUMNS} keys; declare the columns to read");
             return Err(SqlState::TOO_MANY_COLUMNS.error(message));
         }
     }
     names.extend(layout.endpoint.fields.iter().map(|(name, _)| name.clone()).filter(|name| seen.insert(fold(name))));
-    let guess = |name: String| {
-        let path = layout.field(&name)?.unwrap_or_else(|| Path::column(&name, layout.endpoint.is_xml));
-        let mut guess = Guess::default();
-        for row in rows {
-            row.value(&path)?.into_iter().for_each(|cell| guess.add(&cell, &notation, String::new));
+    let path = |name: &String| Ok(layout.field(name)?.unwrap_or_else(|| Path::column(name, layout.endpoint.is_xml)));
+    let paths = names.iter().map(path).collect::<Result<Vec<_>>>()?;
+    let mut guesses = Vec::from_iter(paths.iter().map(|_| Guess::default()));
+    for row in rows.iter().map(Node::copy) {
+        for (path, guess) in paths.iter().zip(&mut guesses) {
+            row.value(path)?.into_iter().for_each(|cell| guess.add(&cell, &notation, String::new));
         }
-        Ok((name, guess))
-    };
-    Ok((rows.len(), names.into_iter().map(guess).collect::<Result<_>>()?))
+    }
+    Ok((rows.len(), names.into_iter().zip(guesses).collect()))
 }

@@ -145,21 +145,21 @@ impl<'a> Node<'a> {
 
     /// `None` if the place where they would be is not there.
     pub fn rows(&self, path: &Path) -> Result<Option<Vec<Node<'a>>>> {
-        let (json, path) = match (self, path) {
-            (Node::Json(json), Path::Json(path)) => (json, path),
+        Ok(match (self, path) {
+            (Node::Json(json), Path::Json(path)) => path.rows(json)?.map(|it| it.into_iter().map(Node::Json).collect()),
             (Node::Xml(node), Path::Xml(path)) => {
-                return Ok(path.elements(*node)?.map(|rows| rows.into_iter().map(Node::Xml).collect()));
+                path.elements(*node)?.map(|it| it.into_iter().map(Node::Xml).collect())
             }
             _ => unreachable!("an endpoint has one format"),
-        };
-        let Some(found) = path.all(json)? else { return Ok(None) };
-        let rows = match &found[..] {
-            // Many services put it there beside a complaint.
-            [only] if path.is_plain() && only.text() == "null" => return Ok(None),
-            [list] if path.is_plain() && list.text().starts_with('[') => list.values()?,
-            _ => found,
-        };
-        Ok(Some(rows.into_iter().map(Node::Json).collect()))
+        })
+    }
+
+    /// To be read and dropped. A page whose rows all stayed taken apart would need many times its size.
+    pub fn copy(&self) -> Node<'a> {
+        match self {
+            Node::Json(json) => Node::Json(json.whole()),
+            Node::Xml(node) => Node::Xml(*node),
+        }
     }
 
     /// Of its own parts.

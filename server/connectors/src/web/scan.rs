@@ -68,7 +68,7 @@ impl Scan {
     /// Refuses what would otherwise pass for rows of NULLs.
     fn check(&self, rows: &[Node]) -> Result<()> {
         let found = || self.columns.all.iter().map(|(_, found)| found).filter(|it| !matches!(it, Found::InRequest));
-        let has_some = |row: &Node| {
+        let has_some = |row: Node| {
             found().any(
                 |it| matches!(it, Found::ByName(path) | Found::ByPath(path) if !matches!(row.value(path), Ok(None))),
             )
@@ -76,7 +76,9 @@ impl Scan {
         let needs_names = found().any(|found| matches!(found, Found::ByName(_)));
         let message = match rows.iter().position(|row| needs_names && !row.can_have_names()) {
             Some(place) => format!("row {} is not an object, but {}", place + 1, shown(rows[place].text())),
-            None if rows.is_empty() || found().next().is_none() || rows.iter().any(has_some) => return Ok(()),
+            None if rows.is_empty() || found().next().is_none() || rows.iter().map(Node::copy).any(has_some) => {
+                return Ok(());
+            }
             None => {
                 let names = shown(&rows[0].names()?.join(", "));
                 format!("no row has any of the table's columns, and the first has {names}; check `rows`")
@@ -90,11 +92,15 @@ impl Scan {
         // A service may ignore a parameter or match loosely. The rows of other values would then come once for each.
         let checked = Vec::from_iter(sent.iter().filter(|(place, _)| !matches!(all[*place].1, Found::InRequest)));
         let outputs = self.outputs.iter().map(|(place, column)| (*place, column));
-        let read = |(place, column): (usize, &Column)| {
-            let mut builder = Builder::new(column, &notation, rows.len());
+        let reader = |(place, column): (usize, _)| {
             let value = sent.iter().find(|(sent, _)| *sent == place).map_or(&Value::Null, |(_, value)| value);
-            for (row, number) in rows.iter().zip(done + 1..) {
-                let pushed = match &all[place].1 {
+            (&all[place], value, Builder::new(column, &notation, rows.len()))
+        };
+        let mut readers =
+            Vec::from_iter(outputs.chain(checked.iter().map(|(place, _)| (*place, &all[*place].0))).map(reader));
+        for (row, number) in rows.iter().map(Node::copy).zip(done + 1..) {
+            for ((column, found), value, builder) in &mut readers {
+                let pushed = match found {
                     Found::InRequest => builder.push_value(value),
                     Found::ByName(path) | Found::ByPath(path) => row
                         .value(path)
@@ -103,17 +109,16 @@ impl Scan {
                 };
                 pushed.map_err(|error| error.context(format_args!("row {number}")))?;
             }
-            Ok::<_, Error>(builder.finish())
-        };
+        }
+        let mut outputs = Vec::from_iter(readers.into_iter().map(|(.., builder)| builder.finish()));
+        let arrays = outputs.split_off(self.outputs.len());
         let columns = Vec::from_iter(self.outputs.iter().map(|(_, column)| column.clone()));
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        let batch =
-            RecordBatch::try_new_with_options(schema(&columns), outputs.map(read).collect::<Result<_>>()?, &options);
+        let batch = RecordBatch::try_new_with_options(schema(&columns), outputs, &options);
         let batch = batch.expect("builders make their columns' types");
         if checked.is_empty() {
             return Ok(batch);
         }
-        let arrays = checked.iter().map(|(place, _)| read((*place, &all[*place].0))).collect::<Result<Vec<_>>>()?;
         let is_asked = |row| {
             arrays.iter().zip(&checked).all(|(array, (_, value))| Value::from_arrow(array, row).as_ref() == Some(value))
         };
