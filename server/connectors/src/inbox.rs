@@ -26,8 +26,9 @@ const SCHEMA: &str = "
 /// How many messages expire in one transaction, which new ones wait for.
 const EXPIRED_AT_ONCE: i64 = 10_000;
 const IDLE_READERS: usize = 4;
-/// How long a subscription's first attempt is waited for.
-const START: Duration = Duration::from_secs(3);
+/// How long a subscription's first attempt is waited for. A busy node needs seconds, and what is published before
+/// a first subscription is lost. An attempt on a broker that is down fails sooner.
+const START: Duration = Duration::from_secs(20);
 
 /// Microseconds since 1970, from `from` up to but not including `to`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
