@@ -25,10 +25,12 @@ const LANES: NonZero<usize> = NonZero::new(4096).unwrap();
 /// A slow check takes a core and 19 MB.
 const CORES_FOR_EACH_CHECK: usize = 4;
 
+/// A network and a user, or the network as a whole.
+type LaneKey = (IpAddr, Option<Checksum>);
+
 pub(crate) struct Passwords {
     users: Arc<Users>,
-    /// By network and user, and for each network as a whole.
-    lanes: Mutex<LruCache<(IpAddr, Option<Checksum>), Arc<Lane>>>,
+    lanes: Mutex<LruCache<LaneKey, Arc<Lane>>>,
     checks: Arc<Semaphore>,
     hasher: RandomState,
 }

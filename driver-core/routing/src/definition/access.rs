@@ -46,7 +46,7 @@ pub enum Access {
 #[derive(Clone, Debug)]
 pub enum Validity {
     Usual,
-    Until(Expr),
+    Until(Box<Expr>),
     Forever,
 }
 
@@ -141,7 +141,7 @@ impl Reader<'_, '_> {
     fn create_token(&mut self) -> Result<Access> {
         let (name, user) = (self.word()?, self.bearer()?);
         let validity = match () {
-            () if self.takes("valid until") => Validity::Until(self.parser.parse_expr()?),
+            () if self.takes("valid until") => Validity::Until(self.parser.parse_expr()?.into()),
             () if self.takes("valid forever") => Validity::Forever,
             () => Validity::Usual,
         };

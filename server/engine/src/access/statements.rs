@@ -152,7 +152,7 @@ impl Job {
         let until = match validity {
             Validity::Forever => return Ok(None),
             Validity::Usual => keyway_routing::parse_expression(USUAL_VALIDITY)?,
-            Validity::Until(until) => until,
+            Validity::Until(until) => *until,
         };
         match self.value(&until, "VALID UNTIL", Type::TimestampTz)? {
             Value::TimestampTz(micros) => Ok(Some(micros / 1000)),
