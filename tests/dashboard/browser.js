@@ -19,7 +19,7 @@ export const browser = await chromium.launch({
  * @param {string} [url]
  */
 export async function open(test, url = north.url) {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 800 } });
+  const page = await browser.newPage({ viewport: { width: 1400, height: 800 }, ignoreHTTPSErrors: true });
   page.setDefaultTimeout(PATIENCE_MS);
   /** @type {string[]} */
   const faults = [];
@@ -40,12 +40,12 @@ export async function open(test, url = north.url) {
 /**
  * @param {TestContext} test
  * @param {string} screen
- * @param {{ user?: string, url?: string }} [options]
+ * @param {{ user?: string, password?: string, url?: string }} [options]
  */
-export async function signedIn(test, screen, { user = "admin", url = north.url } = {}) {
+export async function signedIn(test, screen, { user = "admin", password = PASSWORD, url = north.url } = {}) {
   const page = await open(test, `${url}#${screen}`);
   await page.getByLabel("User").fill(user);
-  await page.getByLabel("Password").fill(PASSWORD);
+  await page.getByLabel("Password").fill(password);
   await page.keyboard.press("Enter");
   await page.getByRole("navigation", { name: "Screens" }).waitFor();
   return page;

@@ -48,6 +48,8 @@ export async function serve(name, cluster, ...options) {
   return {
     address,
     url,
+    /** With its own certificate, and HTTP/2. */
+    secureUrl: `https://${address}/`,
     kill: () => child.kill("SIGKILL"),
     /** @param {string[]} words */
     run: async (...words) =>

@@ -95,7 +95,7 @@ test("a change runs once, also when its rows are downloaded, and the tree follow
 });
 
 test("a result that is cut, broken or stopped says so, and cannot be downloaded", async (t) => {
-  const page = await signedIn(t, "query");
+  const page = await signedIn(t, "query", { url: north.secureUrl });
   const isRefused = async (/** @type {RegExp} */ cause) => {
     assert.match(await page.getByRole("alert").innerText(), cause);
     assert.ok(await button(page, "Download CSV").isDisabled());

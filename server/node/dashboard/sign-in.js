@@ -32,7 +32,7 @@ export function signIn(page) {
     "form",
     { onsubmit: attempt(() => Client.signIn(user.value, password.value)) },
     html("label", {}, "User", user),
-    html("label", {}, "Password", password),
+    html("label", {}, "Password or token", password),
     html("button", { class: "primary" }, "Sign in"),
   );
   const visitor = html(

@@ -2,6 +2,8 @@
 
 /** @import { Client } from "./client.js" */
 
+const NOT_ALLOWED = "42501";
+
 /** @typedef {{ name: string, address: string, state: string, partitions: number, to_move: number | null }} Member */
 /** @typedef {{ tablespace: string, partitions: number[], copies: number, replicas: number }} Shortage */
 /** @typedef {{ release: string, free_bytes: number, members: Member[], under_replicated: Shortage[] }} Status */
@@ -32,9 +34,14 @@ export const status = (client, signal) => client.json("v1/admin/status", signal)
 /** @type {(client: Client, signal: AbortSignal) => Promise<Link[]>} */
 export const links = (client, signal) => client.json("v1/admin/links", signal, "List");
 
-/** @type {(client: Client, tablespace: string, signal: AbortSignal) => Promise<Version[]>} */
+/**
+ * None for a user who does not administer the tablespace.
+ * @type {(client: Client, tablespace: string, signal: AbortSignal) => Promise<Version[]>}
+ */
 export const versions = (client, tablespace, signal) =>
-  client.json(`v1/admin/versions?${new URLSearchParams({ tablespace })}`, signal);
+  client
+    .json(`v1/admin/versions?${new URLSearchParams({ tablespace })}`, signal)
+    .catch((error) => (error.sqlstate === NOT_ALLOWED ? [] : Promise.reject(error)));
 
 /** @type {(client: Client, tablespace: string, to: number) => Promise<number>} */
 export const rollBack = (client, tablespace, to) => client.json("v1/admin/rollback", undefined, { tablespace, to });

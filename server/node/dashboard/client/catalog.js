@@ -7,7 +7,7 @@
 /**
  * @typedef {object} Table
  * @property {string} name
- * @property {"deployed" | "live" | "view"} kind
+ * @property {"deployed" | "live" | "view" | "restricted"} kind A policy hides whether a table is deployed or live.
  * @property {number | null} rows
  * @property {number | null} parts Its partitions, or its sources.
  * @property {string[]} key
@@ -18,6 +18,7 @@ const TABLES = `SELECT table_schema, table_name, table_type, row_count, partitio
   FROM information_schema.tables ORDER BY 2`;
 const KEYS = `SELECT table_schema, table_name, column_name FROM information_schema.indexes
   WHERE is_key ORDER BY ordinal_position`;
+const SOURCES = "SELECT DISTINCT table_schema, table_name FROM information_schema.sources";
 const COLUMNS = `SELECT table_schema, table_name, column_name AS name, data_type AS type
   FROM information_schema.columns ORDER BY ordinal_position`;
 
@@ -27,17 +28,24 @@ const COLUMNS = `SELECT table_schema, table_name, column_name AS name, data_type
  * @returns {Promise<Tablespace[]>}
  */
 export async function catalog(client, signal) {
-  const [tablespaces, tables, keys] = await Promise.all(
-    [TABLESPACES, TABLES, KEYS].map((sql) => client.records(sql, { signal })),
+  const [tablespaces, tables, keys, sources] = await Promise.all(
+    [TABLESPACES, TABLES, KEYS, SOURCES].map((sql) => client.records(sql, { signal })),
   );
   const [tablesOf, keyOf] = [Map.groupBy(tables, (table) => table.table_schema), byTable(keys)];
+  const sourcesOf = byTable(sources);
+  /** @type {(row: any) => Table["kind"]} */
+  const kind = ({ table_schema, table_name, table_type, row_count, partition_count }) => {
+    if (table_type === "VIEW") return "view";
+    if (row_count !== null) return "deployed";
+    return partition_count === 0 || sourcesOf(table_schema, table_name).length > 0 ? "live" : "restricted";
+  };
   /** @type {(row: any) => Table} */
-  const table = ({ table_schema, table_name, table_type, row_count, partition_count }) => ({
-    name: table_name,
-    kind: table_type === "VIEW" ? "view" : row_count === null ? "live" : "deployed",
-    rows: row_count,
-    parts: partition_count,
-    key: keyOf(table_schema, table_name).map(({ column_name }) => column_name),
+  const table = (row) => ({
+    name: row.table_name,
+    kind: kind(row),
+    rows: row.row_count,
+    parts: kind(row) === "restricted" ? null : row.partition_count,
+    key: keyOf(row.table_schema, row.table_name).map(({ column_name }) => column_name),
   });
   return tablespaces.map((tablespace) => ({ ...tablespace, tables: (tablesOf.get(tablespace.name) ?? []).map(table) }));
 }

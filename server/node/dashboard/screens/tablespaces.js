@@ -13,6 +13,9 @@ import { versionCard } from "./versions.js";
 /** @import { Tablespace } from "../client/catalog.js" */
 /** @import { Partition } from "./partitions.js" */
 
+const NONE_YET = "There is no tablespace yet. `keyway deploy` or CREATE SCHEMA makes one.";
+const NONE_GRANTED = "No tablespace has been granted to you.";
+
 /**
  * @param {import("../client/client.js").Client} client
  * @returns {import("../parts/widgets.js").Screen}
@@ -45,22 +48,17 @@ export function tablespaces(client) {
     const all = await catalog(client, signal);
     const shown = all.find(({ name }) => name === chosen.get("name")) ?? all[0];
     if (!shown)
-      return update(
-        body,
-        html(
-          "div",
-          { class: "card" },
-          empty("There is no tablespace yet. `keyway deploy` or CREATE SCHEMA makes one."),
-        ),
-      );
+      return update(body, html("div", { class: "card" }, empty(client.isAdministrator ? NONE_YET : NONE_GRANTED)));
     const { name, tables, version, is_public } = shown;
-    const [partitions, kept, nodes] =
-      client.isAdministrator && version > 0
-        ? await Promise.all([partitionsOf(client, name, signal), versions(client, name, signal), peers(client, signal)])
-        : [new Map(), [], []];
+    const [partitions, kept, nodes] = await Promise.all([
+      client.isAdministrator && version > 0 ? partitionsOf(client, name, signal) : new Map(),
+      client.user !== null && version > 0 ? versions(client, name, signal) : [],
+      peers(client, signal),
+    ]);
     const replicas = kept.find(({ current }) => current)?.manifest.Ok?.replicas;
     const keyed = tables.filter((table) => table.key.length > 0 && partitions.has(table.name));
     const examined = (keyed.find((table) => table.name === chosen.get("table")) ?? keyed[0])?.name;
+    const isCounted = tables.every(({ kind }) => kind !== "restricted");
     const tabs = all.map((tablespace) => link(tablespace.name, { name: tablespace.name }, tablespace === shown));
     update(
       body,
@@ -68,7 +66,7 @@ export function tablespaces(client) {
       figures([
         ["Version", version > 0 ? version : "Not deployed"],
         ["Tables and views", count(tables.length)],
-        ["Deployed rows", count(sum(tables.map(({ rows }) => rows ?? 0)))],
+        ["Deployed rows", isCounted ? count(sum(tables.map(({ rows }) => rows ?? 0))) : "–"],
         ["Replicas", replicas ?? "–"],
         ["Access", is_public ? "Public" : "Private"],
       ]),
