@@ -6,6 +6,8 @@ use std::task::{Context, Poll, ready};
 
 use datafusion::arrow::array::{Int64Array, RecordBatch};
 use datafusion::execution::SendableRecordBatchStream;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use keyway_protocol::batch::{self, Slice};
 use keyway_protocol::frame::{Summary, UNKNOWN_COUNT, write_columns};
 use keyway_protocol::{Column, Error, Result, SqlState, Type};
@@ -48,6 +50,8 @@ enum Source {
     /// Stored rows that go out as they are, with the runs that are still to be written, last first.
     Stored(Cursor, Vec<Run>),
     Operators(Running),
+    /// For other queries to give back the memory that its plan needs.
+    Waiting(BoxFuture<'static, Result<()>>),
     Effect(Box<Effect>),
 }
 
@@ -139,7 +143,8 @@ impl Answer {
     }
 
     fn keep_afresh(&mut self, afresh: Option<Afresh>) {
-        self.plan.iter().for_each(|plan| Share::of(&plan.context).set_tentative(afresh.is_some()));
+        let is_tentative = afresh.as_ref().is_some_and(|afresh| !afresh.frugal);
+        self.plan.iter().for_each(|plan| Share::of(&plan.context).set_tentative(is_tentative));
         self.afresh = afresh.map(Box::new);
     }
 
@@ -167,12 +172,16 @@ impl Answer {
         match &self.source {
             Source::Ended => false,
             Source::Stored(cursor, _) => !cursor.is_spent(),
-            Source::Operators(_) | Source::Effect(_) => true,
+            Source::Operators(_) | Source::Waiting(_) | Source::Effect(_) => true,
         }
     }
 
     pub(crate) fn is_lookup(&self) -> bool {
         self.plan.is_some() && !self.has_work()
+    }
+
+    pub(crate) fn is_endless(&self) -> bool {
+        self.marks_windows
     }
 
     /// Whether it may change another database, and may have begun to.
@@ -268,7 +277,7 @@ impl Answer {
 
     /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.
     pub fn computes(&self) -> bool {
-        matches!(self.source, Source::Operators(_) | Source::Effect(_))
+        matches!(self.source, Source::Operators(_) | Source::Waiting(_) | Source::Effect(_))
     }
 
     /// Works until there are rows to write (true) or the result has ended (false).
@@ -307,30 +316,43 @@ impl Answer {
                     Some(rows) => self.hold(rows),
                     None => break,
                 },
+                Source::Waiting(room) => {
+                    let room = ready!(room.poll_unpin(cx));
+                    self.source = Source::Ended;
+                    room?;
+                    self.plan.take().map_or(Ok(()), |plan| self.start(plan))?;
+                }
                 Source::Operators(running) => match ready!(running.poll_next(cx)) {
                     Ok(Some(rows)) => self.hold(rows),
                     Ok(None) => self.source = Source::Ended,
-                    Err(failure) => {
-                        let Some(afresh) = self.afresh.take() else { return Poll::Ready(Err(failure)) };
-                        if let Some(plan) = self.plan.as_ref().filter(|_| failure.state() == SqlState::OUT_OF_MEMORY) {
-                            // Even a cached plan is given up, so that its memory is free for the next.
-                            plan.bindings.stop();
-                            tracing::debug!(
-                                "TEMP held {}",
-                                datafusion::execution::memory_pool::MemoryPool::reserved(Share::of(&plan.context))
-                            );
-                            Share::of(&plan.context).close();
-                        }
-                        self.source = Source::Ended;
-                        let (plan, afresh) =
-                            afresh.after(failure, self.plan.as_ref().is_some_and(|plan| plan.is_staged))?;
-                        self.start(plan.into())?;
-                        self.keep_afresh(afresh);
-                    }
+                    Err(failure) => self.plan_again(failure)?,
                 },
             }
         }
         Poll::Ready(Ok(self.pending.is_some() && self.rows_left > 0))
+    }
+
+    /// After a failure, unless a row is out.
+    fn plan_again(&mut self, failure: Error) -> Result<()> {
+        let (Some(afresh), Some(failed)) = (self.afresh.take(), &self.plan) else { return Err(failure) };
+        let share = Share::of(&failed.context);
+        if failure.state() == SqlState::OUT_OF_MEMORY {
+            // Even a cached plan is given up, so that its memory is free for the next.
+            failed.bindings.stop();
+            share.close();
+        }
+        let room = afresh.frugal.then(|| share.room());
+        self.source = Source::Ended;
+        let (plan, afresh) = afresh.after(failure.clone(), failed.is_staged)?;
+        match room {
+            Some(room) => {
+                self.source = Source::Waiting(room.map(|is_free| is_free.then_some(()).ok_or(failure)).boxed());
+                self.plan = Some(plan.into());
+            }
+            None => self.start(plan.into())?,
+        }
+        self.keep_afresh(Some(afresh));
+        Ok(())
     }
 
     /// Appends one batch, after [`Self::poll_ready`] gave true.

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
@@ -11,12 +12,18 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
 use parking_lot::Mutex;
 
+/// How long a query waits for others to give memory back, and how often it looks.
+const PATIENCE: Duration = Duration::from_secs(30);
+const LOOK_EVERY: Duration = Duration::from_millis(20);
+
 /// Queries draw on it through a [`Share`], and sources that are held in memory directly.
 #[derive(Debug)]
 pub(crate) struct Memory {
     limit: usize,
     query_limit: usize,
     used: AtomicUsize,
+    /// The part of that which shares hold.
+    in_queries: AtomicUsize,
 }
 
 /// Operators that can spill do so once half of the share or of the node's memory is in use, which leaves room for
@@ -32,12 +39,14 @@ pub(crate) struct Share {
 struct State {
     held: usize,
     is_tentative: bool,
+    /// Whether its latest refusal, of memory that spilling does not replace, was due to other queries.
+    is_crowded: bool,
     is_closed: bool,
 }
 
 impl Memory {
     pub fn new(limit: usize, query_limit: usize) -> Memory {
-        Memory { limit, query_limit: query_limit.min(limit), used: 0.into() }
+        Memory { limit, query_limit: query_limit.min(limit), used: 0.into(), in_queries: 0.into() }
     }
 
     pub fn of(runtime: &RuntimeEnv) -> Arc<Memory> {
@@ -49,6 +58,11 @@ impl Memory {
     /// each, whatever others need, so batches of this size keep it to a sixteenth of the share.
     pub fn frugal_batch_bytes(&self) -> usize {
         self.query_limit / 512
+    }
+
+    /// Whether queries, but for so many bytes of them, hold more than a quarter.
+    fn is_crowded(&self, own: usize) -> bool {
+        self.in_queries.load(Relaxed).saturating_sub(own) > self.limit / 4
     }
 
     /// Unless more than `ceiling` would then be in use.
@@ -104,8 +118,28 @@ impl Share {
     /// runs them, and until then they must not crowd out the plan that follows.
     pub fn close(&self) {
         let mut state = self.state.lock();
-        self.node.used.fetch_sub(std::mem::take(&mut state.held), Relaxed);
+        self.node.used.fetch_sub(state.held, Relaxed);
+        self.hold(&mut state, 0);
         state.is_closed = true;
+    }
+
+    /// Of a closed share: whether to run its query again. That is so if it lacked what other queries held, and they
+    /// soon give it back.
+    pub fn room(&self) -> impl Future<Output = bool> + use<> {
+        let (node, was_crowded, began) = (self.node.clone(), self.state.lock().is_crowded, Instant::now());
+        async move {
+            while was_crowded && began.elapsed() < PATIENCE {
+                if !node.is_crowded(0) {
+                    return true;
+                }
+                tokio::time::sleep(LOOK_EVERY).await;
+            }
+            false
+        }
+    }
+
+    fn hold(&self, state: &mut State, bytes: usize) {
+        self.node.in_queries.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut state.held, bytes)), Relaxed);
     }
 }
 
@@ -116,14 +150,14 @@ impl MemoryPool for Share {
 
     fn grow(&self, reservation: &MemoryReservation, bytes: usize) {
         if let state @ State { is_closed: false, .. } = &mut *self.state.lock() {
-            state.held += bytes;
+            self.hold(state, state.held + bytes);
             self.node.grow(reservation, bytes);
         }
     }
 
     fn shrink(&self, reservation: &MemoryReservation, bytes: usize) {
         if let state @ State { is_closed: false, .. } = &mut *self.state.lock() {
-            state.held -= bytes;
+            self.hold(state, state.held - bytes);
             self.node.shrink(reservation, bytes);
         }
     }
@@ -132,15 +166,23 @@ impl MemoryPool for Share {
         let (state, Memory { limit, query_limit, .. }) = (&mut *self.state.lock(), &*self.node);
         // One that holds little would gain nothing by spilling.
         let (wanted, little) = (state.held.saturating_add(bytes), query_limit / 32);
-        let (own_ceiling, ceiling) = match reservation.consumer().can_spill() && reservation.size() > little {
+        let spills = reservation.consumer().can_spill() && reservation.size() > little;
+        let (own_ceiling, ceiling) = match spills {
             true => (query_limit / 2, limit / 2),
             false if state.is_tentative && wanted > little => (*query_limit, limit - limit / 4),
             false => (*query_limit, *limit),
         };
-        if state.is_closed || wanted > own_ceiling {
-            return resources_err!("{} needs more than is left of {self}", work(reservation));
+        let is_allowed = !state.is_closed && wanted <= own_ceiling;
+        let taken = match is_allowed {
+            true => self.node.take(reservation, bytes, ceiling),
+            false => resources_err!("{} needs more than is left of {self}", work(reservation)),
+        };
+        match taken {
+            Ok(()) => self.hold(state, wanted),
+            Err(_) if spills || state.is_closed => {}
+            Err(_) => state.is_crowded = is_allowed && self.node.is_crowded(state.held),
         }
-        self.node.take(reservation, bytes, ceiling).map(|()| state.held = wanted)
+        taken
     }
 
     fn reserved(&self) -> usize {

@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::common::utils::memory::get_record_batch_memory_size;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
@@ -17,6 +19,9 @@ use crate::memory::Share;
 use crate::plan::Plan;
 use crate::scan::Bindings;
 
+/// Only a window gives a longer batch: all of its rows, which it no longer reserves.
+const LONGEST_BATCH: usize = 1 << 16;
+
 /// Dropping it stops them.
 pub(crate) struct Running {
     rows: SendableRecordBatchStream,
@@ -25,8 +30,11 @@ pub(crate) struct Running {
     bindings: Arc<Bindings>,
     /// Whether the plan may not yield, and has not ended.
     must_be_stopped: bool,
-    /// Of a plan that runs only once.
-    last_use: Option<Arc<TaskContext>>,
+    context: Arc<TaskContext>,
+    /// Whether its plan may run again.
+    is_copy: bool,
+    /// For the latest batch, which a slow client may leave unread.
+    handed_out: Option<MemoryReservation>,
 }
 
 impl Running {
@@ -36,7 +44,7 @@ impl Running {
         let root = if as_copy { reset_plan_states(plan.root.clone()) } else { Ok(plan.root.clone()) };
         let rows = root.and_then(|root| execute_stream(root, plan.context.clone())).map_err(error)?;
         let mut running = Running::of(plan, rows);
-        running.last_use.take_if(|_| as_copy);
+        running.is_copy = as_copy;
         Ok(running)
     }
 
@@ -58,15 +66,22 @@ impl Running {
             channel.spawn_on(forward, &plan.workers);
             rows = channel.build();
         }
-        let (workers, bindings) = (plan.workers.clone(), plan.bindings.clone());
-        Running { rows, workers, bindings, must_be_stopped: plan.may_not_yield, last_use: Some(plan.context.clone()) }
+        let (workers, bindings, context) = (plan.workers.clone(), plan.bindings.clone(), plan.context.clone());
+        let must_be_stopped = plan.may_not_yield;
+        Running { rows, workers, bindings, must_be_stopped, context, is_copy: false, handed_out: None }
     }
 
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<RecordBatch>>> {
         let _workers = self.workers.enter();
+        self.handed_out = None;
         let next = self.rows.poll_next_unpin(cx);
-        if let Poll::Ready(None) = next {
-            self.must_be_stopped = false;
+        match &next {
+            Poll::Ready(None) => self.must_be_stopped = false,
+            Poll::Ready(Some(Ok(rows))) if rows.num_rows() > LONGEST_BATCH => {
+                let reservation = MemoryConsumer::new("Result").register(self.context.memory_pool());
+                self.handed_out.insert(reservation).grow(get_record_batch_memory_size(rows));
+            }
+            _ => {}
         }
         next.map(|batch| batch.transpose().map_err(|cause| self.bindings.secrecy().discreet(error(cause))))
     }
@@ -77,6 +92,8 @@ impl Drop for Running {
         if self.must_be_stopped {
             self.bindings.stop();
         }
-        self.last_use.iter().for_each(|context| Share::of(context).close());
+        if !self.is_copy {
+            Share::of(&self.context).close();
+        }
     }
 }

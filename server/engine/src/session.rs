@@ -181,6 +181,11 @@ impl Session {
         self.transaction.is_some()
     }
 
+    /// Whether its transaction has written, and so may hold locks in sources.
+    pub fn has_uncommitted(&self) -> bool {
+        self.changes.is_some()
+    }
+
     /// Changes whenever [`Self::standing`] has other versions to tell of, and costs next to nothing.
     pub fn epoch_number(&self) -> u64 {
         self.transaction.as_ref().map_or_else(|| self.engine.epoch_number(), |epoch| epoch.number)
@@ -404,6 +409,7 @@ impl Session {
                 values,
                 restriction: restriction()?,
                 reused,
+                frugal: false,
                 lost_node: false,
                 damage: Vec::new(),
             })

@@ -1,7 +1,7 @@
 //! Queries that would take all of a node's time or memory.
 
 use keyway::Query;
-use keyway_tests::{Node, lines, query};
+use keyway_tests::{Node, eventually, lines, query};
 
 /// `t` has nearly all of its rows under key 1. `doc` has a few long texts.
 fn node(memory: &str) -> Node {
@@ -70,6 +70,22 @@ fn sorts_that_run_together_all_spill_and_give_their_memory_back() {
         }
     });
     assert_eq!(node.metric("keyway_query_memory_bytes"), 0.0);
+}
+
+#[test]
+fn a_query_that_others_crowd_out_waits_for_their_memory() {
+    let node = Node::start_with(&["--memory", "32MB", "--query-memory", "32MB"]);
+    // A window holds all of its rows, here 22 MB, for as long as they are not read.
+    let sql = "SELECT n, count(*) OVER () FROM generate_series(1, 1400000) n";
+    let (unread, waiter) = (node.connect("").query(sql, &[]).unwrap(), node.connect(""));
+    assert!(node.metric("keyway_query_memory_bytes") > 20e6);
+    std::thread::scope(|scope| {
+        let counted = scope.spawn(|| lines(&waiter, &format!("SELECT max(n + count) FROM ({sql}) w")));
+        let (admin, waited) = (node.connect(""), "SELECT 1 FROM information_schema.queries WHERE elapsed_ms > 1000");
+        eventually("it has waited", || counted.is_finished() || lines(&admin, waited).len() == 2);
+        drop(unread);
+        assert_eq!(counted.join().unwrap(), ["2800000"]);
+    });
 }
 
 #[test]

@@ -96,8 +96,9 @@ pub(super) fn action(statement: &Statement, acts: bool) -> Option<&'static str> 
         Effect::Commit | Effect::Rollback => acts.then_some(TRANSACTION),
         Effect::Unknown => match statement.parse().ok()?.command {
             Command::Query(_) | Command::Explain { .. } | Command::ExplainRoute(_) => acts.then_some("pass-through"),
+            Command::Access(_) => Some("access"),
             Command::Call(call) => procedures::is_audited(&call).then_some("procedure"),
-            Command::SetSecret => None,
+            Command::SetSecret | Command::Windowed(..) => None,
             _ => Some("definition"),
         },
     }

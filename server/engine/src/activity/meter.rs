@@ -46,6 +46,8 @@ pub(crate) struct Account {
     source: Arc<Source>,
     statement: Arc<Statement>,
     began: Instant,
+    /// Of a query without an end, what it took to begin.
+    took: Option<Duration>,
     change: Option<Change>,
     _slot: Option<Slot>,
     /// Sent or changed.
@@ -149,7 +151,8 @@ impl Meter {
             source.monitor.change(action, source.actor.clone(), details)
         });
         let statement = statement.clone();
-        let account = Box::new(Account { source, statement, began, change, _slot: slot, rows: 0, failure: None });
+        let took = answer.as_ref().is_ok_and(Answer::is_endless).then(|| began.elapsed());
+        let account = Box::new(Account { source, statement, began, took, change, _slot: slot, rows: 0, failure: None });
         match answer {
             Ok(answer) => answer.keep_account(account),
             Err(error) => account.end(Some(error.state())),
@@ -186,7 +189,8 @@ impl Account {
 
 impl Drop for Account {
     fn drop(&mut self) {
-        let (time, Source { monitor, actor, tablespace, is_nested }) = (self.began.elapsed(), &*self.source);
+        let time = self.took.unwrap_or_else(|| self.began.elapsed());
+        let Source { monitor, actor, tablespace, is_nested } = &*self.source;
         self.source.count(time, self.failure);
         if time >= monitor.slow_query && !is_nested {
             monitor.statistics.slow.fetch_add(1, Relaxed);
@@ -205,7 +209,12 @@ impl Drop for Account {
 
 /// What a full node still takes: the end of a transaction, and an administrator's ways to find and cancel queries.
 fn is_urgent(statement: &Statement, user: &User) -> bool {
-    let lists = || statement.masked().to_lowercase().contains("information_schema");
+    // Literals too, as a sub-query that lists other nodes' queries is one.
+    let literals = statement.slots().iter().filter_map(|slot| match slot {
+        keyway_routing::Slot::Literal(value) => Some(value.to_string()),
+        keyway_routing::Slot::Parameter(_) => None,
+    });
+    let lists = || literals.chain([statement.masked()]).any(|text| text.to_lowercase().contains("information_schema"));
     let calls = || statement.parse().is_ok_and(|parsed| matches!(parsed.command, Command::Call(_)));
     matches!(statement.effect(), Effect::Commit | Effect::Rollback) || user.is_administrator() && (lists() || calls())
 }

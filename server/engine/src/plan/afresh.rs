@@ -19,6 +19,8 @@ pub(crate) struct Afresh {
     pub restriction: Restriction,
     /// Whether the plan that runs now is a reused one.
     pub reused: bool,
+    /// Whether it is a frugal one.
+    pub frugal: bool,
     /// Whether a plan has lost a node already.
     pub lost_node: bool,
     /// What earlier plans have found damaged.
@@ -27,15 +29,19 @@ pub(crate) struct Afresh {
 
 impl Afresh {
     /// A reused plan is followed by one for the values, so that no error depends on the cache. A plan that ran out
-    /// of memory is followed by a frugal one, and that by nothing.
+    /// of memory is followed by a frugal one, and that only by another.
     ///
     /// Stages that lost a node are made again, now that it is known to be down. If they fail too, or a deadline is
     /// running, a plan without stages follows, whose scans try every replica. A plan that found damage is followed by
     /// one that fetches that partition, for as long as the damage is news.
-    pub fn after(mut self, failure: Error, was_staged: bool) -> Result<(Plan, Option<Afresh>)> {
+    pub fn after(mut self, failure: Error, was_staged: bool) -> Result<(Plan, Afresh)> {
         let (values, restriction) = (&self.values, self.restriction.clone());
         match failure.state() {
-            SqlState::OUT_OF_MEMORY => Ok((self.scope.plan_frugally(self.query()?, values, restriction)?, None)),
+            SqlState::OUT_OF_MEMORY => {
+                let plan = self.scope.plan_frugally(self.query()?, values, restriction)?;
+                Ok((plan, Afresh { frugal: true, ..self }))
+            }
+            _ if self.frugal => Err(failure),
             SqlState::SOURCE_UNAVAILABLE | SqlState::SOURCE_FAILED | SqlState::STRAY_ROW | SqlState::TIMEOUT => {
                 Err(failure)
             }
@@ -43,16 +49,16 @@ impl Afresh {
                 let has_deadline = self.scope.partial.as_ref().is_some_and(|partial| partial.deadline.is_some());
                 let style = (self.lost_node || has_deadline).then_some(Style::Unstaged);
                 let plan = self.scope.plan_once(self.query()?, values, restriction, style)?;
-                Ok((plan, Some(Afresh { lost_node: true, ..self })))
+                Ok((plan, Afresh { lost_node: true, ..self }))
             }
             SqlState::NODE_UNAVAILABLE => Err(failure),
             SqlState::DAMAGED if self.scope.planner.others().is_some() && !self.damage.contains(&failure) => {
                 self.damage.push(failure);
                 let plan = self.scope.plan_once(self.query()?, values, restriction, Some(Style::Unstaged))?;
-                Ok((plan, Some(Afresh { reused: false, ..self })))
+                Ok((plan, Afresh { reused: false, ..self }))
             }
             _ if self.reused => {
-                Ok((self.scope.plan(self.query()?, values, restriction)?, Some(Afresh { reused: false, ..self })))
+                Ok((self.scope.plan(self.query()?, values, restriction)?, Afresh { reused: false, ..self }))
             }
             _ => Err(failure),
         }

@@ -141,6 +141,8 @@ impl Planner {
                 // DataFusion plans a merge join only for several partitions.
                 options.execution.target_partitions = 2;
                 options.optimizer.enable_round_robin_repartition = false;
+                // Joining small batches may take a little more memory, just when a sort can no longer spill for it.
+                options.execution.sort_in_place_threshold_bytes = 0;
                 let bytes = Memory::of(self.runtime()).frugal_batch_bytes();
                 batch_rows = (bytes / row_bytes.max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
             }

@@ -184,6 +184,7 @@ fn query(sql: &str, scope: Scope) -> Result<Answer> {
             values: Vec::new(),
             restriction: Restriction::None,
             reused: false,
+            frugal: false,
             lost_node: false,
             damage: Vec::new(),
         })
