@@ -68,9 +68,10 @@ where
         () = visit.idle_for(stall_timeout) => {}
     }
     connection.as_mut().graceful_shutdown();
-    // A reply may still be on its way.
+    // The end of a result may still be on its way to a slow reader.
+    let patience = if visit.was_seated() { hold_timeout.max(stall_timeout) } else { 2 * stall_timeout };
     tokio::select! {
         ended = connection => ended.ok(),
-        () = visit.idle_for(hold_timeout.max(stall_timeout)) => None,
+        () = visit.idle_for(patience) => None,
     }
 }

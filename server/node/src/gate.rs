@@ -58,6 +58,7 @@ struct State {
     busy: usize,
     ticket: u64,
     since: Instant,
+    was_seated: bool,
 }
 
 /// Keeps a connection from being closed as idle.
@@ -101,7 +102,8 @@ impl Gate {
         if lobby.connections > self.max_connections + SPARE {
             lobby.waiting.pop_first().inspect(|(_, oldest)| oldest.cancel());
         }
-        let state = Mutex::new(State { busy: 0, ticket: lobby.queue(&evicted), since: Instant::now() });
+        let state =
+            Mutex::new(State { busy: 0, ticket: lobby.queue(&evicted), since: Instant::now(), was_seated: false });
         Arc::new(Visit { from, evicted, tls: OnceLock::new(), gate: self.clone(), state })
     }
 }
@@ -162,7 +164,12 @@ impl Visit {
             let message = format!("the node has its {limit} connections (`keyway serve --max-connections`)");
             return Err(SqlState::TOO_MANY_CONNECTIONS.error(message));
         }
+        self.state.lock().was_seated = true;
         Ok(Seat(self.busy()))
+    }
+
+    pub fn was_seated(&self) -> bool {
+        self.state.lock().was_seated
     }
 
     /// Ends once it has waited for so long, with no new request.

@@ -27,11 +27,14 @@ pub struct Limits {
     /// How long a request may pause when it is half sent, and an HTTP connection may be without one
     #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "60s")]
     pub stall_timeout: Duration,
-    /// How long a client may be silent with a transaction or a result open
+    /// How long a session may be silent with changes that it has not committed
     #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "1h")]
+    pub uncommitted_timeout: Duration,
+    /// How long a client may be silent with a result unread
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "24h")]
     pub hold_timeout: Duration,
     /// How long a session may be silent with neither
-    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "24h")]
+    #[arg(long, value_name = "TIME", value_parser = parse_time, default_value = "168h")]
     pub idle_timeout: Duration,
 }
 

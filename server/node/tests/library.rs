@@ -1,7 +1,9 @@
 //! The node as a library.
 
+use std::sync::Arc;
+
 use keyway::blocking::Client;
-use keyway_node::{Server, ServerOptions};
+use keyway_node::{Policy, Reading, Server, ServerOptions, Sight};
 
 #[path = "../examples/embedded.rs"]
 mod example;
@@ -14,6 +16,43 @@ fn a_policy_in_rust_is_asked_for_each_statement() {
     let example = include_str!("../examples/policy.rs");
     let shown = &example[example.find("impl Policy").unwrap()..example.find("\npub fn main").unwrap()];
     assert!(include_str!("../../../docs/access.md").contains(shown));
+}
+
+struct Faulty;
+
+impl Policy for Faulty {
+    fn governs(&self, _: &str, _: &str) -> bool {
+        true
+    }
+
+    fn sight(&self, _: &Reading) -> keyway::Result<Sight> {
+        panic!("a bug")
+    }
+}
+
+#[test]
+fn a_panic_fails_one_statement_and_not_its_session() {
+    let folder = tempfile::tempdir().unwrap();
+    let server = Server::start(ServerOptions {
+        listen: "127.0.0.1:0".into(),
+        admin_password: Some("secret".into()),
+        policy: Some(Arc::new(Faulty)),
+        ..ServerOptions::new(folder.path())
+    })
+    .unwrap();
+    let connect = |user| Client::connect(&format!("keyway://{}/?user={user}&password=secret", server.address()));
+    let admin = connect("admin").unwrap();
+    for sql in
+        ["CREATE SCHEMA s", "CREATE TABLE s.t (n INT)", "CREATE USER ann PASSWORD 'secret'", "GRANT READ ON s.t TO ann"]
+    {
+        admin.query(sql, &[]).unwrap();
+    }
+    let ann = connect("ann").unwrap();
+    for error in [ann.query("SELECT n FROM s.t", &[]).err(), ann.describe("SELECT n FROM s.t").err()] {
+        assert_eq!(error.unwrap().message(), "internal error: a bug");
+    }
+    assert_eq!(ann.query("SELECT 7", &[]).unwrap().next_row().unwrap().unwrap().get::<i32>(0).unwrap(), 7);
+    server.stop().unwrap();
 }
 
 #[test]

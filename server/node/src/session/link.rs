@@ -15,6 +15,8 @@ use super::stream::Stream;
 
 /// No read or write waits longer, so that a session notices a cancel or a shutdown.
 const TICK: Duration = Duration::from_millis(200);
+/// How long a read waits while threads are scarce.
+const MOMENT: Duration = Duration::from_millis(1);
 /// Output is sent once it is this long, even if more could be made.
 const FULL_OUTPUT: usize = 64 << 10;
 
@@ -25,7 +27,7 @@ pub(super) struct Link {
     /// Whether so much went out at once, since the session last rested, that some may still be on its way.
     streamed: bool,
     /// How long the client may leave all output unread.
-    patience: Duration,
+    pub patience: Duration,
 }
 
 pub(super) struct Output(Vec<u8>);
@@ -42,6 +44,11 @@ impl Link {
             output: Output(Vec::new()),
             streamed: false,
         })
+    }
+
+    /// Whether reads wait only for a moment, and not for a tick.
+    pub fn hurry(&self, is_hurried: bool) -> io::Result<()> {
+        self.wire.lock().stream.socket().set_read_timeout(Some(if is_hurried { MOMENT } else { TICK }))
     }
 
     /// Reads what has arrived, if `wait` is set after waiting a tick for it. True if there was anything.

@@ -33,6 +33,9 @@ use crate::topology;
 const IDLE_AFTER: Duration = Duration::from_secs(5);
 /// With more sessions on threads than this, one gives its thread back as soon as it is quiet.
 const CROWD: usize = 64;
+/// One that joins such a crowd hardly waits at all, until it has run so many statements in a row. Each thread leaves
+/// memory behind, and a pool that opens or tests its connections would otherwise start one for each.
+const RUN: u64 = 4;
 /// A result that keeps its session at work for longer goes on at a lower priority.
 const LONG: Duration = Duration::from_millis(100);
 /// How often an idle session with open results looks whether they have been stopped.
@@ -110,14 +113,20 @@ impl Conversation {
     /// Serves requests until the session ends, or is idle and so is given back.
     fn work(mut self: Box<Self>) -> io::Result<Option<Box<Conversation>>> {
         let (_watch, mut open_since) = (self.node.pulse.watch(&self.link.wire), None);
+        let mut hurried_until = (self.node.pulse.watched() > CROWD).then_some(self.statements + RUN);
+        self.link.hurry(hurried_until.is_some())?;
         loop {
+            if hurried_until.take_if(|until| self.statements >= *until).is_some() {
+                self.link.hurry(false)?;
+            }
             open_since.take_if(|(statements, _)| *statements != self.statements || self.results.is_empty());
             let is_long = !self.results.is_empty()
                 && self.quiet_since.is_none()
                 && open_since.get_or_insert_with(|| (self.statements, Instant::now())).1.elapsed() >= LONG;
             match if is_long { in_background(|| self.long_turn()) } else { self.turn() }? {
                 Turn::Active => {}
-                Turn::Quiet(time) if time < IDLE_AFTER && self.node.pulse.watched() <= CROWD => {}
+                Turn::Quiet(time)
+                    if time < IDLE_AFTER && hurried_until.is_none() && self.node.pulse.watched() <= CROWD => {}
                 Turn::Quiet(_) => return Ok(Some(self)),
                 Turn::Ended(reason) => {
                     let Conversation { node, session, results, link, seat, .. } = *self;
@@ -125,6 +134,7 @@ impl Conversation {
                         tracing::info!(user = session.user().name(), from = %seat.from(), "{reason}");
                     }
                     drop((results, session));
+                    link.hurry(false)?;
                     link.say_goodbye(reason, || node.stopping_for().is_none_or(|time| time > SHUTDOWN_GRACE));
                     return Ok(None);
                 }
@@ -149,6 +159,8 @@ impl Conversation {
         }
         let busy = self.results.advance(&mut self.link.output);
         let overdue = || self.node.stopping_for().is_some_and(|time| time > SHUTDOWN_GRACE);
+        let Limits { uncommitted_timeout, hold_timeout, .. } = self.node.limits;
+        self.link.patience = if self.session.has_uncommitted() { uncommitted_timeout } else { hold_timeout };
         self.link.flush(|| {
             self.results.drop_stopped();
             overdue()
@@ -176,11 +188,11 @@ impl Conversation {
 
     /// How long the client may be silent, in what state, and by which option.
     fn patience(&self) -> (Duration, &'static str, &'static str) {
-        let Limits { stall_timeout, hold_timeout, idle_timeout, .. } = self.node.limits;
+        let Limits { stall_timeout, uncommitted_timeout, hold_timeout, idle_timeout, .. } = self.node.limits;
         if self.link.input.has_begun() {
             (stall_timeout, "in the middle of a request", "--stall-timeout")
-        } else if self.session.in_transaction() {
-            (hold_timeout, "in a transaction, which is rolled back", "--hold-timeout")
+        } else if self.session.has_uncommitted() {
+            (uncommitted_timeout, "in a transaction, which is rolled back", "--uncommitted-timeout")
         } else if !self.results.is_empty() {
             (hold_timeout, "with a result unread", "--hold-timeout")
         } else {

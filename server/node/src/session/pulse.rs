@@ -24,10 +24,17 @@ pub(super) struct Wire {
 }
 
 /// Keeps a wire under watch while it lives.
-pub(super) struct Watch(Arc<Mutex<Wire>>);
+pub(super) struct Watch {
+    wire: Arc<Mutex<Wire>>,
+    _counted: Arc<()>,
+}
 
 #[derive(Default)]
-pub(crate) struct Pulse(Mutex<Vec<Weak<Watch>>>);
+pub(crate) struct Pulse {
+    watches: Mutex<Vec<Weak<Watch>>>,
+    /// Each watch holds it.
+    count: Arc<()>,
+}
 
 impl Pulse {
     /// It has a thread of its own, which no query can hold up, and which ends when it is dropped.
@@ -43,21 +50,21 @@ impl Pulse {
     }
 
     pub(super) fn watch(&self, wire: &Arc<Mutex<Wire>>) -> Arc<Watch> {
-        let watch = Arc::new(Watch(wire.clone()));
-        self.0.lock().push(Arc::downgrade(&watch));
+        let watch = Arc::new(Watch { wire: wire.clone(), _counted: self.count.clone() });
+        self.watches.lock().push(Arc::downgrade(&watch));
         watch
     }
 
-    /// How many sessions have a thread, or lately had.
+    /// How many sessions have a thread.
     pub(super) fn watched(&self) -> usize {
-        self.0.lock().len()
+        Arc::strong_count(&self.count) - 1
     }
 
     fn beat(&self) {
         let mut watched = Vec::new();
-        self.0.lock().retain(|watch| watch.upgrade().map(|watch| watched.push(watch)).is_some());
+        self.watches.lock().retain(|watch| watch.upgrade().map(|watch| watched.push(watch)).is_some());
         // The session itself finds out about a broken socket.
-        watched.iter().filter_map(|watch| watch.0.try_lock()).for_each(|mut wire| _ = wire.beat());
+        watched.iter().filter_map(|watch| watch.wire.try_lock()).for_each(|mut wire| _ = wire.beat());
     }
 }
 

@@ -11,6 +11,10 @@ use crate::cluster::{ROWS_PER_KEY, deploy, look_up, met};
 /// Between two keyed queries. Each then finds the cores taken, as one in a tight loop would not.
 const PAUSE: Duration = Duration::from_millis(1);
 const CONNECTIONS: i64 = 2000;
+/// Threads that the node's periodic work may keep alive.
+const UPKEEP: u64 = 8;
+/// The allocator holds on to freed memory for up to two seconds.
+const PURGE: Duration = Duration::from_secs(3);
 const GROUPING: &str = "SELECT count(*) FROM (SELECT n % 100000, sum(amount) FROM t GROUP BY 1) g";
 
 pub struct Size {
@@ -83,7 +87,8 @@ fn idle(node: &Node) -> Result<()> {
     let clients = (0..CONNECTIONS).map(open).collect::<Result<Vec<_>>>()?;
     let grown = || node.figure("RssAnon").saturating_sub(before) as f64 / 1024.0;
     let at_once = grown();
-    eventually("the sessions have given their threads back", || node.figure("Threads") <= threads);
+    eventually("the sessions have given their threads back", || node.figure("Threads") <= threads + UPKEEP);
+    std::thread::sleep(PURGE);
     let (idle, threads) = (grown(), node.figure("Threads"));
     clients.iter().try_for_each(|client| look_up(client, 1, false).map(drop))?;
     println!("\n| Connections, each after a query | Memory as the last opens | Once idle | Threads | Goal | Met |");

@@ -52,7 +52,7 @@ fn a_node_raises_its_limit_of_descriptors_and_keeps_its_connections_within_it() 
 #[test]
 fn a_node_full_of_queries_answers_lookups_and_lets_an_administrator_cancel() {
     let node = node(&["--max-queries", "2"]);
-    let (client, admin) = (guest(&node).unwrap(), node.connect(""));
+    let (client, admin) = (guest(&node).unwrap(), node.connect("open"));
     lines(&admin, "CREATE TABLE w (n INT)");
     lines(&admin, "BEGIN");
     lines(&admin, "INSERT INTO w VALUES (1)");
@@ -66,6 +66,9 @@ fn a_node_full_of_queries_answers_lookups_and_lets_an_administrator_cancel() {
     assert_fails(query(&admin, "INSERT INTO w VALUES (2)", &[]), "53000", "its 2 queries");
     assert_eq!(lines(&client, LOOKUP), ["one"]);
     lines(&admin, "COMMIT");
+    // As the dashboard asks.
+    let everywhere = "GaianQuery('SELECT query_text FROM information_schema.queries', 'with_provenance') q";
+    assert_eq!(lines(&admin, &format!("SELECT count(*) FROM {everywhere} WHERE query_text LIKE '%repeat%'")), ["2"]);
 
     for id in endless_queries(&admin) {
         query(&admin, "CALL cancelquery(?)", &[id.into()]).unwrap();
@@ -86,14 +89,14 @@ fn a_request_that_is_too_large_is_refused_and_its_session_goes_on() {
     assert_eq!(length(1_000_000).unwrap(), [[Some("1000000".into())]]);
     assert!(heard(posted(&node, &" ".repeat((1 << 20) + 1))).starts_with("HTTP/1.1 413"));
 
-    let begin = |_| {
+    let mut unfinished = Vec::new();
+    eventually("large requests fill their memory", || {
         let mut stream = sent(&node, post(1 << 20));
         _ = stream.write_all(&[b' '; 1_000_000]);
-        stream
-    };
-    let unfinished = Vec::from_iter((0..20).map(begin));
-    eventually("large requests fill their memory", || length(1_000_000).is_err());
-    assert_fails(length(1_000_000), "53200", "16 MB for large requests");
+        unfinished.push(stream);
+        let is_full = |error: keyway::Error| error.message().contains("16 MB for large requests");
+        unfinished.len() > 16 && length(1_000_000).is_err_and(is_full)
+    });
     assert_eq!(lines(&client, LOOKUP), ["one"]);
     drop(unfinished);
     eventually("it is free again", || length(1_000_000).is_ok());

@@ -33,6 +33,8 @@ fn the_audit_log_has_every_change_and_refusal_and_no_secret() {
         "CREATE CONNECTION c URL 'postgres://u:s3cret@127.0.0.1:1/d'",
         "CREATE TABLE w (n INT PRIMARY KEY, s TEXT)",
         "INSERT INTO w VALUES (1, 's3cret'), (2, $$s3cret$$) -- s3cret",
+        "CREATE USER ann PASSWORD 's3cret'",
+        "GRANT READ ON w TO ann",
         "BEGIN",
         "DELETE FROM w WHERE n = 1",
         "ROLLBACK",
@@ -50,10 +52,13 @@ fn the_audit_log_has_every_change_and_refusal_and_no_secret() {
     query(&guest(&node).unwrap(), "DROP TABLE \"w\n{}\u{2028}\"", &[]).unwrap_err();
     assert_eq!(node.request("/v1/query?tablespace=open", Some("UPDATE w SET s = 'x'")).0, 200);
     assert!(Client::connect(&node.url("?user=admin&password=s3cret")).is_err());
+    // A password may be typed in the wrong field.
+    assert!(Client::connect(&node.url("?user=s3cret&password=admin")).is_err());
     node.deploy(&node.file("open.toml", "name = 'open'\n[tables.t]\nfrom = 't.csv'"));
     assert!(node.administer(&["rollback", "open"]).status.success());
     assert!(!node.administer(&["rollback", "missing"]).status.success());
-    let token = node.administer(&["link", "grant", "edge"]).stdout;
+    let granted = node.administer(&["link", "grant", "edge", "--read", "open"]);
+    assert!(granted.status.success(), "{granted:?}");
 
     let fields =
         ["action", "user", "outcome", "sqlstate", "statement", "rows", "in_transaction", "tablespaces", "link"];
@@ -64,6 +69,8 @@ fn the_audit_log_has_every_change_and_refusal_and_no_secret() {
             r#"deploy|admin|done|["open"]"#,
             "definition|admin|done|CREATE CONNECTION c URL ?",
             "definition|admin|done|CREATE TABLE w (n INT PRIMARY KEY, s TEXT)",
+            "access|admin|done|CREATE USER ann PASSWORD ?",
+            "access|admin|done|GRANT READ ON w TO ann",
             "procedure|admin|done|CALL setloglevel(?)",
             r#"deploy|admin|done|["open"]"#,
             r#"rollback|admin|done|["open"]"#,
@@ -85,10 +92,11 @@ fn the_audit_log_has_every_change_and_refusal_and_no_secret() {
             "write|admin|failed|23505|INSERT INTO w VALUES (?, ?)|false",
             "definition|null|failed|42501|DROP TABLE \"w\n{}\u{2028}\"",
             "sign-in|admin|failed|28P01",
+            "sign-in|null|failed|28P01",
             r#"rollback|admin|failed|3F000|["missing"]"#,
         ]
     );
-    let token = String::from_utf8(token).unwrap().split_whitespace().max_by_key(|word| word.len()).unwrap().to_owned();
+    let token = String::from_utf8(granted.stdout).unwrap().trim().to_owned();
     for name in [&changes, &writes, &failures] {
         assert!(log(&node, name, &["from"]).iter().all(|from| from.starts_with("127.0.0.1:")));
     }
@@ -117,7 +125,7 @@ fn the_level_of_the_log_changes_while_the_node_runs() {
     let node = node(&[]);
     let (admin, fields) = (node.connect(""), ["level", "message", "tablespace", "version"]);
     lines(&admin, "CALL listspfs()");
-    assert_eq!(log(&node, "node.log", &fields), ["info|started", "info|deployed|open|1"]);
+    assert_eq!(log(&node, "node.log", &fields)[1..], ["info|started", "info|deployed|open|1"]);
     lines(&admin, "CALL setloglevel('MORE')");
     eventually("details are logged", || {
         lines(&admin, "CALL listwarnings()");

@@ -1,6 +1,6 @@
 //! `/metrics` and the recent samples.
 
-use keyway_tests::{Node, eventually, lines, query};
+use keyway_tests::{Node, eventually, lines, query, repository};
 use serde_json::Value;
 
 use super::{ENDLESS, LOOKUP, guest, heard, node, sent};
@@ -50,6 +50,21 @@ fn every_statement_is_counted_once_though_few_lookups_are_timed() {
     let last = all.last().unwrap()["time"].as_u64().unwrap();
     eventually("there is a later one", || !samples(&node, last).is_empty());
     assert!(samples(&node, last)[0]["time"].as_u64().unwrap() > last);
+}
+
+#[test]
+fn the_documented_scraper_reads_metrics_that_are_all_documented() {
+    let (node, page) = (node(&[]), std::fs::read_to_string(repository("docs/operations.md")).unwrap());
+    let (admin, script) = (node.connect(""), page.split("```").find_map(|block| block.strip_prefix("sql\n")).unwrap());
+    let token = script.lines().flat_map(|sql| query(&admin, sql, &[]).unwrap()).next().unwrap().remove(0).unwrap();
+    let get = |path: &str| {
+        let headers = format!("Host: localhost\r\nConnection: close\r\nAuthorization: Bearer {token}");
+        heard(sent(&node, format!("GET {path} HTTP/1.1\r\n{headers}\r\n\r\n")))
+    };
+    let reply = get("/metrics");
+    let names = Vec::from_iter(reply.lines().filter_map(|line| line.strip_prefix("# TYPE ")?.split(' ').next()));
+    assert!(names.len() > 20 && names.iter().all(|name| page.contains(&format!("`{name}"))), "{reply}");
+    assert!(get("/v1/metrics/recent").starts_with("HTTP/1.1 403"));
 }
 
 #[test]

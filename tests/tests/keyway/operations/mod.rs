@@ -4,6 +4,7 @@ mod limits;
 mod logs;
 mod metrics;
 mod silence;
+mod windows;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

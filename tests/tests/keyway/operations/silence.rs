@@ -19,6 +19,7 @@ fn a_request_that_stalls_is_ended_wherever_it_stops() {
     let idle = guest(&node).unwrap();
     let stalled = [
         (String::new(), ""),
+        ("\x16\x03\x01\x02\0\x01".into(), ""),
         ("PRI * HT".into(), ""),
         ("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".into(), ""),
         ("GET /health HTTP/1.1\r\nHo".into(), ""),
@@ -39,11 +40,13 @@ fn a_request_that_stalls_is_ended_wherever_it_stops() {
 
 #[test]
 fn a_silent_client_loses_its_transaction_and_its_results_and_a_busy_one_does_not() {
-    let (node, database) = (node(&["--hold-timeout", "2s"]), Database::postgres());
+    let (node, database) = (node(&["--hold-timeout", "2s", "--uncommitted-timeout", "2s"]), Database::postgres());
     database.run("CREATE TABLE item (id INT PRIMARY KEY)");
     let table = "[tables.item]\nsources = [{ connection = 'c', table = 'item' }]";
     let (writer, idle) =
         (deploy(&node, &format!("[connections.c]\nurl = '{}'\n{table}", database.url())), guest(&node));
+    // A transaction that has only read holds no lock.
+    let idle = idle.inspect(|idle| assert_eq!([lines(idle, "BEGIN"), lines(idle, LOOKUP)].concat(), ["one"]));
     lines(&writer, "BEGIN");
     lines(&writer, "INSERT INTO item VALUES (1)");
     let (unread, unread_over_http) = (guest(&node).unwrap().query(ENDLESS, &[]).unwrap(), posted(&node, ENDLESS));
