@@ -75,8 +75,8 @@ fn sorts_that_run_together_all_spill_and_give_their_memory_back() {
 #[test]
 fn a_query_that_others_crowd_out_waits_for_their_memory() {
     let node = Node::start_with(&["--memory", "32MB", "--query-memory", "32MB"]);
-    // A window holds all of its rows, here 22 MB, for as long as they are not read.
-    let sql = "SELECT n, count(*) OVER () FROM generate_series(1, 1400000) n";
+    // A window holds all of its rows, here 24 MB, for as long as they are not read.
+    let sql = "SELECT n, count(*) OVER () FROM generate_series(1, 2000000) n";
     let (unread, waiter) = (node.connect("").query(sql, &[]).unwrap(), node.connect(""));
     assert!(node.metric("keyway_query_memory_bytes") > 20e6);
     std::thread::scope(|scope| {
@@ -84,7 +84,7 @@ fn a_query_that_others_crowd_out_waits_for_their_memory() {
         let (admin, waited) = (node.connect(""), "SELECT 1 FROM information_schema.queries WHERE elapsed_ms > 1000");
         eventually("it has waited", || counted.is_finished() || lines(&admin, waited).len() == 2);
         drop(unread);
-        assert_eq!(counted.join().unwrap(), ["2800000"]);
+        assert_eq!(counted.join().unwrap(), ["4000000"]);
     });
 }
 
