@@ -176,7 +176,7 @@ impl Source {
 }
 
 impl Account {
-    pub fn end(mut self: Box<Self>, failure: Option<SqlState>) {
+    pub fn end(mut self, failure: Option<SqlState>) {
         self.failure = failure;
         if let Some(mut change) = self.change.take() {
             if failure.is_none() && self.statement.is_write() {

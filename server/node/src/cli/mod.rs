@@ -22,7 +22,7 @@ use keyway_protocol::Result;
 #[derive(Parser, Debug)]
 #[command(name = "keyway", version)]
 enum Command {
-    Serve(serve::Serve),
+    Serve(Box<serve::Serve>),
     Deploy(admin::Deploy),
     Check(check::Check),
     Conform(conform::Conform),
