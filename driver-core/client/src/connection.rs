@@ -38,6 +38,8 @@ struct Mailbox {
     complete: bool,
     /// Whether a task has been told to wait for the next.
     awaited: bool,
+    /// Whether its task has let others queue their requests.
+    has_yielded: bool,
 }
 
 /// What to wait for.
@@ -139,13 +141,19 @@ impl<T: Transport> Connection<T> {
     /// False if the wait has ended in silence.
     pub fn poll_until(&mut self, id: u32, until: Until, cx: &mut Context<'_>) -> Poll<Result<bool>> {
         loop {
-            let Mailbox { messages, complete, awaited } = self.mailboxes.entry(id).or_default();
+            let is_pipelined = !T::BLOCKS && self.mailboxes.len() > 1 && (1..BUFFER).contains(&self.unsent.len());
+            let Mailbox { messages, complete, awaited, has_yielded } = self.mailboxes.entry(id).or_default();
             let has_rows = || *complete || messages.iter().any(|message| matches!(message, Message::Batch(_)));
             match until {
                 Until::Message if !messages.is_empty() => return Poll::Ready(Ok(true)),
                 Until::Rows { .. } if has_rows() => return Poll::Ready(Ok(true)),
                 _ if let Err(error) = &self.transport => return Poll::Ready(Err(error.clone())),
                 Until::Rows { lapses } if self.lapses > lapses => return Poll::Ready(Ok(false)),
+                // So requests that are awaited together leave in one write.
+                _ if is_pipelined && !std::mem::replace(has_yielded, true) => {
+                    cx.waker().wake_by_ref();
+                    return Poll::Pending;
+                }
                 _ => *awaited = true,
             }
             // Before the socket is asked, as it may become ready at any time after that.

@@ -110,10 +110,15 @@ impl Answer {
 
     /// `afresh` is called only if operators run, which a keyed query's seldom do.
     pub(crate) fn run(plan: Lease, afresh: impl FnOnce() -> Result<Afresh>) -> Result<Answer> {
-        let (mut answer, calls_out) = (Answer::none(), plan.calls_out);
+        let (mut answer, calls_out, needs_steps) = (Answer::none(), plan.calls_out, plan.needs_steps);
         answer.start(plan)?;
         if answer.computes() && !calls_out {
-            answer.keep_afresh(Some(afresh()?));
+            let mut afresh = afresh()?;
+            if needs_steps {
+                answer.source = Source::Ended;
+                answer.start(afresh.plan()?.into())?;
+            }
+            answer.keep_afresh(Some(afresh));
         }
         Ok(answer)
     }

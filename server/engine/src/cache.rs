@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use parking_lot::RwLock;
 
 /// What is derived from a longer key is too large to keep.
-const MAX_KEY: usize = 32 << 10;
+const MAX_KEY: usize = 128 << 10;
 /// Entries count as one for each such length of key, as their size goes with it.
 const KEY_UNIT: usize = 1 << 10;
 

@@ -11,6 +11,7 @@ mod distributed;
 mod failover;
 mod federation;
 mod http;
+mod joins;
 mod live;
 mod meaning;
 mod mongo;

@@ -63,6 +63,9 @@ impl<V> Condition<V> {
         if let Some(key) = search.one_key(self) {
             return KeySet { ranges: vec![KeyRange::beginning(key, true)], exact: search.exact };
         }
+        if let Some(keys) = search.listed_keys(self) {
+            return KeySet { ranges: union(keys), exact: search.exact };
+        }
         let mut ranges = Vec::new();
         for combination in search.combinations(self) {
             search.expand(&combination, &mut ranges);
@@ -98,6 +101,17 @@ impl<'a, V> Search<'_, 'a, V> {
             }
         }
         Some(key)
+    }
+
+    /// The next commonest: a list of whole keys.
+    fn listed_keys(&self, condition: &'a Condition<V>) -> Option<Vec<KeyRange>> {
+        match condition {
+            Condition::And(terms) if terms.len() == 1 => self.listed_keys(&terms[0]),
+            Condition::Or(terms) => {
+                terms.iter().map(|term| Some(KeyRange::beginning(self.one_key(term)?, true))).collect()
+            }
+            _ => None,
+        }
     }
 
     fn combinations(&mut self, condition: &'a Condition<V>) -> Vec<Combination> {

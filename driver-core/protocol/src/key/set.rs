@@ -43,6 +43,12 @@ impl KeyRange {
         self.whole_key
     }
 
+    fn head(&self) -> u128 {
+        let (mut head, length) = ([0; 16], self.start_length.min(16));
+        head[..length].copy_from_slice(&self.bytes[..length]);
+        u128::from_be_bytes(head)
+    }
+
     /// Whether every key in the range begins with [`Self::start`].
     pub(super) fn is_point(&self) -> bool {
         self.end_from == 0 && self.start_length > 0
@@ -51,7 +57,10 @@ impl KeyRange {
 
 /// Sorts ranges and joins those that overlap.
 pub(super) fn union(mut ranges: Vec<KeyRange>) -> Vec<KeyRange> {
-    ranges.sort_unstable_by(|a, b| a.start().cmp(b.start()).then_with(|| b.end().cmp(a.end())));
+    // Its first bytes, as a number, spare most comparisons a call and a pointer.
+    let mut headed = Vec::from_iter(ranges.drain(..).map(|range| (range.head(), range)));
+    headed.sort_unstable_by(|(x, a), (y, b)| x.cmp(y).then_with(|| (a.start(), b.end()).cmp(&(b.start(), a.end()))));
+    ranges.extend(headed.into_iter().map(|(_, range)| range));
     ranges.dedup_by(|next, kept| {
         let overlaps = next.start() < kept.end();
         if overlaps && next.end() > kept.end() {

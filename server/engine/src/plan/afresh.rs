@@ -57,11 +57,15 @@ impl Afresh {
                 let plan = self.scope.plan_once(self.query()?, values, restriction, Some(Style::Unstaged))?;
                 Ok((plan, Afresh { reused: false, ..self }))
             }
-            _ if self.reused => {
-                Ok((self.scope.plan(self.query()?, values, restriction)?, Afresh { reused: false, ..self }))
-            }
+            _ if self.reused => Ok((self.plan()?, self)),
             _ => Err(failure),
         }
+    }
+
+    /// A plan for the values, in place of a reused one.
+    pub fn plan(&mut self) -> Result<Plan> {
+        self.reused = false;
+        self.scope.plan(self.query()?, &self.values, self.restriction.clone())
     }
 
     fn query(&self) -> Result<Query> {

@@ -70,6 +70,10 @@ impl Constants {
         Ok((plan.data, Constants(constants)))
     }
 
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
         for constant in &self.0 {
             bindings.push(match constant {

@@ -48,7 +48,7 @@ use crate::partial::Partial;
 use crate::peers::Batches;
 use crate::running::Running;
 use crate::scan::{Bindings, Provider, Restriction, ScanExec};
-use crate::shortcut::{Slices, Step};
+use crate::shortcut::{Lookups, Slices, Step};
 
 /// Operators that keep nothing once they are reset, and start no task that could outlive an execution.
 const REUSABLE: &[&str] = &[
@@ -92,6 +92,8 @@ pub(crate) struct Plan {
     pub slices: Option<Slices>,
     /// Only a plan that is reused has them.
     pub steps: Option<Step>,
+    /// Whether its operators would read whole tables in which its steps look rows up.
+    pub needs_steps: bool,
     constants: Constants,
 }
 
@@ -151,15 +153,17 @@ impl Scope {
         let (logical, constants) =
             Constants::extract(logical, parameters.len(), planned.reads_clock, &bindings).ok()?;
         let logical = self.gather(logical, &bindings, Style::Serial).ok()?;
-        let reads = Some(Reads::of(&logical.data)).filter(|reads| reads.narrow)?;
+        let reads = Some(Reads::of(&logical.data)).filter(|reads| reads.narrow || reads.has_lookup)?;
         let plan = self.finish(logical, planned.columns, bindings, Style::Serial, &reads).ok()?;
         // A kept plan would take any prefix.
         Some(plan.bindings.secrecy()).filter(|secrecy| !secrecy.is_passing && !secrecy.key)?;
         let keeps_state = |node: &Arc<dyn ExecutionPlan>| {
             Ok(!REUSABLE.contains(&node.name()) || node.output_partitioning().partition_count() != 1)
         };
-        let steps = Step::of(&plan.root).filter(|_| reads.row_bytes <= MAX_STEP_ROW);
-        (!plan.root.exists(keeps_state).ok()?).then_some(Plan { constants, steps, ..plan })
+        let lookups = &mut Lookups::new((!reads.narrow).then(|| parameters.len() + constants.count()));
+        let steps = Step::of(&plan.root, lookups).filter(|_| reads.row_bytes <= MAX_STEP_ROW);
+        let is_worth_keeping = (reads.narrow || steps.is_some()) && !plan.root.exists(keeps_state).ok()?;
+        is_worth_keeping.then_some(Plan { constants, steps, needs_steps: !reads.narrow, ..plan })
     }
 
     fn plan_once(
@@ -277,6 +281,7 @@ impl Scope {
             calls_out,
             is_staged: false,
             steps: None,
+            needs_steps: false,
             constants: Constants::default(),
         })
     }
@@ -295,6 +300,8 @@ impl Scope {
 struct Reads {
     /// Whether each is small, or is read by a few keys or indexed values. Then one thread is quickest.
     narrow: bool,
+    /// Whether any is so read, from which joins might find their way to the others.
+    has_lookup: bool,
     /// How wide a row of them all together may be.
     row_bytes: usize,
     live: bool,
@@ -302,7 +309,7 @@ struct Reads {
 
 impl Reads {
     fn of(plan: &LogicalPlan) -> Reads {
-        let mut reads = Reads { narrow: true, row_bytes: 0, live: false };
+        let mut reads = Reads { narrow: true, has_lookup: false, row_bytes: 0, live: false };
         let (mut scans, mut live) = (0, Vec::new());
         _ = plan.apply(|step| {
             scans += usize::from(matches!(step, LogicalPlan::TableScan(_)));
@@ -311,7 +318,9 @@ impl Reads {
             {
                 live.push(found);
             } else if let LogicalPlan::TableScan(scan) = step {
-                reads.narrow &= Provider::of(scan, |table| table.is_narrow(&scan.filters)) == Some(true);
+                let is_narrow = Provider::of(scan, |table| table.is_narrow(&scan.filters)) == Some(true);
+                reads.narrow &= is_narrow;
+                reads.has_lookup |= is_narrow && !scan.filters.is_empty();
                 reads.row_bytes += Provider::of(scan, |table| table.row_bytes(scan.projection.as_deref())).unwrap_or(0);
             }
             Ok(TreeNodeRecursion::Continue)

@@ -157,6 +157,13 @@ impl Bindings {
         self.bound.lock().values.push(value);
     }
 
+    /// Replaces the values from a place on.
+    pub fn set_from(&self, first: usize, mut values: impl Iterator<Item = Result<ScalarValue>>) -> Result<()> {
+        let bound = &mut self.bound.lock().values;
+        bound.truncate(first);
+        values.try_for_each(|value| value.map(|value| bound.push(value)))
+    }
+
     pub fn value(&self, index: usize) -> Option<ScalarValue> {
         self.bound.lock().values.get(index).cloned()
     }

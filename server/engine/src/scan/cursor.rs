@@ -92,13 +92,13 @@ impl Cursor {
     }
 
     /// All the runs, unless they have more than `rows` rows.
-    pub fn take_all(&mut self, scan: &Scan, rows: usize) -> Result<Option<&[Run]>> {
+    pub fn take_all(mut self, scan: &Scan, rows: usize) -> Result<Option<Vec<Run>>> {
         let (mut counted, mut total) = (0, 0);
         while total <= rows && self.find_more(scan)? {
             total += self.runs[counted..].iter().map(|run| run.rows.len()).sum::<usize>();
             counted = self.runs.len();
         }
-        Ok((total <= rows).then_some(&self.runs))
+        Ok((total <= rows).then_some(self.runs))
     }
 
     /// Looks in one more partition. False if none is left.

@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 
 use super::{Cursor, Scan, ScanSpec, Sieving, remote};
 use crate::engine::Engine;
-use crate::join_keys::JoinKeys;
+use crate::joins::JoinKeys;
 
 /// Short runs are joined into batches of up to this many rows, or bytes.
 const BATCH_ROWS: usize = 1024;

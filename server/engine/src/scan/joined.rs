@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::BooleanBuffer;
+use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column, Result};
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::{Expr, cast};
 
-use super::{Pruner, Scan};
-use crate::join_keys::JoinKeys;
-use crate::sieve::Sieve;
+use super::{BoundValue, Pruner, Scan};
+use crate::joins::{JoinKeys, Sieve};
 
 /// Looking a key up costs about as much as sieving this many rows.
 const ROWS_PER_LOOKUP: u64 = 1000;
@@ -57,9 +57,24 @@ impl Scan {
         if lookups.is_empty() {
             return Ok((self, sieves));
         }
+        Ok((self.filtered(lookups)?.into(), sieves))
+    }
+
+    /// The scan with these of its columns, each cast to a type, equal to the values that are bound from `first` on.
+    pub fn probing(&self, columns: &[(usize, DataType)], first: usize) -> Result<Scan> {
+        let filters = columns.iter().zip(first..).map(|((column, ty), slot)| {
+            let field = self.schema.field(*column);
+            let name = Expr::Column(Column::new_unqualified(field.name()));
+            let value = BoundValue::expr(slot, Field::new("", ty.clone(), true).into(), &self.bindings);
+            if field.data_type() == ty { name } else { cast(name, ty.clone()) }.eq(value)
+        });
+        self.filtered(filters.collect())
+    }
+
+    fn filtered(&self, filters: Vec<Expr>) -> Result<Scan> {
         let mut spec = self.spec.clone();
-        spec.filters.extend(lookups);
+        spec.filters.extend(filters);
         let scan = Scan::new(spec, self.table.clone(), self.bindings.clone(), self.zone.clone(), self.peers.clone())?;
-        Ok((Arc::new(Scan { shunned: self.shunned.clone(), ..scan }), sieves))
+        Ok(Scan { shunned: self.shunned.clone(), ..scan })
     }
 }

@@ -45,7 +45,7 @@ use crate::peers::Peers;
 pub(crate) struct Scan {
     pub spec: ScanSpec,
     pub table: Arc<StoredTable>,
-    bindings: Arc<Bindings>,
+    pub bindings: Arc<Bindings>,
     /// The session's, in which a key prefix is read.
     zone: String,
     peers: Option<Arc<dyn Peers>>,
@@ -118,6 +118,18 @@ impl Scan {
             return Ok(cursor.through(sieve));
         }
         Ok(cursor)
+    }
+
+    /// All its runs, and whether they are exact, unless they have more than `rows` rows or some are elsewhere.
+    pub fn few_runs(&self, rows: usize) -> keyway_protocol::Result<Option<(Vec<Run>, bool)>> {
+        let cursor = self.open((0, 1))?;
+        let (is_here, exact) = (self.is_here(&cursor), cursor.is_exact());
+        Ok(if is_here { cursor.take_all(self, rows)?.map(|runs| (runs, exact)) } else { None })
+    }
+
+    /// Whether its filters list whole keys, or values of an index.
+    pub fn is_lookup(&self) -> bool {
+        self.pruner.is_lookup()
     }
 
     /// Why the cursor's rows are looked at, as a route shows it.

@@ -71,7 +71,7 @@ impl StoredTable {
     }
 
     /// Whether one thread of this node reads it all sooner than a plan for more is made.
-    pub(super) fn is_small(&self) -> bool {
+    pub fn is_small(&self) -> bool {
         self.is_whole && self.manifest().rows() <= SMALL_TABLE
     }
 

@@ -3,6 +3,7 @@
 
 mod group;
 mod join;
+mod lookup;
 mod steps;
 
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 
+pub(crate) use self::lookup::Lookups;
 pub(crate) use self::steps::Step;
 use crate::scan::{Scan, ScanExec};
 

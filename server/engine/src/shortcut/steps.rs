@@ -15,19 +15,24 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::sorts::sort::{SortExec, sort_batch};
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use keyway_dialect::{BarrierExec, external};
+use keyway_store::Run;
 
 use super::group::Group;
 use super::join::Join;
+use super::lookup::{Lookup, Lookups};
 use crate::scan::{Scan, ScanExec, batch_of};
 
 /// A scan that finds more rows leaves the plan to its operators.
-const MAX_ROWS: usize = 2048;
+pub(super) const MAX_ROWS: usize = 2048;
 /// So does a join or a grouping that would compare more pairs of rows.
 pub(super) const MAX_PAIRS: usize = 16_384;
 
 pub(crate) struct Step {
     action: Action,
-    inputs: Vec<Step>,
+    /// In the order in which they run, each with its place among the operator's.
+    inputs: Vec<(usize, Step)>,
+    /// Those that the rows of the first input make.
+    lookups: Vec<Lookup>,
     /// The columns of the action's rows that are kept, if not all.
     projection: Option<Arc<[usize]>>,
     skip: usize,
@@ -47,11 +52,11 @@ enum Action {
 }
 
 impl Step {
-    /// `None` if the plan has an operator that no step stands for.
-    pub fn of(node: &Arc<dyn ExecutionPlan>) -> Option<Step> {
+    /// `None` if the plan has an operator that no step stands for, or a scan of many rows.
+    pub fn of(node: &Arc<dyn ExecutionPlan>, planned: &mut Lookups) -> Option<Step> {
         let (mut projection, mut skip) = (None, 0);
         let action = if let Some(ScanExec { scan, .. }) = node.downcast_ref() {
-            Action::Scan(scan.clone())
+            Action::Scan(planned.reads_few(scan).then(|| scan.clone())?)
         } else if let Some(exec) = node.downcast_ref::<ProjectionExec>() {
             Action::Compute(exec.expr().iter().map(|item| item.expr.clone()).collect())
         } else if let Some(exec) = node.downcast_ref::<FilterExec>() {
@@ -71,19 +76,39 @@ impl Step {
         } else {
             Action::Join(Join::of(node.downcast_ref()?)?)
         };
-        let inputs = node.children().into_iter().map(Step::of).collect::<Option<_>>()?;
-        Some(Step { action, inputs, projection, skip, fetch: node.fetch(), schema: node.schema() })
+        let (inputs, lookups) = match (&node.children()[..], node.downcast_ref()) {
+            (sides, Some(join)) => {
+                let first = planned.first_side(join);
+                let (step, lookups) = (Step::of(sides[first], planned)?, planned.serve(join, first));
+                (vec![(first, step), (1 - first, Step::of(sides[1 - first], planned)?)], lookups)
+            }
+            ([input], _) => (vec![(0, Step::of(input, planned)?)], Vec::new()),
+            _ => Default::default(),
+        };
+        Some(Step { action, inputs, lookups, projection, skip, fetch: node.fetch(), schema: node.schema() })
     }
 
     /// `None` if there are too many rows, or some are on another node.
     pub fn run(&self) -> Result<Option<RecordBatch>> {
-        let mut inputs = [None, None];
-        for (input, step) in inputs.iter_mut().zip(&self.inputs) {
-            let Some(rows) = step.run()? else { return Ok(None) };
-            *input = Some(rows);
+        self.run_with(&mut Vec::new())
+    }
+
+    /// `found` holds the runs that lookups have found for scans that are yet to be read.
+    fn run_with<'a>(&'a self, found: &mut Vec<(&'a Arc<Scan>, Vec<Run>)>) -> Result<Option<RecordBatch>> {
+        let (mut inputs, mut lookups) = ([None, None], self.lookups.iter());
+        for (place, step) in &self.inputs {
+            let Some(rows) = step.run_with(found)? else { return Ok(None) };
+            for lookup in &mut lookups {
+                let Some(runs) = lookup.find(&rows)? else { return Ok(None) };
+                found.push((&lookup.scan, runs));
+            }
+            inputs[*place] = Some(rows);
         }
         let rows = match (&self.action, inputs) {
-            (Action::Scan(scan), _) => read(scan)?,
+            (Action::Scan(scan), _) => match found.iter().find(|(own, _)| Arc::ptr_eq(own, scan)) {
+                Some((_, runs)) => Some(scan.read(runs, false, &mut [])?),
+                None => read(scan)?,
+            },
             (Action::OneRow, _) => Some(batch_of(&self.schema, Vec::new(), 1)?),
             (Action::Compute(exprs), [Some(rows), _]) => {
                 Some(batch_of(&self.schema, evaluate(exprs, &rows)?, rows.num_rows())?)
@@ -107,15 +132,7 @@ impl Step {
 }
 
 fn read(scan: &Scan) -> Result<Option<RecordBatch>> {
-    let mut cursor = scan.open((0, 1)).map_err(external)?;
-    if !scan.is_here(&cursor) {
-        return Ok(None);
-    }
-    let exact = cursor.is_exact();
-    match cursor.take_all(scan, MAX_ROWS).map_err(external)? {
-        Some(runs) => scan.read(runs, exact, &mut []).map(Some),
-        None => Ok(None),
-    }
+    scan.few_runs(MAX_ROWS).map_err(external)?.map(|(runs, exact)| scan.read(&runs, exact, &mut [])).transpose()
 }
 
 pub(super) fn evaluate(exprs: &[Arc<dyn PhysicalExpr>], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {

@@ -20,7 +20,7 @@ use parking_lot::Mutex;
 
 use super::Lifted;
 use super::lift::Origin;
-use crate::join_keys::JoinKeys;
+use crate::joins::JoinKeys;
 use crate::live::read::{Execution, Read, Step};
 use crate::live::table::column;
 

@@ -17,7 +17,7 @@ use datafusion::physical_plan::{
 use futures::StreamExt;
 use tokio::sync::watch;
 
-use crate::sieve::Sieve;
+use super::Sieve;
 
 type Operator = Arc<dyn ExecutionPlan>;
 
