@@ -20,8 +20,9 @@ KEYS = random.Random(1)
 @dataclass
 class Workload:
     title: str
-    calls: Callable[[], list[list[object]]]
+    make: Callable[[], list[list[object]]]
     tablespace: str = "varied"
+    psqlodbc: str = calls.PSQLODBC
 
 
 def sampled(sql: str, table: str, columns: str = "n") -> Callable[[], list[list[object]]]:
@@ -37,7 +38,10 @@ def by(table: str, columns: str = "n") -> Callable[[], list[list[object]]]:
 def listed(keys: int) -> Workload:
     sql = f"SELECT * FROM account WHERE n IN ({','.join('?' * keys)})"
     lists = range(min(4000, 200_000 // keys))
-    return Workload(f"`IN` of {keys:,}", lambda: [[sql, *KEYS.sample(range(tables.ACCOUNT.rows), keys)] for _ in lists])
+    # psqlODBC loses its connection when the server describes so many parameters.
+    psqlodbc = calls.PSQLODBC.replace("Prepare=1", "Prepare=0") if keys > 7000 else calls.PSQLODBC
+    numbers = range(tables.ACCOUNT.rows)
+    return Workload(f"`IN` of {keys:,}", lambda: [[sql, *KEYS.sample(numbers, keys)] for _ in lists], psqlodbc=psqlodbc)
 
 
 SUMS = "SELECT count(*) AS clicks, sum(amount) AS total FROM click WHERE page = ?"
@@ -75,9 +79,9 @@ def keyed(workloads: list[Workload]) -> None:
     machines = [calls.Java(system) for system in ("KEYWAY", "POSTGRESQL", "MARIADB")]
     heading("Calls a second, 8 threads", "JDBC", "×", "ODBC", "×", "Rust", "×", "HTTP", "×")
     for workload in workloads:
-        file, url = calls.write(workload.calls()), KEYWAY.url(workload.tablespace)
+        file, url = calls.write(workload.make()), KEYWAY.url(workload.tablespace)
         jdbc = [partial(machine.run, workload.tablespace) for machine in machines]
-        strings = [calls.keyway_odbc(workload.tablespace), f"Driver=psqlodbca.so;{calls.PSQLODBC}", calls.MARIADB_ODBC]
+        strings = [calls.keyway_odbc(workload.tablespace), f"Driver=psqlodbca.so;{workload.psqlodbc}", calls.MARIADB_ODBC]
         odbc = [partial(calls.odbc, string) for string in strings]
         others = [partial(calls.rust, "rows", url), partial(calls.rust_postgres, "rows"), partial(calls.rust, "http", url)]
         for client in jdbc:

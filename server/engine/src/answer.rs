@@ -28,6 +28,7 @@ use crate::shortcut::{Slices, Step};
 const BATCH_BYTES: usize = 128 << 10;
 /// How many rows of short runs are looked up ahead of being written.
 const LOOKAHEAD_ROWS: usize = 4096;
+const PREFETCHED_RUNS: usize = 32;
 
 /// A result's columns.
 #[derive(Debug)]
@@ -375,16 +376,21 @@ impl Answer {
             self.pending.take_if(|(_, left)| left.start == left.end);
         } else if let Source::Stored(_, runs) = &mut self.source {
             let Slices { scan, columns } = slices(&self.plan);
-            let mut slices = Vec::new();
-            while let Some(run) = runs.last_mut().filter(|_| room.bytes > 0 && *room.rows > 0) {
-                let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
-                let slice = Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize };
-                slice.prefetch(columns);
-                let slice = room.fit(slice, columns);
-                run.rows.start = slice.rows.end as u32;
+            let (mut slices, mut fitted) = (Vec::new(), 0);
+            while !runs.is_empty() && room.bytes > 0 && *room.rows > 0 {
+                if fitted == slices.len() {
+                    for run in runs.iter().rev().take(PREFETCHED_RUNS) {
+                        let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
+                        slices.push(Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize });
+                    }
+                    batch::prefetch(&slices[fitted..], columns);
+                }
+                slices[fitted] = room.fit(slices[fitted].clone(), columns);
+                runs.last_mut().into_iter().for_each(|run| run.rows.start = slices[fitted].rows.end as u32);
                 runs.pop_if(|run| run.rows.is_empty());
-                slices.push(slice);
+                fitted += 1;
             }
+            slices.truncate(fitted);
             batch::write(&slices, columns, out);
         }
         self.rows_written += rows_left - self.rows_left;

@@ -27,6 +27,9 @@ use crate::recent::{Plans, Recent};
 use crate::scan::Restriction;
 use crate::write::{self, Transaction};
 
+/// Text up to this length takes no time to scan.
+const SHORT: usize = 4 << 10;
+
 #[derive(Clone, Debug, Default)]
 pub struct SessionOptions {
     pub user: User,
@@ -199,13 +202,28 @@ impl Session {
         Standing { hold: self.hold(), topology: 0, version, switches }
     }
 
-    pub fn execute(&mut self, query: &Query) -> Result<Answer> {
+    /// Whether a cached plan answers a query with stored rows as they are, so that to execute it is next to no work.
+    pub fn only_fetches(&mut self, query: &Query) -> bool {
+        let Ok(mut plans) = self.present_plans() else { return false };
+        let statement = self.engine.statements.get(query.sql.as_bytes());
+        let statement =
+            statement.or_else(|| (query.sql.len() < SHORT).then(|| Statement::scan(query.sql).ok().map(Arc::new))?);
+        let statement =
+            statement.filter(|it| it.hints().is_none() && it.check_parameters(query.parameters.len()).is_ok());
+        let plan = statement.and_then(|statement| plans.pool(&self.engine, &statement, query)?.take());
+        self.plans = Some(plans);
+        plan.is_some_and(|plan| plan.only_fetches())
+    }
+
+    /// They are taken from the session, and are to be put back.
+    #[inline]
+    fn present_plans(&mut self) -> Result<Plans> {
         if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.on_present_terms(held)) {
             (self.transaction, self.plans) = (Some(later), None);
         }
         let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.is_current(&plans.epoch);
         let has_expired = self.user.rights().is_some_and(|rights| rights.has_expired());
-        let mut plans = match self.plans.take().filter(is_current) {
+        Ok(match self.plans.take().filter(is_current) {
             Some(plans) if !has_expired => plans,
             _ => {
                 // In this order, so that an epoch never keeps a plan that was made with earlier grants than its own.
@@ -214,7 +232,11 @@ impl Session {
                 let version = self.tablespace().map_or(0, |name| epoch.version(name));
                 Plans::new(epoch, version, &self.settings)
             }
-        };
+        })
+    }
+
+    pub fn execute(&mut self, query: &Query) -> Result<Answer> {
+        let mut plans = self.present_plans()?;
         if query.transactional {
             self.transaction.get_or_insert_with(|| plans.epoch.clone());
         }

@@ -82,6 +82,11 @@ impl Table {
         self.find_by_key(partition, keys, out).map_err(|error| self.name(partition, error))
     }
 
+    /// Makes it quicker to find these keys soon after, each in its partition.
+    pub fn prefetch<'a>(&'a self, keys: impl Iterator<Item = (u32, &'a [u8])>) {
+        Index::prefetch(keys.filter_map(|(at, key)| Some((self.partitions[at as usize].key_index.get()?, key))));
+    }
+
     /// Appends the rows whose values in a secondary index are in the range, in stored order.
     /// Gives false, and leaves `out` as it was, if that would take it past `limit` runs.
     pub fn find_indexed(

@@ -14,7 +14,7 @@ mod read;
 mod write;
 
 pub use read::{Batch, Cells};
-pub use write::{Slice, write};
+pub use write::{Slice, prefetch, write};
 
 const DIRECTORY: usize = 4;
 const ENTRY: usize = 12;

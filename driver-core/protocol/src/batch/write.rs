@@ -17,40 +17,46 @@ pub struct Slice<'a> {
     pub rows: Range<usize>,
 }
 
-impl Slice<'_> {
-    /// Touches the start of the slice in each of these columns. Stored rows are seldom in the processor's cache, and
-    /// this way it waits for all of their lines at once rather than for each in turn.
-    pub fn prefetch(&self, columns: &[usize]) {
-        const LINE: usize = 64;
-        const MOST_BYTES: usize = 16 * LINE;
-        let Range { start, end } = self.rows;
-        for columns in columns.chunks(16) {
-            let mut places: [(&[u8], &[i32]); 16] = Default::default();
-            for (place, column) in places.iter_mut().zip(columns) {
-                let array = self.arrays[*column].as_ref();
-                *place = match (variable(array), array.data_type().primitive_width()) {
-                    (Some((offsets, bytes)), _) => (bytes, &offsets[start..=end]),
-                    (None, Some(size)) => (&values(array)[size * start..size * end], &[]),
-                    (None, None) => continue,
-                };
+/// Touches the start of each slice in each of these columns. Stored rows are seldom in the processor's cache, and
+/// this way it waits for many lines at once rather than for each in turn.
+pub fn prefetch(slices: &[Slice], columns: &[usize]) {
+    let (mut places, mut count) = ([Default::default(); 24], 0);
+    for Slice { arrays, rows: Range { start, end } } in slices {
+        for column in columns {
+            let array = arrays[*column].as_ref();
+            places[count] = match (variable(array), array.data_type().primitive_width()) {
+                (Some((offsets, bytes)), _) => (bytes, &offsets[*start..=*end]),
+                (None, Some(size)) => (&values(array)[size * start..size * end], &[][..]),
+                (None, None) => continue,
+            };
+            count += 1;
+            if count == places.len() {
+                touch(&places[..std::mem::take(&mut count)]);
             }
-            // Loops this tight let the processor run ahead of the loads: first to the offsets, then to the bytes.
-            let mut touched = 0;
-            for (bytes, offsets) in &places {
-                let ends = offsets.first().zip(offsets.last());
-                touched ^=
-                    ends.map_or_else(|| bytes.last().copied().unwrap_or(0), |(first, last)| (first ^ last) as u8);
-            }
-            for (bytes, offsets) in places {
-                let ends = offsets.first().zip(offsets.last());
-                let bytes = ends.map_or(bytes, |(first, last)| &bytes[*first as usize..*last as usize]);
-                let bytes = &bytes[..bytes.len().min(MOST_BYTES)];
-                touched ^= bytes.iter().step_by(LINE).chain(bytes.last()).fold(0, |sum, byte| sum ^ byte);
-            }
-            std::hint::black_box(touched);
         }
     }
+    touch(&places[..count]);
+}
 
+/// Loops this tight let the processor run ahead of the loads: first to the offsets, then to the bytes.
+fn touch(places: &[(&[u8], &[i32])]) {
+    const LINE: usize = 64;
+    const MOST_BYTES: usize = 16 * LINE;
+    let mut touched = 0;
+    for (bytes, offsets) in places {
+        let ends = offsets.first().zip(offsets.last());
+        touched ^= ends.map_or_else(|| bytes.last().copied().unwrap_or(0), |(first, last)| (first ^ last) as u8);
+    }
+    for (bytes, offsets) in places {
+        let ends = offsets.first().zip(offsets.last());
+        let bytes = ends.map_or(*bytes, |(first, last)| &bytes[*first as usize..*last as usize]);
+        let bytes = &bytes[..bytes.len().min(MOST_BYTES)];
+        touched ^= bytes.iter().step_by(LINE).chain(bytes.last()).fold(0, |sum, byte| sum ^ byte);
+    }
+    std::hint::black_box(touched);
+}
+
+impl Slice<'_> {
     /// About how many bytes these columns of the slice take in a batch.
     pub fn size(&self, columns: &[usize]) -> usize {
         let size = |array: &ArrayRef| match variable(array) {

@@ -42,24 +42,17 @@ impl Decimal {
     /// Writes the number's text at the end of `buffer`, if it fits, and gives that part.
     #[inline]
     pub fn print(self, buffer: &mut [u8]) -> Option<&[u8]> {
-        let (mut rest, mut start, scale) = (self.unscaled.unsigned_abs(), buffer.len(), usize::from(self.scale));
-        let mut put = |byte: u8| {
-            start = start.checked_sub(1)?;
-            buffer.get_mut(start).map(|place| *place = byte)
-        };
-        let mut digits = 0;
-        while rest > 0 || digits <= scale {
-            if digits == scale && scale > 0 {
-                put(b'.')?;
-            }
-            // Dividing 128 bits takes many times as long.
-            let tenth = u64::try_from(rest).map_or_else(|_| rest / 10, |rest| (rest / 10).into());
-            put(b'0' + (rest as u8).wrapping_sub((tenth as u8).wrapping_mul(10)))?;
-            (rest, digits) = (tenth, digits + 1);
+        let (size, scale) = (self.unscaled.unsigned_abs(), usize::from(self.scale));
+        let log = u64::try_from(size).map_or_else(|_| size.ilog10(), |size| (size | 1).ilog10());
+        let (sign, whole) = (usize::from(self.unscaled < 0), (log as usize).saturating_sub(scale) + 1);
+        let start = buffer.len().checked_sub(sign + whole + usize::from(scale > 0) + scale)?;
+        let (before, after) = buffer[start..].split_at_mut(sign + whole);
+        let mut rest = size;
+        if let [point, fraction @ ..] = after {
+            (*point, rest) = (b'.', last_digits(size, fraction));
         }
-        if self.unscaled < 0 {
-            put(b'-')?;
-        }
+        before[0] = b'-';
+        last_digits(rest, &mut before[sign..]);
         Some(&buffer[start..])
     }
 
@@ -72,6 +65,25 @@ impl Decimal {
             self.to_string().parse().expect("a decimal's text is a number")
         }
     }
+}
+
+/// Fills `out` with the last digits of a number, and gives the number without them.
+#[inline(always)]
+fn last_digits(mut number: u128, out: &mut [u8]) -> u128 {
+    // Dividing 128 bits takes many times as long.
+    let Ok(mut short) = u64::try_from(number) else {
+        out.iter_mut().rev().for_each(|digit| (*digit, number) = (b'0' + (number % 10) as u8, number / 10));
+        return number;
+    };
+    let (odd, pairs) = out.as_rchunks_mut();
+    for pair in pairs.iter_mut().rev() {
+        let two = (short % 100) as u8;
+        (*pair, short) = ([b'0' + two / 10, b'0' + two % 10], short / 100);
+    }
+    if let [digit] = odd {
+        (*digit, short) = (b'0' + (short % 10) as u8, short / 10);
+    }
+    short.into()
 }
 
 impl FromStr for Decimal {

@@ -7,6 +7,7 @@ use datafusion::arrow::datatypes::{DataType, Date32Type, Int16Type, Int32Type, I
 /// Members that lie this close together get a bit for every value between them, and then nothing else passes.
 const DENSE_BITS: u64 = 1 << 23;
 const BITS_PER_MEMBER: u64 = 16;
+const LINE: usize = 64;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Runs `$body` on an array's values, whatever their width. It gives `None` for any other type.
@@ -67,7 +68,13 @@ impl Sieve {
 
     fn members<T: Copy + Into<i64>>(&self, values: &[T], passed: Option<&BooleanBuffer>) -> BooleanBuffer {
         let words: Vec<u64> = match passed {
-            None => values.chunks(64).map(|values| self.all(values)).collect(),
+            None => {
+                // Stored rows are seldom in the processor's cache, and only a loop this tight waits for many at once.
+                std::hint::black_box(
+                    values.iter().step_by(LINE / size_of::<T>()).fold(0, |sum, it| sum ^ (*it).into()),
+                );
+                values.chunks(64).map(|values| self.all(values)).collect()
+            }
             Some(passed) => {
                 let chunks = values.chunks(64).zip(passed.bit_chunks().iter_padded());
                 chunks.map(|(values, passed)| self.among(values, passed)).collect()
@@ -78,7 +85,8 @@ impl Sieve {
 
     #[inline]
     fn all<T: Copy + Into<i64>>(&self, values: &[T]) -> u64 {
-        values.iter().rev().fold(0, |word, value| word << 1 | self.holds((*value).into()))
+        let word = values.iter().fold(0, |word, value| word << 1 | self.holds((*value).into()));
+        word.reverse_bits() >> (64 - values.len())
     }
 
     #[inline]

@@ -74,6 +74,10 @@ impl Constants {
         self.0.len()
     }
 
+    pub fn need_computing(&self) -> bool {
+        self.0.iter().any(|constant| matches!(constant, Constant::Computed(_)))
+    }
+
     pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
         for constant in &self.0 {
             bindings.push(match constant {

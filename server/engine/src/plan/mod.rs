@@ -332,6 +332,10 @@ impl Reads {
 }
 
 impl Plan {
+    pub fn only_fetches(&self) -> bool {
+        self.slices.is_some() && !self.constants.need_computing()
+    }
+
     /// Gives the plan its values. False if a constant made from them is an error.
     pub fn bind<'a>(&mut self, values: impl Iterator<Item = &'a Value<'a>>, restriction: Restriction) -> bool {
         self.bindings.set(values.map(scalar), restriction);

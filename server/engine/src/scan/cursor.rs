@@ -13,6 +13,7 @@ use super::search::Sieve;
 
 /// An index that finds more runs than this in a partition is slower than reading it.
 const MAX_INDEXED_RUNS: usize = 16_384;
+const PREFETCHED_KEYS: usize = 32;
 
 pub(crate) struct Cursor {
     pub selection: Selection,
@@ -136,7 +137,12 @@ impl Cursor {
             if let Some(partition) = self.partitions.find(is_own) {
                 return Some(partition);
             }
-            self.partitions = self.span(scan, self.selection.keys.ranges().get(self.next_range)?);
+            let ranges = &self.selection.keys.ranges()[self.next_range..];
+            if ranges.len() > 2 && self.next_range.is_multiple_of(PREFETCHED_KEYS) {
+                let keys = ranges.iter().take(PREFETCHED_KEYS).filter(|keys| keys.is_one_key());
+                scan.table.store.prefetch(keys.filter_map(|key| Some((self.span(scan, key).next()?, key.start()))));
+            }
+            self.partitions = self.span(scan, ranges.first()?);
             self.next_range += 1;
         }
     }

@@ -72,6 +72,19 @@ impl Page {
         start..self.first(start..alike.end, |other| other > key)
     }
 
+    /// Where the first entry of a key's bucket is noted.
+    #[inline]
+    pub fn bucket_of(&self, key: &[u8]) -> Option<&u16> {
+        self.buckets.get(self.bucket(word(key.strip_prefix(&*self.shared)?)))
+    }
+
+    /// Reads the lines that a search of the bucket with this first entry will.
+    #[inline]
+    pub fn touch(&self, entry: u16) -> u64 {
+        let read = |entry: usize| self.words.get(entry).zip(self.places.get(entry)).map_or(0, |(a, b)| a ^ b);
+        read(entry.into()) ^ read(usize::from(entry) + WORDS_PER_BUCKET - 1)
+    }
+
     /// The first entry whose key is not below `bound`.
     pub fn seek(&self, bound: &[u8]) -> usize {
         let (head, rest) = bound.split_at(bound.len().min(self.shared.len()));
@@ -86,6 +99,8 @@ impl Page {
     #[inline]
     fn with_word(&self, word: u64) -> Range<usize> {
         let Some(&[start, end, ..]) = self.buckets.get(self.bucket(word)..) else { return self.len()..self.len() };
+        // So that the wait for the places does not follow that for the words.
+        std::hint::black_box(self.touch(start));
         let words = &self.words[start.into()..end.into()];
         let before = |count| usize::from(start) + count;
         before(words.partition_point(|other| *other < word))..before(words.partition_point(|other| *other <= word))

@@ -41,6 +41,17 @@ impl Index {
         Ok(true)
     }
 
+    /// Has the processor fetch the entries of many keys at once, which searches one after the other would not.
+    pub fn prefetch<'a>(keys: impl Iterator<Item = (&'a Index, &'a [u8])>) {
+        let find = |(index, key): (&'a Index, _)| {
+            let number = index.page_for(key).ok().filter(|number| *number < index.0.batches())?;
+            index.0.batch(number).ok().and_then(|page| Some((page, page.bucket_of(key)?)))
+        };
+        let buckets = Vec::from_iter(keys.filter_map(find));
+        std::hint::black_box(buckets.iter().fold(0, |sum, (_, entry)| sum ^ **entry));
+        std::hint::black_box(buckets.iter().fold(0, |sum, (page, entry)| sum ^ page.touch(**entry)));
+    }
+
     /// In the index that rows are sorted by: the first row whose key is not below `bound`, if there is one.
     pub fn first_row(&self, bound: &[u8]) -> Result<Option<Row>> {
         if self.0.batches() == 0 {

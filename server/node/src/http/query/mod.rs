@@ -21,7 +21,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Failure, sign_in};
-use crate::gate::Visit;
+use crate::gate::{Purpose, Visit};
 use crate::node::Node;
 pub(super) use reply::{Piece, Reply};
 use request::Format;
@@ -51,14 +51,23 @@ async fn query(State(node): State<Arc<Node>>, request: Request) -> Result<Respon
     let holds_back = !can_stream || statement.partial && !matches!(statement.format, Format::Json);
 
     // The server drops this future, and later the body, when the client leaves.
-    let (visit, abandoned) = (Visit::current(), CancellationToken::new());
+    let abandoned = CancellationToken::new();
     let presence = abandoned.clone().drop_guard();
-    let (reply, first) = aside(move || {
-        let mut reply = Reply::start(node, &visit, user, statement, abandoned)?;
+    let mut seated = node.open_session(&Visit::current(), Purpose::HttpQuery, statement.options(user))?;
+    // Going to another thread and back costs several times as much as fetching a key's rows.
+    let only_fetches = !holds_back && seated.0.only_fetches(&statement.query());
+    let start = move || Reply::start(node, seated, &statement, abandoned);
+    let begin = move |mut reply: Reply| {
         let first = if holds_back { reply.whole(WHOLE_BYTES) } else { reply.next(PIECE_BYTES) };
-        Ok::<_, Error>((reply, first))
-    })
-    .await??;
+        (reply, first)
+    };
+    let (reply, first) = match only_fetches {
+        true => match start()? {
+            reply if reply.computes() => aside(move || begin(reply)).await?,
+            reply => begin(reply),
+        },
+        false => aside(move || start().map(begin)).await??,
+    };
     let warnings = AppendHeaders(reply.warnings.iter().map(|warning| (WARNING, header(warning))).collect::<Vec<_>>());
     let body = match first {
         Piece::Failed(_, error) => return Err(error.into()),

@@ -1,12 +1,12 @@
-//! Turns a running statement into the pieces of a reply. Everything here blocks.
+//! Turns a running statement into the pieces of a reply. That may block, unless it only fetches stored rows.
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use keyway_engine::{Answer, SessionOptions, Tracker, User, guarded};
+use keyway_engine::{Answer, Session, Tracker, guarded};
 use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::{Query, Summary};
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::request::{Format, Statement};
 use crate::format::{Arrow, Csv, TypedJson, Writer};
-use crate::gate::{Purpose, Seat, Visit};
+use crate::gate::Seat;
 use crate::http::Failure;
 use crate::node::{Node, SHUTDOWN_GRACE};
 
@@ -53,16 +53,12 @@ pub struct Reply {
 impl Reply {
     pub fn start(
         node: Arc<Node>,
-        visit: &Arc<Visit>,
-        user: User,
-        statement: Statement,
+        seated: (Session, Seat),
+        statement: &Statement,
         abandoned: CancellationToken,
     ) -> Result<Reply> {
-        let Statement { sql, parameters, tablespace, zone, format, timeout, partial, partial_deadline } = statement;
-        let began = Instant::now();
-        let options = SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() };
-        let query = Query { sql: &sql, parameters: parameters.into(), ..Query::default() };
-        let reply = Reply::of(node, visit, options, &query, abandoned, |columns, out| {
+        let (&Statement { format, timeout, .. }, began) = (statement, Instant::now());
+        let reply = Reply::of(node, seated, &statement.query(), abandoned, |columns, out| {
             Ok(match format {
                 Format::Json => Box::new(TypedJson::begin(columns, out)),
                 Format::Csv => Box::new(Csv::begin(columns, out)),
@@ -75,13 +71,11 @@ impl Reply {
     /// `begin` makes the writer, and writes what comes before the rows.
     pub fn of(
         node: Arc<Node>,
-        visit: &Arc<Visit>,
-        options: SessionOptions,
+        (mut session, _seat): (Session, Seat),
         query: &Query,
         abandoned: CancellationToken,
         begin: impl FnOnce(&[Column], &mut Vec<u8>) -> Result<Box<dyn Writer>>,
     ) -> Result<Reply> {
-        let (mut session, _seat) = node.open_session(visit, Purpose::HttpQuery, options)?;
         let (answer, tracker, sql) = (guarded(|| session.execute(query))?, session.tracker(), query.sql.into());
         let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
         let (writer, schema) = (begin(&columns, &mut out)?, schema(&columns));
@@ -106,6 +100,11 @@ impl Reply {
 
     pub fn summary(&self) -> Summary {
         self.answer.summary()
+    }
+
+    /// Whether making a piece may take long.
+    pub fn computes(&self) -> bool {
+        self.answer.computes()
     }
 
     /// About `size` bytes, or fewer if rows are slow to come.
@@ -145,9 +144,9 @@ impl Reply {
 
     /// True if the result has ended.
     fn fill(&mut self, size: usize, patience: Duration, began: Instant) -> Result<bool> {
-        let (mut first_rows, mut checks) = (None::<Instant>, tokio::time::interval(CHECK_EVERY));
-        let mut ends_window = false;
-        Handle::current().block_on(poll_fn(|cx| {
+        let (mut first_rows, mut checks) = (None::<Instant>, None);
+        let (mut ends_window, computes) = (false, self.computes());
+        let mut step = |cx: &mut Context<'_>| {
             loop {
                 self.check(began).map_err(|cause| self.answer.interrupted(cause))?;
                 if ends_window || first_rows.is_some_and(|it| self.out.len() >= size || it.elapsed() >= patience) {
@@ -159,13 +158,18 @@ impl Reply {
                     Poll::Ready(false) => return Poll::Ready(self.end().map(|()| true)),
                     Poll::Pending => {
                         self.tracker.track(&mut self.answer, &self.sql);
+                        let checks = checks.get_or_insert_with(|| tokio::time::interval(CHECK_EVERY));
                         while checks.poll_tick(cx).is_ready() {}
                         return Poll::Pending;
                     }
                 }
                 first_rows.get_or_insert_with(Instant::now);
             }
-        }))
+        };
+        match (!computes).then(|| step(&mut Context::from_waker(Waker::noop()))) {
+            Some(Poll::Ready(ended)) => ended,
+            _ => Handle::current().block_on(poll_fn(step)),
+        }
     }
 
     /// A result that lacks rows never passes for a whole one: with no place left for its warning, it fails.

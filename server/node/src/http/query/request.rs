@@ -6,7 +6,8 @@ use axum::body::Body;
 use axum::extract::Query;
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::request::Parts;
-use keyway_protocol::{Error, Result, SqlState, Value};
+use keyway_engine::{SessionOptions, User};
+use keyway_protocol::{Error, Result, SqlState, Value, frame};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -23,6 +24,18 @@ pub struct Statement {
     pub timeout: Option<Duration>,
     pub partial: bool,
     pub partial_deadline: Option<Duration>,
+}
+
+impl Statement {
+    pub fn options(&self, user: User) -> SessionOptions {
+        let (tablespace, zone) = (self.tablespace.clone(), self.zone.clone());
+        let Statement { partial, partial_deadline, .. } = *self;
+        SessionOptions { user, tablespace, zone, partial, partial_deadline, ..SessionOptions::default() }
+    }
+
+    pub fn query(&self) -> frame::Query<'_> {
+        frame::Query { sql: &self.sql, parameters: self.parameters.as_slice().into(), ..Default::default() }
+    }
 }
 
 #[derive(Clone, Copy, Deserialize)]

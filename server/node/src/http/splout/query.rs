@@ -19,7 +19,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Shared, partitions, served};
 use crate::format::{JsonObjects, Writer};
-use crate::gate::Visit;
+use crate::gate::{Purpose, Visit};
 use crate::http::query::{Piece, Reply};
 use crate::http::sign_in;
 use crate::node::Node;
@@ -117,7 +117,8 @@ async fn run(
             ..Default::default()
         };
         let query = Query { sql: &sql, key: key.into(), ..Query::default() };
-        let mut reply = Reply::of(node, &visit, options, &query, abandoned, |columns, out| {
+        let seated = node.open_session(&visit, Purpose::HttpQuery, options)?;
+        let mut reply = Reply::of(node, seated, &query, abandoned, |columns, out| {
             Ok(Box::new(Limited(JsonObjects::begin(columns, out).with_bare_numbers(), 0)))
         })?;
         match (reply.whole(MAX_BYTES), &*reply.summary().partitions) {
