@@ -14,9 +14,11 @@ pub struct Decimal {
 
 impl Decimal {
     /// The fewest digits that hold the number at its scale.
+    #[inline]
     pub fn precision(self) -> u8 {
-        let digits = self.unscaled.unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1);
-        digits.max(self.scale)
+        let size = self.unscaled.unsigned_abs();
+        let log = u64::try_from(size).map_or_else(|_| size.ilog10(), |size| (size | 1).ilog10());
+        (log as u8 + 1).max(self.scale)
     }
 
     /// The unscaled value at another scale, rounded down, and whether that lost nothing. `None` on overflow.
@@ -43,8 +45,7 @@ impl Decimal {
     #[inline]
     pub fn print(self, buffer: &mut [u8]) -> Option<&[u8]> {
         let (size, scale) = (self.unscaled.unsigned_abs(), usize::from(self.scale));
-        let log = u64::try_from(size).map_or_else(|_| size.ilog10(), |size| (size | 1).ilog10());
-        let (sign, whole) = (usize::from(self.unscaled < 0), (log as usize).saturating_sub(scale) + 1);
+        let (sign, whole) = (usize::from(self.unscaled < 0), (usize::from(self.precision()) - scale).max(1));
         let start = buffer.len().checked_sub(sign + whole + usize::from(scale > 0) + scale)?;
         let (before, after) = buffer[start..].split_at_mut(sign + whole);
         let mut rest = size;
@@ -90,7 +91,32 @@ impl FromStr for Decimal {
     type Err = Error;
 
     /// Reads a sign, digits, a point and an exponent, and keeps the scale that is written.
+    #[inline]
     fn from_str(text: &str) -> Result<Self> {
+        Decimal::short(text).map_or_else(|| Decimal::any(text), Ok)
+    }
+}
+
+impl Decimal {
+    /// The commonest form, in one pass: a few digits, and perhaps a minus sign and a point.
+    #[inline]
+    fn short(text: &str) -> Option<Decimal> {
+        let digits = text.strip_prefix('-').unwrap_or(text).as_bytes();
+        let (mut size, mut scale) = (0i64, None);
+        for (place, &byte) in Some(digits).filter(|it| (1..=18).contains(&it.len()))?.iter().enumerate() {
+            match byte {
+                b'0'..=b'9' => size = size * 10 + i64::from(byte - b'0'),
+                b'.' if scale.is_none() && place > 0 => scale = Some((digits.len() - place - 1) as u8),
+                _ => return None,
+            }
+        }
+        Some(Decimal {
+            unscaled: if digits.len() < text.len() { -size } else { size }.into(),
+            scale: scale.unwrap_or(0),
+        })
+    }
+
+    fn any(text: &str) -> Result<Self> {
         let invalid = || SqlState::INVALID_TEXT.error(format!("{text:?} is not a number"));
         let too_long = || SqlState::OUT_OF_RANGE.error(format!("{text} needs more than {MAX_PRECISION} digits"));
         let (mantissa, exponent) = match text.split_once(['e', 'E']) {

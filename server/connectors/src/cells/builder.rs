@@ -225,7 +225,7 @@ fn integer<T: std::str::FromStr + TryFrom<i128>>(text: &str, notation: &Notation
 fn decimal(text: &str, precision: u8, scale: u8, round: bool) -> Result<i128, Fault> {
     let mut number = text.parse::<Decimal>()?;
     if number.scale != scale {
-        if !round && matches!(number.floor(scale), Some((_, false))) {
+        if !round && number.scale > scale && matches!(number.floor(scale), Some((_, false))) {
             return Err(Fault::TooFine);
         }
         number = number.round(scale).ok_or(Fault::TooLarge)?;
