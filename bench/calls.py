@@ -47,7 +47,9 @@ def run(*command: object) -> Outcome:
 
 
 def keyway_odbc(tablespace: str) -> str:
-    return f"Driver={os.environ['ODBC_DRIVER']};Server={KEYWAY.address};Tablespace={tablespace};UID=admin;PWD={PASSWORD}"
+    return (
+        f"Driver={os.environ['ODBC_DRIVER']};Server={KEYWAY.address};Tablespace={tablespace};UID=admin;PWD={PASSWORD}"
+    )
 
 
 def odbc(connection: str, *job: object) -> Outcome:

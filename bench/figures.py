@@ -9,7 +9,7 @@ from decimal import Decimal
 
 
 def medians(works: Sequence[Callable[[], object]], digest: Callable[..., object], rounds: int = 5) -> list[float]:
-    """In milliseconds, of rounds in which the works take turns. Their first answers, which are not timed, must agree."""
+    """In milliseconds, of rounds in which the works take turns. Their first answers, not timed, must agree."""
     agree([digest(work()) for work in works])
     times = [[milliseconds(work) for work in works] for _ in range(rounds)]
     return [statistics.median(own) for own in zip(*times, strict=True)]

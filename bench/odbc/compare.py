@@ -38,7 +38,9 @@ def through_pyodbc(connection_string: str, utf8: bool = False) -> Outcome:
     return Outcome(1 / elapsed, 1e6 * elapsed, 0, str(checksum))
 
 
-def measure(client: Callable[[str], Outcome], postgres: str, rounds: int, *more: Callable[[], Outcome]) -> list[Outcome]:
+def measure(
+    client: Callable[[str], Outcome], postgres: str, rounds: int, *more: Callable[[], Outcome]
+) -> list[Outcome]:
     """The median round of Keyway, of PostgreSQL, of MariaDB, and of any more clients."""
     strings = [calls.keyway_odbc("tpch"), postgres, calls.MARIADB_ODBC]
     outcomes = [[*map(client, strings), *(other() for other in more)] for _ in range(rounds)]

@@ -63,7 +63,9 @@ def cold() -> None:
         subprocess.check_call(["tests/postgres.sh", "stop", WORK / "postgres"])
         evict(WORK / "postgres")
         evict(DATA)
-        subprocess.check_output(["tests/postgres.sh", "start", WORK / "postgres", *os.environ["POSTGRES_OPTIONS"].split()])
+        subprocess.check_output(
+            ["tests/postgres.sh", "start", WORK / "postgres", *os.environ["POSTGRES_OPTIONS"].split()]
+        )
         script = ";\n".join(statements)
         with serving(DATA) as node:
             own, peer = milliseconds(partial(node.shell, "event10", script)), milliseconds(partial(psql, script))

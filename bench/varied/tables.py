@@ -78,9 +78,13 @@ TABLES = [
     # A key's share of the rows is inverse to its rank.
     Table("click", 500_000, "page", {"page BIGINT": "floor(pow(100000, h(n, 9, 1e6) / 1e6))::BIGINT"} | PLAIN),
     Table("wide", 10_000, "n", mixed(200)),
-    Table("document", 4_000, "n", {"body TEXT": "list_aggr([md5(n || '/' || i) FOR i IN range(500)], 'string_agg', ' ')"}),
+    Table(
+        "document", 4_000, "n", {"body TEXT": "list_aggr([md5(n || '/' || i) FOR i IN range(500)], 'string_agg', ' ')"}
+    ),
     Table("sparse", 100_000, "n", mixed(40, "CASE WHEN h(n, {at}, 10) = 0 THEN {} END")),
-    Table("payment", 500_000, "payer", {"payer BIGINT": "h(n, 10, 100000)", "payee BIGINT": "h(n, 11, 500000)"} | AMOUNT),
+    Table(
+        "payment", 500_000, "payer", {"payer BIGINT": "h(n, 10, 100000)", "payee BIGINT": "h(n, 11, 500000)"} | AMOUNT
+    ),
     events("event", 1_500_000),
     events("event10", 15_000_000),
 ]

@@ -81,9 +81,17 @@ def keyed(workloads: list[Workload]) -> None:
     for workload in workloads:
         file, url = calls.write(workload.make()), KEYWAY.url(workload.tablespace)
         jdbc = [partial(machine.run, workload.tablespace) for machine in machines]
-        strings = [calls.keyway_odbc(workload.tablespace), f"Driver=psqlodbca.so;{workload.psqlodbc}", calls.MARIADB_ODBC]
+        strings = [
+            calls.keyway_odbc(workload.tablespace),
+            f"Driver=psqlodbca.so;{workload.psqlodbc}",
+            calls.MARIADB_ODBC,
+        ]
         odbc = [partial(calls.odbc, string) for string in strings]
-        others = [partial(calls.rust, "rows", url), partial(calls.rust_postgres, "rows"), partial(calls.rust, "http", url)]
+        others = [
+            partial(calls.rust, "rows", url),
+            partial(calls.rust_postgres, "rows"),
+            partial(calls.rust, "http", url),
+        ]
         for client in jdbc:
             client(file, 1, 4000 if workload is workloads[0] else 2 * MILLIS)
         rate = rates(jdbc + odbc + others, file, THREADS, MILLIS)
@@ -96,7 +104,14 @@ def pipelined() -> None:
     heading("One Rust client", "Keyway", "tokio-postgres", "×", "Goal", "Met")
     clients = [partial(calls.rust, "pipelined", KEYWAY.url("varied")), partial(calls.rust_postgres, "pipelined")]
     own, peer = rates(clients, calls.write(by("account")()), 1, 1000)
-    line("1,000 keys, pipelined", f"{1e6 / own:.2f} ms", f"{1e6 / peer:.2f} ms", f"{own / peer:.2f}", "3×", met(own >= 3 * peer))
+    line(
+        "1,000 keys, pipelined",
+        f"{1e6 / own:.2f} ms",
+        f"{1e6 / peer:.2f} ms",
+        f"{own / peer:.2f}",
+        "3×",
+        met(own >= 3 * peer),
+    )
 
 
 def shell() -> None:

@@ -39,6 +39,7 @@ impl Server {
         let mut keeper = Command::new(script);
         // In a group of its own, it outlives the signal that ends the tests.
         keeper.arg(folder).arg(port.to_string()).process_group(0).stdin(Stdio::piped());
+        #[expect(clippy::zombie_processes, reason = "it ends after the tests")]
         let keeper = keeper.stdout(Stdio::null()).stderr(Stdio::null()).spawn().expect("sh runs");
         let connect = |login: &str| {
             let url =

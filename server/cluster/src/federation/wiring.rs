@@ -43,7 +43,11 @@ impl Network for Federation {
         let cluster = &self.0.cluster;
         async move {
             // Gossip then takes the change to whichever node is missed here.
-            _ = cluster.aside(|cluster| Ok(cluster.announce())).await;
+            let announce = |cluster: &crate::Cluster| {
+                cluster.announce();
+                Ok(())
+            };
+            _ = cluster.aside(announce).await;
             let members = cluster.members();
             let (down, up): (Vec<_>, Vec<_>) = members.others().partition(|member| member.state == State::Down);
             let met: Vec<_> = cluster.meet_all(up.into_iter(), false).collect().await;

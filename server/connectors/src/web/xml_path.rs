@@ -121,7 +121,10 @@ impl Path {
         let (mut rest, start) =
             starts.iter().find_map(|(mark, start)| Some((text.strip_prefix(mark)?, *start))).expect("one is empty");
         let mut steps = Vec::<Step>::new();
-        while text != "." {
+        if text == "." {
+            return Ok(Path { text: text.into(), start, steps });
+        }
+        loop {
             let is_step = |step: &regex::Captures| !step[2].starts_with('.') && !step[2].contains("::");
             let step = STEP.captures(rest).filter(is_step).ok_or_else(wrong)?;
             let having = step.get(4).zip(step.get(5).or(step.get(6)));

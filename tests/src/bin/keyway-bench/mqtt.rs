@@ -88,7 +88,7 @@ fn window_delay() -> Result<Duration> {
     for (payload, n) in payloads(PINGS.into(), 64).zip(0i64..) {
         let began = Instant::now();
         input.write_all((payload + "\n").as_bytes()).expect("it reads");
-        assert_eq!(rows.next_row()?.expect("windows never end").get::<i64>(0)?, n);
+        assert_eq!(rows.next_row().expect("a window").expect("windows never end").get::<i64>(0), Ok(n));
         delays.push(began.elapsed());
     }
     drop(input);
