@@ -8,8 +8,8 @@ use keyway_protocol::frame::CANCEL_PATH;
 use keyway_protocol::{Result, SqlState};
 
 use crate::handshake::exchange;
+use crate::lock::lock;
 use crate::security::Tls;
-use crate::session::lock;
 use crate::stream::Stream;
 use crate::transport::Transport;
 

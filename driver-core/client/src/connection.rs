@@ -14,8 +14,8 @@ use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::{HEADER_LENGTH, Header, MAX_REPLY, Reply, Request, Standing};
 use keyway_protocol::{Error, Result, SqlState};
 
+use crate::lock::lock;
 use crate::row::Columns;
-use crate::session::lock;
 use crate::stream::Stream;
 use crate::transport::{Transport, silent};
 

@@ -10,6 +10,7 @@ mod connection;
 mod failover;
 mod handshake;
 mod link;
+mod lock;
 mod nodes;
 mod replies;
 mod row;

@@ -11,9 +11,9 @@ use keyway_protocol::frame::{Hold, Welcome};
 use crate::cancel::Address;
 use crate::config::Config;
 use crate::connection::Connection;
+use crate::lock::lock;
 use crate::nodes::Reach;
 use crate::security::Tls;
-use crate::session::lock;
 use crate::stream::Stream;
 use crate::transport::Transport;
 

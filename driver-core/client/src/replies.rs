@@ -10,8 +10,8 @@ use keyway_protocol::{Error, Result, SqlState};
 use crate::connection::{Connection, Message, Until};
 use crate::failover;
 use crate::link::Link;
+use crate::lock::lock;
 use crate::nodes::Nodes;
-use crate::session::lock;
 use crate::transport::Transport;
 
 pub(crate) fn unexpected() -> Error {

@@ -10,10 +10,7 @@ use keyway_protocol::{Error, Result};
 use crate::connection::Message;
 use crate::replies::{Replies, unexpected};
 use crate::row::{Columns, Row};
-use crate::transport::Transport;
-
-/// How many bytes of a result the server may send ahead of its reader.
-pub(crate) const WINDOW: u32 = 2 << 20;
+use crate::transport::{Transport, WINDOW};
 
 /// A result, read by row or by batch. Dropping it early stops the query.
 pub struct Rows<T: Transport> {

@@ -1,7 +1,7 @@
 //! A session with a node or a cluster: the client itself, for any transport.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use keyway_protocol::frame::{Query, Reply, Request, Welcome};
@@ -15,8 +15,8 @@ use crate::failover;
 use crate::nodes::{Choice, Nodes, Routes, Wanted};
 use crate::replies::{Replies, unexpected};
 use crate::row::Columns;
-use crate::rows::{Rows, WINDOW};
-use crate::transport::Transport;
+use crate::rows::Rows;
+use crate::transport::{Transport, WINDOW};
 
 /// One session. Clones share it, and any number of results may be open on it.
 pub struct Client<T>(Arc<Session<T>>);
@@ -40,10 +40,6 @@ impl<T> Clone for Client<T> {
     fn clone(&self) -> Self {
         Client(self.0.clone())
     }
-}
-
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<T: Transport> Client<T> {

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 
-use crate::rows::WINDOW;
 use crate::security::is_loopback;
+
+/// How many bytes of a result the server may send ahead of its reader.
+pub(crate) const WINDOW: u32 = 2 << 20;
 
 /// A blocking transport waits inside these calls and is never pending, so its futures need no runtime.
 pub trait Transport: Sized + Send + 'static {

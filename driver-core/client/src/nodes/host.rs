@@ -13,8 +13,8 @@ use crate::config::{Config, with_port};
 use crate::connection::LAPSE;
 use crate::handshake;
 use crate::link::Link;
+use crate::lock::lock;
 use crate::security::{Security, Tls};
-use crate::session::lock;
 use crate::stream::Stream;
 use crate::transport::{Transport, silent};
 

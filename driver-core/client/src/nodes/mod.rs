@@ -24,8 +24,8 @@ pub(crate) use self::search::Search;
 use self::search::{Searcher, cannot_connect};
 use crate::config::Config;
 use crate::link::Link;
+use crate::lock::lock;
 use crate::security::Security;
-use crate::session::lock;
 use crate::stream::Stream;
 use crate::transport::Transport;
 

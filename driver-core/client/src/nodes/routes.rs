@@ -14,7 +14,7 @@ use super::host::Host;
 use super::rotated;
 use crate::config::Config;
 use crate::link::Link;
-use crate::session::lock;
+use crate::lock::lock;
 
 const REMEMBERED: usize = 256;
 /// A longer statement costs more to read than a hop does.
