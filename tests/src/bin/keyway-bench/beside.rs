@@ -7,6 +7,8 @@ use keyway::{Result, Value};
 use keyway_tests::postgres::Postgres;
 use keyway_tests::{Node, query};
 
+use crate::figures::{median, met};
+
 pub struct Sides {
     pub node: Node,
     pub postgres: Postgres,
@@ -68,7 +70,6 @@ impl Sides {
             times[1].push(time.unwrap_or_else(|| panic!("{}: the numbers of rows differ for {values:?}", case.name)));
             assert!(!case.has_one_answer || own == right, "{}: {own:?}, not {right:?}", case.name);
         }
-        let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(runs.len() / 2, f64::total_cmp).1;
         report(case.name, rows, times.map(median), case.goal);
         Ok(())
     }
@@ -76,6 +77,6 @@ impl Sides {
 
 /// The times are in milliseconds.
 pub fn report(name: &str, rows: usize, [own, peer]: [f64; 2], goal: f64) {
-    let (ratio, met) = (peer / own, if peer / own >= goal { "yes" } else { "NO" });
+    let (ratio, met) = (peer / own, met(peer / own >= goal));
     println!("| {name} | {rows} | {own:.3} ms | {peer:.3} ms | {ratio:.1} | {goal} | {met} |");
 }

@@ -14,6 +14,8 @@ use keyway::Value;
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{FromSql, ToSql, Type};
 
+use crate::figures::median;
+
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const CHECKED: usize = 20;
@@ -58,10 +60,9 @@ pub fn run(way: &str, url: &str, file: &str, threads: &str, millis: &str) -> Res
         threads.into_iter().map(|thread| thread.join().expect("it does not panic")).collect::<Result<Vec<_>>>()
     })?;
     let rate: f64 = outcomes.iter().map(|(rate, _)| rate).sum();
-    let (checked, times) = (&calls[..calls.len().min(CHECKED)], &mut outcomes[0].1);
-    times.sort();
+    let (checked, time) = (&calls[..calls.len().min(CHECKED)], median(outcomes.swap_remove(0).1));
     let rows = Client::connect(way, url, checked)?.call(checked)?;
-    println!("{rate} {} {rows} 0", times[times.len() / 2].as_secs_f64() * 1e6);
+    println!("{rate} {} {rows} 0", time.as_secs_f64() * 1e6);
     Ok(())
 }
 

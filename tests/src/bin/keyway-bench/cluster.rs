@@ -1,14 +1,15 @@
 //! The benchmark of clusters. It starts its own nodes on loopback, and prints its figures as Markdown.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use keyway::Result;
 use keyway::blocking::Client;
-use keyway::{Result, Value};
 use keyway_tests::{Cluster, Node, PASSWORD, eventually, lines};
 
+use crate::figures::{median, met, timed};
+use crate::keyed::{ROWS_PER_KEY, deploy, look_up};
+
 const ROUNDS: usize = 15;
-pub const ROWS_PER_KEY: i64 = 10;
-const PREPARED: &str = "SELECT * FROM t WHERE customer = ?";
 
 pub struct Size {
     rows: i64,
@@ -27,46 +28,9 @@ pub fn run(size: &Size) -> Result<()> {
     growth(size)
 }
 
-/// A table `t` in which each key has rows of ten groups, so that no group lies on one node.
-pub fn deploy(node: &Node, name: &str, rows: i64, partitions: usize) {
-    let row = |n: i64| format!("{},{n},{}\n", n / ROWS_PER_KEY, n * 7919 % 1000);
-    node.file("t.csv", "customer,n,amount\n".to_owned() + &(0..rows).map(row).collect::<String>());
-    let table = "[tables.t]\nkey = ['customer']\nfrom = 't.csv'";
-    node.deploy(&node.file("t.toml", format!("name = '{name}'\npartitions = {partitions}\nreplicas = 2\n{table}")));
-}
-
 /// With the default options, so it learns the other nodes.
 fn connect(node: &Node) -> Result<Client> {
     Client::connect(&format!("{}?user=admin&password={PASSWORD}", node.url("bench")))
-}
-
-pub fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort();
-    times[times.len() / 2]
-}
-
-pub fn timed<T>(work: impl FnOnce() -> T) -> (Duration, T) {
-    let (began, outcome) = (Instant::now(), work());
-    (began.elapsed(), outcome)
-}
-
-pub fn met(is_met: bool) -> &'static str {
-    if is_met { "yes" } else { "NO" }
-}
-
-/// Reads every cell of a key's rows, and gives the time, the node that answered and the partition.
-pub fn look_up(client: &Client, key: i64, literal: bool) -> Result<(Duration, String, u32)> {
-    let (text, parameter) = (PREPARED.replace('?', &key.to_string()), [Value::from(key)]);
-    let began = Instant::now();
-    let mut rows = if literal { client.query(&text, &[]) } else { client.query(PREPARED, &parameter) }?;
-    let mut count = 0;
-    while let Some(row) = rows.next_row()? {
-        assert_eq!([row.get::<i64>(0)?, row.get::<i64>(1)? / ROWS_PER_KEY], [key; 2]);
-        count += i64::from(row.get::<i64>(2)? >= 0);
-    }
-    let time = began.elapsed();
-    assert_eq!(count, ROWS_PER_KEY);
-    Ok((time, rows.node().into(), rows.summary().expect("it has ended").partitions[0]))
 }
 
 /// Each node's name with each partition that it reads from its own disk.

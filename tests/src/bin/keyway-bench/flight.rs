@@ -8,13 +8,12 @@ use std::time::Instant;
 use keyway_tests::Node;
 use keyway_tests::outside::{Outside, python};
 
-use crate::plain::fetch;
+use crate::figures::median;
+use crate::plain::{self, fetch};
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const ROUNDS: usize = 7;
-/// The node is one more hop, and checks each batch.
-const GOAL: f64 = 2.0;
 
 pub fn run(is_small: bool) -> Result<()> {
     let (large, repeats) = if is_small { (100_000, 10) } else { (10_000_000, 300) };
@@ -28,8 +27,7 @@ pub fn run(is_small: bool) -> Result<()> {
         peer.args(["read", &outside.port.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut answers = BufReader::new(peer.stdout.take().expect("it is piped")).lines();
 
-    println!("| Outside connector | Keyway | pyarrow's client | Ratio | Goal | Met |");
-    println!("| --- | ---: | ---: | ---: | --- | --- |");
+    plain::heading("Outside connector", "pyarrow's client");
     for (table, rows, times) in [("small", 100i64, repeats), ("large", large, 1)] {
         let (mut own, mut others, sum) = (Vec::new(), Vec::new(), rows * (rows - 1) / 2);
         for _ in 0..ROUNDS {
@@ -42,12 +40,8 @@ pub fn run(is_small: bool) -> Result<()> {
             let answer = answers.next().ok_or("pyarrow's client has ended")??;
             others.push(answer.strip_suffix(&format!(" {sum}")).ok_or("pyarrow's sum is wrong")?.parse()?);
         }
-        let [own, other] = [own, others].map(|mut seconds: Vec<f64>| {
-            seconds.sort_by(f64::total_cmp);
-            seconds[ROUNDS / 2] * 1000.0 / f64::from(times)
-        });
-        let (ratio, met) = (own / other, if own <= other * GOAL { "yes" } else { "NO" });
-        println!("| Fetch {rows} rows | {own:.2} ms | {other:.2} ms | {ratio:.2} | at most {GOAL} | {met} |");
+        let millis = [own, others].map(|seconds| median(seconds) * 1000.0 / f64::from(times));
+        plain::report(&format!("Fetch {rows} rows"), millis);
     }
     println!();
     Ok(peer.wait().map(drop)?)

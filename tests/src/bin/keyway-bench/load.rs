@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use keyway::Result;
 use keyway_tests::{Node, eventually, lines};
 
-use crate::cluster::{ROWS_PER_KEY, deploy, look_up, met};
+use crate::figures::met;
+use crate::keyed::{ROWS_PER_KEY, deploy, look_up};
 
 /// Between two keyed queries. Each then finds the cores taken, as one in a tight loop would not.
 const PAUSE: Duration = Duration::from_millis(1);

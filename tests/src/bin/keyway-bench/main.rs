@@ -6,7 +6,9 @@
 mod beside;
 mod calls;
 mod cluster;
+mod figures;
 mod flight;
+mod keyed;
 mod load;
 mod mongo;
 mod mqtt;

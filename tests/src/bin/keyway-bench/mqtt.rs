@@ -8,6 +8,8 @@ use keyway::Result;
 use keyway_tests::mosquitto::Mosquitto;
 use keyway_tests::{Node, lines};
 
+use crate::figures::{median, met};
+
 const TOPIC: &str = "plant/line/7";
 const PINGS: u32 = 200;
 
@@ -34,12 +36,12 @@ pub fn run(is_small: bool) -> Result<()> {
     println!("| --- | --- | --- | --- | --- | --- |");
     for (count, bytes) in inputs {
         let ((own, scan), peer) = (stored(count, bytes)?, printed(count, bytes));
-        let met = if own <= peer * 2 { "yes" } else { "NO" };
+        let met = met(own <= peer * 2);
         let [own, peer, scan] = [own, peer, scan].map(millis);
         println!("| {count} of {bytes} bytes | {own} | {peer} | at most twice | {met} | {scan} |");
     }
     let delay = window_delay()?;
-    let met = if delay < Duration::from_millis(20) { "yes" } else { "NO" };
+    let met = met(delay < Duration::from_millis(20));
     println!("\n| From publishing to the window's row, median | Goal | Met |\n| --- | --- | --- |");
     println!("| {} | under 20 ms | {met} |", millis(delay));
     Ok(())
@@ -93,6 +95,5 @@ fn window_delay() -> Result<Duration> {
     }
     drop(input);
     publisher.wait().expect("it was started");
-    delays.sort();
-    Ok(delays[delays.len() / 2])
+    Ok(median(delays))
 }

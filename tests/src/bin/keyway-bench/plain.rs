@@ -7,6 +7,8 @@ use arrow::datatypes::Int64Type;
 use keyway::blocking::Client;
 use serde::{Deserialize, Serialize};
 
+use crate::figures::{median, met};
+
 const ROUNDS: usize = 5;
 /// The node is one more hop, and checks each value against its column.
 const GOAL: f64 = 2.0;
@@ -42,12 +44,12 @@ pub fn time(name: &str, (client, sql): (&Client, &str), peer: impl Fn() -> i64, 
         began.elapsed().as_secs_f64() * 1000.0 / f64::from(times)
     };
     let rounds = [(); ROUNDS].map(|()| sides.map(round));
-    let [own, other] = [0, 1].map(|side| {
-        let mut millis = rounds.map(|round| round[side]);
-        millis.sort_by(f64::total_cmp);
-        millis[ROUNDS / 2]
-    });
-    let (ratio, met) = (own / other, if own <= other * GOAL { "yes" } else { "NO" });
+    report(name, [0, 1].map(|side| median(rounds.map(|round| round[side]).into())));
+}
+
+/// The times are in milliseconds.
+pub fn report(name: &str, [own, other]: [f64; 2]) {
+    let (ratio, met) = (own / other, met(own <= other * GOAL));
     println!("| {name} | {own:.2} ms | {other:.2} ms | {ratio:.2} | at most {GOAL} | {met} |");
 }
 

@@ -10,7 +10,8 @@ use keyway::blocking::Client;
 use keyway_tests::databases::Database;
 use keyway_tests::{Node, eventually, lines, query};
 
-use crate::cluster::{deploy, look_up, met};
+use crate::figures::met;
+use crate::keyed::{deploy, look_up};
 
 pub const FULL: Duration = Duration::from_secs(600);
 pub const SMALL: Duration = Duration::from_secs(20);

@@ -6,7 +6,8 @@ use keyway::Result;
 use keyway::blocking::Client;
 use keyway_tests::Node;
 
-use crate::cluster::{ROWS_PER_KEY, deploy, look_up, median, timed};
+use crate::figures::{median, timed};
+use crate::keyed::{ROWS_PER_KEY, deploy, look_up};
 
 const ROUNDS: usize = 9;
 
