@@ -11,7 +11,7 @@ use keyway_connectors::Rows;
 use keyway_protocol::{Error, Result, SqlState};
 use tokio::runtime::Handle;
 
-use crate::answer::Heading;
+use crate::heading::Heading;
 
 /// What an effect has done.
 #[derive(Default)]

@@ -12,7 +12,8 @@ use futures::TryStreamExt;
 use keyway_dialect::{error, external};
 use keyway_protocol::{Column, Result, SqlState, Type};
 
-use crate::answer::{Answer, Heading};
+use crate::answer::Answer;
+use crate::heading::Heading;
 use crate::live::LiveExec;
 use crate::plan::Plan;
 use crate::scan::ScanExec;

@@ -4,7 +4,7 @@ use keyway_catalog::{Account, AccountKind, Level, Right, Rights};
 use keyway_protocol::Type::{Boolean, Text, TimestampTz};
 use keyway_protocol::Value;
 
-use crate::information_schema::{Rows, Table};
+use crate::listing::{Rows, Table};
 use crate::plan::Scope;
 
 pub(crate) const TABLES: &[Table] = &[

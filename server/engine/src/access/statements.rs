@@ -10,9 +10,9 @@ use keyway_dialect::{NoNames, Parameter, RowBinder, error};
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
 use keyway_routing::definition::{Access, Action, Name, Privilege, Validity};
 
-use crate::answer::Heading;
 use crate::effect::{Effect, Outcome};
-use crate::information_schema::{Rows, arrays};
+use crate::heading::Heading;
+use crate::listing::{Rows, arrays};
 use crate::plan::Scope;
 
 const USUAL_VALIDITY: &str = "now() + INTERVAL '2160 hours'";

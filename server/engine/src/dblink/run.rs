@@ -15,7 +15,7 @@ use keyway_dialect::error;
 use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::sync::Mutex;
 
-use crate::answer::{count_column, counted};
+use crate::heading::{count_column, counted};
 
 pub struct Run {
     label: String,

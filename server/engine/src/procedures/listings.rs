@@ -7,7 +7,7 @@ use keyway_protocol::{Error, Result, Value, fold};
 use super::config::{LOCAL, Login, address};
 use super::{Invocation, STORE, workspace};
 use crate::activity;
-use crate::information_schema::Rows;
+use crate::listing::Rows;
 
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))

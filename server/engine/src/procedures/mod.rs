@@ -28,14 +28,14 @@ pub use self::config::{Imported, import};
 pub use self::network::{Network, NodeInReach};
 pub(crate) use self::system::TABLES as SYSTEM_TABLES;
 use self::table::PROCEDURES;
-use crate::answer::{Answer, Heading};
+use crate::answer::Answer;
 use crate::ddl::STORE;
 use crate::effect::{Commitment, Effect, Outcome};
-use crate::information_schema::{Rows, arrays};
+use crate::heading::{Description, Heading};
+use crate::listing::{Rows, arrays};
 use crate::partial::Partial;
 use crate::plan::{Afresh, Scope};
 use crate::scan::Restriction;
-use crate::session::Description;
 
 /// The tablespace of a session that names none. It is the name of GaianDB's database.
 pub const DEFAULT_TABLESPACE: &str = "gaiandb";

@@ -9,7 +9,7 @@ use keyway_protocol::{Result, SqlState, Value};
 use super::Invocation;
 use super::system::{connector, local};
 use crate::epoch::Tablespace;
-use crate::information_schema::Rows;
+use crate::listing::Rows;
 
 const AT_ONCE: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(5);

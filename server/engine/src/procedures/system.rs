@@ -12,7 +12,7 @@ use super::config::{declaration, shown};
 use super::{Body, PROCEDURES, Procedure, STORE};
 use crate::activity::{self, Subject};
 use crate::epoch::Tablespace;
-use crate::information_schema::{Rows, Table};
+use crate::listing::{Rows, Table};
 use crate::plan::Scope;
 
 const MAX_TEXT: usize = 4000;

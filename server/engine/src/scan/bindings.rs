@@ -14,22 +14,14 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
 use keyway_connectors::inbox::Span;
-use keyway_protocol::{Error, SqlState, Value};
+use keyway_protocol::{Error, SqlState};
 use parking_lot::Mutex;
 
+use super::Restriction;
 use crate::access::Secrecy;
 use crate::activity::Tag;
 use crate::partial::{self, Gap, Partial};
 use crate::write::Transaction;
-
-/// What a statement's prefix lets it see of every keyed table.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Restriction {
-    #[default]
-    None,
-    Key(Vec<Value<'static>>),
-    Partition(u32),
-}
 
 pub(crate) struct Bindings {
     bound: Mutex<Bound>,

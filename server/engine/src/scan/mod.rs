@@ -7,6 +7,7 @@ mod filter;
 mod joined;
 mod prune;
 mod remote;
+mod restriction;
 mod sample;
 #[cfg(feature = "search")]
 mod search;
@@ -26,7 +27,6 @@ use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use keyway_dialect::external;
 use keyway_store::Run;
 
-pub use self::bindings::Restriction;
 pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
 pub use self::exec::ScanExec;
@@ -34,6 +34,7 @@ use self::filter::Filter;
 pub(crate) use self::filter::passing;
 use self::joined::Sieving;
 pub(crate) use self::prune::{Pruner, Selection, comparison};
+pub use self::restriction::Restriction;
 #[cfg(feature = "search")]
 pub(crate) use self::search::ask_for_leaders;
 pub(crate) use self::shape::Shape;

@@ -19,8 +19,9 @@ use keyway_protocol::{Column, Result, SqlState, Type, Value, fold, schema};
 use keyway_routing::{Command, Statement, Unit, Window};
 
 use self::counted::Counted;
-use crate::answer::{Answer, Heading};
+use crate::answer::Answer;
 use crate::effect::{Effect, Outcome};
+use crate::heading::Heading;
 use crate::live::LiveTable;
 use crate::peers::Batches;
 use crate::plan::{Afresh, Plan, Scope};

@@ -6,9 +6,8 @@ use keyway_routing::write::{Input, Verb, Write};
 use keyway_routing::{Slot, Statement};
 
 use super::Prepared;
-use crate::answer::Heading;
+use crate::heading::{Description, Heading};
 use crate::plan::Scope;
-use crate::session::Description;
 
 pub(crate) fn describe(scope: &Scope, statement: Statement, write: Write) -> Result<Description> {
     let prepared = Prepared::of(scope, statement.into(), write)?;

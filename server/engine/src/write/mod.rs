@@ -43,7 +43,6 @@ use crate::live::{Accepted, Target};
 use crate::plan::{Planner, Scope};
 use crate::running::Running;
 use crate::scan::Restriction;
-use crate::session::restriction;
 
 /// One execution of a statement, which a batch has several of.
 struct Set {
@@ -139,7 +138,7 @@ impl Work {
         let (mut rows, mut sets) = (Vec::new(), Vec::new());
         for place in 0..count {
             let parameters = &query.parameters[place * width..][..width];
-            let restriction = restriction(statement.prefix(), parameters, &query.key)?;
+            let restriction = Restriction::of(statement.prefix(), parameters, &query.key)?;
             prepared.check_prefix(&restriction)?;
             match &prepared.write.verb {
                 Verb::Insert { input: Input::Values(values), conflict: None, .. } => {

@@ -12,7 +12,7 @@ use keyway_protocol::{Result, SqlState, Value};
 use keyway_routing::write::Verb;
 
 use super::Prepared;
-use crate::answer::Heading;
+use crate::heading::Heading;
 use crate::live::Target;
 use crate::plan::Scope;
 use crate::scan::{batch_of, compile};

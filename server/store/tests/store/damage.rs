@@ -1,3 +1,5 @@
+//! A changed, swapped or missing file is an error, and never a wrong row.
+
 use std::fs;
 use std::os::unix::fs::FileExt;
 

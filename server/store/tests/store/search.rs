@@ -1,3 +1,5 @@
+//! Finding rows by key and by secondary index.
+
 use std::fs::File;
 
 use arrow::ipc::reader::FileReader;

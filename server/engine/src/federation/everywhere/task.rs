@@ -17,11 +17,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Nesting, WHAT};
 use crate::access::User;
-use crate::answer::{count_column, counted};
 use crate::federation::Remote;
 use crate::federation::serve::with_gaps;
 use crate::federation::supply::{numbered, once, scan};
 use crate::federation::union::conflict;
+use crate::heading::{count_column, counted};
 use crate::peers::Batches;
 use crate::plan::Scope;
 use crate::scan::{Bindings, Restriction, batch_of};

@@ -1,50 +1,30 @@
-//! A running statement's result, as batches of bounded size.
+//! A running statement: where its rows come from, and how it ends.
+
+mod batches;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
-use datafusion::arrow::array::{Int64Array, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use keyway_protocol::batch::{self, Slice};
-use keyway_protocol::frame::{Summary, UNKNOWN_COUNT, write_columns};
-use keyway_protocol::{Column, Error, Result, SqlState, Type};
+use keyway_protocol::frame::{Summary, UNKNOWN_COUNT};
+use keyway_protocol::{Error, Result, SqlState};
 use keyway_store::Run;
-use parking_lot::Mutex;
 
 use crate::activity::{Account, Queries, Tag, Tracked};
 use crate::effect::Effect;
+use crate::heading::Heading;
 use crate::memory::Share;
-use crate::partial::Gap;
-use crate::peers::Batches;
 use crate::plan::{Afresh, Lease, Plan};
 use crate::running::Running;
 use crate::scan::Cursor;
 use crate::shortcut::{Slices, Step};
 
-/// A batch ends after about this many bytes, so that it stays in the processor's cache on its way out.
-const BATCH_BYTES: usize = 128 << 10;
 /// How many rows of short runs are looked up ahead of being written.
 const LOOKAHEAD_ROWS: usize = 4096;
-const PREFETCHED_RUNS: usize = 32;
-
-/// A result's columns.
-#[derive(Debug)]
-pub struct Heading {
-    pub columns: Vec<Column>,
-    /// As a `Columns` frame holds them.
-    pub encoded: Vec<u8>,
-    /// 0, 1, 2 and so on.
-    places: Vec<usize>,
-}
-
-impl Heading {
-    pub(crate) fn new(columns: Vec<Column>) -> Arc<Heading> {
-        Arc::new(Heading { encoded: write_columns(&columns), places: (0..columns.len()).collect(), columns })
-    }
-}
 
 enum Source {
     Ended,
@@ -260,27 +240,6 @@ impl Answer {
         self.plan.iter().filter_map(|plan| plan.bindings.take_warning()).collect()
     }
 
-    /// The rows for another query, or else a row for each count. At their end, the function gives what they lack.
-    pub(crate) fn into_batches(mut self) -> (Batches, impl FnOnce() -> Vec<Gap> + Send + use<>) {
-        let (columns, gaps) = (self.heading().map(|it| it.columns.clone()), Arc::new(Mutex::new(Vec::new())));
-        let (schema, found) = (keyway_protocol::schema(columns.as_deref().unwrap_or_default()), gaps.clone());
-        let mut is_counted = columns.is_some();
-        let mut next = move |cx: &mut Context<'_>| {
-            if !ready!(self.poll_ready(cx))? {
-                found.lock().extend(self.plan.iter().flat_map(|plan| plan.bindings.take_gaps()));
-                return Poll::Ready(Ok(
-                    (!std::mem::replace(&mut is_counted, true)).then(|| counted(&self.take_counts()))
-                ));
-            }
-            let mut bytes = Vec::new();
-            self.write(&mut bytes)?;
-            let columns = columns.as_deref().unwrap_or_default();
-            Poll::Ready(batch::Batch::new(bytes)?.into_arrow(columns, schema.clone()).map(Some))
-        };
-        let rows = futures::stream::poll_fn(move |cx| next(cx).map(Result::transpose));
-        (Box::pin(rows), move || std::mem::take(&mut *gaps.lock()))
-    }
-
     /// Whether [`Self::poll_ready`] may compute for long or be pending, and so must be called within a runtime.
     pub fn computes(&self) -> bool {
         matches!(self.source, Source::Operators(_) | Source::Waiting(_) | Source::Effect(_))
@@ -360,78 +319,8 @@ impl Answer {
         self.keep_afresh(Some(afresh));
         Ok(())
     }
-
-    /// Appends one batch, after [`Self::poll_ready`] gave true.
-    pub fn write(&mut self, out: &mut Vec<u8>) -> Result<()> {
-        if self.afresh.is_some() {
-            self.keep_afresh(None);
-        }
-        let heading = self.pending.as_ref().and(self.heading()).cloned();
-        let rows_left = self.rows_left;
-        let mut room = Room { bytes: BATCH_BYTES, rows: &mut self.rows_left };
-        if let (Some((rows, left)), Some(heading)) = (&mut self.pending, heading) {
-            let slice = room.fit(Slice { arrays: rows.columns(), rows: left.clone() }, &heading.places);
-            left.start = slice.rows.end;
-            batch::write(&[slice], &heading.places, out);
-            self.pending.take_if(|(_, left)| left.start == left.end);
-        } else if let Source::Stored(_, runs) = &mut self.source {
-            let Slices { scan, columns } = slices(&self.plan);
-            let (mut slices, mut fitted) = (Vec::new(), 0);
-            while !runs.is_empty() && room.bytes > 0 && *room.rows > 0 {
-                if fitted == slices.len() {
-                    for run in runs.iter().rev().take(PREFETCHED_RUNS) {
-                        let arrays = scan.table.store.batch(run.partition, run.batch)?.columns();
-                        slices.push(Slice { arrays, rows: run.rows.start as usize..run.rows.end as usize });
-                    }
-                    batch::prefetch(&slices[fitted..], columns);
-                }
-                slices[fitted] = room.fit(slices[fitted].clone(), columns);
-                runs.last_mut().into_iter().for_each(|run| run.rows.start = slices[fitted].rows.end as u32);
-                runs.pop_if(|run| run.rows.is_empty());
-                fitted += 1;
-            }
-            slices.truncate(fitted);
-            batch::write(&slices, columns, out);
-        }
-        self.rows_written += rows_left - self.rows_left;
-        self.tracked.iter().for_each(|tracked| tracked.set_rows(self.rows_written));
-        Ok(())
-    }
-}
-
-/// Of a statement without rows, where it stands for a table.
-pub(crate) fn count_column() -> Column {
-    Column { nullable: false, ..Column::new("count", Type::BigInt) }
-}
-
-/// Rows of [`count_column`].
-pub(crate) fn counted(counts: &[u64]) -> RecordBatch {
-    let counts = Arc::new(Int64Array::from_iter_values(counts.iter().map(|count| *count as i64)));
-    RecordBatch::try_new(keyway_protocol::schema(&[count_column()]), vec![counts]).expect("it fits its schema")
 }
 
 fn slices(plan: &Option<Lease>) -> &Slices {
     plan.as_ref().and_then(|plan| plan.slices.as_ref()).expect("stored rows come from a plan with slices")
-}
-
-/// What is left of a batch's bytes and of a result's rows.
-struct Room<'a> {
-    bytes: usize,
-    rows: &'a mut u64,
-}
-
-impl Room<'_> {
-    /// The first rows of a slice that fit, and at least one.
-    fn fit<'a>(&mut self, mut slice: Slice<'a>, columns: &[usize]) -> Slice<'a> {
-        slice.rows.end = slice.rows.start + (slice.rows.len() as u64).min(*self.rows) as usize;
-        let mut size = slice.size(columns);
-        let whole = size <= self.bytes;
-        while size > self.bytes + self.bytes / 4 && slice.rows.len() > 1 {
-            slice.rows.end = slice.rows.start + (slice.rows.len() * self.bytes / size).max(1);
-            size = slice.size(columns);
-        }
-        self.bytes = if whole { self.bytes - size } else { 0 };
-        *self.rows -= slice.rows.len() as u64;
-        slice
-    }
 }
