@@ -333,7 +333,7 @@ impl Reads {
 
 impl Plan {
     pub fn only_fetches(&self) -> bool {
-        self.slices.is_some() && !self.constants.need_computing()
+        self.slices.as_ref().is_some_and(|slices| slices.scan.goes_by_key_alone()) && !self.constants.need_computing()
     }
 
     /// Gives the plan its values. False if a constant made from them is an error.

@@ -133,6 +133,12 @@ impl Scan {
         self.pruner.is_lookup()
     }
 
+    /// Whether the key says all that its filters do. Any other filter may take long, however few the rows.
+    pub fn goes_by_key_alone(&self) -> bool {
+        // A search is among the filters that were asked for, and not among those that are computed.
+        self.filters.iter().filter(|filter| filter.is_covered).count() == self.spec.filters.len()
+    }
+
     /// Why the cursor's rows are looked at, as a route shows it.
     pub fn reason(&self, cursor: &Cursor) -> String {
         let reason = cursor.selection.reason(&self.table);

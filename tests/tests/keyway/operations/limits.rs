@@ -128,3 +128,26 @@ fn long_work_runs_below_the_priority_of_lookups_and_an_idle_session_has_no_threa
     eventually("their threads have ended", || threads().len() <= all.len() + 64);
     clients.iter().for_each(|client| assert_eq!(lines(client, LOOKUP), ["one"]));
 }
+
+#[test]
+fn slow_filters_of_cached_plans_keep_no_one_from_the_listener() {
+    let node = node(&[]);
+    node.file("n.csv", String::from_iter((0..500).map(|n| format!("{n}\n"))));
+    let table = "[tables.n]\nkey = ['k']\ncolumns = 'k INT'\nfrom = { path = 'n.csv', header = false }";
+    node.deploy(&node.file("slow.toml", format!("name = 'slow'\npublic = true\n{table}")));
+    // Each row has a large pattern of its own to compile.
+    let slow = |from: u32| format!(r"SELECT k FROM slow.n WHERE k >= {from} AND regexp_like('', '\w{{100}}' || k)");
+    let listeners = std::thread::available_parallelism().unwrap().get();
+    let mut running = Vec::new();
+    for count in 1..=listeners {
+        // This leaves an idle plan for the next.
+        assert!(heard(posted(&node, &slow(500))).starts_with("HTTP/1.1 200"));
+        running.push(posted(&node, &slow(0)));
+        eventually("it has begun", || node.metric("keyway_connections") == count as f64);
+    }
+    assert!(heard(posted(&node, LOOKUP)).contains("one"));
+    for stream in running {
+        stream.set_nonblocking(true).unwrap();
+        assert_eq!(stream.peek(&mut [0]).unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+    }
+}
