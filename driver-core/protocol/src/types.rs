@@ -129,6 +129,18 @@ impl Type {
         self.is_integer() || self.is_float() || matches!(self, Type::Decimal { .. })
     }
 
+    /// How many digits an integer or a decimal may have before the point, and how many it has after it.
+    pub fn digits(self) -> Option<(u8, u8)> {
+        Some(match self {
+            Type::TinyInt => (3, 0),
+            Type::SmallInt => (5, 0),
+            Type::Int => (10, 0),
+            Type::BigInt => (19, 0),
+            Type::Decimal { precision, scale } => (precision - scale, scale),
+            _ => return None,
+        })
+    }
+
     /// The bytes that one value takes in a batch; `None` for booleans (a bit) and values of any length.
     pub fn size(self) -> Option<usize> {
         match self {

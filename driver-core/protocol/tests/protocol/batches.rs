@@ -1,3 +1,5 @@
+//! Batches read back as they were written.
+
 use arrow_array::{ArrayRef, make_array};
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow_data::ArrayData;

@@ -1,3 +1,5 @@
+//! Frames read back as they were written, and malformed ones are refused.
+
 use keyway_protocol::frame::*;
 use keyway_protocol::key::{NodeMap, Scheme, TableMap, TablespaceMap};
 use keyway_protocol::{Column, SqlState, Type};

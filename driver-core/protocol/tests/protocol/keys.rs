@@ -1,3 +1,5 @@
+//! The byte form of keys, and their partitions.
+
 use std::cmp::Ordering;
 
 use keyway_protocol::key::{KeySet, Scheme, can_be_key, encode};

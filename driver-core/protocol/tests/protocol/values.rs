@@ -1,3 +1,5 @@
+//! Values as text, and decimals.
+
 use keyway_protocol::{Decimal, Interval, SqlState, Type, Value};
 use proptest::prelude::*;
 
@@ -23,6 +25,16 @@ proptest! {
             let printed = value.to_string();
             prop_assert_eq!(exactly(&Value::parse(&printed, ty)), exactly(&Ok::<_, ()>(value)));
         }
+    }
+
+    #[test]
+    fn a_decimal_of_any_length_is_written_and_read_whole(bits: i128, digits in 0..=38u32, scale in 0..=38usize) {
+        let number = Decimal { unscaled: bits % 10i128.pow(digits), scale: scale as u8 };
+        let mut text = format!("{:01$}", number.unscaled.abs(), scale + 1);
+        text.insert_str(text.len() - scale, if scale > 0 { "." } else { "" });
+        text.insert_str(0, if number.unscaled < 0 { "-" } else { "" });
+        prop_assert_eq!(number.to_string(), text.clone());
+        prop_assert_eq!((text.parse(), format!("{text}e0").parse()), (Ok(number), Ok(number)));
     }
 
     #[test]

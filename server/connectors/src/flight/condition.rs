@@ -39,7 +39,7 @@ impl Condition {
         let slot = |slot: &Term| {
             let Term::Slot(number, own) = slot.unwidened() else { return None };
             always_fits &= holds(ty, *own);
-            (ty == *own || digits(ty).and(digits(*own)).is_some()).then_some(*number)
+            (ty == *own || ty.digits().and(own.digits()).is_some()).then_some(*number)
         };
         let slots = slots.into_iter().map(slot).collect::<Option<_>>()?;
         Some(Condition { column: field.name().clone(), test, slots, ty, always_fits })
@@ -80,21 +80,9 @@ fn parts(term: &Term) -> Option<(usize, Test, Vec<&Term>)> {
     }
 }
 
-/// The most digits that an exact number has before its point, and after it.
-fn digits(ty: Type) -> Option<(u8, u8)> {
-    Some(match ty {
-        Type::TinyInt => (3, 0),
-        Type::SmallInt => (5, 0),
-        Type::Int => (10, 0),
-        Type::BigInt => (19, 0),
-        Type::Decimal { precision, scale } => (precision - scale, scale),
-        _ => return None,
-    })
-}
-
 /// Whether a type has every value of another.
 fn holds(ty: Type, other: Type) -> bool {
     // An integer has only some of the numbers with its most digits.
     let has_all = |(whole, scale), (needed, places)| needed + u8::from(ty.is_integer()) <= whole && places <= scale;
-    ty == other || digits(ty).zip(digits(other)).is_some_and(|(own, other)| has_all(own, other))
+    ty == other || ty.digits().zip(other.digits()).is_some_and(|(own, other)| has_all(own, other))
 }

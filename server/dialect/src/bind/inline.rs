@@ -10,7 +10,6 @@ use sqlparser::ast::{self, DataType};
 use super::scope::{Field, Scope};
 use super::{Binder, Clause, Surroundings, type_name};
 use crate::error::{Failure, Result, fail};
-use crate::functions::convert::digits;
 use crate::steps::{balanced, case};
 use crate::typing::{Target, Typed, common};
 
@@ -34,7 +33,7 @@ fn fits(value: &Typed, target: Target, is_result: bool) -> bool {
     let ty = match target {
         Target::Plain(ty) => ty,
         Target::Spatial(_) => return matches!(value.ty, Type::Text | Type::Binary | Type::Json),
-        _ => return value.untyped || digits(value.ty).is_some() || is_result && value.ty.is_number(),
+        _ => return value.untyped || value.ty.digits().is_some() || is_result && value.ty.is_number(),
     };
     value.untyped || common(value.ty, ty).is_some_and(|both| both == ty || is_result) || is_result && ty == Type::Text
 }

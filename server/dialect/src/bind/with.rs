@@ -18,7 +18,7 @@ use super::set::keeps_all;
 use super::{Binder, refuse};
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::FREE_SCALE;
-use crate::functions::convert::{decimal, digits};
+use crate::functions::convert::decimal;
 use crate::steady::steady;
 use crate::steps;
 use crate::typing::{Typed, common, groupable};
@@ -142,7 +142,7 @@ fn needed_types(types: &[Type], next: &[Field]) -> Result<Vec<Type>> {
     if types.len() != next.len() {
         fail!(SYNTAX, "the rows of UNION must have the same number of columns");
     }
-    let needed = |(&ty, field): (&Type, &Field)| match (ty, digits(field.value.ty)) {
+    let needed = |(&ty, field): (&Type, &Field)| match (ty, field.value.ty.digits()) {
         (Type::Decimal { scale, .. }, Some((_, places))) => {
             Ok(if places > scale { decimal(MAX_PRECISION, scale.max(FREE_SCALE)) } else { ty })
         }

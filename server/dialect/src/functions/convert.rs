@@ -47,22 +47,10 @@ pub fn widens(from: Type, to: Type, zone: Zone) -> bool {
             to.is_float() || (to.is_integer() && from.size() <= to.size())
         }
         (_, Decimal { precision, scale }) => {
-            digits(from).is_some_and(|(whole, places)| whole <= precision - scale && places <= scale)
+            from.digits().is_some_and(|(whole, places)| whole <= precision - scale && places <= scale)
         }
         _ => false,
     }
-}
-
-/// How many digits an integer or a decimal may have before the point, and how many it has after it.
-pub fn digits(ty: Type) -> Option<(u8, u8)> {
-    Some(match ty {
-        Type::TinyInt => (3, 0),
-        Type::SmallInt => (5, 0),
-        Type::Int => (10, 0),
-        Type::BigInt => (19, 0),
-        Type::Decimal { precision, scale } => (precision - scale, scale),
-        _ => return None,
-    })
 }
 
 /// The decimal type with room for so many digits, as far as there is room.

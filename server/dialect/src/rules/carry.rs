@@ -14,7 +14,7 @@ use keyway_protocol::Type;
 
 use super::Rewritten;
 use crate::functions::Zone;
-use crate::functions::convert::{digits, widens};
+use crate::functions::convert::widens;
 use crate::steps::{self, balanced};
 use crate::typing::common;
 
@@ -51,7 +51,7 @@ pub fn uncast(expr: &Expr) -> &Expr {
 }
 
 fn is_exact(ty: &DataType) -> bool {
-    Type::from_arrow(ty).and_then(digits).is_some()
+    Type::from_arrow(ty).and_then(Type::digits).is_some()
 }
 
 /// The condition that a key equals one of some constants. Neither side is ever narrowed.
@@ -79,7 +79,7 @@ fn compared_as(key: &DataType, constant: &DataType) -> Option<DataType> {
     if key == constant || widens(a, b, Zone::UTC) {
         return Some(constant.clone());
     }
-    let holds_both = |both: &Type| digits(*both).is_some() && [a, b].iter().all(|ty| widens(*ty, *both, Zone::UTC));
+    let holds_both = |both: &Type| both.digits().is_some() && [a, b].iter().all(|ty| widens(*ty, *both, Zone::UTC));
     common(a, b).filter(holds_both).map(Type::to_arrow)
 }
 

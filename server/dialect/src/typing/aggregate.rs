@@ -13,7 +13,7 @@ use super::call::undefined;
 use super::{Target, Typed, Typing, Window, exprs, groupable, sortable, well_named};
 use crate::error::{Result, fail};
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
-use crate::functions::convert::{decimal, digits};
+use crate::functions::convert::decimal;
 use crate::functions::{NUMERIC, Routine, float_sum, order};
 use crate::steps::case;
 
@@ -193,7 +193,7 @@ impl Typing {
             _ => return Err(undefined(name, &args)),
         };
         if let (false, [value]) = (over.distinct, &args[..])
-            && digits(value.ty).is_some()
+            && value.ty.digits().is_some()
         {
             return self.exact_spread(name, value, over);
         } else if over.distinct || over.window.as_ref().is_some_and(Window::moves) {
@@ -209,7 +209,7 @@ impl Typing {
     fn exact_spread(&self, name: &str, value: &Typed, over: &Aggregation) -> Result<Typed> {
         // The sum of the squares of such numbers cannot wrap.
         const DIGITS: u8 = 32;
-        let (whole, scale) = digits(value.ty).map_or((0, 0), |(whole, scale)| (whole, scale.min(FREE_SCALE + 2)));
+        let (whole, scale) = value.ty.digits().map_or((0, 0), |(whole, scale)| (whole, scale.min(FREE_SCALE + 2)));
         let narrow = self.convert(self.copy(value)?, decimal(whole.min(DIGITS - scale), scale))?;
         let wide = |expr, scale: u8| cast(expr, DataType::Decimal256(DIGITS, scale as i8));
         let (count, value) = (over.count(value.expr.clone()).expr, wide(narrow.expr, scale));
@@ -229,7 +229,7 @@ impl Typing {
     /// DataFusion's sum wraps, so it is given a type in which it cannot.
     fn sum(&self, value: Typed, over: &Aggregation) -> Result<Typed> {
         let (ty, sum) = (value.ty, |value| over.apply(library::sum::sum_udaf(), vec![value]));
-        match digits(ty) {
+        match ty.digits() {
             Some(_) if ty.is_integer() && ty != Type::BigInt => {
                 Ok(Typed::new(sum(self.convert(value, Type::BigInt)?.expr), Type::BigInt))
             }
@@ -263,7 +263,7 @@ impl Typing {
     /// A sum over a count, so that a query that asks for all three computes two.
     fn average(&self, value: Typed, over: &Aggregation) -> Result<Typed> {
         let value = if value.ty == Type::Real { self.convert(value, Type::Double)? } else { value };
-        let (count, size) = (over.count(value.expr.clone()), digits(value.ty));
+        let (count, size) = (over.count(value.expr.clone()), value.ty.digits());
         let sum = self.sum(value, over)?;
         let Some((whole, scale)) = size else { return self.arithmetic(sum, Arithmetic::Divide, count) };
         let places = (MAX_PRECISION - whole).clamp(QUOTIENT_DIGITS, FREE_SCALE).max(scale);

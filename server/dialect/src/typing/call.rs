@@ -7,7 +7,7 @@ use keyway_protocol::{MAX_PRECISION, Type, Value};
 use super::{Aggregation, Target, Typed, Typing, exprs, groupable};
 use crate::error::{Failure, Result, failure};
 use crate::functions::arithmetic::Arithmetic;
-use crate::functions::convert::{decimal, digits};
+use crate::functions::convert::decimal;
 use crate::functions::{self, Function, NUMERIC, Routine, datetime};
 use crate::steps::case;
 
@@ -93,7 +93,7 @@ impl Typing {
     }
 
     fn decimal_returned(&self, name: &str, args: &[Typed]) -> Result<Type> {
-        let (whole, scale) = digits(args[0].ty).unwrap_or_default();
+        let (whole, scale) = args[0].ty.digits().unwrap_or_default();
         Ok(match (name, args.get(1)) {
             ("extract", _) => match self.constant(&args[0], "the field of EXTRACT")? {
                 Value::Text(field) => decimal(18, datetime::field_scale(datetime::unit(&field)?)),
@@ -154,7 +154,7 @@ impl Typing {
 
     /// The result has the type in which `=` takes its left operand.
     fn nullif(&self, value: Typed, other: Typed) -> Result<Typed> {
-        let value = match (digits(value.ty), other.ty) {
+        let value = match (value.ty.digits(), other.ty) {
             (Some(_), Type::Real | Type::Double) => self.cast(value, Target::Plain(Type::Double))?,
             (Some(_), Type::Decimal { .. }) => self.cast(value, Target::Numeric)?,
             _ => self.adopt(value, other.ty)?,

@@ -7,7 +7,7 @@ use keyway_protocol::{Column, MAX_PRECISION, Type, Value};
 use super::{Typed, Typing};
 use crate::error::{Result, fail, failure};
 use crate::functions::arithmetic::FREE_SCALE;
-use crate::functions::convert::{self, decimal, digits};
+use crate::functions::convert::{self, decimal};
 use crate::functions::{Kernel, NUMERIC, Routine};
 
 /// What a cast names.
@@ -30,7 +30,7 @@ pub fn common(a: Type, b: Type) -> Option<Type> {
         let rung = |ty| ladder.iter().position(|rung| *rung == ty);
         Some(ladder[rung(a)?.max(rung(b)?)])
     };
-    match (digits(a).zip(digits(b)), a.is_number() && b.is_number()) {
+    match (a.digits().zip(b.digits()), a.is_number() && b.is_number()) {
         _ if a == b => Some(a),
         (Some((a, b)), _) => later(&[TinyInt, SmallInt, Int, BigInt]).or(Some(decimal(a.0.max(b.0), a.1.max(b.1)))),
         (None, true) => Some(if a == Double || b == Double { Double } else { Real }),
@@ -47,7 +47,7 @@ impl Typing {
             Target::Plain(ty) => self.convert(value, ty),
             Target::Numeric if value.untyped => self.adopt(value, NUMERIC),
             Target::Numeric => {
-                let (whole, scale) = digits(value.ty).unwrap_or((MAX_PRECISION, FREE_SCALE));
+                let (whole, scale) = value.ty.digits().unwrap_or((MAX_PRECISION, FREE_SCALE));
                 self.cast(value, Target::Plain(decimal(whole, scale)))
             }
             Target::Varchar(width) => {

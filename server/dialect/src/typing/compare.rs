@@ -7,7 +7,6 @@ use keyway_protocol::{MAX_PRECISION, Type, Value};
 
 use super::{Typed, Typing, common, exprs};
 use crate::error::{Result, fail};
-use crate::functions::convert::digits;
 use crate::functions::order::{identity, sort_key};
 use crate::steps::balanced;
 
@@ -32,7 +31,7 @@ pub fn groupable(value: &Typed) -> Result<()> {
 
 /// Whether no decimal of 38 digits holds every value of both types.
 fn too_wide(a: Type, b: Type) -> Option<DataType> {
-    let (a, b) = digits(a).zip(digits(b))?;
+    let (a, b) = a.digits().zip(b.digits())?;
     let (whole, scale) = (a.0.max(b.0), a.1.max(b.1));
     (whole + scale > MAX_PRECISION).then_some(DataType::Decimal256(whole + scale, scale as i8))
 }

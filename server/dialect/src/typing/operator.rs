@@ -8,7 +8,7 @@ use super::{Target, Typed, Typing, common};
 use crate::error::{Result, fail};
 use crate::functions::Routine;
 use crate::functions::arithmetic::{Arithmetic, FREE_SCALE, QUOTIENT_DIGITS};
-use crate::functions::convert::{decimal, digits};
+use crate::functions::convert::decimal;
 
 impl Typing {
     pub fn arithmetic(&self, left: Typed, operator: Arithmetic, right: Typed) -> Result<Typed> {
@@ -20,7 +20,7 @@ impl Typing {
         }
         let left = self.adopt(left, right.ty)?;
         let right = self.adopt(right, left.ty)?;
-        let (ty, operands) = match (common(left.ty, right.ty), digits(left.ty).zip(digits(right.ty))) {
+        let (ty, operands) = match (common(left.ty, right.ty), left.ty.digits().zip(right.ty.digits())) {
             (Some(Type::Decimal { .. }), Some((a, b))) => {
                 (decimal_result(operator, a, b), [decimal(a.0, a.1), decimal(b.0, b.1)])
             }
@@ -37,7 +37,7 @@ impl Typing {
     pub fn negate(&self, value: Typed) -> Result<Typed> {
         if value.untyped {
             fail!(AMBIGUOUS_FUNCTION, "the operand of - has no type; cast it");
-        } else if digits(value.ty).is_none() {
+        } else if value.ty.digits().is_none() {
             return self.call("-", vec![value]);
         }
         // A sign is part of a literal, and the least integers fit a narrower type than their digits do.

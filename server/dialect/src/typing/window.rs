@@ -10,7 +10,7 @@ use keyway_protocol::{Type, Value};
 use super::call::undefined;
 use super::{Typed, Typing, common, well_named};
 use crate::error::{Result, fail};
-use crate::functions::convert::{decimal, digits};
+use crate::functions::convert::decimal;
 use crate::functions::interval;
 use crate::steps::case;
 use crate::value::scalar;
@@ -109,7 +109,7 @@ impl Typing {
             Some(Type::Interval) if temporal && (key.ty != Type::TimestampTz || self.zone.is_utc()) => Type::Interval,
             Some(ty) if ty.is_float() => Type::Double,
             // Wide enough that no sum of a key and an offset overflows.
-            Some(ty) if ty.is_number() => digits(ty).map_or(ty, |(whole, scale)| decimal(whole + 1, scale)),
+            Some(ty) if ty.is_number() => ty.digits().map_or(ty, |(whole, scale)| decimal(whole + 1, scale)),
             _ => fail!(NOT_SUPPORTED, "a RANGE frame with such an offset is not supported for {}", key.ty.name()),
         };
         let offset = |offset| {

@@ -123,10 +123,15 @@ impl Guard {
         expr.column_refs().iter().any(|column| self.masks.contains_key(&column.name))
     }
 
-    /// A mask may be NULL, or wider than its column.
+    /// A mask may be NULL, or wider than its column. A width may be that of a hidden row's value.
     pub fn widen(&self, columns: &mut [Column]) {
-        let masked = columns.iter_mut().filter(|column| self.masks(&column.name));
-        masked.for_each(|column| *column = Column::new(&column.name, column.ty));
+        for column in columns {
+            if self.masks(&column.name) {
+                *column = Column::new(&column.name, column.ty);
+            } else if !self.filters.is_empty() {
+                column.width = None;
+            }
+        }
     }
 
     /// An expression over what is shown, as one over the true values.

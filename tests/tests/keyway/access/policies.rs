@@ -134,6 +134,9 @@ fn a_deployed_table_shows_the_same_by_every_route() {
     }
     let counts = "SELECT table_name, row_count FROM information_schema.tables WHERE table_name LIKE 'p%' ORDER BY 1";
     assert_eq!(lines(&ann, counts), ["person|NULL", "plain|40"]);
+    let widths = "SELECT count(character_maximum_length) FROM information_schema.columns WHERE table_name = 'person'";
+    assert_eq!([lines(&ann, widths), lines(&admin, widths)], [["0"], ["4"]]);
+    assert!(ann.query("SELECT * FROM person", &[]).unwrap().columns().iter().all(|column| column.width.is_none()));
     let policies = "SELECT count(*) FROM information_schema.policies";
     assert_eq!([lines(&ann, policies), lines(&admin, policies)], [["0"], ["8"]]);
 
