@@ -143,7 +143,7 @@ fn each_node_holds_its_stages_to_its_own_memory() {
     let too_much = "SELECT max(length(s) + n) FROM (SELECT s, count(*) OVER (PARTITION BY customer) AS n \
                     FROM (SELECT customer, repeat(note, 40) AS s FROM orders) o) w";
     let error = query(&client, too_much, &[]).unwrap_err();
-    assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("48 MB"), "{error:?}");
+    assert!(error.state() == SqlState::OUT_OF_MEMORY && error.message().contains("36 MB for one query"), "{error:?}");
     // A third of either side takes most of what the small node has.
     let side = |rows| format!("(SELECT repeat(note, 8) || label AS s FROM orders o, region WHERE {rows})");
     let spills = format!("SELECT count(*) FROM {} a JOIN {} b USING (s)", side("true"), side("o.id >= 10"));

@@ -58,6 +58,8 @@ fn a_node_full_of_queries_answers_lookups_and_lets_an_administrator_cancel() {
     lines(&admin, "INSERT INTO w VALUES (1)");
     // Neither is read, so each waits for its client.
     let (unread, unread_over_http) = (guest(&node).unwrap().query(ENDLESS, &[]).unwrap(), posted(&node, ENDLESS));
+    // Until it has its place, the administrator's own query could take that.
+    unread_over_http.peek(&mut [0]).unwrap();
     eventually("both run", || endless_queries(&admin).len() == 2);
 
     let sum = "SELECT sum(n) FROM generate_series(1, 10) n";
