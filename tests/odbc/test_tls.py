@@ -1,6 +1,6 @@
 """TLS and the ways to sign in, on a node that takes nothing in the clear."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pyodbc
@@ -69,6 +69,7 @@ def test_a_long_result_streams_and_a_slow_one_is_cancelled(strict):
         cursor = connection.execute("SELECT n, repeat('x', 200) FROM generate_series(1, 20000) s(n)")
         assert [row[0] for row in cursor] == list(range(1, 20001))
         slow = pool.submit(cursor.execute, SLOW)
-        while not slow.done():
+        # A cancel just after the failure would clear its diagnostics.
+        while wait([slow], 0.2).not_done:
             cursor.cancel()
         assert slow.exception().args[0] == "HY008"
