@@ -82,9 +82,10 @@ impl Table {
         self.find_by_key(partition, keys, out).map_err(|error| self.name(partition, error))
     }
 
-    /// Makes it quicker to find these keys soon after, each in its partition.
-    pub fn prefetch<'a>(&'a self, keys: impl Iterator<Item = (u32, &'a [u8])>) {
-        Index::prefetch(keys.filter_map(|(at, key)| Some((self.partitions[at as usize].key_index.get()?, key))));
+    /// Makes it quicker to find these keys, or values of a secondary index, soon after. Each has its partition.
+    pub fn prefetch<'a>(&'a self, index: Option<usize>, keys: impl Iterator<Item = (u32, &'a [u8])>) {
+        let opened = |partition: &'a Partition| index.map_or(&partition.key_index, |at| &partition.indexes[at]).get();
+        Index::prefetch(keys.filter_map(|(at, key)| Some((opened(&self.partitions[at as usize])?, key))));
     }
 
     /// Appends the rows whose values in a secondary index are in the range, in stored order.

@@ -110,6 +110,10 @@ impl Cursor {
         match &self.selection.index {
             None => store.find(partition, &self.selection.keys.ranges()[self.next_range - 1], &mut self.runs)?,
             Some((index, values)) => {
+                if let ([value], true) = (values.ranges(), (partition as usize).is_multiple_of(PREFETCHED_KEYS)) {
+                    let partitions = (partition..self.partitions.end).take(PREFETCHED_KEYS);
+                    store.prefetch(Some(*index), partitions.map(|partition| (partition, value.start())));
+                }
                 for range in values.ranges() {
                     if !store.find_indexed(partition, *index, range, known + MAX_INDEXED_RUNS, &mut self.runs)? {
                         self.runs.truncate(known);
@@ -140,7 +144,9 @@ impl Cursor {
             let ranges = &self.selection.keys.ranges()[self.next_range..];
             if ranges.len() > 2 && self.next_range.is_multiple_of(PREFETCHED_KEYS) {
                 let keys = ranges.iter().take(PREFETCHED_KEYS).filter(|keys| keys.is_one_key());
-                scan.table.store.prefetch(keys.filter_map(|key| Some((self.span(scan, key).next()?, key.start()))));
+                scan.table
+                    .store
+                    .prefetch(None, keys.filter_map(|key| Some((self.span(scan, key).next()?, key.start()))));
             }
             self.partitions = self.span(scan, ranges.first()?);
             self.next_range += 1;

@@ -32,7 +32,7 @@ pub(super) async fn session(
     let session = open(&node, options, request.headers()).await;
     node.clone().tasks.spawn(async move {
         if let Some((stream, unread)) = upgrade.await.ok().and_then(crate::session::stream::of) {
-            crate::session::serve(node, session, stream, &unread).await;
+            crate::session::serve(node, session, stream, unread).await;
         }
     });
     Ok((StatusCode::SWITCHING_PROTOCOLS, [(CONNECTION, "upgrade"), (UPGRADE, frame::UPGRADE)]).into_response())

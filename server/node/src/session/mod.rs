@@ -14,6 +14,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use keyway_engine::{Session, guarded, in_background};
 use keyway_protocol::frame::{Hold, Reply, Request, Summary, Welcome};
 use keyway_protocol::{Error, Result, SqlState};
@@ -62,10 +63,11 @@ enum Turn {
 }
 
 /// Runs a session on an upgraded connection, of which `unread` has already arrived.
-pub(crate) async fn serve(node: Arc<Node>, session: Result<(Session, Seat)>, stream: Box<dyn Stream>, unread: &[u8]) {
-    let Ok(mut link) = Link::new(stream, Input::new(unread, node.intake.claim()), node.limits.hold_timeout) else {
-        return;
-    };
+pub(crate) async fn serve(node: Arc<Node>, session: Result<(Session, Seat)>, stream: Box<dyn Stream>, unread: Bytes) {
+    let input = Input::new(&unread, node.intake.claim());
+    // Even empty, it holds all of hyper's buffer.
+    drop(unread);
+    let Ok(mut link) = Link::new(stream, input, node.limits.hold_timeout) else { return };
     let (session, seat) = match session {
         Ok(session) => session,
         Err(error) => return link.say_goodbye(error, || true),
