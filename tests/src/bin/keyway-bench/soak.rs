@@ -17,8 +17,8 @@ pub const FULL: Duration = Duration::from_secs(600);
 pub const SMALL: Duration = Duration::from_secs(20);
 
 const CLIENTS: u32 = 4;
-/// A client works for one part of the time in so many, so that together they take a quarter of a core.
-const DUTY: u32 = 4 * CLIENTS;
+/// A client works for one part of the time in so many, so that together they take one core.
+const DUTY: u32 = CLIENTS;
 const ROWS: i64 = 100_000;
 const LIVE: &str = "name = 'live'\npublic = true
     [tables.item]\nkey = 'id'\nsources = [{ connection = 'c', table = 'item' }]
