@@ -3,6 +3,7 @@
 // A session keeps parsed statements, whose types are too deep for the default to prove them `Send`.
 #![recursion_limit = "256"]
 
+mod allocator;
 mod cancels;
 pub mod cli;
 mod door;

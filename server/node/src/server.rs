@@ -17,6 +17,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::allocator::give_memory_back;
 use crate::door::converse;
 use crate::limits::{Limits, Logs};
 use crate::metrics::History;
@@ -176,6 +177,7 @@ impl Running {
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
         runtime.spawn(History::keep(node.clone()));
+        give_memory_back([runtime.handle().clone(), node.engine.workers()], node.shutdown.clone());
         let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
         running.follow_settings(move |settings| {
             cluster.configure(settings).unwrap_or_else(|error| tracing::warn!("{error}"))
