@@ -42,7 +42,7 @@ pub use crate::error::{error, external};
 pub use crate::functions::ALIASES;
 #[cfg(feature = "search")]
 pub use crate::functions::{Asks, SearchCall};
-pub use crate::functions::{Computation, computation};
+pub use crate::functions::{Computation, Watch, computation, watched};
 pub use crate::rules::{BarrierExec, scan_filters};
 pub use crate::value::{scalar, schema};
 

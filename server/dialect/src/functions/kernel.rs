@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use datafusion::arrow::datatypes::{DataType, Schema};
-use datafusion::common::tree_node::TreeNode;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::execution_props::ExecutionProps;
 use datafusion::logical_expr::{
@@ -15,6 +15,7 @@ use datafusion::physical_expr::create_physical_expr;
 use keyway_protocol::{Decimal, Interval, Type, Value};
 
 use super::arithmetic::Arithmetic;
+use super::watch::{Pace, Watch};
 use super::{Routine, Zone};
 use crate::error::{Result, fail};
 use crate::value::{ArrayWriter, Room};
@@ -29,6 +30,9 @@ const MAX_TEXT: usize = 64 << 20;
 /// How much longer than its longest argument a constant may be and still be put into a plan.
 const FOLDED_BYTES: usize = 1 << 10;
 
+/// A `LIKE` pattern up to this length is matched about as fast as its text is read.
+const SHORT_PATTERN: usize = 100;
+
 pub type RowFunction = for<'a> fn(Call<'a>) -> Result<Value<'a>>;
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +43,8 @@ pub enum Body {
     RowsWithNulls(RowFunction),
     /// Called with whole arrays and the result's type. A constant argument is an array of one value.
     Arrays(fn(&[ArrayRef], Type) -> Result<ArrayRef>),
+    /// Like `Arrays`, for one that goes through the rows itself and may take long over each.
+    Paced(fn(&[ArrayRef], Type, Pace) -> Result<ArrayRef>),
     /// Arrow's cast. DataFusion leaves its own casts out of an expression's name, so that `sum(x)` and
     /// `sum(CAST(x AS …))` would clash.
     Widening,
@@ -111,7 +117,7 @@ impl<'a> Call<'a> {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Kernel {
     name: String,
     returns: Type,
@@ -121,6 +127,7 @@ pub struct Kernel {
     signature: Signature,
     /// A hash of the arguments that it was first given, which names it once they are too many to spell out.
     fingerprint: u64,
+    watch: Option<Arc<Watch>>,
 }
 
 impl Kernel {
@@ -128,7 +135,7 @@ impl Kernel {
     pub fn new(name: impl Into<String>, returns: Type, routine: Routine) -> Self {
         let body = routine.body(returns).expect("the binder names only routines that exist");
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0 }
+        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0, watch: None }
     }
 
     /// All but the name.
@@ -189,6 +196,12 @@ impl Kernel {
         matches!(self.routine, Routine::CastFrom(_) | Routine::Widening | Routine::Arithmetic(_))
     }
 
+    /// Whether a row may take far longer than to read it.
+    fn is_costly(&self) -> bool {
+        matches!(self.body, Body::Paced(_))
+            || matches!(&self.routine, Routine::Listed(name, parameters) if super::is_costly(name, parameters))
+    }
+
     /// The results may take `spare` bytes more than the longest argument does.
     fn run(&self, args: &[ColumnarValue], rows: usize, spare: usize) -> Result<ColumnarValue> {
         if rows == 0 {
@@ -202,6 +215,7 @@ impl Kernel {
             Body::Rows(function) => self.each_row(&arrays, function, false, spare)?,
             Body::RowsWithNulls(function) => self.each_row(&arrays, function, true, spare)?,
             Body::Arrays(function) => function(&arrays, self.returns)?,
+            Body::Paced(function) => function(&arrays, self.returns, Pace::of(&self.watch))?,
             Body::Widening => datafusion::arrow::compute::cast(&arrays[0], &self.returns.to_arrow())?,
             Body::Library(_) => fail!(INTERNAL, "{} is DataFusion's to run", self.name),
         };
@@ -213,10 +227,11 @@ impl Kernel {
 
     fn each_row(&self, arrays: &[ArrayRef], function: RowFunction, with_nulls: bool, spare: usize) -> Result<ArrayRef> {
         let rows = arrays.iter().map(|array| array.len()).max().unwrap_or(1);
-        let room = Room::beyond(arrays, spare);
+        let (room, pace) = (Room::beyond(arrays, spare), Pace::of(&self.watch));
         let mut result = ArrayWriter::new(self.returns, rows, room);
         let mut args = vec![Value::Null; arrays.len()];
         for row in 0..rows {
+            pace.check()?;
             for (arg, array) in args.iter_mut().zip(arrays).filter(|(_, array)| row < array.len()) {
                 let Some(value) = Value::from_arrow(array, row) else {
                     fail!(INTERNAL, "{} was given {}", self.name, array.data_type());
@@ -230,6 +245,24 @@ impl Kernel {
         }
         result.finish()
     }
+}
+
+/// Puts the costly calls of an expression under a watch. It is marked as transformed if it has anything costly.
+pub fn watched(expr: Expr, watch: &Arc<Watch>) -> datafusion::common::Result<Transformed<Expr>> {
+    expr.transform_up(|part| {
+        Ok(match (Kernel::of(&part), &part) {
+            (Some((kernel, args)), _) if kernel.is_costly() => Transformed::yes(
+                ScalarUDF::from(Kernel { watch: Some(watch.clone()), ..kernel.clone() }).call(args.into()),
+            ),
+            // Arrow matches it, a batch at a time.
+            (_, Expr::Like(like)) if !is_short_text(&like.pattern) => Transformed::yes(part),
+            _ => Transformed::no(part),
+        })
+    })
+}
+
+fn is_short_text(expr: &Expr) -> bool {
+    expr.as_literal().and_then(ScalarValue::try_as_str).flatten().is_some_and(|text| text.len() <= SHORT_PATTERN)
 }
 
 /// What a kernel does that another database may be able to do.

@@ -11,7 +11,6 @@ mod json;
 mod kernel;
 pub mod list;
 mod math;
-
 pub mod order;
 pub mod pattern;
 mod routine;
@@ -22,16 +21,18 @@ mod series;
 mod spatial;
 mod template;
 mod text;
+mod watch;
 mod zone;
 
 use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
-pub use kernel::{Body, Call, Computation, Kernel, computation, evaluate, fingerprint};
+pub use kernel::{Body, Call, Computation, Kernel, computation, evaluate, fingerprint, watched};
 pub use routine::Routine;
 #[cfg(feature = "search")]
 pub use search::{Asks, SearchCall};
 pub use series::series;
+pub use watch::Watch;
 pub use zone::Zone;
 
 /// As a parameter, any decimal. As a result, one whose size the caller works out.
@@ -59,7 +60,7 @@ impl Function {
 /// function is given whole arrays and the body.
 macro_rules! functions {
     (@body [] $body:expr) => { super::Body::Rows($body) };
-    (@body [$caller:ident] $body:expr) => { super::Body::Arrays(|arrays, returns| $caller(arrays, returns, $body)) };
+    (@body [$caller:ident] $body:expr) => { super::Body::Paced(|arrays, returns, pace| $caller(arrays, returns, pace, $body)) };
     (by $caller:ident: $($list:tt)*) => { functions!(@list [$caller] $($list)*); };
     (@list $by:tt $($name:literal($($parameter:expr),* $(; $optional:literal)?) -> $returns:ident = $body:expr,)*) => {
         pub(super) static FUNCTIONS: &[super::Function] = &[$(super::Function {
@@ -103,6 +104,13 @@ static OF_FEATURES: &[&[Function]] = &[
 /// Whether only a program with some Cargo feature has a function.
 pub fn is_of_feature(name: &str) -> bool {
     OF_FEATURES.iter().copied().flatten().any(|function| function.name.eq_ignore_ascii_case(name))
+}
+
+/// Whether a function of single rows takes time that grows faster than its arguments.
+fn is_costly(name: &str, parameters: &[Type]) -> bool {
+    let is_of_sets = parameters.len() > 1 && matches!(name, "translate" | "btrim" | "ltrim" | "rtrim");
+    let is_of_patterns = pattern::FUNCTIONS.iter().any(|it| it.name == name && it.parameters == parameters);
+    is_of_sets || is_of_patterns || matches!(name, "repeat" | "lpad" | "rpad" | "replace")
 }
 
 /// The name under which a function is listed.

@@ -6,12 +6,13 @@ use keyway_protocol::Type::{self, BigInt, Boolean, Double, Text};
 use keyway_protocol::Value;
 use keyway_search::{Language, Matcher, Query};
 
+use super::watch::Pace;
 use super::{Body, Function, Kernel, Routine};
 use crate::error::Result;
 use crate::value::{ArrayWriter, Room};
 
 const MATCHES: Function =
-    Function { name: "search", parameters: &[Text; 3], optional: 1, returns: Boolean, body: Body::Arrays(judge) };
+    Function { name: "search", parameters: &[Text; 3], optional: 1, returns: Boolean, body: Body::Paced(judge) };
 const RANK: Function = Function { name: "search_rank", returns: Double, ..MATCHES };
 /// True of every row, so it changes no answer. No statement can name it.
 const LEADERS: Function = Function {
@@ -24,12 +25,13 @@ const LEADERS: Function = Function {
 
 pub(super) static FUNCTIONS: &[Function] = &[MATCHES, RANK, LEADERS];
 
-fn judge(args: &[ArrayRef], returns: Type) -> Result<ArrayRef> {
+fn judge(args: &[ArrayRef], returns: Type, pace: Pace) -> Result<ArrayRef> {
     let rows = args.iter().map(|arg| arg.len()).max().unwrap_or(1);
     let mut result = ArrayWriter::new(returns, rows, Room::beyond(&[], 0));
     let texts = Vec::from_iter(args.iter().map(|arg| arg.as_string::<i32>()));
     let mut last: Option<((&str, Option<&str>), Matcher)> = None;
     for row in 0..rows {
+        pace.check()?;
         if texts.iter().any(|texts| texts.is_null(row.min(texts.len() - 1))) {
             result.push(&Value::Null)?;
             continue;

@@ -9,6 +9,7 @@ use keyway_protocol::{Type, Value};
 use super::shape::{Frame, Shape};
 use super::{Answer, read};
 use crate::error::{Result, fail};
+use crate::functions::watch::Pace;
 use crate::value::{ArrayWriter, Room};
 
 /// The arguments for one row, of which none is NULL. The accessors rely on the declared parameter types.
@@ -55,11 +56,12 @@ impl<'a> Call<'a> {
     }
 }
 
-pub fn each_row(arrays: &[ArrayRef], returns: Type, function: fn(Call) -> Answer) -> Result<ArrayRef> {
+pub fn each_row(arrays: &[ArrayRef], returns: Type, pace: Pace, function: fn(Call) -> Answer) -> Result<ArrayRef> {
     let rows = arrays.iter().map(|array| array.len()).max().unwrap_or(1);
     let mut result = ArrayWriter::new(returns, rows, Room::beyond(arrays, Room::SPARE));
     let mut args = Vec::from_iter(arrays.iter().map(|_| Argument { value: Value::Null, shape: None }));
     for row in 0..rows {
+        pace.check()?;
         for (arg, array) in args.iter_mut().zip(arrays).filter(|(_, array)| row < array.len()) {
             let Some(value) = Value::from_arrow(array, row) else {
                 fail!(INTERNAL, "a spatial function was given {}", array.data_type());
