@@ -8,6 +8,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use keyway_routing::{Effect, Statement};
 
 use crate::cancel::Ticket;
+use crate::fault::{Fault, is_fault};
 use crate::link::Link;
 use crate::nodes::{Nodes, Search, Wanted};
 use crate::replies::{Beginning, Replies};
@@ -19,30 +20,6 @@ const MOST_LOSSES: u32 = 4;
 const PAUSE: Duration = Duration::from_millis(25);
 
 const IN_DOUBT: &str = "the statement may or may not have taken effect";
-
-/// What can go wrong with a node, rather than with a statement.
-#[derive(Clone, Copy, PartialEq)]
-enum Fault {
-    Lost,
-    ShuttingDown,
-    CatchingUp,
-    Silent,
-}
-
-impl Fault {
-    fn of(error: &Error) -> Option<Fault> {
-        match error.state() {
-            SqlState::CONNECTION_LOST => Some(Fault::Lost),
-            SqlState::SHUTTING_DOWN => Some(Fault::ShuttingDown),
-            SqlState::CATCHING_UP => Some(Fault::CatchingUp),
-            _ => None,
-        }
-    }
-}
-
-pub(crate) fn is_fault(error: &Error) -> bool {
-    Fault::of(error).is_some()
-}
 
 enum Verdict {
     Move,
@@ -79,16 +56,6 @@ fn effect(request: &Request) -> Effect {
         Request::Execute { query, .. } => Statement::scan(query.sql).map_or(Effect::Unknown, |sql| sql.effect()),
         _ => Effect::Read,
     }
-}
-
-/// The error of a result whose rows have begun. Where other nodes remain, it is not one on which pools discard.
-pub(crate) fn late<T: Transport>(error: Error, link: &Link<T>, nodes: &Nodes<T>) -> Error {
-    if !is_fault(&error) || nodes.is_alone() {
-        return error;
-    }
-    link.retire();
-    let message = format!("node {} was lost in the middle of the result: {error}", link.welcome.node);
-    nodes.check_open().err().unwrap_or_else(|| SqlState::NODE_UNAVAILABLE.error(message))
 }
 
 /// Gives the replies of the node that has begun to answer, be it with an error in the statement.

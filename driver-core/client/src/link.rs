@@ -12,7 +12,7 @@ use crate::cancel::Address;
 use crate::config::Config;
 use crate::connection::Connection;
 use crate::lock::lock;
-use crate::nodes::Reach;
+use crate::reach::Reach;
 use crate::security::Tls;
 use crate::stream::Stream;
 use crate::transport::Transport;

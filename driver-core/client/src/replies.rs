@@ -8,7 +8,7 @@ use keyway_protocol::frame::{Reply, Request};
 use keyway_protocol::{Error, Result, SqlState};
 
 use crate::connection::{Connection, Message, Until};
-use crate::failover;
+use crate::fault::is_fault;
 use crate::link::Link;
 use crate::lock::lock;
 use crate::nodes::Nodes;
@@ -71,7 +71,7 @@ impl<T: Transport> Replies<T> {
             Poll::Ready(connection.take(self.id).ok_or_else(unexpected))
         });
         match next.await {
-            Ok(Message::Other(Reply::Error(error))) | Err(error) => Err(failover::late(error, &self.link, &self.nodes)),
+            Ok(Message::Other(Reply::Error(error))) | Err(error) => Err(late(error, &self.link, &self.nodes)),
             message => message,
         }
     }
@@ -97,4 +97,14 @@ impl<T: Transport> Drop for Replies<T> {
     fn drop(&mut self) {
         lock(&self.link.connection).forget(self.id);
     }
+}
+
+/// The error of a result whose rows have begun. Where other nodes remain, it is not one on which pools discard.
+fn late<T: Transport>(error: Error, link: &Link<T>, nodes: &Nodes<T>) -> Error {
+    if !is_fault(&error) || nodes.is_alone() {
+        return error;
+    }
+    link.retire();
+    let message = format!("node {} was lost in the middle of the result: {error}", link.welcome.node);
+    nodes.check_open().err().unwrap_or_else(|| SqlState::NODE_UNAVAILABLE.error(message))
 }

@@ -12,6 +12,7 @@ use crate::cancel::{Canceller, Ticket};
 use crate::config::Config;
 use crate::connection::Message;
 use crate::failover;
+use crate::fault::is_fault;
 use crate::nodes::{Choice, Nodes, Routes, Wanted};
 use crate::replies::{Replies, unexpected};
 use crate::row::Columns;
@@ -142,7 +143,7 @@ impl<T: Transport> Client<T> {
         let Some(informant) = informant else { return Ok(routes) };
         match Box::pin(self.learn(Wanted::Link(informant))).await {
             Ok(routes) => Ok(Some(routes)),
-            Err(lost) if failover::is_fault(&lost) => Err(lost),
+            Err(lost) if is_fault(&lost) => Err(lost),
             // Such as a tablespace that has closed, of which its statements will tell.
             Err(_) => Ok(routes),
         }

@@ -1,6 +1,7 @@
 //! SQL text to prefix, parameters, shape and key sets. No I/O.
 
 mod call;
+mod command;
 mod dblink;
 pub mod definition;
 mod detect;
@@ -11,22 +12,31 @@ mod grammar;
 mod hints;
 mod lift;
 mod limits;
-mod parse;
+mod mask;
+mod nest;
+mod opening;
+mod parser;
 mod prefix;
 mod scan;
+mod script;
+mod slot;
+mod stored;
 mod tokens;
 mod window;
 pub mod write;
 
-pub use call::{Argument, Call, nest};
+pub use call::{Argument, Call};
+pub use command::{Command, Parsed};
 pub use definition::{Function, parse_function};
 pub use detect::{KeySources, TableRoute};
 pub use effect::Effect;
 pub use escape::{ESCAPE_FUNCTIONS, EscapeFunction, FunctionGroup, native_sql};
 pub use hints::Hints;
 pub use limits::{MAX_DEPTH, MAX_NESTING, MAX_STATEMENT};
-pub use parse::{Command, Parsed, parse_expression, parse_query};
+pub use nest::nest;
 pub use prefix::Prefix;
-pub use scan::{Slot, Statement};
-pub use tokens::split;
+pub use scan::Statement;
+pub use script::split;
+pub use slot::Slot;
+pub use stored::{parse_expression, parse_query};
 pub use window::{Unit, Window};

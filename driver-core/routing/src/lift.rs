@@ -9,7 +9,7 @@ use std::ops::ControlFlow;
 use sqlparser::ast::*;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
 
-use crate::scan::parameter_index;
+use crate::slot::parameter_index;
 
 /// Functions whose type and meaning do not depend on an argument's value.
 const PLAIN_FUNCTIONS: [&str; 5] = ["abs", "coalesce", "concat", "lower", "upper"];

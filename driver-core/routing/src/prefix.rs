@@ -3,7 +3,7 @@
 use keyway_protocol::{Result, Value};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::scan::{Slot, parameter_index};
+use crate::slot::{Slot, parameter_index};
 use crate::tokens::{Offsets, syntax};
 
 #[derive(Clone, Debug, Default, PartialEq)]

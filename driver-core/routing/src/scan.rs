@@ -7,31 +7,9 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use crate::hints::{self, Hints};
 use crate::prefix::{self, Prefix};
+use crate::slot::{Slot, name_arguments, number_parameters, parameter_index};
 use crate::tokens::{Offsets, syntax, tokenize};
-use crate::{dblink, definition, escape, gaian};
-
-/// PostgreSQL's own limit.
-const MAX_PARAMETERS: usize = 65_535;
-/// Of a user or a token. A token itself is longer.
-const LONGEST_NAME: usize = 63;
-
-/// A place in a statement that holds a value.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Slot {
-    Literal(Value<'static>),
-    /// From 0.
-    Parameter(usize),
-}
-
-impl Slot {
-    /// `parameters` has passed [`Statement::check_parameters`].
-    pub fn value<'a>(&'a self, parameters: &'a [Value<'a>]) -> &'a Value<'a> {
-        match self {
-            Slot::Literal(value) => value,
-            Slot::Parameter(index) => &parameters[*index],
-        }
-    }
-}
+use crate::{dblink, escape, gaian, opening};
 
 /// A scanned statement. Statements that differ only in their values, spacing and comments have one shape.
 #[derive(Clone, Debug)]
@@ -59,13 +37,13 @@ impl Statement {
 
     pub(crate) fn read(sql: &str, is_function: bool) -> Result<Statement> {
         let mut tokens = tokenize(sql)?;
-        if is_function || definition::is_function(&tokens) {
-            definition::name_arguments(&mut tokens);
+        if is_function || opening::is_function(&tokens) {
+            name_arguments(&mut tokens);
         }
         let parameters = number_parameters(&mut tokens)?;
         let prefix = prefix::take(&mut tokens, sql)?;
         let last = || tokens.iter().rfind(|last| last.token != Token::SemiColon);
-        let last = definition::is_definition(&tokens).then(last).flatten();
+        let last = opening::is_definition(&tokens).then(last).flatten();
         let definition = last.map(|last| sql[..Offsets::new(sql).of(last.span.end)].into());
         let mut tokens = escape::translate(tokens)?;
         while tokens.pop_if(|last| last.token == Token::SemiColon).is_some() {}
@@ -133,31 +111,6 @@ impl Statement {
         self.hints.as_deref()
     }
 
-    /// Its text without its prefix and comments, and with `?` for each value, since any may be a password.
-    pub fn masked(&self) -> String {
-        let (mut text, mut end) = (String::new(), None);
-        // After a mistake, a password may be any word.
-        let takes_secrets = self.uses_dblink || dblink::begins(&self.tokens, &["call"]);
-        let is_garbled = (takes_secrets || definition::may_hold_password(&self.tokens)) && self.parse().is_err();
-        let (is_of_token, mut previous) =
-            (self.definition.is_some() && dblink::begins(&self.tokens[1..], &["token"]), &Token::EOF);
-        for TokenWithSpan { token, span } in self.tokens.iter().take(if is_garbled { 2 } else { usize::MAX }) {
-            text.extend(end.replace(span.end).filter(|end| *end != span.start).map(|_| ' '));
-            match token {
-                Token::Number(..) | Token::SingleQuotedString(_) | Token::Placeholder(_) => text.push('?'),
-                Token::HexStringLiteral(_) | Token::SingleQuotedByteStringLiteral(_) => text.push('?'),
-                // A value in the wrong quotes or in none, and a token where its name belongs.
-                Token::Word(word) if takes_secrets && (word.quote_style.is_some() || *previous == Token::RArrow) => {
-                    text.push('?')
-                }
-                Token::Word(word) if is_of_token && word.value.len() > LONGEST_NAME => text.push('?'),
-                other => text += &other.to_string(),
-            }
-            previous = token;
-        }
-        text
-    }
-
     pub fn check_parameters(&self, given: usize) -> Result<()> {
         if given != self.parameters {
             let message = format!("the statement has {} parameter(s), and {given} were given", self.parameters);
@@ -165,33 +118,6 @@ impl Statement {
         }
         Ok(())
     }
-}
-
-/// The index, from 0, of `$n`.
-pub(crate) fn parameter_index(name: &str) -> Option<usize> {
-    name.strip_prefix('$')?.parse::<usize>().ok()?.checked_sub(1)
-}
-
-/// Renames each `?` to `$n`, and counts the parameters.
-pub(crate) fn number_parameters(tokens: &mut [TokenWithSpan]) -> Result<usize> {
-    let (mut marks, mut highest) = (0, 0);
-    for TokenWithSpan { token, span } in tokens {
-        let Token::Placeholder(name) = token else { continue };
-        if name == "?" {
-            marks += 1;
-            *name = format!("${marks}");
-        } else {
-            let unknown = || syntax(format!("{name} is not a parameter: write ? or $1"), span.start);
-            highest = highest.max(parameter_index(name).ok_or_else(unknown)?.saturating_add(1));
-        }
-        if marks > 0 && highest > 0 {
-            return Err(syntax("a statement takes either ? or $n parameters, not both", span.start));
-        }
-    }
-    if marks.max(highest) > MAX_PARAMETERS {
-        return Err(SqlState::LIMIT_EXCEEDED.error(format!("a statement has at most {MAX_PARAMETERS} parameters")));
-    }
-    Ok(marks.max(highest))
 }
 
 /// Refuses `1_000` and `10L`, which would otherwise be read as a smaller number with an alias.

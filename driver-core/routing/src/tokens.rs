@@ -1,18 +1,17 @@
-//! Text to tokens, and scripts to statements.
+//! Text to tokens.
 
 use keyway_protocol::{Error, Result, SqlState};
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, TokenizerError};
 
 use crate::grammar::Grammar;
 use crate::limits::check_size;
-use crate::prefix;
 
 pub(crate) fn syntax(message: impl Into<String>, at: Location) -> Error {
     SqlState::SYNTAX.error(message).at(at.line, at.column)
 }
 
 /// The tokens before the first fault, without spaces and comments, and with one kind of string.
-fn read(sql: &str) -> (Vec<TokenWithSpan>, Result<()>) {
+pub(crate) fn read(sql: &str) -> (Vec<TokenWithSpan>, Result<()>) {
     let mut tokens = Vec::with_capacity((sql.len() / 2).min(1024));
     let outcome = Tokenizer::new(&Grammar::default(), sql).tokenize_with_location_into_buf(&mut tokens);
     tokens.retain_mut(|token| {
@@ -45,7 +44,7 @@ fn explain(TokenizerError { message, location }: TokenizerError, sql: &str) -> E
 }
 
 /// Text of the same length in which no backslash begins a character's code.
-fn without_codes(sql: &str) -> String {
+pub(crate) fn without_codes(sql: &str) -> String {
     let mut previous = ' ';
     let harmless = |next: char| match std::mem::replace(&mut previous, next) {
         '\\' if next.is_ascii_alphanumeric() => '_',
@@ -81,26 +80,4 @@ impl<'a> Offsets<'a> {
         }
         self.rest.offset()
     }
-}
-
-/// Splits a script into the statements that end with `;`, each with its prefix, and the unfinished rest.
-/// The rest is empty if it holds only spaces and comments.
-pub fn split(script: &str) -> (Vec<&str>, &str) {
-    let (tokens, outcome) = match read(script) {
-        // A string with an escape that is refused still ends, and so does its statement.
-        (_, Err(error)) if error.state() == SqlState::NOT_SUPPORTED => read(&without_codes(script)),
-        read => read,
-    };
-    let (mut statements, mut offsets) = (Vec::new(), Offsets::new(script));
-    let (mut start, mut after) = (None, 0);
-    for piece in tokens.split_inclusive(|token| token.token == Token::SemiColon) {
-        let (first, last) = (&piece[0], &piece[piece.len() - 1]);
-        let has_prefix = start.is_some();
-        let from = *start.get_or_insert_with(|| offsets.of(first.span.start));
-        if last.token == Token::SemiColon && (has_prefix || prefix::kind(piece).is_none()) {
-            (start, after) = (None, offsets.of(last.span.end));
-            statements.extend((has_prefix || piece.len() > 1).then(|| &script[from..after]));
-        }
-    }
-    (statements, &script[start.unwrap_or(if outcome.is_ok() { script.len() } else { after })..])
 }

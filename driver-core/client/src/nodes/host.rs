@@ -8,12 +8,12 @@ use keyway_protocol::key::NodeMap;
 use keyway_protocol::{Error, SqlState};
 
 use super::knock::{Answer, Knock};
-use super::reach::{Reach, backoff};
 use crate::config::{Config, with_port};
 use crate::connection::LAPSE;
 use crate::handshake;
 use crate::link::Link;
 use crate::lock::lock;
+use crate::reach::{Reach, backoff};
 use crate::security::{Security, Tls};
 use crate::stream::Stream;
 use crate::transport::{Transport, silent};

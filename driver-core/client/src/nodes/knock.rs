@@ -4,17 +4,15 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpStream};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use keyway_protocol::frame::{NODE_HEADER, NODE_PATH};
 use keyway_tls::Channel;
 
 use crate::handshake::{MAX_REPLY, stranger, unexpected};
+use crate::reach::EXPIRY;
 use crate::security::Tls;
 use crate::transport::{no_address, silent, socket_for};
-
-/// How long a knock may get no further.
-pub(super) const EXPIRY: Duration = Duration::from_secs(3);
 
 pub(super) struct Knock {
     /// One for each of the host's addresses that has not failed.

@@ -2,7 +2,6 @@
 
 mod host;
 mod knock;
-mod reach;
 mod routes;
 mod search;
 
@@ -18,7 +17,6 @@ use keyway_protocol::key::TablespaceMap;
 use keyway_protocol::{Error, Result, SqlState};
 
 use self::host::{Host, Need, Opening, link_over};
-pub(crate) use self::reach::Reach;
 pub(crate) use self::routes::{Routes, Wanted};
 pub(crate) use self::search::Search;
 use self::search::{Searcher, cannot_connect};

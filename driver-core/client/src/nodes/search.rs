@@ -7,7 +7,7 @@ use keyway_protocol::{Error, Result, SqlState};
 
 use super::host::{Host, Need, Opening, pause};
 use crate::config::Config;
-use crate::failover::is_fault;
+use crate::fault::is_fault;
 use crate::link::Link;
 use crate::transport::Transport;
 

@@ -2,10 +2,10 @@
 
 use sqlparser::ast::Expr;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::Token;
 
+use super::Name;
 use super::reader::{self, Reader, Result};
-use super::{Name, begins};
 
 /// A user that is `None` is the session's own.
 #[derive(Clone, Debug)]
@@ -63,11 +63,6 @@ pub enum Action {
     Read,
     Write,
     Admin,
-}
-
-pub(crate) fn is_access(tokens: &[TokenWithSpan]) -> bool {
-    let has_kind = tokens.get(1..).is_some_and(|rest| ["user", "role", "token"].iter().any(|kind| begins(rest, kind)));
-    begins(tokens, "grant") || begins(tokens, "revoke") || has_kind && super::is_definition(tokens)
 }
 
 pub(crate) fn read_access(

@@ -4,11 +4,9 @@ use keyway_protocol::SqlState;
 use sqlparser::ast::{DataType, Expr};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::begins;
 use super::reader::{self, Fault, Reader, Result};
 use crate::limits::MAX_NESTING;
-use crate::parse::parse_with;
-use crate::scan::parameter_index;
+use crate::parser::parse_with;
 use crate::{Prefix, Statement};
 
 /// Keyway sees for itself what these promise.
@@ -36,21 +34,6 @@ fn parse<T>(sql: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> keyway_pr
         return Err(SqlState::SYNTAX.error("a function takes no ? or prefix; name its arguments, or write $1"));
     }
     parse_with(&statement.tokens, MAX_NESTING, |parser| reader::run(parser, sql, read))?
-}
-
-pub(crate) fn is_function(tokens: &[TokenWithSpan]) -> bool {
-    begins(tokens, "create function") || begins(tokens, "create or replace function")
-}
-
-/// Makes each `$n` a name, so that it is not taken for a parameter of the statement.
-pub(crate) fn name_arguments(tokens: &mut [TokenWithSpan]) {
-    for TokenWithSpan { token, .. } in tokens {
-        if let Token::Placeholder(name) = token
-            && parameter_index(name).is_some()
-        {
-            *token = Token::make_word(name, Some('"'));
-        }
-    }
 }
 
 impl Reader<'_, '_> {

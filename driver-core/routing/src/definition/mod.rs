@@ -7,12 +7,10 @@ mod statement;
 mod table;
 
 use sqlparser::ast::{DataType, Query, Value};
-use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+pub(crate) use self::access::read_access;
 pub use self::access::{Access, Action, Privilege, Validity};
-pub(crate) use self::access::{is_access, read_access};
 pub use self::function::{Function, parse_function};
-pub(crate) use self::function::{is_function, name_arguments};
 pub(crate) use self::statement::read;
 
 #[derive(Clone, Debug)]
@@ -129,24 +127,4 @@ impl std::fmt::Display for Kind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }
-}
-
-fn is_word(token: &Token, word: &str) -> bool {
-    matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
-}
-
-fn begins(tokens: &[TokenWithSpan], words: &str) -> bool {
-    let mut tokens = tokens.iter();
-    words.split(' ').all(|word| tokens.next().is_some_and(|next| is_word(&next.token, word)))
-}
-
-pub(crate) fn is_definition(tokens: &[TokenWithSpan]) -> bool {
-    ["create", "alter", "drop", "grant", "revoke"].iter().any(|verb| begins(tokens, verb))
-        && !begins(tokens, "alter session")
-}
-
-/// Such a statement may hold a password.
-pub(crate) fn may_hold_password(tokens: &[TokenWithSpan]) -> bool {
-    let has_one = |next: &TokenWithSpan| ["connection", "user", "role"].iter().any(|kind| is_word(&next.token, kind));
-    is_definition(tokens) && tokens.iter().take(4).any(has_one)
 }

@@ -3,7 +3,8 @@
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Location, Token};
 
-use super::{Name, is_word};
+use super::Name;
+use crate::opening::is_word;
 use crate::tokens::Offsets;
 
 pub(super) enum Fault {
@@ -27,7 +28,7 @@ pub(super) struct Reader<'a, 'p> {
     offsets: Offsets<'a>,
 }
 
-/// Gives a refusal as the inner error, as [`crate::parse`] wants it.
+/// Gives a refusal as the inner error, as a command wants it.
 pub(super) fn run<T>(
     parser: &mut Parser,
     text: &str,

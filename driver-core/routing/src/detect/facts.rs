@@ -5,7 +5,7 @@ use keyway_protocol::key::{Comparison, Condition};
 use sqlparser::ast::{self, BinaryOperator, Expr, UnaryOperator};
 
 use super::Operand;
-use crate::scan::parameter_index;
+use crate::slot::parameter_index;
 
 type Fact = Condition<Operand>;
 

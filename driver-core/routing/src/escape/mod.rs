@@ -9,6 +9,7 @@ use keyway_protocol::{Result, SqlState};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use crate::limits::{MAX_NESTING, too_nested};
+use crate::slot::{number_parameters, parameter_index};
 use crate::tokens::{syntax, tokenize};
 
 type Tokens = Vec<TokenWithSpan>;
@@ -99,9 +100,9 @@ fn fill(sql: &str, arguments: &[&[TokenWithSpan]], brace: Span) -> Result<Tokens
     let mut out = Tokens::new();
     for TokenWithSpan { token, .. } in tokenize(sql)? {
         match &token {
-            Token::Placeholder(name) => out.extend(
-                crate::scan::parameter_index(name).into_iter().flat_map(|index| arguments[index].iter().cloned()),
-            ),
+            Token::Placeholder(name) => {
+                out.extend(parameter_index(name).into_iter().flat_map(|index| arguments[index].iter().cloned()))
+            }
             _ => out.push(TokenWithSpan::new(token, brace)),
         }
     }
@@ -127,7 +128,7 @@ pub fn native_sql(sql: &str) -> Result<String> {
         tokens.iter().filter(|token| matches!(token.token, Token::Placeholder(_))).map(ToString::to_string).collect()
     };
     let marked = parameters(&tokens).iter().any(|name| name == "?");
-    crate::scan::number_parameters(&mut tokens)?;
+    number_parameters(&mut tokens)?;
     let before = parameters(&tokens);
     let tokens = translate(tokens)?;
     let marked = marked && parameters(&tokens) == before;

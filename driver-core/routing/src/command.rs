@@ -1,18 +1,17 @@
 //! Tokens to a command.
 
-use keyway_protocol::{Error, Result, SqlState};
-use sqlparser::ast::{Expr, Query};
+use keyway_protocol::{Result, SqlState};
+use sqlparser::ast::Query;
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
-use sqlparser::tokenizer::{Location, Token, TokenWithSpan};
+use sqlparser::tokenizer::Token;
 
 use crate::definition::{self, Access, Definition};
-use crate::grammar::Grammar;
-use crate::limits::{self, MAX_NESTING};
-use crate::tokens::syntax;
+use crate::limits::MAX_NESTING;
+use crate::parser::parse_with;
 use crate::window::{self, Window};
 use crate::write::Write;
-use crate::{Prefix, Statement, call, dblink, lift};
+use crate::{Statement, call, dblink, lift, opening};
 
 #[derive(Clone, Debug)]
 pub enum Command {
@@ -52,10 +51,10 @@ impl Statement {
     }
 
     pub(crate) fn parse_within(&self, nesting: usize) -> Result<Parsed> {
-        let is_secret = || dblink::is_named(&self.tokens) || definition::may_hold_password(&self.tokens);
+        let is_secret = || dblink::is_named(&self.tokens) || opening::may_hold_password(&self.tokens);
         let hide = |error| if is_secret() { dblink::discreet(error) } else { error };
         if let Some(text) = &self.definition {
-            let read = |parser: &mut Parser| match definition::is_access(&self.tokens) {
+            let read = |parser: &mut Parser| match opening::is_access(&self.tokens) {
                 true => Ok(definition::read_access(parser, text)?.map(|read| Command::Access(read.into()))),
                 false => Ok(definition::read(parser, text)?.map(|read| Command::Define(read.into()))),
             };
@@ -74,42 +73,6 @@ impl Statement {
             lift::lift(query, &self.tokens, &mut lifted);
         }
         Ok(Parsed { command, lifted })
-    }
-}
-
-/// Parses stored SQL, such as a view's. It has no prefix or parameters, and keeps its literals.
-pub fn parse_query(sql: &str) -> Result<Box<Query>> {
-    parse_stored(sql, |parser| parser.parse_query())
-}
-
-/// Parses a stored expression, such as a key's.
-pub fn parse_expression(sql: &str) -> Result<Expr> {
-    parse_stored(sql, |parser| parser.parse_expr())
-}
-
-fn parse_stored<T>(sql: &str, parse: fn(&mut Parser) -> Result<T, ParserError>) -> Result<T> {
-    let statement = Statement::scan(sql)?;
-    if statement.parameters() > 0 || *statement.prefix() != Prefix::None {
-        return Err(SqlState::SYNTAX.error("stored SQL takes no parameter or prefix"));
-    }
-    parse_with(&statement.tokens, MAX_NESTING, parse)
-}
-
-pub(crate) fn parse_with<T>(
-    tokens: &[TokenWithSpan],
-    nesting: usize,
-    parse: impl FnOnce(&mut Parser) -> Result<T, ParserError>,
-) -> Result<T> {
-    limits::depth(tokens)?;
-    let end = tokens.last().map_or(Location::new(1, 1), |last| last.span.end);
-    let grammar = Grammar::for_tokens(tokens.len());
-    // A level of brackets takes the parser up to three of its own.
-    let mut parser =
-        Parser::new(&grammar).with_recursion_limit(3 * nesting).with_tokens_with_locations(tokens.to_vec());
-    let parsed = parse(&mut parser).map_err(|error| explain(error, end))?;
-    match parser.peek_token() {
-        TokenWithSpan { token: Token::EOF, .. } => Ok(parsed),
-        TokenWithSpan { token, span } => Err(syntax(format!("syntax error at {}", clipped(&token)), span.start)),
     }
 }
 
@@ -162,22 +125,4 @@ fn command(parser: &mut Parser) -> Result<Result<Command>, ParserError> {
         return Ok(Ok(Command::BeginReading));
     }
     Ok(Ok(control))
-}
-
-/// sqlparser gives a position only as the end of its message.
-fn explain(error: ParserError, end: Location) -> Error {
-    let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
-        return limits::too_nested();
-    };
-    let located = message.rsplit_once(" at Line: ").and_then(|(text, place)| {
-        let (line, column) = place.split_once(", Column: ")?;
-        Some((text, Location::new(line.parse().ok()?, column.parse().ok()?)))
-    });
-    let (text, at) = located.unwrap_or((&message, end));
-    let text = text.replacen("Expected:", "expected", 1).replacen("found: EOF", "found the end of the statement", 1);
-    syntax(format!("syntax error: {}", clipped(&text.replacen("found:", "found", 1))), at)
-}
-
-fn clipped(text: &impl ToString) -> String {
-    text.to_string().chars().take(200).collect()
 }

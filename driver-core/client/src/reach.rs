@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::{Duration, Instant};
 
-use super::knock::EXPIRY;
-
+/// How long a knock may get no further.
+pub(crate) const EXPIRY: Duration = Duration::from_secs(3);
 /// How many places of the table a name may have.
 const PLACES: usize = 16;
 
@@ -36,7 +36,7 @@ pub(crate) struct Reach {
 }
 
 /// How long to leave a host alone after so many failures in a row.
-pub(super) fn backoff(failures: u32) -> Duration {
+pub(crate) fn backoff(failures: u32) -> Duration {
     Duration::from_millis(125 << failures.min(7))
 }
 
@@ -52,15 +52,15 @@ impl Reach {
         (0..PLACES).map(place).find(is_ours).unwrap_or(place(0))
     }
 
-    pub(super) fn answers(&self) -> bool {
+    pub fn answers(&self) -> bool {
         self.answers.load(Relaxed)
     }
 
-    pub(super) fn has_failed(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
         self.failures.load(Relaxed) > 0
     }
 
-    pub(super) fn has_failed_lately(&self) -> bool {
+    pub fn has_failed_lately(&self) -> bool {
         self.has_failed() && self.next_knock.load(Relaxed) > after(Duration::ZERO)
     }
 
@@ -69,25 +69,25 @@ impl Reach {
     }
 
     /// Whether the caller may knock now. On a host that is in doubt, one connection does so for all.
-    pub(super) fn take_turn(&self) -> bool {
+    pub fn take_turn(&self) -> bool {
         let next = |due| (due <= after(Duration::ZERO)).then(|| after(EXPIRY));
         self.answers() || self.next_knock.fetch_update(Relaxed, Relaxed, next).is_ok()
     }
 
-    pub(super) fn answered(&self) {
+    pub fn answered(&self) {
         self.answers.store(true, Relaxed);
         self.failures.store(0, Relaxed);
     }
 
     /// `wasted` is how long the caller was held up, which is kept to a hundredth of the time.
-    pub(super) fn failed(&self, wasted: Duration) {
+    pub fn failed(&self, wasted: Duration) {
         self.answers.store(false, Relaxed);
         let rest = backoff(self.failures.fetch_add(1, Relaxed)).max(100 * wasted);
         self.next_knock.store(after(rest), Relaxed);
     }
 
     /// The cluster says that it serves again, so the next knock need not wait.
-    pub(super) fn returned(&self) {
+    pub fn returned(&self) {
         self.next_knock.store(0, Relaxed);
     }
 
