@@ -1,46 +1,30 @@
-//! One node's part in its cluster. A node without a secret is a cluster of one.
+//! What all of a node's work in its cluster shares. A node without a secret is a cluster of one.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Checksum, Staging, Users};
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 
-use crate::copies::{self, Placement, Share};
-use crate::membership::{self, Readiness, Roster};
-use crate::network::{Identity, Pool};
-use crate::{Federation, Hosts, Members, Peer, deploy};
+use crate::aside::aside;
+use crate::links::Links;
+use crate::network::{Identity, Peer, Pool};
+use crate::options::ClusterOptions;
+use crate::placement::{Placement, Share};
+use crate::readiness::Readiness;
+use crate::roster::{Members, Roster};
 
+/// In heartbeats: how long a request waits for a node that stood still to catch up.
+const WAIT: u32 = 10;
 /// A fact travels in one message of gossip.
 const MAX_FACT_BYTES: usize = 48 << 10;
 /// How many warnings are remembered, so that they are not repeated.
 const WARNINGS: usize = 1024;
-
-#[derive(Clone)]
-pub struct ClusterOptions {
-    pub data_dir: PathBuf,
-    pub name: String,
-    /// The `host:port` at which others reach this node.
-    pub advertise: String,
-    pub secret: Option<String>,
-    /// Addresses of nodes, each tried until it has answered.
-    pub join: Vec<String>,
-    /// Whether to announce this node, and look for others, by mDNS.
-    pub discover: bool,
-    pub hosts: Hosts,
-    /// The pace of gossip and pings, of which every patience is a multiple.
-    pub heartbeat: Duration,
-    /// How long a node may be down before its copies are made again.
-    pub repair_after: Duration,
-}
 
 pub struct Cluster {
     pub(crate) options: ClusterOptions,
@@ -62,20 +46,16 @@ pub struct Cluster {
     /// Held through each switch that this node coordinates.
     pub(crate) switching: tokio::sync::Mutex<()>,
     /// Once the engine has started.
-    pub(crate) federation: watch::Sender<Option<Federation>>,
+    pub(crate) links: OnceLock<Arc<Links>>,
     expulsion: watch::Sender<Option<Error>>,
     warned: Mutex<HashSet<String>>,
 }
 
 impl Cluster {
-    /// Its tasks run on the current runtime, until that ends.
-    pub async fn start(options: ClusterOptions, catalog: Arc<Catalog>, users: Arc<Users>) -> Result<Arc<Cluster>> {
-        if options.secret.is_none() && (options.discover || !options.join.is_empty()) {
-            return Err(SqlState::BAD_CONFIGURATION.error("--join and --discover need KEYWAY_CLUSTER_SECRET"));
-        }
+    pub(crate) fn new(options: ClusterOptions, catalog: Arc<Catalog>, users: Arc<Users>) -> Result<Cluster> {
         let identity = options.secret.as_deref().map(Identity::derive).transpose()?;
         let roster = Arc::new(Roster::open(&options)?);
-        let cluster = Arc::new(Cluster {
+        Ok(Cluster {
             pool: Pool::new(identity, options.hosts.clone(), options.heartbeat, roster.clone()),
             readiness: Readiness::new(roster.members().own().caught_up),
             unmet: Mutex::new(options.join.iter().cloned().collect()),
@@ -85,28 +65,14 @@ impl Cluster {
             leaving: Mutex::default(),
             uploads: Mutex::default(),
             switching: Default::default(),
-            federation: watch::Sender::new(None),
+            links: OnceLock::new(),
             expulsion: watch::Sender::new(None),
             warned: Mutex::default(),
             options,
             catalog,
             users,
             roster,
-        });
-        if cluster.roster.is_forgotten(&cluster.roster.id) {
-            return Err(membership::forgotten(cluster.name()));
-        }
-        cluster.tidy()?;
-        cluster.add_routes(
-            copies::routes().merge(deploy::routes()).layer(DefaultBodyLimit::disable()).with_state(cluster.clone()),
-        );
-        cluster.configure(NodeSettings::load(&cluster.options.data_dir)?.into())?;
-        if cluster.options.secret.is_some() {
-            membership::start(&cluster).await?;
-        }
-        tokio::spawn(cluster.clone().keep_tidy());
-        tokio::spawn(cluster.clone().keep_copies());
-        Ok(cluster)
+        })
     }
 
     pub fn name(&self) -> &str {
@@ -119,6 +85,27 @@ impl Cluster {
 
     pub fn heartbeat(&self) -> Duration {
         self.options.heartbeat
+    }
+
+    /// Quick enough for every query. If it is false, [`Self::ready`] tells more.
+    #[inline]
+    pub fn is_ready(&self) -> bool {
+        self.readiness.is_ready()
+    }
+
+    /// Fails with `CATCHING_UP` while the node catches up. It waits if that should take only a moment.
+    pub async fn ready(&self) -> Result<()> {
+        let renewed = self.readiness.renewed();
+        if self.is_ready()
+            || self.members().own().caught_up && tokio::time::timeout(self.heartbeat() * WAIT, renewed).await.is_ok()
+        {
+            return Ok(());
+        }
+        let hindrance = self.readiness.hindrance();
+        Err(SqlState::CATCHING_UP.error(match self.members().is_alone() && !hindrance.is_empty() {
+            true => format!("node {} {hindrance}", self.name()),
+            false => format!("node {} is catching up with its cluster", self.name()),
+        }))
     }
 
     /// It takes no lock.
@@ -180,14 +167,5 @@ impl Cluster {
     ) -> Result<T> {
         let cluster = self.clone();
         aside(move || work(&cluster)).await
-    }
-}
-
-/// Does work that waits for the disk away from the threads that serve connections.
-pub async fn aside<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    match tokio::task::spawn_blocking(work).await {
-        // The runtime is ending, and the caller with it.
-        Err(cause) if cause.is_cancelled() => std::future::pending().await,
-        outcome => outcome.unwrap_or_else(|cause| Err(SqlState::INTERNAL.error(cause.to_string()))),
     }
 }

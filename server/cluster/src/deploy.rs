@@ -15,7 +15,7 @@ use keyway_catalog::{History, Staging, Version, history};
 use keyway_protocol::{Error, Result, SqlState, fold};
 use serde::{Deserialize, Serialize};
 
-use crate::copies::{Claims, Share};
+use crate::placement::{Claims, Share};
 use crate::{Card, Cluster, Member, Refusal};
 
 const STAGE: &str = "/stage";

@@ -4,13 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use keyway_catalog::definition::NodeSettings;
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, fold};
 
+use crate::Cluster;
+use crate::meeting::ACCESS_FACT;
 use crate::membership::discover;
-use crate::{Card, Cluster};
-
-/// The key of the fact that lists a node's access clusters, one on each line.
-const ACCESS_FACT: &str = "access_clusters";
 
 fn gateways(settings: &NodeSettings) -> BTreeSet<&String> {
     settings.gateways.iter().chain(settings.peers.iter().map(|(_, address)| address)).collect()
@@ -42,19 +40,5 @@ impl Cluster {
             (.., running) => running.iter().for_each(|task| task.abort()),
         }
         Ok(())
-    }
-
-    /// For a node that is not yet a member.
-    pub(crate) fn check_access(&self, visitor: &Card) -> Result<()> {
-        let members = self.members();
-        match (members.own().facts.get(ACCESS_FACT), visitor.facts.get(ACCESS_FACT)) {
-            (None, None) => Ok(()),
-            (Some(ours), Some(theirs)) if ours.lines().any(|name| theirs.lines().any(|other| other == name)) => Ok(()),
-            _ => Err(SqlState::NODE_UNAVAILABLE.error(format!(
-                "nodes {} and {} have no access cluster in common",
-                visitor.name,
-                self.name()
-            ))),
-        }
     }
 }

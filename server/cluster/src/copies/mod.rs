@@ -1,12 +1,8 @@
-//! The copies of partitions: where they belong, where they are, and how they get there.
+//! The copies of partitions: where they are, and how they get from node to node.
 
-mod holdings;
-mod placement;
-mod repair;
+mod holders;
 mod tidy;
 mod transfer;
 
-pub(crate) use holdings::{Claims, Share};
-pub use placement::Placement;
-pub use repair::Shortage;
+pub(crate) use tidy::RECORDS_FACT;
 pub(crate) use transfer::routes;

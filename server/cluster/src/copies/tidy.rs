@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use keyway_catalog::{Checksum, Inventory, Version};
+use keyway_catalog::{Checksum, Histories, Inventory, Version};
 use keyway_protocol::Result;
 
-use super::holdings::{Holding, VERSION_FACT};
-use super::{Claims, Share};
-use crate::membership::RECORDS_FACT;
+use crate::placement::{Claims, Holding, Share, VERSION_FACT};
 use crate::{Cluster, Member};
+
+/// The key of the fact that is equal on nodes that have nothing to tell each other.
+pub(crate) const RECORDS_FACT: &str = "records";
 
 impl Cluster {
     pub(crate) async fn keep_tidy(self: Arc<Self>) {
@@ -52,6 +53,12 @@ impl Cluster {
             card.facts.insert(RECORDS_FACT.into(), digest);
         });
         inventory
+    }
+
+    /// The value of [`RECORDS_FACT`].
+    fn digest(&self, histories: &Histories) -> String {
+        let records = (self.members().roll(), self.roster.orders(), self.users.accounts(), histories);
+        Checksum::of(&serde_json::to_vec(&records).expect("records are plain data")).to_string()
     }
 
     /// A card that shows this node's records lists all that its node can still be reading. Any other card may be older

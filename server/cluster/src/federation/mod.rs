@@ -27,8 +27,9 @@ use tokio::runtime::Handle;
 use self::advert::{Edition, Hop, Neighbour};
 use self::atlas::Atlas;
 use self::exchange::Audience;
+use crate::Cluster;
+use crate::aside::aside;
 use crate::links::{LinkStatus, Links, Terms};
-use crate::{Cluster, aside};
 
 /// Of a request or an advert. A statement's values are the largest part of one.
 const MAX_MESSAGE: usize = 64 << 20;
@@ -69,7 +70,10 @@ impl Federation {
         shared.runtime.spawn(shared.clone().keep_current());
         let federation = Federation(shared);
         federation.0.engine.federate(Arc::new(federation.clone()));
-        federation.0.cluster.federation.send_replace(Some(federation.clone()));
+        let (Shared { cluster, links, .. }, shared) = (&*federation.0, federation.0.clone());
+        cluster.links.get_or_init(|| links.clone());
+        // Members may have added live tables while this node was away.
+        cluster.readiness.set_last_step(async move { shared.spread(Audience::Afresh, None).await });
         Ok(federation)
     }
 
@@ -102,15 +106,6 @@ impl Federation {
     /// Passes on any change to what this node serves, and waits for those that are up to have it.
     pub async fn tell(&self) {
         self.0.spread(Audience::Up, None).await;
-    }
-
-    /// For a node that was away: learns what each member holds now.
-    pub(crate) async fn catch_up(&self) {
-        self.0.spread(Audience::Afresh, None).await;
-    }
-
-    pub(crate) fn gate(&self) -> &Arc<Links> {
-        &self.0.links
     }
 }
 

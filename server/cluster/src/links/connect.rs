@@ -17,8 +17,9 @@ use tokio_rustls::{StartHandshake, TlsConnector, TlsStream};
 
 use super::credential::Token;
 use super::{Link, Links, Side};
+use crate::Refusal;
+use crate::aside::aside;
 use crate::network::{client, server};
-use crate::{Refusal, aside};
 
 /// How many requests the other end may have under way.
 const MAX_REQUESTS: u32 = 10_000;

@@ -24,7 +24,7 @@ pub(crate) use self::credential::ALPN;
 use self::credential::{Key, Token};
 pub(crate) use self::link::Link;
 pub use self::link::LinkStatus;
-use crate::aside;
+use crate::aside::aside;
 use crate::record::{self, Unwritten};
 
 const FORMAT: u32 = 1;

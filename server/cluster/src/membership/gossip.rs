@@ -20,7 +20,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Card, Roster};
+use crate::roster::{Card, Roster};
 use crate::{Cluster, Peer, Refusal};
 
 const GOSSIP: &str = "/gossip";

@@ -1,21 +1,14 @@
-//! Who belongs to the cluster, and how all members come to know the same.
+//! How nodes find each other, stay in touch, catch up and leave.
 
+mod catch_up;
 pub(crate) mod discover;
 mod gossip;
-mod meeting;
-mod members;
-mod readiness;
 mod retire;
-mod roster;
 mod rounds;
 
 use std::sync::Arc;
 
 use keyway_protocol::Result;
-pub(crate) use meeting::{RECORDS_FACT, forgotten};
-pub use members::{Card, Member, Members, State};
-pub(crate) use readiness::Readiness;
-pub(crate) use roster::Roster;
 
 use crate::Cluster;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 use keyway_protocol::{Result, SqlState};
 
-use super::roster::Order;
+use crate::roster::Order;
 use crate::{Cluster, Member, State};
 
 impl Cluster {

@@ -7,8 +7,8 @@ use futures::future::BoxFuture;
 use keyway_protocol::Result;
 use tokio::task::JoinSet;
 
-use super::RECORDS_FACT;
 use super::gossip::Gossip;
+use crate::copies::RECORDS_FACT;
 use crate::{Card, Cluster, State};
 
 /// How many members that are down are tried in one round.

@@ -12,15 +12,15 @@ use rustls::{ClientConfig, RootCertStore, ServerConfig};
 
 const MIN_SECRET: usize = 16;
 /// Tells a node from any other client of TLS, and carries the version of what nodes say to each other.
-pub(super) const ALPN: &[u8] = b"keyway-peer/1";
+pub(crate) const ALPN: &[u8] = b"keyway-peer/1";
 const NAME: &str = "peer.keyway.invalid";
 /// What precedes the seed in an Ed25519 private key (RFC 8410).
 const PKCS8_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
 pub(crate) struct Identity {
-    pub(super) client: Arc<ClientConfig>,
-    pub(super) server: Arc<ServerConfig>,
-    pub(super) name: ServerName<'static>,
+    pub(crate) client: Arc<ClientConfig>,
+    pub(crate) server: Arc<ServerConfig>,
+    pub(crate) name: ServerName<'static>,
 }
 
 impl Identity {

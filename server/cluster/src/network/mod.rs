@@ -1,10 +1,9 @@
 //! How nodes reach each other: HTTP/2 over mutual TLS, on the port that serves everything else.
 
 mod body;
-mod hosts;
 mod identity;
-mod listen;
 mod peer;
+mod refusal;
 pub(crate) mod rows;
 
 use std::time::Duration;
@@ -13,16 +12,15 @@ use hyper::{client, server};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 pub use body::BodyReader;
-pub use hosts::Hosts;
-pub(crate) use identity::Identity;
-pub use listen::Refusal;
+pub(crate) use identity::{ALPN, Identity};
 pub use peer::Peer;
 pub(crate) use peer::Pool;
+pub use refusal::Refusal;
 
 /// The id of the node that sends a request.
-const FROM: &str = "keyway-from";
+pub(crate) const FROM: &str = "keyway-from";
 /// The id of the node that it is meant for, as another may have taken over the address.
-const TO: &str = "keyway-to";
+pub(crate) const TO: &str = "keyway-to";
 
 /// How far one stream may run ahead of its reader.
 const STREAM_WINDOW: u32 = 1 << 20;

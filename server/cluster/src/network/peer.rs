@@ -25,8 +25,9 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_rustls::TlsConnector;
 
-use super::{FROM, Hosts, Identity, Refusal, TO, client};
-use crate::membership::{Card, Roster};
+use super::{FROM, Identity, Refusal, TO, client};
+use crate::hosts::Hosts;
+use crate::roster::{Card, Roster};
 
 /// In heartbeats: how long a connection that nothing uses stays open.
 const IDLE: u32 = 60;

@@ -14,12 +14,13 @@ use keyway_catalog::{Account, Checksum, Histories, history};
 use keyway_protocol::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
 
-use super::roster::{Order, Orders};
+use crate::copies::RECORDS_FACT;
+use crate::roster::{Order, Orders};
 use crate::{Card, Cluster, Member, Peer, Refusal};
 
 const MEET: &str = "/meet";
-/// The key of the fact that is equal on nodes that have nothing to tell each other.
-pub(crate) const RECORDS_FACT: &str = "records";
+/// The key of the fact that lists a node's access clusters, one on each line.
+pub(crate) const ACCESS_FACT: &str = "access_clusters";
 
 #[derive(Serialize, Deserialize)]
 struct Greeting {
@@ -40,7 +41,7 @@ struct Greeting {
 
 impl Cluster {
     /// Unlike other paths, this one is for nodes that are not members yet, or no longer.
-    pub(super) fn open_meetings(self: &Arc<Self>) {
+    pub(crate) fn open_meetings(self: &Arc<Self>) {
         let meetings = Router::new().route(MEET, post(welcome)).layer(DefaultBodyLimit::disable());
         let mut routes = self.routes.lock();
         *routes = routes.clone().merge(meetings.with_state(self.clone()));
@@ -68,14 +69,8 @@ impl Cluster {
     }
 
     /// Meets whichever node has an address.
-    pub(super) async fn join(self: &Arc<Self>, address: &str) -> Result<()> {
+    pub(crate) async fn join(self: &Arc<Self>, address: &str) -> Result<()> {
         self.visit(self.pool.stranger(address), self.greeting(None, true)).await.map(drop)
-    }
-
-    /// The value of [`RECORDS_FACT`].
-    pub(crate) fn digest(&self, histories: &Histories) -> String {
-        let records = (self.roll(), self.roster.orders(), self.users.accounts(), histories);
-        Checksum::of(&serde_json::to_vec(&records).expect("records are plain data")).to_string()
     }
 
     async fn visit(self: &Arc<Self>, peer: Peer, greeting: Greeting) -> Result<bool> {
@@ -101,7 +96,7 @@ impl Cluster {
             card: members.own().card.clone(),
             to,
             others: members.others().filter(|_| with_cards).map(|member| member.card.clone()).collect(),
-            roll: self.roll(),
+            roll: self.members().roll(),
             alone: members.is_alone(),
             ready: self.is_ready(),
             orders: self.roster.orders(),
@@ -109,10 +104,6 @@ impl Cluster {
             accounts: self.users.accounts(),
             histories: self.catalog.snapshot().histories.clone(),
         }
-    }
-
-    fn roll(&self) -> Checksum {
-        Checksum::of(String::from_iter(self.members().all.iter().map(|member| member.id.as_str())).as_bytes())
     }
 
     /// Refuses a node whose joining would confuse two nodes, or cost a tablespace.
@@ -156,9 +147,23 @@ impl Cluster {
         Ok(())
     }
 
+    /// For a node that is not yet a member.
+    fn check_access(&self, visitor: &Card) -> Result<()> {
+        let members = self.members();
+        match (members.own().facts.get(ACCESS_FACT), visitor.facts.get(ACCESS_FACT)) {
+            (None, None) => Ok(()),
+            (Some(ours), Some(theirs)) if ours.lines().any(|name| theirs.lines().any(|other| other == name)) => Ok(()),
+            _ => Err(SqlState::NODE_UNAVAILABLE.error(format!(
+                "nodes {} and {} have no access cluster in common",
+                visitor.name,
+                self.name()
+            ))),
+        }
+    }
+
     async fn absorb(self: &Arc<Self>, theirs: Greeting) -> Result<()> {
         let Greeting { card, others, orders, reserved, accounts, histories, .. } = theirs;
-        let before = (self.roll(), self.roster.orders(), self.roster.reserved());
+        let before = (self.members().roll(), self.roster.orders(), self.roster.reserved());
         self.roster.add_orders(&orders);
         self.roster.add_reserved(reserved);
         self.roster.add_cards(others.into_iter().chain([card.clone()]));
@@ -173,7 +178,9 @@ impl Cluster {
         self.aside(move |cluster| {
             // Who counts towards a majority, and the counters taken, must be on disk before any record relies on them.
             // So must the word of who holds a new version, for a restart at which they do not answer.
-            if !later.is_empty() || before != (cluster.roll(), cluster.roster.orders(), cluster.roster.reserved()) {
+            if !later.is_empty()
+                || before != (cluster.members().roll(), cluster.roster.orders(), cluster.roster.reserved())
+            {
                 cluster.roster.store()?;
             }
             for user in cluster.users.adopt(&accounts)? {
@@ -216,7 +223,7 @@ async fn welcome(
     let roll = visitor.roll;
     let is_behind = history::later(&cluster.catalog.snapshot().histories, &visitor.histories).next().is_some();
     cluster.absorb(visitor).await?;
-    Ok(Json(cluster.greeting(None, is_behind || roll != cluster.roll())))
+    Ok(Json(cluster.greeting(None, is_behind || roll != cluster.members().roll())))
 }
 
 pub(crate) fn forgotten(name: &str) -> Error {

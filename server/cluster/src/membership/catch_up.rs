@@ -1,71 +1,17 @@
-//! Whether a node may serve clients: only once it knows of the deploys that it was away for.
+//! Has a node learn of the deploys that it was away for, and then serve clients.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use keyway_protocol::{Result, SqlState};
-use parking_lot::Mutex;
-use tokio::sync::Notify;
 
 use crate::{Cluster, State};
 
 /// In heartbeats: a process that stood still for longer may have been passed over by a deploy.
 const LEASE: u32 = 2;
-/// In heartbeats: how long a request waits for a node that stood still to catch up.
-const WAIT: u32 = 10;
 const JOIN_POLL: Duration = Duration::from_millis(20);
-const FOR_GOOD: u64 = u64::MAX;
-
-pub(crate) struct Readiness {
-    origin: Instant,
-    /// In milliseconds since `origin`.
-    until: AtomicU64,
-    renewed: Notify,
-    hindrance: Mutex<String>,
-}
-
-impl Readiness {
-    pub fn new(is_ready: bool) -> Readiness {
-        let (until, hindrance) = (AtomicU64::new(if is_ready { FOR_GOOD } else { 0 }), Mutex::default());
-        Readiness { origin: Instant::now(), until, renewed: Notify::new(), hindrance }
-    }
-
-    pub(super) fn explain(&self, hindrance: String) {
-        *self.hindrance.lock() = hindrance;
-    }
-
-    fn renew(&self, from: Instant, lease: Option<Duration>) {
-        let until = lease.map_or(FOR_GOOD, |lease| (from - self.origin + lease).as_millis() as u64);
-        self.until.store(until, Ordering::Release);
-        self.renewed.notify_waiters();
-    }
-}
 
 impl Cluster {
-    /// Quick enough for every query. If it is false, [`Self::ready`] tells more.
-    #[inline]
-    pub fn is_ready(&self) -> bool {
-        let until = self.readiness.until.load(Ordering::Acquire);
-        until == FOR_GOOD || (self.readiness.origin.elapsed().as_millis() as u64) < until
-    }
-
-    /// Fails with `CATCHING_UP` while the node catches up. It waits if that should take only a moment.
-    pub async fn ready(&self) -> Result<()> {
-        let renewed = self.readiness.renewed.notified();
-        if self.is_ready()
-            || self.members().own().caught_up && tokio::time::timeout(self.heartbeat() * WAIT, renewed).await.is_ok()
-        {
-            return Ok(());
-        }
-        let hindrance = self.readiness.hindrance.lock();
-        Err(SqlState::CATCHING_UP.error(match self.members().is_alone() && !hindrance.is_empty() {
-            true => format!("node {} {hindrance}", self.name()),
-            false => format!("node {} is catching up with its cluster", self.name()),
-        }))
-    }
-
     pub(super) async fn stay_caught_up(self: Arc<Self>) {
         let heartbeat = self.heartbeat();
         let lease = || (!self.members().is_alone()).then_some(heartbeat * LEASE);
@@ -78,7 +24,7 @@ impl Cluster {
             self.replenish().await;
             // The copies may have taken long.
             self.catch_up().await;
-            self.learn_parts().await;
+            self.readiness.take_last_step().await;
             self.readiness.renew(Instant::now(), lease());
             self.roster.edit_own(|card| card.caught_up = true);
             drop(self.meet_all(self.members().others().filter(|member| member.state != State::Down), false));
@@ -92,14 +38,6 @@ impl Cluster {
                 now = Instant::now();
             }
             self.readiness.renew(now, lease());
-        }
-    }
-
-    /// Of the live tables, which members may have added meanwhile.
-    async fn learn_parts(&self) {
-        let federation = self.federation.subscribe().wait_for(Option::is_some).await.ok().and_then(|it| it.clone());
-        if let Some(federation) = federation {
-            federation.catch_up().await;
         }
     }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use keyway_catalog::Checksum;
 use serde::{Deserialize, Serialize};
 
 /// What a node says about itself.
@@ -64,6 +65,11 @@ impl Members {
 
     pub fn is_alone(&self) -> bool {
         self.all.len() == 1
+    }
+
+    /// Of the ids of all.
+    pub(crate) fn roll(&self) -> Checksum {
+        Checksum::of(String::from_iter(self.all.iter().map(|member| member.id.as_str())).as_bytes())
     }
 
     pub(crate) fn majority(&self) -> usize {

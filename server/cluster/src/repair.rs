@@ -9,7 +9,7 @@ use keyway_catalog::manifest::StoredFile;
 use keyway_catalog::{Checksum, Version, history};
 use keyway_protocol::Result;
 
-use super::{Claims, Share};
+use crate::placement::{Claims, Share};
 use crate::{Cluster, Member, Members, State};
 
 /// In heartbeats: how long a surplus copy stays, for readers that have not heard of the new one yet.

@@ -1,8 +1,12 @@
 //! Which nodes should hold each partition.
 
+mod shares;
+
 use std::cmp::Reverse;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+pub(crate) use self::shares::{Claims, Holding, Share, VERSION_FACT, partitions};
 
 /// Rendezvous hashing with bounded loads. It depends only on its arguments, so all nodes arrive at the same.
 #[derive(Debug)]

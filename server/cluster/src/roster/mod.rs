@@ -1,5 +1,7 @@
 //! Who the members are and which of them answer, and the file that remembers them.
 
+mod members;
+
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,7 +14,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
-use super::{Card, Member, Members, State};
+pub use self::members::{Card, Member, Members, State};
 use crate::ClusterOptions;
 use crate::record::{self, Unwritten};
 

@@ -1,21 +1,15 @@
-//! What each node holds, as it tells the others, and what it should hold.
-
-use std::sync::Arc;
+//! The shares of a version, and how a node tells the others which it holds.
 
 use keyway_catalog::manifest::{Manifest, StoredFile};
 use keyway_catalog::{Checksum, Version};
-use keyway_protocol::fold;
 use serde::{Deserialize, Serialize};
 
-use super::Placement;
-use crate::{Cluster, Member, Members, State};
+use crate::roster::Member;
 
 /// Begins the key of a fact about a version. Its value is a mark of use, and a hexadecimal digit for every two shares.
 pub(crate) const VERSION_FACT: &str = "version/";
 const IN_USE: char = '+';
 const SPARED: char = '-';
-/// How many placements are remembered.
-const PLACEMENTS: usize = 1024;
 
 /// The files of a version that lie together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -66,7 +60,7 @@ impl std::fmt::Display for Share {
     }
 }
 
-fn partitions(manifest: &Manifest) -> u32 {
+pub(crate) fn partitions(manifest: &Manifest) -> u32 {
     let keyed = manifest.tables.iter().filter(|table| !table.key.is_empty());
     keyed.map(|table| table.partitions.len() as u32).max().unwrap_or(0)
 }
@@ -110,51 +104,5 @@ impl Claims {
     fn holding(&self, member: &Member, share: Share) -> u32 {
         let digit = member.facts.get(&self.0).and_then(|fact| fact.as_bytes().get(1 + share.place() / 2));
         digit.and_then(|digit| char::from(*digit).to_digit(16)).map_or(0, |two| two >> (share.place() % 2 * 2) & 3)
-    }
-}
-
-impl Cluster {
-    /// The members that hold a partition, best first, and so those that are down last. This node may be among them.
-    /// Copies move, so ask when the read begins. `table` is a place among the manifest's tables.
-    pub fn holders(&self, version: &Version, table: usize, partition: u32) -> Vec<Arc<Member>> {
-        let (members, claims) = (self.members(), Claims::of(&version.id));
-        let own = members.own();
-        let is_keyed = !version.manifest.tables[table].key.is_empty();
-        let share = if is_keyed { Share::Partition(partition) } else { Share::Unkeyed };
-        let holds = |member: &&Arc<Member>| match Arc::ptr_eq(member, own) {
-            true => version.has(table, partition),
-            false => claims.is_held_by(member, share),
-        };
-        let mut holders: Vec<_> = members.all.iter().filter(holds).cloned().collect();
-        if holders.len() > 1 {
-            let placement = self.placement(&members, &version.manifest);
-            // Each partition starts at another of its targets, so that reads spread evenly.
-            let rank = |member: &Member| match share {
-                Share::Unkeyed => usize::from(member.name != own.name),
-                Share::Partition(number) => {
-                    let count = placement.targets(number).count();
-                    let place = placement.targets(number).position(|target| target == member.name);
-                    place.map_or(usize::MAX, |place| (place + number as usize) % count)
-                }
-            };
-            holders.sort_by_key(|member| (member.state.max(State::Draining), rank(member)));
-        }
-        holders
-    }
-
-    /// Over the members that take copies: those that are neither draining nor lost.
-    pub(crate) fn placement(&self, members: &Members, manifest: &Manifest) -> Arc<Placement> {
-        let takers = members.all.iter().filter(|member| !member.draining && !member.lost).map(|member| &member.name);
-        let key = (fold(&manifest.tablespace), partitions(manifest), manifest.replicas);
-        let mut placements = self.placements.lock();
-        if let Some(placement) = placements.get(&key).filter(|known| known.nodes().iter().eq(takers.clone())) {
-            return placement.clone();
-        }
-        if placements.len() >= PLACEMENTS {
-            placements.clear();
-        }
-        let placement = Arc::new(Placement::new(&key.0, key.1, key.2, takers.cloned().collect()));
-        placements.insert(key, placement.clone());
-        placement
     }
 }

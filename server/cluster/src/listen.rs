@@ -4,50 +4,21 @@ use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
-use keyway_protocol::{Error, SqlState};
-use serde::{Deserialize, Serialize};
 use tokio::net::TcpStream;
 use tokio_rustls::StartHandshake;
 use tokio_util::sync::CancellationToken;
 
-use super::identity::ALPN;
-use super::{FROM, TO, server};
+use crate::network::{ALPN, FROM, TO, server};
 use crate::{Cluster, links};
 
 /// In heartbeats: how long a handshake may take, and how long a silent node keeps its requests running.
 const PATIENCE: u32 = 20;
-
-/// An error as the reply to another node, where [`super::Peer::send`] makes it the same error again.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Refusal {
-    state: String,
-    message: String,
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Refusal {
-        Refusal { state: error.state().as_str().into(), message: error.message().into() }
-    }
-}
-
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Error {
-        SqlState::parse(&refusal.state).unwrap_or(SqlState::INTERNAL).error(refusal.message)
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        (StatusCode::UNPROCESSABLE_ENTITY, Json(self)).into_response()
-    }
-}
 
 impl Cluster {
     /// Adds paths that only other members reach. Call it before the node listens.
@@ -75,9 +46,8 @@ impl Cluster {
     async fn converse(&self, start: StartHandshake<TcpStream>, from: IpAddr, shutdown: &CancellationToken) {
         let patience = self.options.heartbeat * PATIENCE;
         let offers = |wanted| start.client_hello().alpn().is_some_and(|mut protocols| protocols.any(|it| it == wanted));
-        let federation = self.federation.borrow().clone();
-        if let Some(federation) = federation.filter(|_| offers(links::ALPN)) {
-            return shutdown.run_until_cancelled(federation.gate().accept(start)).await.unwrap_or_default();
+        if let Some(links) = self.links.get().filter(|_| offers(links::ALPN)) {
+            return shutdown.run_until_cancelled(links.accept(start)).await.unwrap_or_default();
         }
         let Some(identity) = self.pool.identity.as_ref().filter(|_| offers(ALPN)) else { return };
         let handshake = async {
