@@ -1,10 +1,7 @@
 //! All the rows of a table that is to be deployed, in parts that threads read side by side.
 
 use arrow::array::RecordBatch;
-use keyway_catalog::definition;
 use keyway_protocol::{Column, Result};
-
-use crate::files;
 
 /// Some rows, in the schema of the source's columns. A chunk holds a few megabytes at most, unless one row is larger.
 #[derive(Clone, Debug)]
@@ -32,20 +29,4 @@ pub trait Source: Send + Sync {
 
     /// Where a row of a part is, for a message: its file and line. It may read the part again.
     fn place(&self, part: usize, row: u64) -> Result<String>;
-}
-
-/// Finds the files of some sources, without reading a row.
-pub fn open(
-    sources: &[definition::Source],
-    declared: Option<Vec<Column>>,
-    connections: &[definition::Connection],
-) -> Result<Box<dyn Source>> {
-    let sources = sources.iter().map(|source| {
-        let connection = connections.iter().find(|connection| Some(&connection.name) == source.connection.as_ref());
-        match &source.origin {
-            definition::Origin::Files(origin) => Ok((source, &**origin, files::Store::of(connection)?)),
-            _ => Err(source.name.error("this source is not files")),
-        }
-    });
-    Ok(Box::new(files::FileSet::open(&sources.collect::<Result<Vec<_>>>()?, declared)?))
 }

@@ -8,6 +8,8 @@ pub mod conformance;
 mod connector;
 pub mod database;
 pub mod define;
+mod description;
+mod dialect;
 mod files;
 pub mod filter;
 #[cfg(feature = "flight")]
@@ -22,9 +24,11 @@ mod memory;
 mod mongodb;
 #[cfg(feature = "mqtt")]
 mod mqtt;
+mod open;
 pub mod select;
 mod settings;
 mod storable;
+mod tls;
 #[cfg(feature = "web")]
 mod web;
 pub mod workers;
@@ -32,10 +36,10 @@ pub mod workers;
 pub use ahead::ahead;
 pub use arrays::{Refusal, conform};
 pub use cells::{roomy, shown};
-pub use connector::{
-    Comparing, Connector, Converted, Description, Leaf, OTHERS, Passed, Prepared, Rows, SourceColumn, Transaction,
-};
+pub use connector::{Connector, OTHERS, Passed, Prepared, Rows, Transaction};
+pub use description::{Comparing, Converted, Description, Leaf, SourceColumn};
 pub use files::files;
-pub use input::{Chunk, Part, Source, open};
+pub use input::{Chunk, Part, Source};
 pub use kinds::{connect, manifests};
+pub use open::open;
 pub use settings::Settings;

@@ -60,6 +60,11 @@ impl Settings {
         self.0.properties.get(name).map(|value| value.0.parse().map_err(|why| value.error(why))).transpose()
     }
 
+    /// A property that is a path.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        self.0.properties.get(name).map(|path| self.path(&path.0))
+    }
+
     /// Fetched at each call, so that a file's new password is used without a restart.
     pub fn secret(&self, name: &str) -> Result<Option<String>> {
         let form = |end: &str| self.0.properties.get(&format!("{name}{end}"));

@@ -3,7 +3,7 @@
 use keyway_protocol::{Column, Result, SqlState, Type, Value};
 
 use crate::cells::{Builder, Notation, shown};
-use crate::database::Dialect;
+use crate::dialect::Dialect;
 use crate::select::Table;
 
 /// The digits that survive a double, which is what SQLite makes of any number with a point.

@@ -23,4 +23,6 @@ mod transaction;
 
 pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};
 pub use driver::{Cancel, Client, Driver};
-pub use sql::{Dialect, may_hold_secret};
+pub use sql::may_hold_secret;
+
+pub use crate::dialect::Dialect;

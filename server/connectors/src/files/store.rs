@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use keyway_catalog::definition::{Connection, Files};
+use keyway_catalog::definition::Files;
 use keyway_protocol::Result;
 
 use super::file::{Content, InputFile};
@@ -43,17 +43,6 @@ pub enum Store {
 }
 
 impl Store {
-    pub fn of(connection: Option<&Connection>) -> Result<Store> {
-        let Some(connection) = connection else { return Ok(Store::Anywhere) };
-        let manifest = crate::connect(connection)?.manifest();
-        match [LOCAL.name, S3.name].contains(&manifest.name) {
-            true => Store::new(Settings::new(connection, manifest)?),
-            false => {
-                Err(connection.url.error("this is a database; give its source a `table` or a `query`, not a `path`"))
-            }
-        }
-    }
-
     pub fn new(settings: Settings) -> Result<Store> {
         let (scheme, path) = settings.url().split_once(':').unwrap_or_default();
         if !scheme.eq_ignore_ascii_case(S3.name) {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::error::Error as _;
-use std::net::IpAddr;
 use std::num::NonZero;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
@@ -24,14 +23,14 @@ use url::Url;
 use super::messages::{MAX_MESSAGE, Request};
 use crate::Settings;
 use crate::database::network::socket::{keep_alive, unavailable};
-use crate::database::network::tls::{Mode, Tls};
 use crate::manifest::{Offer, Property};
+use crate::tls::{self, Mode, Tls};
 
 pub const PROPERTIES: &[Property] = &[
     Property::secret("token", "Sent with each call, as a bearer token."),
-    Property::optional("sslrootcert", "A PEM file of the authorities to trust, in place of the system's."),
-    Property::optional("sslcert", "A PEM file of the client's certificate."),
-    Property::optional("sslkey", "A PEM file of that certificate's key."),
+    tls::ROOTS,
+    tls::CERTIFICATE,
+    tls::KEY,
     Property::optional("allow_plaintext", "Whether grpc:// may name another machine. By default it may not."),
     Property::optional("connect_timeout", "The seconds that connecting and the manifest may take. By default 10."),
 ];
@@ -134,18 +133,13 @@ impl Link {
 }
 
 fn tls(settings: &Settings, host: &str, is_asked_for: bool) -> Result<Option<Tls>> {
-    let file = |name| Ok::<_, Error>(settings.get::<String>(name)?.map(|path| settings.path(&path)));
-    let identity = match (file("sslcert")?, file("sslkey")?) {
-        (None, Some(_)) => return Err(settings.bad_url("sslkey needs sslcert")),
-        (certificate, key) => certificate.map(|certificate| (certificate.clone(), key.unwrap_or(certificate))),
-    };
-    let (roots, is_allowed) = (file("sslrootcert")?, settings.get("allow_plaintext")?.unwrap_or(false));
-    let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    let identity = tls::identity(settings, settings.file("sslcert"), settings.file("sslkey"))?;
+    let (roots, is_allowed) = (settings.file("sslrootcert"), settings.get("allow_plaintext")?.unwrap_or(false));
     if is_asked_for {
         Ok(Some(Tls { mode: Mode::VerifyFull, roots, identity }))
     } else if roots.is_some() || identity.is_some() {
         Err(settings.bad_url("certificates are for grpc+tls://"))
-    } else if is_local || is_allowed {
+    } else if tls::is_local(host) || is_allowed {
         Ok(None)
     } else {
         Err(settings.bad_url("another machine is reached by grpc+tls://, unless allow_plaintext = true"))

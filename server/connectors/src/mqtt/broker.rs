@@ -1,15 +1,14 @@
 //! Where a broker is, and how to log in there.
 
 use std::fmt::Display;
-use std::net::IpAddr;
 
 use keyway_protocol::{Error, Result, SqlState};
 use rumqttc::{AsyncClient, ConnectionError, MqttOptions, NetworkOptions, TlsConfiguration, Transport};
 use url::Url;
 
 use crate::Settings;
-use crate::database::network::{Mode, Tls};
 use crate::manifest::Property;
+use crate::tls::{self, Mode, Tls};
 
 pub const PROPERTIES: &[Property] = &[
     Property::optional("user", "Who logs in."),
@@ -18,9 +17,9 @@ pub const PROPERTIES: &[Property] = &[
         "sslmode",
         "verify-full, verify-ca or require for mqtts://; disable lets mqtt:// send a password.",
     ),
-    Property::optional("sslrootcert", "A PEM file of the authorities to trust, in place of the system's."),
-    Property::optional("sslcert", "A PEM file of the client's certificate."),
-    Property::optional("sslkey", "A PEM file of that certificate's key."),
+    tls::ROOTS,
+    tls::CERTIFICATE,
+    tls::KEY,
     Property::optional("session_expiry", "The seconds for which the broker keeps messages for a node that is away."),
 ];
 
@@ -48,12 +47,8 @@ impl Broker {
             settings.bad_url("the URL must be like mqtt://host:port; a login goes in the keys user and password")
         })?;
         let (host, is_secure) = (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.scheme() == "mqtts");
-        let file = |name| Ok::<_, Error>(settings.get::<String>(name)?.map(|path| settings.path(&path)));
-        let (mode, roots) = (settings.get::<Mode>("sslmode")?, file("sslrootcert")?);
-        let identity = match (file("sslcert")?, file("sslkey")?) {
-            (None, Some(_)) => return Err(settings.bad_url("sslkey needs sslcert")),
-            (certificate, key) => certificate.map(|certificate| (certificate.clone(), key.unwrap_or(certificate))),
-        };
+        let (mode, roots) = (settings.get::<Mode>("sslmode")?, settings.file("sslrootcert"));
+        let identity = tls::identity(&settings, settings.file("sslcert"), settings.file("sslkey"))?;
         let tls = match (is_secure, mode) {
             (false, None | Some(Mode::Disable)) if roots.is_none() && identity.is_none() => None,
             (false, _) => return Err(settings.bad_url("for TLS, begin the URL with mqtts://")),
@@ -63,12 +58,11 @@ impl Broker {
             }
             (true, mode) => Some(Tls { mode: mode.unwrap_or(Mode::VerifyFull), roots, identity }),
         };
-        let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         Ok(Broker {
             host: host.into(),
             port: url.port().unwrap_or(if is_secure { 8883 } else { 1883 }),
             user: settings.get("user")?,
-            exposes_password: !is_secure && !is_local && mode.is_none(),
+            exposes_password: !is_secure && !tls::is_local(host) && mode.is_none(),
             tls,
             session_expiry: settings.get("session_expiry")?.unwrap_or(SESSION_EXPIRY),
             settings,

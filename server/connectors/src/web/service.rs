@@ -14,8 +14,8 @@ use super::cache::Cache;
 use super::failed;
 use super::reply::Reply;
 use crate::Settings;
-use crate::database::network::tls::{Mode, Tls};
 use crate::manifest::Property;
+use crate::tls::{self, Mode, Tls};
 
 pub const PROPERTIES: &[Property] = &[
     Property::secret("token", "Sent as a bearer token."),
@@ -24,7 +24,7 @@ pub const PROPERTIES: &[Property] = &[
     Property::secret("headers", "Lines of the form Name: value."),
     Property::optional("hosts", "Other origins that redirects and next links may lead to. They are sent no secret."),
     Property::secret("proxy", "The URL of an HTTP proxy."),
-    Property::optional("sslrootcert", "A PEM file of the certificates to trust, in place of the system's."),
+    tls::ROOTS,
     Property::optional("timeout", "The seconds that one request may take; 30 by default."),
     Property::optional("retries", "How often a failed request is repeated; 3 by default."),
     Property::optional("max_reply_mb", "The largest reply; 64 by default."),
@@ -200,7 +200,7 @@ impl Service {
     }
 
     fn client(&self) -> Result<Client> {
-        let roots = self.settings.get::<String>("sslrootcert")?.map(|path| self.settings.path(&path));
+        let roots = self.settings.file("sslrootcert");
         let tls = Tls { mode: Mode::VerifyFull, roots, identity: None }.config();
         let mut builder = Client::builder()
             .use_preconfigured_tls(tls.map_err(|why| self.settings.bad_url(why))?)

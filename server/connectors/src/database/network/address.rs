@@ -1,16 +1,15 @@
 //! Where a server is and how to log in there, from a connection's URL and properties.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::path::PathBuf;
 
 use keyway_protocol::Result;
 
 use super::parameters::parameters;
-use super::tls::{Mode, Tls};
 use crate::Settings;
 use crate::database::{CONNECT_TIMEOUT, POOL_SIZE};
 use crate::manifest::Property;
+use crate::tls::{self, Mode, Tls};
 
 pub const PROPERTIES: &[Property] = &[
     Property::optional("user", "Who logs in, in place of the URL's user."),
@@ -19,9 +18,9 @@ pub const PROPERTIES: &[Property] = &[
         "sslmode",
         "disable, prefer, require, verify-ca or verify-full. By default verify-full, and disable within one machine.",
     ),
-    Property::optional("sslrootcert", "A PEM file of the authorities to trust, in place of the system's."),
-    Property::optional("sslcert", "A PEM file of the client's certificate."),
-    Property::optional("sslkey", "A PEM file of that certificate's key."),
+    tls::ROOTS,
+    tls::CERTIFICATE,
+    tls::KEY,
     POOL_SIZE,
     CONNECT_TIMEOUT,
 ];
@@ -52,18 +51,14 @@ impl Address {
 
         let file = |name| get(name).map(|path| settings.path(path));
         let roots = file("sslrootcert").filter(|_| get("sslrootcert") != Some("system"));
-        let identity = match (file("sslcert"), file("sslkey")) {
-            (None, Some(_)) => return Err(settings.bad_url("sslkey needs sslcert")),
-            (certificate, key) => certificate.map(|certificate| (certificate.clone(), key.unwrap_or(certificate))),
-        };
-        let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let identity = tls::identity(settings, file("sslcert"), file("sslkey"))?;
         let mode = match get("sslmode").map(str::parse).transpose().map_err(|why| settings.bad_url(why))? {
             _ if socket.is_some() => Mode::Disable,
             Some(Mode::Prefer | Mode::Require) if roots.is_some() => Mode::VerifyCa,
             // Anyone can get a certificate from one of the system's authorities.
             Some(Mode::VerifyCa) if roots.is_none() => return Err(settings.bad_url("verify-ca needs sslrootcert")),
             Some(mode) => mode,
-            None if is_local && get("sslrootcert").is_none() && identity.is_none() => Mode::Disable,
+            None if tls::is_local(&host) && get("sslrootcert").is_none() && identity.is_none() => Mode::Disable,
             None => Mode::VerifyFull,
         };
         let (user, tls) = (user.into(), Tls { mode, roots, identity });

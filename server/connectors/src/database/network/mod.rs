@@ -5,7 +5,6 @@ mod batches;
 mod catalog;
 mod parameters;
 pub mod socket;
-pub mod tls;
 
 use std::num::NonZero;
 
@@ -14,8 +13,6 @@ pub use batches::{Batch, Cursor, Sink, batches};
 pub use catalog::{decimal, suggest_table, texts};
 use keyway_protocol::{Error, SqlState};
 pub use socket::{Peer, Socket, garbled, unavailable};
-#[cfg(feature = "mqtt")]
-pub use tls::{Mode, Tls};
 
 use crate::manifest::Operation::{self, *};
 

@@ -17,7 +17,7 @@ use tokio::net::{TcpStream, UnixStream};
 use tokio_rustls::TlsConnector;
 
 use super::Address;
-use super::tls::Mode;
+use crate::tls::Mode;
 
 const READ_SIZE: usize = 128 << 10;
 /// A peer that has died in silence is given up after about twice this.

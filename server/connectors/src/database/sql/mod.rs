@@ -2,17 +2,16 @@
 //! bound, and names always quoted.
 
 mod change;
-mod dialect;
 mod operand;
 mod terms;
 mod text;
 
 pub use self::change::{Changer, relation};
-pub use self::dialect::{Dialect, may_hold_secret};
 use self::operand::Operand;
 use self::terms::Terms;
 pub use self::text::Statement;
 use self::text::{Text, text};
+use crate::dialect::Dialect;
 use crate::select::{Input, JoinKind, Order, Select, Term};
 
 /// Ends a select whose rows are to stay as they are until its transaction ends.
@@ -145,4 +144,10 @@ fn clause(sql: &mut Text, words: &str, items: Vec<Text>, separator: &str) {
     if !items.is_empty() {
         sql.push(text!(words, Text::join(items, separator)));
     }
+}
+
+/// Whether `EXPLAIN` withholds SQL that a user wrote.
+pub fn may_hold_secret(sql: &str) -> bool {
+    let lower = sql.to_lowercase();
+    ["password", "passwd", "pwd", "secret", "identified"].iter().any(|word| lower.contains(word))
 }

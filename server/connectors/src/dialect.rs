@@ -78,9 +78,3 @@ fn unterminated(query: &str) -> &str {
     let mut ends = query[unquoted..].match_indices(';').map(|(place, _)| unquoted + place);
     query[..ends.find(|end| query[*end..].lines().all(is_idle)).unwrap_or(query.len())].trim_end()
 }
-
-/// Whether `EXPLAIN` withholds SQL that a user wrote.
-pub fn may_hold_secret(sql: &str) -> bool {
-    let lower = sql.to_lowercase();
-    ["password", "passwd", "pwd", "secret", "identified"].iter().any(|word| lower.contains(word))
-}

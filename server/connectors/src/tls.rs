@@ -1,11 +1,20 @@
 //! How far a server must prove who it is.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::{Arc, LazyLock};
 
 use keyway_tls::{Authorities, Trust, pem};
 use rustls::ClientConfig;
+
+use crate::manifest::Property;
+use crate::settings::Settings;
+
+pub const ROOTS: Property =
+    Property::optional("sslrootcert", "A PEM file of the authorities to trust, in place of the system's.");
+pub const CERTIFICATE: Property = Property::optional("sslcert", "A PEM file of the client's certificate.");
+pub const KEY: Property = Property::optional("sslkey", "A PEM file of that certificate's key.");
 
 static SYSTEM_ROOTS: LazyLock<Authorities> =
     LazyLock::new(|| Authorities::new(rustls_native_certs::load_native_certs().certs));
@@ -58,4 +67,21 @@ impl Tls {
         let identity = self.identity.as_ref().map(|(certificate, key)| pem::identity(certificate, key));
         Ok(trust.client(identity.transpose()?.map(Arc::new)))
     }
+}
+
+/// The client's certificate and its key, which may lie in one file.
+pub fn identity(
+    settings: &Settings,
+    certificate: Option<PathBuf>,
+    key: Option<PathBuf>,
+) -> keyway_protocol::Result<Option<(PathBuf, PathBuf)>> {
+    match (certificate, key) {
+        (None, Some(_)) => Err(settings.bad_url("sslkey needs sslcert")),
+        (certificate, key) => Ok(certificate.map(|certificate| (certificate.clone(), key.unwrap_or(certificate)))),
+    }
+}
+
+/// Whether a host is this machine, where nobody can listen in.
+pub fn is_local(host: &str) -> bool {
+    host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
