@@ -178,3 +178,11 @@ impl Diagnostics {
         }
     }
 }
+
+pub fn unknown_attribute(attribute: i32) -> Error {
+    State::INVALID_OPTION.error(format!("attribute {attribute} is unknown, or cannot be used so"))
+}
+
+pub fn invalid_value(attribute: i32, value: usize) -> Error {
+    State::INVALID_VALUE.error(format!("{value} is not a value of attribute {attribute}"))
+}

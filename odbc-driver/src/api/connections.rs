@@ -3,10 +3,12 @@
 use keyway::Result;
 
 use super::{CONNECTION, ENVIRONMENT, enter, is_exported, on_connection};
-use crate::connection::{CONNECTIONS, Connection, ENVIRONMENTS, Settings, info};
+use crate::connection::{CONNECTIONS, Connection, info};
 use crate::diagnostics::{Code, Diagnostics, State};
+use crate::environment::ENVIRONMENTS;
 use crate::handles::Handle;
 use crate::memory::{Answer, Output, Pointer};
+use crate::settings::Settings;
 
 const ALL_FUNCTIONS: u16 = 0;
 const ODBC3_ALL_FUNCTIONS: u16 = 999;

@@ -3,9 +3,10 @@
 use keyway::Result;
 
 use super::{CONNECTION, DESCRIPTOR, ENVIRONMENT, STATEMENT, contained};
-use crate::connection::{CONNECTIONS, ENVIRONMENTS};
+use crate::connection::CONNECTIONS;
 use crate::descriptor::DESCRIPTORS;
 use crate::diagnostics::{Code, Diagnostics, Record};
+use crate::environment::ENVIRONMENTS;
 use crate::handles::{Handle, Table};
 use crate::memory::{Answer, Output, Pointer};
 use crate::statement::STATEMENTS;

@@ -1,9 +1,10 @@
 //! Allocating and freeing handles, and the environment's attributes.
 
 use super::{CONNECTION, DESCRIPTOR, ENVIRONMENT, STATEMENT, contained, enter, on_connection, on_statement};
-use crate::connection::{CONNECTIONS, Connection, ENVIRONMENTS, Environment};
+use crate::connection::{CONNECTIONS, Connection};
 use crate::descriptor::{DESCRIPTORS, Descriptor, Role};
 use crate::diagnostics::{Code, State};
+use crate::environment::{ENVIRONMENTS, Environment};
 use crate::handles::{Handle, Table};
 use crate::memory::{Encoding, Output, Pointer};
 use crate::statement::{STATEMENTS, Statement};

@@ -1,31 +1,22 @@
-//! Environments and connections, and their attributes.
+//! Connections and their attributes.
 
-mod data_source;
 pub mod info;
-mod session;
-mod settings;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use keyway::catalog::Api;
-use keyway::{Error, Result, SqlState};
-pub use session::{Lineage, Session};
-pub use settings::Settings;
+use keyway::{Result, SqlState};
 
 use crate::descriptor::DESCRIPTORS;
-use crate::diagnostics::{Diagnostics, State};
+use crate::diagnostics::{Diagnostics, State, invalid_value, unknown_attribute};
 use crate::handles::{Handle, Table, lock};
 use crate::memory::{Answer, Encoding, Pointer};
+use crate::session::{Mode, Session};
+use crate::settings::Settings;
 use crate::statement::STATEMENTS;
 
-pub static ENVIRONMENTS: Table<Environment, 0> = Table::new();
 pub static CONNECTIONS: Table<Connection, 1> = Table::new();
-
-const ODBC_VERSION: i32 = 200;
-const CONNECTION_POOLING: i32 = 201;
-const POOL_MATCH: i32 = 202;
-const OUTPUT_NTS: i32 = 10001;
 
 const ASYNC_ENABLE: i32 = 4;
 const ACCESS_MODE: i32 = 101;
@@ -46,52 +37,6 @@ const METADATA_ID: i32 = 10014;
 
 /// A transaction reads one version and changes nothing, which meets every level.
 const READ_COMMITTED: i32 = 2;
-
-pub fn unknown_attribute(attribute: i32) -> Error {
-    State::INVALID_OPTION.error(format!("attribute {attribute} is unknown, or cannot be used so"))
-}
-
-pub fn invalid_value(attribute: i32, value: usize) -> Error {
-    State::INVALID_VALUE.error(format!("{value} is not a value of attribute {attribute}"))
-}
-
-#[derive(Default)]
-pub struct Environment {
-    /// 0 until the application states it.
-    version: i32,
-    pub connections: Vec<Handle>,
-}
-
-impl Environment {
-    pub fn api(&self) -> Result<Api> {
-        match self.version {
-            0 => Err(State::SEQUENCE.error("set SQL_ATTR_ODBC_VERSION before allocating a connection")),
-            2 => Ok(Api::Odbc2),
-            _ => Ok(Api::Odbc3),
-        }
-    }
-
-    pub fn attribute(&self, attribute: i32) -> Result<Answer> {
-        match attribute {
-            ODBC_VERSION => Ok(Answer::Int(self.version)),
-            OUTPUT_NTS => Ok(Answer::Int(1)),
-            CONNECTION_POOLING | POOL_MATCH => Ok(Answer::Int(0)),
-            _ => Err(unknown_attribute(attribute)),
-        }
-    }
-
-    pub fn set_attribute(&mut self, attribute: i32, value: usize) -> Result<()> {
-        match (attribute, value) {
-            (ODBC_VERSION, 2 | 3 | 380) => self.version = value as i32,
-            // Pools are the driver manager's.
-            (OUTPUT_NTS, 1) | (CONNECTION_POOLING | POOL_MATCH, _) => {}
-            (OUTPUT_NTS, 0) => return Err(State::NOT_IMPLEMENTED.error("strings are always terminated")),
-            (ODBC_VERSION | OUTPUT_NTS, _) => return Err(invalid_value(attribute, value)),
-            _ => return Err(unknown_attribute(attribute)),
-        }
-        Ok(())
-    }
-}
 
 #[derive(Default)]
 struct Attributes {
@@ -148,9 +93,7 @@ impl Connection {
 
     fn pass_mode_on(&self) {
         let isolated = self.attributes.isolation.is_some_and(|level| level > READ_COMMITTED);
-        self.session
-            .iter()
-            .for_each(|it| it.set_mode(session::Mode { read_only: self.attributes.read_only, isolated }));
+        self.session.iter().for_each(|it| it.set_mode(Mode { read_only: self.attributes.read_only, isolated }));
     }
 
     /// Frees the connection's statements and descriptors too.

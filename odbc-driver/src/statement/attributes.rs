@@ -3,9 +3,8 @@
 use keyway::Result;
 
 use super::{Phase, Statement};
-use crate::connection::{invalid_value, unknown_attribute};
 use crate::descriptor::{DESCRIPTORS, Held, Role, array_size, field};
-use crate::diagnostics::{Diagnostics, State};
+use crate::diagnostics::{Diagnostics, State, invalid_value, unknown_attribute};
 use crate::handles::Handle;
 use crate::memory::{Answer, Encoding, Pointer};
 

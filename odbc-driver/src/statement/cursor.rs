@@ -9,11 +9,11 @@ use keyway::protocol::batch::Batch;
 use keyway::{Column, Result, SqlState, Type};
 
 use super::{Interrupt, Statement};
-use crate::connection::Lineage;
 use crate::convert::to_c::{self, Loss, Target};
 use crate::convert::{C_DEFAULT, CType, Form};
 use crate::descriptor::no_record;
 use crate::diagnostics::{Code, Diagnostics, State};
+use crate::session::Lineage;
 
 /// In place of a C type: the one in the row descriptor.
 const ARD_TYPE: i16 = -99;

@@ -22,10 +22,10 @@ use parameters::{Awaited, ParameterSet, Status};
 
 pub use scroll::Move;
 
-use crate::connection::Session;
 use crate::descriptor::{Describer, Descriptor, Pair, Role, no_record};
 use crate::diagnostics::{Code, Diagnostics, State};
 use crate::handles::{Handle, Table, lock};
+use crate::session::Session;
 
 pub static STATEMENTS: Table<Statement, 2> = Table::new();
 

@@ -19,21 +19,11 @@ use keyway_catalog::manifest::{Manifest, StoredFile};
 use keyway_protocol::{Result, SqlState};
 
 use build::Builder;
+pub use build::{DEFAULT_MEMORY, Options};
 pub use check::{check, conform};
 pub use node::Node;
 use plan::Plan;
 pub use progress::{Progress, Report, Step};
-
-/// The memory for sorting, unless another amount is asked for.
-pub const DEFAULT_MEMORY: usize = 256 << 20;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The bytes of rows to hold while sorting. The rest waits on disk.
-    pub memory: usize,
-    /// Where rows are spilled and partitions wait to be sent. By default `TMPDIR`, or else `/var/tmp`.
-    pub temp_dir: Option<PathBuf>,
-}
 
 /// A version that a deploy made.
 #[derive(Clone, Debug)]

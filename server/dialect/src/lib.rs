@@ -13,7 +13,9 @@ mod bind;
 mod codec;
 mod error;
 mod functions;
+mod names;
 mod rules;
+mod statement;
 mod steady;
 mod steps;
 mod subquery;
@@ -21,17 +23,15 @@ mod typing;
 mod value;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
 
-use datafusion::catalog::TableProvider;
 use datafusion::common::DFSchema;
 use datafusion::common::config::ConfigOptions;
 use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::execution_props::ExecutionProps;
-use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr, create_physical_expr};
 use datafusion::prelude::SessionConfig;
-use keyway_protocol::{Column, Error, Result, SqlState, Type, Value};
+use keyway_protocol::{Column, Result, SqlState, Type, Value};
 
 use crate::bind::Binder;
 pub use crate::bind::{Assigned, Assigner, RowBinder, Stand, excluded, function_names, is_built_in};
@@ -43,105 +43,10 @@ pub use crate::functions::ALIASES;
 #[cfg(feature = "search")]
 pub use crate::functions::{Asks, SearchCall};
 pub use crate::functions::{Computation, Watch, computation, watched};
+pub use crate::names::{Argument, Call, Names, NoNames, Relation, Supplied};
 pub use crate::rules::{BarrierExec, scan_filters};
-pub use crate::value::{scalar, schema};
-
-/// What is known of a placeholder when its statement is planned.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Parameter {
-    /// Means what the literal would.
-    Known(Value<'static>),
-    /// Stays in the plan, to be bound at execution, never to NULL. Without a type, the statement can only be described.
-    Open(Option<Type>),
-}
-
-/// What a name in `FROM` stands for.
-#[derive(Clone, Debug)]
-pub enum Relation {
-    /// The provider's schema is [`schema`] of the columns.
-    Table { tablespace: String, name: String, columns: Vec<Column>, provider: Arc<dyn TableProvider> },
-    /// The bare names of its query resolve in its own tablespace.
-    View { tablespace: String, name: String, sql: String },
-}
-
-/// A call in `FROM` of a function whose rows come from outside the dialect.
-pub struct Call<'a> {
-    /// In lower case, as are the names of arguments.
-    pub name: &'a str,
-    pub arguments: Vec<Argument>,
-    pub in_view: bool,
-}
-
-pub struct Argument {
-    pub name: Option<String>,
-    /// NULL for a parameter of a statement that is only described.
-    pub value: Value<'static>,
-}
-
-impl Call<'_> {
-    pub fn refused_in_view(&self) -> Error {
-        SqlState::NOT_SUPPORTED.error(format!("{} cannot be used in a view or a key; define a live table", self.name))
-    }
-}
-
-/// The rows of a [`Call`]. The provider's schema is [`schema`] of the columns, but for their names.
-pub struct Supplied {
-    pub columns: Vec<Column>,
-    pub provider: Arc<dyn TableProvider>,
-}
-
-/// The tables and views that a statement may name. Names arrive as written, and match without regard to case.
-pub trait Names {
-    fn default_tablespace(&self) -> Option<&str>;
-
-    /// Fails if the tablespace is unknown or closed to the user.
-    fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>>;
-
-    fn relation_names(&self, tablespace: &str) -> Vec<String>;
-
-    /// What follows the name in the `CREATE FUNCTION` of a tablespace's own function. Fails as `relation` does.
-    fn definition(&self, _tablespace: &str, _name: &str) -> Result<Option<String>> {
-        Ok(None)
-    }
-
-    /// The columns of a table that are its arguments, in order. Only a table with some can be called.
-    fn arguments(&self, _tablespace: &str, _name: &str) -> Vec<String> {
-        Vec::new()
-    }
-
-    /// Those who only check stored SQL supply no rows.
-    fn function(&self, call: Call) -> Result<Supplied> {
-        Err(call.refused_in_view())
-    }
-}
-
-/// The settings of a session that bear on a statement's meaning.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Settings {
-    pub zone: String,
-    pub user: String,
-    /// Splout's rule: a double-quoted word that names no column is a string.
-    pub quoted_strings: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Settings { zone: "UTC".into(), user: String::new(), quoted_strings: false }
-    }
-}
-
-/// A query whose names and types are settled.
-#[derive(Clone, Debug)]
-pub struct Planned {
-    /// Analysed, but not yet optimised.
-    pub plan: LogicalPlan,
-    pub columns: Vec<Column>,
-    pub parameters: Vec<Option<Type>>,
-    /// False if the plan holds the time of planning, a random value or a call's rows, and so must not be cached.
-    pub repeatable: bool,
-    /// Whether the plan has one more placeholder than the statement has parameters, which stands for [`now`].
-    pub reads_clock: bool,
-}
+pub use crate::statement::{Parameter, Planned, Settings};
+pub use crate::value::{now, scalar, schema};
 
 /// The session in which [`plan`]'s plans are optimised and run. It registers no functions: a plan holds its own.
 pub fn builder(settings: &Settings) -> Result<SessionStateBuilder> {
@@ -214,26 +119,4 @@ pub fn instant<'a>(value: &'a Value, zone: &str) -> Result<Value<'a>> {
     };
     let Value::Timestamp(micros) = local else { return Ok(local) };
     Ok(Value::TimestampTz(functions::Zone::of_session(zone)?.instant(micros)?))
-}
-
-/// The present instant.
-pub fn now() -> Value<'static> {
-    Value::TimestampTz(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64)
-}
-
-/// For SQL that may name no table, and no function that a user has defined.
-pub struct NoNames;
-
-impl Names for NoNames {
-    fn default_tablespace(&self) -> Option<&str> {
-        None
-    }
-
-    fn relation(&self, _: &str, _: &str) -> Result<Option<Relation>> {
-        Ok(None)
-    }
-
-    fn relation_names(&self, _: &str) -> Vec<String> {
-        Vec::new()
-    }
 }

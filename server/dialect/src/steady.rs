@@ -9,7 +9,9 @@ use datafusion::logical_expr::{Expr, LogicalPlan, WindowFrame, WindowFrameUnits}
 
 use crate::error::Result;
 use crate::steps::{self, renamed};
-use crate::typing::POSITIONAL_FUNCTIONS;
+
+/// The window functions that count rows, and take no notice of peers or of a frame.
+pub const POSITIONAL_FUNCTIONS: &[&str] = &["row_number", "ntile", "lag", "lead"];
 
 pub fn steady(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(plan.transform_up(|step| Ok(Transformed::yes(steady_step(step)?)))?.data)

@@ -1,6 +1,7 @@
 //! Puts Keyway's values and columns into DataFusion's and Arrow's forms.
 
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use datafusion::arrow::array::{ArrayData, ArrayRef, AsArray, BooleanBufferBuilder, NullBufferBuilder, make_array};
 use datafusion::arrow::buffer::{Buffer, MutableBuffer};
@@ -166,4 +167,9 @@ impl ArrayWriter {
         let data = ArrayData::builder(self.ty.to_arrow()).len(self.nulls.len()).nulls(self.nulls.finish());
         Ok(make_array(data.buffers(buffers).build()?))
     }
+}
+
+/// The present instant.
+pub fn now() -> Value<'static> {
+    Value::TimestampTz(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as i64)
 }

@@ -16,7 +16,7 @@ use crate::intake::Intake;
 use crate::limits::Limits;
 use crate::metrics::History;
 use crate::passwords::Passwords;
-use crate::session::Pulse;
+use crate::pulse::Pulse;
 use crate::tls::Tls;
 
 /// How long running queries may go on once the node is told to stop.

@@ -20,7 +20,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::allocator::give_memory_back;
 use crate::door::converse;
 use crate::limits::{Limits, Logs};
-use crate::metrics::History;
 use crate::node::{Node, SHUTDOWN_GRACE};
 use crate::tls::{Tls, TlsOptions};
 use crate::{http, init};
@@ -176,7 +175,8 @@ impl Running {
         let node = Arc::new(Node::new(engine, cluster, federation, users, tls, limits)?);
         node.tasks.spawn_on(accept(listener, http::routes(&node), node.clone()), runtime.handle());
         runtime.spawn(let_go(node.clone()));
-        runtime.spawn(History::keep(node.clone()));
+        let sampled = node.clone();
+        runtime.spawn(async move { sampled.history.keep(&sampled.engine, &sampled.gate).await });
         give_memory_back([runtime.handle().clone(), node.engine.workers()], node.shutdown.clone());
         let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
         running.follow_settings(move |settings| {

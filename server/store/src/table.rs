@@ -1,6 +1,5 @@
 //! Reads the partitions of one table of a version.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -13,17 +12,10 @@ use keyway_protocol::{Error, Result, SqlState};
 
 use crate::file::MappedFile;
 use crate::index::Index;
-use crate::once;
+use crate::once::once;
+use crate::run::Run;
 #[cfg(feature = "search")]
 use crate::search::TextIndex;
-
-/// Neighbouring rows of one batch.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Run {
-    pub partition: u32,
-    pub batch: u32,
-    pub rows: Range<u32>,
-}
 
 /// Maps each file when it is first used. It keeps its version, and so its files, from being cleaned away.
 pub struct Table {

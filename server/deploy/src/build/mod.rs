@@ -9,6 +9,7 @@ mod sort_key;
 mod write;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use keyway_catalog::Checksum;
 use keyway_catalog::definition::SchemeKind;
@@ -19,9 +20,20 @@ use parking_lot::Mutex;
 
 use crate::scratch::{Extent, Scratch, Tape};
 use crate::sort::{Room, Sorted, Sorter};
-use crate::{Options, Progress, Report, Step};
+use crate::{Progress, Report, Step};
 pub(crate) use layout::Layout;
 use write::Output;
+
+/// The memory for sorting, unless another amount is asked for.
+pub const DEFAULT_MEMORY: usize = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The bytes of rows to hold while sorting. The rest waits on disk.
+    pub memory: usize,
+    /// Where rows are spilled and partitions wait to be sent. By default `TMPDIR`, or else `/var/tmp`.
+    pub temp_dir: Option<PathBuf>,
+}
 
 /// A table to build.
 pub(crate) struct Job<'a> {

@@ -10,7 +10,8 @@ use super::query::{directed, distinct_keys};
 use super::size::MAX_WINDOWS;
 use super::{Binder, Clause};
 use crate::error::{Result, fail};
-use crate::typing::{POSITIONAL_FUNCTIONS, Window, sortable};
+use crate::steady::POSITIONAL_FUNCTIONS;
+use crate::typing::{Window, sortable};
 
 impl Binder<'_> {
     pub(super) fn sort_keys(&mut self, items: &[ast::OrderByExpr]) -> Result<Vec<Sort>> {

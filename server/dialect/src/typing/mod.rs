@@ -25,7 +25,7 @@ pub use aggregate::{AGGREGATES, Aggregation, ORDERED_SET_AGGREGATES};
 pub use call::SPECIAL_FUNCTIONS;
 pub use cast::{Target, common};
 pub use compare::{groupable, sortable};
-pub use window::{POSITIONAL_FUNCTIONS, WINDOW_FUNCTIONS, Window};
+pub use window::{WINDOW_FUNCTIONS, Window};
 
 use crate::error::{Result, fail};
 use crate::functions::{Kernel, Routine, Zone, evaluate, fingerprint};

@@ -29,9 +29,6 @@ pub const WINDOW_FUNCTIONS: &[&str] = &[
     "nth_value",
 ];
 
-/// Those that count rows, and take no notice of peers or of a frame.
-pub const POSITIONAL_FUNCTIONS: &[&str] = &["row_number", "ntile", "lag", "lead"];
-
 #[derive(Clone)]
 pub struct Window {
     pub partition: Vec<Expr>,

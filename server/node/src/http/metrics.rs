@@ -30,7 +30,8 @@ async fn scrape(State(node): State<Arc<Node>>, headers: HeaderMap) -> Result<imp
     if sign_in::user(&node, &headers).await? == User::Anonymous {
         return Err(SqlState::NOT_AUTHENTICATED.error("the metrics take a user's name and password").into());
     }
-    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], metrics::exposition(&node)))
+    let text = metrics::exposition(&node.engine, &node.cluster, &node.gate, &node.limits);
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }
 
 #[derive(Deserialize)]

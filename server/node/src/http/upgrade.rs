@@ -31,7 +31,7 @@ pub(super) async fn session(
     let upgrade = hyper::upgrade::on(&mut request);
     let session = open(&node, options, request.headers()).await;
     node.clone().tasks.spawn(async move {
-        if let Some((stream, unread)) = upgrade.await.ok().and_then(crate::session::stream::of) {
+        if let Some((stream, unread)) = upgrade.await.ok().and_then(crate::stream::of) {
             crate::session::serve(node, session, stream, unread).await;
         }
     });

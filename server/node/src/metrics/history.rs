@@ -1,15 +1,15 @@
 //! A sample a second, for the last quarter of an hour.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use keyway_engine::Engine;
 use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::time::MissedTickBehavior;
 
 use super::Process;
-use crate::node::Node;
+use crate::gate::Gate;
 
 const EVERY: Duration = Duration::from_secs(1);
 const KEPT: usize = 15 * 60;
@@ -39,8 +39,8 @@ impl History {
         self.0.lock().iter().filter(|sample| sample.time > time).cloned().collect()
     }
 
-    pub async fn keep(node: Arc<Node>) {
-        let monitor = node.engine.monitor();
+    pub async fn keep(&self, engine: &Engine, gate: &Gate) {
+        let monitor = engine.monitor();
         let (mut ticks, mut last) = (tokio::time::interval(EVERY), (Instant::now(), monitor.totals()));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         ticks.reset();
@@ -55,11 +55,11 @@ impl History {
                 p50: totals.quantile(&before, 0.5),
                 p99: totals.quantile(&before, 0.99),
                 memory: Process::now().bytes("VmRSS:").unwrap_or_default(),
-                query_memory: node.engine.memory_in_use(),
-                connections: node.gate.connections(),
+                query_memory: engine.memory_in_use(),
+                connections: gate.connections(),
                 running: monitor.running(),
             };
-            let mut samples = node.history.0.lock();
+            let mut samples = self.0.lock();
             if samples.len() == KEPT {
                 samples.pop_front();
             }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
-use keyway_cluster::State;
-use keyway_engine::Totals;
+use keyway_cluster::{Cluster, State};
+use keyway_engine::{Engine, Totals};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, NoLabelSet, text};
 use prometheus_client::metrics::MetricType;
@@ -14,10 +14,11 @@ use prometheus_client::metrics::info::Info;
 use prometheus_client::registry::Registry;
 
 use super::Process;
-use crate::node::Node;
+use crate::gate::Gate;
+use crate::limits::Limits;
 
-pub(crate) fn exposition(node: &Node) -> String {
-    let (monitor, gate, process, members) = (node.engine.monitor(), &node.gate, Process::now(), node.cluster.members());
+pub(crate) fn exposition(engine: &Engine, cluster: &Cluster, gate: &Gate, limits: &Limits) -> String {
+    let (monitor, process, members) = (engine.monitor(), Process::now(), cluster.members());
     let (totals, mut registry) = (monitor.totals(), Registry::default());
     for (name, help, count) in [
         ("keyway_queries", "Statements that have ended", totals.statements()),
@@ -29,19 +30,19 @@ pub(crate) fn exposition(node: &Node) -> String {
     let down = members.all.iter().filter(|member| member.state == State::Down).count();
     let own = [
         ("keyway_running_queries", "Statements that run, besides keyed lookups", monitor.running()),
-        ("keyway_max_queries", "How many may", node.limits.max_queries),
+        ("keyway_max_queries", "How many may", limits.max_queries),
         ("keyway_connections", "Sessions and HTTP queries", gate.connections()),
         ("keyway_max_connections", "How many there may be", gate.max_connections),
         ("keyway_sockets", "Accepted connections of any kind", gate.sockets()),
-        ("keyway_query_memory_bytes", "Reserved by queries and by sources in memory", node.engine.memory_in_use()),
-        ("keyway_max_query_memory_bytes", "What they may reserve together", node.engine.options().memory),
-        ("keyway_ready", "Whether the node serves queries", node.cluster.is_ready().into()),
+        ("keyway_query_memory_bytes", "Reserved by queries and by sources in memory", engine.memory_in_use()),
+        ("keyway_max_query_memory_bytes", "What they may reserve together", engine.options().memory),
+        ("keyway_ready", "Whether the node serves queries", cluster.is_ready().into()),
         ("keyway_members", "Nodes of the cluster", members.all.len()),
         ("keyway_members_down", "Those that are down", down),
     ];
     let descriptors = std::fs::read_dir("/proc/self/fd").ok().map(|open| open.count() as u64);
     let system = [
-        ("keyway_disk_free_bytes", "On the disk of the data folder", node.cluster.catalog().free_space().ok()),
+        ("keyway_disk_free_bytes", "On the disk of the data folder", cluster.catalog().free_space().ok()),
         ("process_resident_memory_bytes", "With the pages of mapped partitions", process.bytes("VmRSS:")),
         ("process_anonymous_memory_bytes", "Without them", process.bytes("RssAnon:")),
         ("process_threads", "Threads", process.figure("Threads:")),

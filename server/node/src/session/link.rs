@@ -10,8 +10,8 @@ use keyway_protocol::{Error, Result};
 use parking_lot::Mutex;
 
 use super::input::{Input, SMALL_BUFFER};
-use super::pulse::Wire;
-use super::stream::Stream;
+use crate::pulse::Wire;
+use crate::stream::Stream;
 
 /// No read or write waits longer, so that a session notices a cancel or a shutdown.
 const TICK: Duration = Duration::from_millis(200);

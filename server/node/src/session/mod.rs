@@ -5,10 +5,8 @@
 
 mod input;
 mod link;
-mod pulse;
 mod results;
 mod standing;
-pub(crate) mod stream;
 
 use std::io;
 use std::sync::Arc;
@@ -21,13 +19,12 @@ use keyway_protocol::{Error, Result, SqlState};
 
 use self::input::Input;
 use self::link::{Link, Output};
-pub(crate) use self::pulse::Pulse;
 use self::results::Results;
 use self::standing::Briefing;
-use self::stream::Stream;
 use crate::gate::Seat;
 use crate::limits::Limits;
 use crate::node::{Node, SHUTDOWN_GRACE};
+use crate::stream::Stream;
 use crate::topology;
 
 /// How long a session waits on its thread for a request.

@@ -17,7 +17,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CHECKSUMS_KEY, FORMAT, FORMAT_KEY, ROWS_KEY};
-use crate::once;
+use crate::once::once;
 
 /// Arrow's end-of-stream mark, which precedes the footer.
 const END_MARK: usize = 8;

@@ -1,11 +1,13 @@
 //! Connection strings, and what they mean together with a data source.
 
+mod data_source;
+
 use std::fmt;
 
 use keyway::protocol::connection_string::{pair, pairs};
 use keyway::{Config, Result, SqlState};
 
-use super::data_source::DataSource;
+use self::data_source::DataSource;
 use crate::diagnostics::{Diagnostics, State};
 
 const DEFAULT_TEXT_WIDTH: u32 = 4000;

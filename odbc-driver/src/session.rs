@@ -10,9 +10,9 @@ use keyway::blocking::Client;
 use keyway::catalog::Api;
 use keyway::{Config, Result, SqlState, Welcome};
 
-use super::settings::Options;
 use crate::descriptor::Describer;
 use crate::handles::{Handle, lock};
+use crate::settings::Options;
 
 static FORKS: AtomicUsize = AtomicUsize::new(0);
 

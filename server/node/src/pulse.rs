@@ -9,13 +9,13 @@ use std::time::Duration;
 use keyway_protocol::frame::Reply;
 use parking_lot::Mutex;
 
-use super::stream::Stream;
+use crate::stream::Stream;
 
 /// A session that has been away from its socket for two of these is spoken for.
 const BEAT: Duration = Duration::from_millis(100);
 
 /// A session's socket. The session locks it to read or write, so it is free exactly while the session works.
-pub(super) struct Wire {
+pub(crate) struct Wire {
     pub stream: Box<dyn Stream>,
     /// The rest of a `Progress` frame that the socket had no room for. It goes before anything else.
     pub owed: Vec<u8>,
@@ -24,7 +24,7 @@ pub(super) struct Wire {
 }
 
 /// Keeps a wire under watch while it lives.
-pub(super) struct Watch {
+pub(crate) struct Watch {
     wire: Arc<Mutex<Wire>>,
     _counted: Arc<()>,
 }
@@ -49,14 +49,14 @@ impl Pulse {
         Ok(pulse)
     }
 
-    pub(super) fn watch(&self, wire: &Arc<Mutex<Wire>>) -> Arc<Watch> {
+    pub fn watch(&self, wire: &Arc<Mutex<Wire>>) -> Arc<Watch> {
         let watch = Arc::new(Watch { wire: wire.clone(), _counted: self.count.clone() });
         self.watches.lock().push(Arc::downgrade(&watch));
         watch
     }
 
     /// How many sessions have a thread.
-    pub(super) fn watched(&self) -> usize {
+    pub fn watched(&self) -> usize {
         Arc::strong_count(&self.count) - 1
     }
 
