@@ -49,6 +49,7 @@ lint: test-tools
 	shellcheck --external-sources .ci/run $$(git ls-files '*.sh')
 	$$(tests/conda.sh actionlint actionlint 1.7.12)
 	python3 scripts/links.py
+	python3 scripts/imports.py
 	@test "$$(grep -cx 'name = "arrow-array"' Cargo.lock)" = 1 || { echo 'Cargo.lock holds two Arrows'; exit 1; }
 
 test-rust: test-tools programs
