@@ -1,11 +1,13 @@
 //! Rows that the node makes up about itself, for system tables and procedures.
 
-use datafusion::arrow::array::{ArrayRef, new_empty_array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use datafusion::common::ScalarValue;
+use futures::{StreamExt, stream};
 use keyway_dialect::{error, scalar};
 use keyway_protocol::{Column, Result, Type, Value};
 
-use crate::plan::Scope;
+use crate::effect::Outcome;
+use crate::scope::Scope;
 
 pub(crate) type Rows = Vec<Vec<Value<'static>>>;
 
@@ -24,4 +26,11 @@ pub(crate) fn arrays(columns: &[Column], rows: &Rows) -> Result<Vec<ArrayRef>> {
         if rows.is_empty() { Ok(new_empty_array(&ty)) } else { ScalarValue::iter_to_array(rows.iter().map(cell)) }
     });
     arrays.collect::<Result<_, _>>().map_err(error)
+}
+
+/// Of a statement that gives these rows.
+pub(crate) fn outcome(columns: &[Column], rows: &Rows) -> Result<Outcome> {
+    let batch = RecordBatch::try_new(keyway_protocol::schema(columns), arrays(columns, rows)?);
+    let rows = Some(stream::iter([batch.map_err(|cause| error(cause.into()))]).boxed());
+    Ok(Outcome { rows, ..Outcome::default() })
 }

@@ -7,7 +7,8 @@ use std::time::Duration;
 use keyway_protocol::{Error, SqlState, Value};
 use parking_lot::Mutex;
 
-use crate::access::User;
+use crate::activity::note_warning;
+use crate::user::User;
 
 /// How many gaps a node remembers.
 const REMEMBERED: usize = 1000;
@@ -45,7 +46,7 @@ impl Partial {
     }
 
     pub fn record(&self, what: &str, cause: Error) -> Gap {
-        crate::note_warning(&format!("a partial result lacks rows of {what}: {cause}"));
+        note_warning(&format!("a partial result lacks rows of {what}: {cause}"));
         let gap = Gap { at: keyway_dialect::now(), user: self.user.clone(), what: what.into(), cause };
         let mut gaps = self.gaps.0.lock();
         gaps.truncate(REMEMBERED - 1);

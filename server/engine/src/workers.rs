@@ -6,8 +6,8 @@ use keyway_protocol::{Error, Result};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-use crate::Session;
-
+/// Enough for the deepest statement that is allowed.
+pub(crate) const STACK: usize = 64 << 20;
 /// A task may compute for long without yielding. With spare threads, the kernel then shares out the cores.
 const THREADS_PER_CORE: usize = 4;
 
@@ -27,7 +27,7 @@ impl Workers {
             .on_thread_start(move || lower(priority))
             .enable_all()
             .thread_name("keyway-query")
-            .thread_stack_size(Session::STACK)
+            .thread_stack_size(STACK)
             .worker_threads(THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from))
             .build()
             .map_err(|cause| Error::io("cannot start threads", cause))?;
@@ -55,7 +55,7 @@ pub fn in_background<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let (runtime, work) = (Handle::current(), Mutex::new(Some(work)));
     let run = || work.lock().take().map(|work| work()).expect("it is run once");
     std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().name("keyway-long".into()).stack_size(Session::STACK);
+        let thread = std::thread::Builder::new().name("keyway-long".into()).stack_size(STACK);
         let started = thread.spawn_scoped(scope, || {
             let _runtime = runtime.enter();
             lower(priority());

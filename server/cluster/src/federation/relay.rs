@@ -8,7 +8,7 @@ use axum::routing::post;
 use axum::{Extension, Router};
 use bytes::Bytes;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
-use keyway_engine::{Address, Batches, Guest};
+use keyway_engine::{Address, Batches, Guest, Session};
 use keyway_protocol::wire::{Reader, Writer};
 use keyway_protocol::{Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
@@ -117,7 +117,11 @@ impl Shared {
         }
         path.remove(0);
         let Some(next) = path.first() else {
-            return Ok(rows::send(self.engine.serve(body.slice_ref(reader.0), guest), &self.engine.workers()).await);
+            return Ok(rows::send(
+                Session::serve(&self.engine, body.slice_ref(reader.0), guest),
+                &self.engine.workers(),
+            )
+            .await);
         };
         let via = self.neighbour(next, tablespace.as_deref()).ok_or_else(|| refuse("no longer has a way there"))?;
         self.forward(&via, Envelope { path, tablespace, guest }, reader.0).await

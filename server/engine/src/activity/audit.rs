@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use keyway_protocol::SqlState;
-use keyway_routing::{Command, Effect, Statement};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{LogFile, LogOptions};
-use crate::procedures;
 
 /// Each has its own rotation, so that no flood of writes or of refusals pushes out the record of a grant.
 pub(super) struct Audit {
@@ -84,22 +82,5 @@ impl Drop for Change {
     }
 }
 
-pub(super) const WRITE: &str = "write";
-const TRANSACTION: &str = "transaction";
-
-/// What a statement is audited as, if at all. `acts` says that it was refused, or does more than read. Text that is
-/// no statement changes nothing, and may have a password in any place.
-pub(super) fn action(statement: &Statement, acts: bool) -> Option<&'static str> {
-    match statement.effect() {
-        _ if statement.is_write() => Some(WRITE),
-        Effect::Read | Effect::Begin => None,
-        Effect::Commit | Effect::Rollback => acts.then_some(TRANSACTION),
-        Effect::Unknown => match statement.parse().ok()?.command {
-            Command::Query(_) | Command::Explain { .. } | Command::ExplainRoute(_) => acts.then_some("pass-through"),
-            Command::Access(_) => Some("access"),
-            Command::Call(call) => procedures::is_audited(&call).then_some("procedure"),
-            Command::SetSecret | Command::Windowed(..) => None,
-            _ => Some("definition"),
-        },
-    }
-}
+pub(crate) const WRITE: &str = "write";
+pub(crate) const TRANSACTION: &str = "transaction";

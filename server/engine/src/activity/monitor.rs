@@ -8,13 +8,13 @@ use keyway_protocol::{Error, SqlState};
 use serde_json::Value;
 
 use super::audit::Audit;
+use super::log_file::LogOptions;
 use super::statistics::Statistics;
 use super::{Actor, Change, LogFile, Totals};
-use crate::EngineOptions;
 
 pub struct Monitor {
-    pub(super) statistics: Statistics,
-    pub(super) slow_query: Duration,
+    pub(crate) statistics: Statistics,
+    pub(crate) slow_query: Duration,
     pub(super) slow_log: LogFile,
     audit: Arc<Audit>,
     running: AtomicUsize,
@@ -22,17 +22,17 @@ pub struct Monitor {
 }
 
 /// A place among the statements that run at once, until it is dropped.
-pub(super) struct Slot(Arc<Monitor>);
+pub(crate) struct Slot(Arc<Monitor>);
 
 impl Monitor {
-    pub(crate) fn new(options: &EngineOptions) -> Arc<Monitor> {
+    pub(crate) fn new(logs: &LogOptions, slow_query: Duration, max_queries: usize) -> Arc<Monitor> {
         Arc::new(Monitor {
             statistics: Statistics::new(),
-            slow_query: options.slow_query,
-            slow_log: LogFile::new(&options.logs, "slow.log"),
-            audit: Audit::new(&options.logs),
+            slow_query,
+            slow_log: LogFile::new(logs, "slow.log"),
+            audit: Audit::new(logs),
             running: 0.into(),
-            max_queries: options.max_queries,
+            max_queries,
         })
     }
 
@@ -51,7 +51,7 @@ impl Monitor {
     }
 
     /// Refuses a statement past the limit, unless it is exempt.
-    pub(super) fn admit(self: &Arc<Self>, is_exempt: impl FnOnce() -> bool) -> Result<Slot, Error> {
+    pub(crate) fn admit(self: &Arc<Self>, is_exempt: impl FnOnce() -> bool) -> Result<Slot, Error> {
         let (others, slot) = (self.running.fetch_add(1, Relaxed), Slot(self.clone()));
         if others < self.max_queries || is_exempt() {
             return Ok(slot);

@@ -14,9 +14,8 @@ use serde::{Deserialize, Serialize};
 use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
-use crate::access::User;
-use crate::answer::Answer;
 use crate::peers::Batches;
+use crate::user::User;
 
 /// What a client's statement shares with all the work that other nodes do for it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,19 +57,6 @@ pub(crate) struct Tracked {
     queries: Arc<Queries>,
     number: u64,
     timer: Option<AbortHandle>,
-}
-
-/// Enters one session's statements.
-pub struct Tracker {
-    pub(crate) queries: Arc<Queries>,
-    pub(crate) user: User,
-}
-
-impl Tracker {
-    /// To be called once an answer has not ended in its first step.
-    pub fn track(&self, answer: &mut Answer, sql: &str) {
-        answer.track(&self.queries, |tag| self.queries.enter(tag, &self.user, Subject::Statement(sql.into())));
-    }
 }
 
 impl Queries {

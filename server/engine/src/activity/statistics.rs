@@ -12,7 +12,7 @@ const STEPS: usize = 4;
 /// Up to 18 minutes, and one for the rest.
 const BUCKETS: usize = 30 * STEPS + 2;
 
-pub(super) struct Statistics {
+pub(crate) struct Statistics {
     buckets: [AtomicU64; BUCKETS],
     nanoseconds: Mutex<u128>,
     errors: Mutex<BTreeMap<String, u64>>,

@@ -14,12 +14,12 @@ use keyway_protocol::frame::{Summary, UNKNOWN_COUNT};
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_store::Run;
 
-use crate::activity::{Account, Queries, Tag, Tracked};
+use crate::activity::{Account, Queries, Tag, Tracked, note_warning};
 use crate::effect::Effect;
 use crate::heading::Heading;
 use crate::memory::Share;
-use crate::plan::{Afresh, Lease, Plan};
-use crate::running::Running;
+use crate::plan::{Lease, Plan, Running};
+use crate::planning::Afresh;
 use crate::scan::Cursor;
 use crate::shortcut::{Slices, Step};
 
@@ -253,7 +253,7 @@ impl Answer {
         let ready = ready!(self.poll_source(cx)).inspect_err(|failure| {
             // The class of failures of sources, nodes and disks.
             if failure.state().as_str().starts_with("58") {
-                crate::note_warning(failure.message());
+                note_warning(failure.message());
             }
             self.note_failure(failure);
         })?;

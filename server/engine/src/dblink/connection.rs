@@ -9,7 +9,7 @@ use keyway_connectors::{Connector, connect};
 use keyway_protocol::{Result, SqlState, fold};
 
 use super::read_text;
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 /// The connector, with a label for it that holds no secret.
 pub fn find(scope: &Scope, given: Option<String>) -> Result<(String, Arc<dyn Connector>)> {

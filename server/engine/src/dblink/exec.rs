@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
@@ -24,6 +23,7 @@ use keyway_dialect::{external, schema};
 use keyway_protocol::Column;
 
 use super::run::Run;
+use crate::expression::batch_of;
 
 /// Tells each call of a plan how often it is read. True if there is one: such a plan must never be made again.
 pub fn prepare(plan: &LogicalPlan) -> bool {
@@ -97,8 +97,7 @@ impl ExecutionPlan for DblinkExec {
         let batches = self.run.clone().rows(context).map(move |batch| {
             let batch = batch.map_err(external)?;
             let arrays = places.iter().map(|place| batch.column(*place).clone()).collect();
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(schema.clone(), arrays, &options)?)
+            batch_of(&schema, arrays, batch.num_rows())
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
     }

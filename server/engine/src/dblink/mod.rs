@@ -7,44 +7,19 @@ mod run;
 
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use keyway_catalog::Right;
-use keyway_catalog::definition::Secret;
 use keyway_dialect::{Call, Supplied};
-use keyway_protocol::{Error, Result, SqlState, Value};
+use keyway_protocol::{Error, Result, SqlState};
 use keyway_routing::MAX_STATEMENT;
 
 use self::arguments::Arguments;
 use self::exec::Provider;
 pub(crate) use self::exec::prepare;
 use self::run::Run;
-use crate::access::User;
-use crate::plan::Scope;
-
-/// Where a session's calls look for a connection, besides its tablespace.
-#[derive(Clone, Default)]
-pub(crate) struct Links {
-    cids: PathBuf,
-    secret: Option<Secret>,
-}
-
-impl Links {
-    pub fn new(cids: &Path) -> Links {
-        Links { cids: cids.into(), secret: None }
-    }
-
-    pub fn has_secret(&self) -> bool {
-        self.secret.is_some()
-    }
-
-    pub fn set_secret(&mut self, user: &User, secret: Option<&Value>) -> Result<()> {
-        user.require_administrator("give dblink a secret")?;
-        self.secret = secret.filter(|secret| **secret != Value::Null).map(|secret| Secret(secret.to_string()));
-        Ok(())
-    }
-}
+use crate::scope::Scope;
 
 /// Asks the database for the statement's columns. Nothing runs until the rows are read.
 pub(crate) fn table(scope: &Scope, call: Call) -> Result<Supplied> {

@@ -4,7 +4,8 @@ use keyway_catalog::{Level, Right};
 use keyway_protocol::{Result, fold};
 use keyway_routing::definition::{Alteration, Definition, Kind, Name, Object};
 
-use super::{Job, Place, STORE};
+use super::{Job, Place};
+use crate::own::STORE;
 
 impl Job {
     pub(super) fn admit(&self, definition: &Definition) -> Result<()> {

@@ -10,9 +10,9 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 use keyway_routing::definition::{Alteration, Existing, Kind, Name, NewColumn, NewIndex};
 
 use super::dependents::{Supposed, Thing};
-use super::journal::{self, Doubt, Matter, conclude, index_name};
 use super::table::{add_index, check_columns, column_of, stored_name};
 use super::{Job, Place, file, missing};
+use crate::journal::{self, Doubt, Matter, conclude, index_name};
 
 /// A created table, as a statement is changing it.
 pub(super) struct Altered<'a> {
@@ -66,7 +66,7 @@ impl Job {
         if !is_as_created {
             return Err(refusal("has been given other sources since it was created; edit the node's catalog file"));
         }
-        self.engine.journal.settle_left(&self.engine, Some(&created.id)).await?;
+        self.engine.journal.settle_left(&self.engine.epochs, Some(&created.id)).await?;
         let (name, columns, connector) =
             (table.name.clone(), table.columns.clone(), place.connector(&created.connection)?);
         Ok(Altered { job: self, place, name, columns, created, connector, doubts: Vec::new() })
@@ -75,7 +75,7 @@ impl Job {
 
 impl Altered<'_> {
     pub async fn conclude(self, outcome: Result<()>) -> Result<Vec<Error>> {
-        conclude(&self.job.engine, self.doubts, outcome).await
+        conclude(&self.job.engine.epochs, self.doubts, outcome).await
     }
 
     fn doubt(&mut self, operation: Operation, matter: Matter) -> Result<()> {
@@ -121,7 +121,7 @@ impl Altered<'_> {
             self.connector.define(&old, Step::Rename(&self.created.id)).await?;
         }
         self.save(to).await?;
-        match self.doubts[0].settle(&self.job.engine).await {
+        match self.doubts[0].settle(&self.job.engine.epochs).await {
             // The database has refused the name.
             Err(error) if error.state() != SqlState::SOURCE_UNAVAILABLE => {
                 let name = std::mem::replace(&mut self.name, to.into());

@@ -8,7 +8,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, fold};
 use keyway_routing::definition::Kind;
 
 use super::{Place, has};
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 #[derive(Clone)]
 pub(super) struct Thing {
@@ -29,8 +29,8 @@ pub(super) struct Supposed<'a> {
     pub may_change_columns: bool,
 }
 
-struct Changed<'a, N> {
-    names: N,
+struct Changed<'a> {
+    names: Box<dyn Names + Send + Sync + 'a>,
     change: &'a Supposed<'a>,
 }
 
@@ -123,7 +123,7 @@ pub(super) fn in_the_way(things: &[Thing], action: &str, advice: &str) -> Error 
     SqlState::HAS_DEPENDENTS.error(format!("cannot {action}, since others depend on it ({listed}{more}); {advice}"))
 }
 
-impl<N: Names> Names for Changed<'_, N> {
+impl Names for Changed<'_> {
     fn default_tablespace(&self) -> Option<&str> {
         self.names.default_tablespace()
     }

@@ -1,18 +1,11 @@
-//! Reads and edits a tablespace's own file. An edit keeps the comments of all that it does not remove.
+//! Edits a tablespace's own file. An edit keeps the comments of all that it does not remove.
 
 use keyway_catalog::definition::{self, Created, declared_type};
-use keyway_protocol::{Column, Result, SqlState, fold};
+use keyway_protocol::{Column, Result, SqlState};
 use keyway_routing::definition::Kind;
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Key, Table, TableLike, Value, value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Key, Table, TableLike, Value};
 
-use crate::engine::Engine;
-
-/// What the file says now, which is ahead of what is served after a crash or an edit by hand.
-pub fn read(engine: &Engine, tablespace: &str) -> Result<Option<definition::Tablespace>> {
-    let (path, deployed) = (engine.own().path(tablespace), engine.catalog.snapshot());
-    let inherited = deployed.tablespaces.get(&fold(tablespace)).map_or(&[][..], |it| &it.manifest.connections);
-    path.exists().then(|| definition::Tablespace::parse(&path, &definition::read_text(&path)?, inherited)).transpose()
-}
+use crate::own::document::{key_of, set};
 
 fn section(document: &mut DocumentMut, kind: Kind) -> Result<&mut dyn TableLike> {
     let mut new = Table::new();
@@ -25,39 +18,23 @@ fn as_table(item: &mut Item) -> Result<&mut dyn TableLike> {
         .ok_or_else(|| SqlState::BAD_CONFIGURATION.error("the catalog file is broken; mend it first"))
 }
 
-fn spelled(section: &dyn TableLike, name: &str) -> Option<String> {
-    section.iter().map(|(key, _)| key).find(|key| fold(key) == fold(name)).map(String::from)
-}
-
 /// Only an imported table is served without being in the file.
 fn own_key(section: &dyn TableLike, kind: Kind, name: &str) -> Result<String> {
     let unwritten = format!("the {kind} {name:?} is not spelled out in the node's catalog file; edit its `imports`");
-    spelled(section, name).ok_or_else(|| SqlState::WRONG_OBJECT_TYPE.error(unwritten))
-}
-
-/// Sets a key, or removes it, and keeps the comment that follows its value.
-fn set(table: &mut dyn TableLike, key: &str, new: Option<Value>) {
-    match (table.get_mut(key).and_then(Item::as_value_mut), new) {
-        (Some(old), Some(mut new)) => {
-            *new.decor_mut() = old.decor().clone();
-            *old = new;
-        }
-        (None, Some(new)) => _ = table.insert(key, value(new)),
-        (_, None) => _ = table.remove(key),
-    }
+    key_of(section, name).ok_or_else(|| SqlState::WRONG_OBJECT_TYPE.error(unwritten))
 }
 
 pub fn put_text(document: &mut DocumentMut, kind: Kind, name: &str, text: &str, may_replace: bool) -> Result<()> {
     let section = section(document, kind)?;
-    match spelled(section, name) {
+    match key_of(section, name) {
         Some(_) if !may_replace => return Err(super::taken(kind, name)),
-        known => set(section, known.as_deref().unwrap_or(name), Some(text.into())),
+        known => set(section, known.as_deref().unwrap_or(name), Some(text)),
     }
     Ok(())
 }
 
 fn add<'a>(section: &'a mut dyn TableLike, kind: Kind, name: &str) -> Result<&'a mut dyn TableLike> {
-    if spelled(section, name).is_some() {
+    if key_of(section, name).is_some() {
         return Err(super::taken(kind, name));
     }
     section.insert(name, Table::new().into());
@@ -71,12 +48,12 @@ pub fn put_connection(
     may_replace: bool,
 ) -> Result<()> {
     let section = section(document, Kind::Connection)?;
-    let connection = match spelled(section, name).filter(|_| may_replace) {
+    let connection = match key_of(section, name).filter(|_| may_replace) {
         Some(known) => as_table(section.get_mut(&known).expect("it was just found"))?,
         None => add(section, Kind::Connection, name)?,
     };
     let old = Vec::from_iter(connection.iter().map(|(key, _)| key.to_owned()));
-    old.iter().filter(|key| properties.iter().all(|(new, _)| new != *key)).for_each(|key| set(connection, key, None));
+    old.iter().filter(|key| properties.iter().all(|(new, _)| new != *key)).for_each(|key| drop(connection.remove(key)));
     properties.iter().for_each(|(key, new)| set(connection, key, Some(new.clone())));
     Ok(())
 }
@@ -92,7 +69,7 @@ pub fn rename_table(document: &mut DocumentMut, from: &str, to: &str) -> Result<
     let from = own_key(section, Kind::Table, from)?;
     let decor = section.key(&from).map(|key| key.leaf_decor().clone()).unwrap_or_default();
     let table = section.remove(&from).unwrap_or_default();
-    if spelled(section, to).is_some() {
+    if key_of(section, to).is_some() {
         return Err(super::taken(Kind::Table, to));
     }
     section.entry_format(&Key::new(to).with_leaf_decor(decor)).or_insert(table);
@@ -102,8 +79,8 @@ pub fn rename_table(document: &mut DocumentMut, from: &str, to: &str) -> Result<
 pub fn add_table(document: &mut DocumentMut, name: &str, columns: &[Column], created: &Created) -> Result<()> {
     let table = add(section(document, Kind::Table)?, Kind::Table, name)?;
     let source = InlineTable::from_iter([("connection", &created.connection), ("table", &created.table)]);
-    set(table, "columns", Some("".into()));
-    set(table, "sources", Some(Array::from_iter([source]).into()));
+    set(table, "columns", Some(""));
+    set(table, "sources", Some(Array::from_iter([source])));
     table.insert("created", Table::new().into());
     update_table(document, name, columns, created)
 }
@@ -113,10 +90,10 @@ pub fn update_table(document: &mut DocumentMut, name: &str, columns: &[Column], 
     let section = section(document, Kind::Table)?;
     let key = own_key(section, Kind::Table, name)?;
     let table = as_table(section.get_mut(&key).expect("it was just found"))?;
-    set(table, "columns", Some(Vec::from_iter(columns.iter().map(declaration)).join(", ").into()));
+    set(table, "columns", Some(Vec::from_iter(columns.iter().map(declaration)).join(", ")));
     let sources = table.get_mut("sources").and_then(|sources| sources.get_mut(0));
     if let Some(source) = sources.and_then(Item::as_table_like_mut) {
-        set(source, "table", Some((&created.table).into()));
+        set(source, "table", Some(&created.table));
     }
     let Created { id, connection, table: stored, primary_key, generated, always, defaults, indexes } = created;
     let list = |names: &[String]| Value::from(Array::from_iter(names));

@@ -3,14 +3,12 @@
 //! - `admit` says who may;
 //! - `table`, `alter`, `object` and `removal` carry out the statements, one at a time;
 //! - `dependents` finds the views and functions that a change would break;
-//! - `journal` brings a database in line with the catalog, also after a failure or a crash;
 //! - `file` writes the catalog's TOML.
 
 mod admit;
 mod alter;
 mod dependents;
 mod file;
-mod journal;
 mod object;
 mod removal;
 mod table;
@@ -24,12 +22,10 @@ use keyway_dialect::Parameter;
 use keyway_protocol::{Error, Result, SqlState, fold};
 use keyway_routing::definition::{Definition, Existing, Kind, Name, Object};
 
-pub(crate) use self::journal::Journal;
-pub(crate) use self::table::STORE;
 use crate::effect::{Commitment, Effect, Outcome};
 use crate::engine::Engine;
 use crate::epoch::Tablespace;
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 /// A statement's surroundings.
 #[derive(Clone)]
@@ -105,7 +101,7 @@ impl Job {
     }
 
     fn tablespace(&self, name: &str) -> Result<Place> {
-        let epoch = self.engine.epoch();
+        let epoch = self.engine.epochs.present();
         let name = epoch.tablespace(&self.scope.user, name)?.name().to_owned();
         Ok(Place { scope: Scope { epoch, tablespace: Some(name.clone()), ..self.scope.clone() }, name })
     }

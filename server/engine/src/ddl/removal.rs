@@ -5,9 +5,9 @@ use keyway_protocol::{Error, Result, SqlState, fold};
 use keyway_routing::definition::{Kind, Name};
 
 use super::dependents::{Supposed, Thing, in_the_way};
-use super::journal::{self, Matter, conclude};
-use super::table::STORE;
 use super::{Job, Place, deployed, file, names};
+use crate::journal::{self, Matter, conclude};
+use crate::own::STORE;
 
 impl Job {
     pub(super) async fn remove(
@@ -52,7 +52,7 @@ impl Job {
                 Ok(all)
             }
             (Kind::Connection, _) => {
-                let file = file::read(&self.engine, &place.name)?;
+                let file = self.engine.own().read(&place.name)?;
                 let imported = file.iter().flat_map(|file| &file.live.imports).map(|import| &*import.connection);
                 let mut users = imported.chain(file.iter().flat_map(|file| &file.default_connection));
                 if users.any(|name| fold(name) == fold(&thing.name)) {
@@ -85,7 +85,7 @@ impl Job {
                         remove().await
                     };
                     let outcome = work.await;
-                    warnings.extend(conclude(&self.engine, vec![doubt], outcome).await?);
+                    warnings.extend(conclude(&self.engine.epochs, vec![doubt], outcome).await?);
                 }
                 (Kind::Index, _) => warnings.extend(self.remove_index(&place, name).await?),
                 (Kind::Schema, _) => own.remove(tablespace).await?,

@@ -21,15 +21,13 @@ use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
 use keyway_routing::definition::{Existing, Filling, Generated, Kind, Name, NewColumn, NewIndex, NewTable};
 use keyway_routing::parse_query;
 
-use super::journal::{self, Doubt, Matter, index_name};
 use super::{Job, Place, check_name, detached, file};
+use crate::bindings::Restriction;
 use crate::effect::{Commitment, Outcome};
-use crate::plan::Plan;
-use crate::running::Running;
-use crate::scan::Restriction;
-
-/// The connection to the node's own SQLite file for a tablespace.
-pub(crate) const STORE: &str = "keyway_store";
+use crate::journal::{self, Doubt, Matter, index_name};
+use crate::own::STORE;
+use crate::plan::{Plan, Running};
+use crate::planning;
 
 /// A table that its database has, and the catalog does not yet.
 struct Draft {
@@ -81,7 +79,7 @@ impl Job {
     /// A width is left off, since it may only have been measured.
     fn plan_filling(&self, filling: Filling) -> Result<(Vec<Declared>, Option<Plan>)> {
         let Filling { labels, query, with_data } = filling;
-        let plan = self.scope.plan(*query, &self.values, Restriction::None)?;
+        let plan = planning::plan(&self.scope, *query, &self.values, Restriction::None)?;
         let given = &plan.heading.columns;
         if labels.len() > given.len() {
             return Err(SqlState::SYNTAX.error(format!("the query has only {} column(s) to name", given.len())));
@@ -133,7 +131,7 @@ impl Job {
             let advice = "a random one cannot fill the rows that are there; add the column, and then SET DEFAULT";
             return Err(about(SqlState::NOT_SUPPORTED.error(advice)));
         }
-        let plan = self.scope.plan(*query, &[], Restriction::None).map_err(about)?;
+        let plan = planning::plan(&self.scope, *query, &[], Restriction::None).map_err(about)?;
         let mut running = Running::start(&plan, false)?;
         let row = poll_fn(|cx| running.poll_next(cx)).await.map_err(about)?;
         let row = row.ok_or_else(|| SqlState::INTERNAL.error("a default gave no row"))?;
@@ -197,7 +195,7 @@ impl Job {
         let (Draft { columns, created, mut doubt, .. }, own) = (draft, self.engine.own());
         created.indexes.keys().try_for_each(|index| place.admits(Kind::Index, index, Existing::Refuse).map(drop))?;
         own.edit(&place.name, |document| file::add_table(document, name, &columns, &created)).await?;
-        match doubt.settle(&self.engine).await {
+        match doubt.settle(&self.engine.epochs).await {
             // The database has refused the name.
             Err(error) if error.state() != SqlState::SOURCE_UNAVAILABLE => {
                 own.edit(&place.name, |document| file::remove(document, Kind::Table, name)).await.and(Err(error))

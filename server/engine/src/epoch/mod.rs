@@ -1,23 +1,26 @@
 //! The deployed data between two switches, and the plans made for it.
 
+mod present;
 mod tablespace;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use keyway_catalog::definition::{TablePolicy, nearest};
+use keyway_catalog::manifest::Manifest;
 use keyway_catalog::{Level, Right, Snapshot, Version};
 use keyway_protocol::frame::Switch;
 use keyway_protocol::{Error, Result, SqlState, fold};
 
+pub(crate) use self::present::Epochs;
+pub(crate) use self::tablespace::Tablespace;
 use self::tablespace::with_foreign;
-pub(crate) use self::tablespace::{Holders, Tablespace};
-use crate::access::User;
 use crate::cache::Cache;
 use crate::federation::Directory;
 use crate::live::Site;
 use crate::own::OwnSnapshot;
 use crate::plan::Pool;
+use crate::user::User;
 
 /// A query holds one epoch from start to end, and a transaction the deployed versions of one.
 pub(crate) struct Epoch {
@@ -119,10 +122,6 @@ impl Epoch {
         self.local.get(&fold(name)).map(Arc::as_ref)
     }
 
-    pub fn all_local(&self) -> impl Iterator<Item = &Tablespace> {
-        self.local.values().map(Arc::as_ref)
-    }
-
     /// Whether there is such a tablespace, be it closed or damaged.
     pub fn knows(&self, name: &str) -> bool {
         self.tablespaces.contains_key(&fold(name)) || self.damaged.contains_key(&fold(name))
@@ -150,6 +149,13 @@ impl Epoch {
             }
             _ => SqlState::UNKNOWN_TABLESPACE.error(format!("there is no tablespace {name:?}{hint}")),
         })
+    }
+
+    /// Those of the version that is read, and if that is an earlier one, those that are deployed now too.
+    pub fn policies<'a>(&'a self, manifest: &'a Manifest, table: &str) -> impl Iterator<Item = &'a TablePolicy> {
+        let (latest, table) = (self.basis.1.policies.get(&fold(&manifest.tablespace)), fold(table));
+        let later = latest.into_iter().flatten().filter(|policy| !manifest.policies.contains(policy));
+        later.chain(&manifest.policies).filter(move |policy| fold(&policy.table) == table)
     }
 
     /// In order of their tablespaces.

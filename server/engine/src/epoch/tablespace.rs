@@ -3,21 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
+use keyway_catalog::Version;
 use keyway_catalog::definition::{Connection, Source};
 use keyway_catalog::manifest::{self, Manifest};
-use keyway_catalog::{Level, Version};
 use keyway_connectors::Connector;
-use keyway_protocol::key::{Scheme, TableMap, TablespaceMap};
 use keyway_protocol::{Error, Result, fold};
 
 use crate::federation::Directory;
 use crate::live::{Connections, LiveTable, Site};
 use crate::own::merge;
-use crate::plan::Scope;
 use crate::scan::StoredTable;
-
-/// The nodes that hold a partition of the table at some place in a version; `None` from a node that is alone.
-pub(crate) type Holders<'a> = &'a dyn Fn(&Version, usize, u32) -> Option<Vec<u32>>;
 
 /// A deployed version, the node's own file of that name, or both.
 #[derive(Clone)]
@@ -96,7 +91,7 @@ impl Tablespace {
         Some(self.tables[index].get_or_init(|| Arc::new(StoredTable::new(version.clone(), index))))
     }
 
-    /// Whoever may read it. Statements go through [`Scope::live_table`].
+    /// Whoever may read it. Statements go through `Scope::live_table`.
     pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
         self.check(name)?;
         let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
@@ -106,6 +101,15 @@ impl Tablespace {
             None => open(table),
         };
         found.map(kept).transpose()
+    }
+
+    /// The live tables that have a source with a `topic`.
+    pub(super) fn streams(&self) -> impl Iterator<Item = Arc<LiveTable>> {
+        let streams = self.manifest().live.iter().filter(|table| table.sources.iter().any(|it| it.topic().is_some()));
+        streams.filter_map(|table| {
+            let opened = self.live_table(&table.name);
+            opened.inspect_err(|error| tracing::warn!("{} receives nothing: {error}", table.name)).ok()?
+        })
     }
 
     /// How many of a live table's sources are deployed. The node's own follow them.
@@ -130,36 +134,6 @@ impl Tablespace {
 
     pub fn connector(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {
         self.connections.get(name)
-    }
-
-    /// Without the tables whose routes a policy keeps from the user, for which a driver asks any node.
-    pub fn map(&self, scope: &Scope, holders: Holders) -> TablespaceMap {
-        let manifest = self.manifest();
-        let tables = manifest.tables.iter().zip(manifest.outlines()).enumerate();
-        let tables = tables.filter_map(|(place, (table, outline))| {
-            let (guard, mut columns) = (scope.guard(manifest, outline).ok()?, table.columns.clone());
-            if let Some(guard) = guard {
-                (!guard.secrecy(matches!(table.scheme, Scheme::Hash { .. })).route).then_some(())?;
-                guard.widen(&mut columns);
-            }
-            Some(TableMap {
-                name: table.name.clone(),
-                columns,
-                key: table.key_columns().cloned().collect(),
-                scheme: table.scheme.clone(),
-                holders: (0..if table.key.is_empty() { 0 } else { table.scheme.partitions() })
-                    .map_while(|partition| holders(self.version.as_ref()?, place, partition))
-                    .collect(),
-            })
-        });
-        let views = self.version.iter().flat_map(|version| &version.manifest.views);
-        let views = views.filter(|view| scope.user.may(Level::Read, manifest, Some(&view.name)));
-        let views = views.map(|view| (view.name.clone(), view.sql.clone())).collect();
-        let built_in = keyway_dialect::function_names().chain(keyway_dialect::ALIASES.iter().map(|(alias, _)| *alias));
-        let deployed = self.version.iter().flat_map(|version| &version.manifest.functions);
-        let functions = built_in.map(String::from).chain(deployed.map(|function| fold(&function.name))).collect();
-        let (name, version) = (self.name().into(), self.number());
-        TablespaceMap { name, version, tables: tables.collect(), views, functions, nodes: Vec::new() }
     }
 }
 

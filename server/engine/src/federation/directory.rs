@@ -39,7 +39,7 @@ pub struct Stake {
 
 impl Remote {
     /// `None` if it is out of reach. The tablespace is folded; without one, any will do.
-    pub(super) fn depth(&self, tablespace: Option<&str>) -> Option<u32> {
+    pub(crate) fn depth(&self, tablespace: Option<&str>) -> Option<u32> {
         match (&self.cluster, tablespace) {
             (None, _) => Some(1),
             (_, Some(tablespace)) => self.stakes.get(tablespace).map(|stake| stake.depth),
@@ -49,7 +49,7 @@ impl Remote {
 }
 
 impl Directory {
-    pub(super) fn member(&self, name: &str) -> Option<&Remote> {
+    pub(crate) fn member(&self, name: &str) -> Option<&Remote> {
         self.nodes.iter().find(|node| node.cluster.is_none() && node.name == name)
     }
 

@@ -3,13 +3,9 @@
 use std::sync::Arc;
 
 use keyway_catalog::definition::{Holds, Source};
-use keyway_catalog::manifest::{self, KeyPart, Manifest};
-use keyway_protocol::{Column, fold};
+use keyway_catalog::manifest::{self, KeyPart};
+use keyway_protocol::{Column, Error, SqlState, fold};
 use serde::{Deserialize, Serialize};
-
-use crate::engine::Engine;
-use crate::epoch::Epoch;
-use crate::live::Site;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Outlines {
@@ -22,10 +18,10 @@ pub struct Outlines {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct TablespaceOutline {
     pub name: String,
-    pub(super) public: bool,
-    pub(super) tables: Vec<TableOutline>,
+    pub(crate) public: bool,
+    pub(crate) tables: Vec<TableOutline>,
     /// Folded.
-    pub(super) source_lists: Vec<String>,
+    pub(crate) source_lists: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -47,70 +43,6 @@ pub(crate) struct SourceOutline {
     pub holds_messages: bool,
 }
 
-impl Engine {
-    /// Changes whenever [`Self::outlines`] may.
-    pub fn outlines_number(&self) -> u64 {
-        self.catalog.epoch() + self.own().number()
-    }
-
-    pub fn outlines(&self) -> Outlines {
-        let epoch = self.epoch();
-        let own = |own: &Arc<Manifest>| {
-            let served = epoch.local(&own.tablespace);
-            let table = |table: &manifest::LiveTable| {
-                // A part that is merged with a deployed table has that table's columns.
-                let merged = served.and_then(|served| served.own_part(&table.name));
-                let (table, sources) = merged.unwrap_or((table, &table.sources));
-                let manifest = served.map_or(&**own, |served| served.manifest());
-                self.discreet(&epoch, manifest, TableOutline::live(table, sources, Some(self.site())))
-            };
-            let public = served.map_or(own.public, |served| served.manifest().public);
-            let lists = own.connections.iter().flat_map(|connection| &connection.source_lists).map(|list| fold(list));
-            let (name, tables) = (own.tablespace.clone(), own.live.iter().map(table).collect());
-            Arc::new(TablespaceOutline { name, public, tables, source_lists: lists.collect() })
-        };
-        let deployed = |manifest: &Manifest| {
-            let copied = manifest.tables.iter().map(|table| TableOutline {
-                name: table.name.clone(),
-                columns: table.columns.clone(),
-                key: table.key.clone(),
-                rows: Some(table.rows()),
-                sources: vec![SourceOutline::default()],
-            });
-            let live = manifest.live.iter().map(|table| TableOutline::live(table, &table.sources, None));
-            let (name, tables) = (manifest.tablespace.clone(), copied.chain(live));
-            let served = epoch.local(&name).map_or(manifest, |served| served.manifest());
-            let tables = tables.map(|table| self.discreet(&epoch, served, table)).collect();
-            Arc::new(TablespaceOutline { name, public: manifest.public, tables, source_lists: Vec::new() })
-        };
-        Outlines {
-            own: self.own().snapshot().manifests.values().map(own).collect(),
-            deployed: self.catalog.snapshot().tablespaces.values().map(|it| deployed(&it.manifest)).collect(),
-        }
-    }
-
-    /// Another node must not prune by a value that some reader sees masked, or count rows that are hidden.
-    fn discreet(&self, epoch: &Epoch, manifest: &Manifest, mut table: TableOutline) -> TableOutline {
-        let policies = Vec::from_iter(epoch.policies(manifest, &table.name));
-        let is_governed = self.governor(&manifest.tablespace, &table.name).is_some();
-        let masks = Vec::from_iter(policies.iter().flat_map(|policy| &policy.masks).map(|mask| fold(&mask.column)));
-        let is_masked = |column: &str| is_governed || masks.contains(&fold(column));
-        let masks_key = table.key.iter().any(|part| match part {
-            KeyPart::Column(place) => is_masked(&table.columns[*place].name),
-            KeyPart::Expression { .. } => is_governed || !masks.is_empty(),
-        });
-        for source in &mut table.sources {
-            source.constants.retain(|(column, _)| !is_masked(column));
-            source.holds.take_if(|_| masks_key);
-        }
-        for column in table.columns.iter_mut().filter(|column| is_masked(&column.name)) {
-            *column = Column::new(&column.name, column.ty);
-        }
-        table.rows.take_if(|_| is_governed || !policies.is_empty());
-        table
-    }
-}
-
 impl TablespaceOutline {
     /// False if it contradicts itself, as one from beyond a link might.
     pub fn is_sound(&self) -> bool {
@@ -127,11 +59,11 @@ impl TablespaceOutline {
 }
 
 impl TableOutline {
-    /// Without a site, any node may read the sources, and its constants are not known.
-    fn live(table: &manifest::LiveTable, sources: &[Source], site: Option<&Site>) -> TableOutline {
+    /// `constants` are those of the node that reads the sources, if that is known.
+    pub fn live(table: &manifest::LiveTable, sources: &[Source], constants: &[(String, String)]) -> TableOutline {
         let source = |source: &Source| {
             let is_used = |name: &str| source.node_constants.iter().any(|used| fold(used) == fold(name));
-            let of_node = site.iter().flat_map(|site| &site.constants).filter(|(name, _)| is_used(name)).cloned();
+            let of_node = constants.iter().filter(|(name, _)| is_used(name)).cloned();
             let given = source.constants.iter().map(|constant| (constant.column.clone(), constant.value.text.clone()));
             let (holds, holds_messages) = (source.holds.as_deref().cloned(), source.topic().is_some());
             SourceOutline {
@@ -150,4 +82,11 @@ impl TableOutline {
     pub fn shape(&self) -> manifest::Outline<'_> {
         manifest::Outline { name: &self.name, columns: &self.columns, key: &self.key }
     }
+}
+
+/// For a column that has two types. Each is given with its node.
+pub(crate) fn conflict(of: &str, (first, here): (&Column, &str), (second, there): (&Column, &str)) -> Error {
+    let (name, one, other) = (&first.name, first.ty, second.ty);
+    SqlState::TYPE_MISMATCH
+        .error(format!("column {name:?} of {of} is {one} on node {here}, and {other} on node {there}"))
 }

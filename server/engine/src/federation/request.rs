@@ -14,21 +14,22 @@ use keyway_protocol::wire::Writer;
 use keyway_protocol::{Column, Error, Result, SqlState};
 use serde::{Deserialize, Serialize};
 
-use super::everywhere::Task;
-use super::{Address, Federation, steps};
-use crate::access::User;
+use super::network::{Address, Federation};
+use super::steps::{Scanned, write_steps};
+use super::task::Task;
 use crate::activity::{Queries, Tag};
-use crate::live::LiveTable;
+use crate::bindings::Bindings;
+use crate::expression::batch_of;
+use crate::partial::Gap;
 use crate::peers::Batches;
-use crate::plan::Scope;
-use crate::scan::{Bindings, batch_of};
+use crate::user::User;
 
 /// Marks the schema of a batch that holds a [`Note`].
 const NOTE: &str = "keyway.note";
 
 /// Who asks, and in what session.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Caller {
+pub(crate) struct Caller {
     pub node: String,
     /// `None` gave no password.
     pub user: Option<String>,
@@ -50,7 +51,7 @@ pub(super) struct Caller {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Work {
+pub(crate) enum Work {
     /// The steps follow it.
     Read {
         table: String,
@@ -64,7 +65,7 @@ pub(super) enum Work {
 
 /// Which of a table's sources a node is to read.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) enum Share {
+pub(crate) enum Share {
     /// Those of its own catalog.
     Own,
     /// The deployed ones that are pinned to it.
@@ -75,57 +76,30 @@ pub(super) enum Share {
 
 /// What a node says among its rows.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Note {
+pub(crate) enum Note {
     Columns(Vec<Column>),
     Gap { what: String, state: String, message: String },
 }
 
 /// One node, and the session that asks it.
 #[derive(Clone)]
-pub(super) struct Asker {
+pub(crate) struct Asker {
     pub to: Address,
     pub caller: Caller,
-    federation: Option<Arc<dyn Federation>>,
-    user: User,
-    queries: Arc<Queries>,
+    pub federation: Option<Arc<dyn Federation>>,
+    pub user: User,
+    pub queries: Arc<Queries>,
 }
 
 /// Reads one node's part of a table.
-pub(crate) struct Reader {
-    asker: Asker,
-    table: String,
-    share: Share,
-    by_leaf: bool,
-}
-
-impl Caller {
-    pub fn of(scope: &Scope, tablespace: Option<String>, with_version: bool) -> Caller {
-        let (settings, version) = (&scope.planner.settings, tablespace.as_ref().filter(|_| with_version));
-        Caller {
-            node: scope.epoch.site.node.clone(),
-            user: (!scope.user.is_anonymous()).then(|| scope.user.name().into()),
-            is_administrator: scope.user.is_administrator(),
-            whole: None,
-            zone: settings.zone.clone(),
-            quoted_strings: settings.quoted_strings,
-            version: version.and_then(|name| Some(scope.epoch.local(name)?.version.as_ref()?.id)),
-            tablespace,
-            tag: None,
-            window: scope.window,
-            partial: scope.partial.is_some(),
-            // The node must give up on a source before this one gives up on the node.
-            partial_deadline: scope.partial.as_ref().and_then(|partial| Some(partial.deadline? * 3 / 4)),
-        }
-    }
+pub(crate) struct FarReader {
+    pub asker: Asker,
+    pub table: String,
+    pub share: Share,
+    pub by_leaf: bool,
 }
 
 impl Asker {
-    pub fn new(scope: &Scope, to: Address, with_version: bool) -> Asker {
-        let caller = Caller::of(scope, to.tablespace.clone(), with_version);
-        let (federation, queries) = (scope.engine.federation.get().cloned(), scope.epoch.site.queries.clone());
-        Asker { to, caller, federation, user: scope.user.clone(), queries }
-    }
-
     /// For one execution of a plan.
     pub fn tagged(&self, bindings: &Bindings) -> Asker {
         let (tag, mut asker) = (bindings.tag(|| self.queries.tag()), self.clone());
@@ -149,11 +123,7 @@ impl Asker {
     }
 }
 
-impl Reader {
-    pub(super) fn new(scope: &Scope, to: Address, table: &str, share: Share, by_leaf: bool) -> Reader {
-        Reader { asker: Asker::new(scope, to, share == Share::Pinned), table: table.into(), share, by_leaf }
-    }
-
+impl FarReader {
     pub fn node(&self) -> &str {
         &self.asker.to.name
     }
@@ -168,14 +138,10 @@ impl Reader {
         format!("{kind} of {}", self.node())
     }
 
-    pub(super) fn ways(&self) -> Vec<Vec<String>> {
-        self.asker.ways()
-    }
-
     /// `plan` has one scan, which is of `table`.
-    pub fn rows(&self, plan: &LogicalPlan, table: &LiveTable, bindings: &Arc<Bindings>) -> Result<Batches> {
+    pub fn rows(&self, plan: &LogicalPlan, table: Scanned, bindings: &Arc<Bindings>) -> Result<Batches> {
         let mut written = Vec::new();
-        steps::write(plan, table, &mut written)?;
+        write_steps(plan, table, &mut written)?;
         let work = Work::Read { table: self.table.clone(), share: self.share, by_leaf: self.by_leaf };
         let rows = self.asker.tagged(bindings).ask(&work, &written, true);
         Ok(received(rows, plan.schema().inner().clone(), &self.table, self.node(), bindings))
@@ -183,7 +149,7 @@ impl Reader {
 }
 
 /// A node's answer as rows of the schema. A partial result ends them at a failure that it may pass over.
-pub(super) fn received(rows: Batches, schema: SchemaRef, what: &str, node: &str, bindings: &Arc<Bindings>) -> Batches {
+pub(crate) fn received(rows: Batches, schema: SchemaRef, what: &str, node: &str, bindings: &Arc<Bindings>) -> Batches {
     let from = Arc::new(Sender { schema, what: what.into(), node: node.into(), bindings: bindings.clone() });
     let next = async |(mut rows, from): (Batches, Arc<Sender>)| match from.next(&mut rows).await {
         Ok(batch) => Ok(batch.map(|batch| (batch, (rows, from)))),
@@ -233,4 +199,12 @@ impl Note {
         let text = StringArray::from(vec![serde_json::to_string(self).expect("a note is plain data")]);
         RecordBatch::try_new(schema.into(), vec![Arc::new(text)]).expect("it fits its schema")
     }
+}
+
+/// Has what a partial result lacks follow its rows.
+pub(crate) fn with_gaps(rows: Batches, gaps: impl FnOnce() -> Vec<Gap> + Send + 'static) -> Batches {
+    let note = |Gap { what, cause, .. }| {
+        Ok(Note::Gap { what, state: cause.state().to_string(), message: cause.message().into() }.batch())
+    };
+    rows.chain(stream::once(async { gaps() }).flat_map(move |gaps| stream::iter(gaps).map(note))).boxed()
 }

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::Schema;
 use datafusion::catalog::TableProvider;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{self, DFSchema, ScalarValue};
@@ -17,10 +18,11 @@ use keyway_dialect::{error, read_aggregate, read_expression, write_expression};
 use keyway_protocol::wire::{Reader, Writer};
 use keyway_protocol::{Column, Error, Result, SqlState, fold};
 
-use super::union::conflict;
-use crate::live::{LiveTable, MERGEABLE};
-use crate::plan::constant_value;
-use crate::scan::compile;
+use super::outline::conflict;
+use crate::expression::worked_out;
+
+/// The aggregates whose values for parts of the rows give the value for all of them.
+pub(crate) const MERGEABLE: [&str; 4] = ["count", "sum", "min", "max"];
 
 const FILTER: u8 = 0;
 const PROJECT: u8 = 1;
@@ -44,23 +46,32 @@ fn unsendable() -> Error {
     SqlState::INTERNAL.error("a part of the plan cannot pass between nodes")
 }
 
+/// The table that steps are written for.
+#[derive(Clone, Copy)]
+pub(crate) struct Scanned<'a> {
+    pub schema: &'a Schema,
+    /// So many are its `own`, and those of provenance follow.
+    pub columns: &'a [Column],
+    pub own: usize,
+}
+
 /// With the values of the present execution.
-pub(super) fn write(plan: &LogicalPlan, table: &LiveTable, out: &mut Vec<u8>) -> Result<()> {
+pub(super) fn write_steps(plan: &LogicalPlan, table: Scanned, out: &mut Vec<u8>) -> Result<()> {
     let LogicalPlan::TableScan(scan) = plan else {
         let input = *plan.inputs().first().ok_or_else(unsendable)?;
-        write(input, table, out)?;
+        write_steps(input, table, out)?;
         return write_step(plan, input.schema(), out);
     };
     let outputs = scan.projection.clone().unwrap_or_else(|| (0..scan.projected_schema.fields().len()).collect());
-    let place = |column: &common::Column| table.shape.schema.index_of(&column.name).ok();
+    let place = |column: &common::Column| table.schema.index_of(&column.name).ok();
     let filtered = scan.filters.iter().flat_map(Expr::column_refs).filter_map(place);
     let mut wanted = Vec::from_iter(outputs.iter().copied().chain(filtered));
     wanted.sort_unstable();
     wanted.dedup();
     out.list(&wanted, |out, place| {
         // 1 and 2 are the columns of provenance.
-        out.u8((place + 1).saturating_sub(table.columns(false).len()) as u8);
-        out.column(&table.shown[*place]);
+        out.u8((place + 1).saturating_sub(table.own) as u8);
+        out.column(&table.columns[*place]);
     });
     let place = |column: &common::Column| wanted.binary_search(&place(column)?).ok();
     write_all(&scan.filters, &place, out)?;
@@ -112,7 +123,7 @@ fn write_all(exprs: &[Expr], place: &impl Fn(&common::Column) -> Option<usize>, 
         Expr::ScalarFunction(call)
             if call.args.is_empty() && call.func.signature().volatility == Volatility::Stable =>
         {
-            Ok(Transformed::yes(lit(constant_value(&compile(&expr, &DFSchema::empty())?)?)))
+            Ok(Transformed::yes(lit(worked_out(&expr)?)))
         }
         _ => Ok(Transformed::no(expr)),
     };
@@ -124,7 +135,7 @@ fn write_all(exprs: &[Expr], place: &impl Fn(&common::Column) -> Option<usize>, 
 }
 
 /// The table that steps are read for.
-pub(super) struct Base<'a> {
+pub(crate) struct Base<'a> {
     pub name: &'a str,
     pub provider: Arc<dyn TableProvider>,
     pub columns: &'a [Column],
@@ -134,7 +145,7 @@ pub(super) struct Base<'a> {
     pub nodes: (&'a str, &'a str),
 }
 
-pub(super) fn read(bytes: &[u8], base: Base) -> Result<LogicalPlan> {
+pub(crate) fn read_steps(bytes: &[u8], base: Base) -> Result<LogicalPlan> {
     let mut reader = Reader(bytes);
     let mut plan = read_scan(&mut reader, base)?;
     for _ in 0..MAX_STEPS {

@@ -7,7 +7,7 @@ use keyway_protocol::Value;
 use super::row;
 use crate::listing::Rows;
 use crate::partial::Gap;
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 /// A row for each scheme, property, behaviour and operation of each connector's manifest, and then for those
 /// of the outside connectors that have answered, if the user is granted their connections.

@@ -1,5 +1,6 @@
 //! The tables of `information_schema`, which show only what their reader may read.
 
+mod access;
 mod live;
 mod objects;
 
@@ -13,10 +14,9 @@ use keyway_dialect::{Relation, error};
 use keyway_protocol::Type::{BigInt, Boolean, Int, Text};
 use keyway_protocol::{Column, Result, Type, Value};
 
-use crate::access;
 use crate::listing::{Rows, Table, arrays};
-use crate::plan::Scope;
 use crate::procedures::SYSTEM_TABLES;
+use crate::scope::Scope;
 
 pub(crate) const NAME: &str = "information_schema";
 
@@ -165,27 +165,25 @@ pub(crate) fn relation(name: &str, scope: &Scope, filled: bool) -> Result<Option
     let Some(table) = all().find(|table| table.name == name) else { return Ok(None) };
     let columns: Vec<_> =
         [(table.catalog, Text)].iter().chain(table.columns).map(|(name, ty)| Column::new(*name, *ty)).collect();
-    let (schema, rows) = (keyway_dialect::schema(&columns), if filled { table.readable(scope) } else { Vec::new() });
+    let (schema, rows) = (keyway_dialect::schema(&columns), if filled { readable(table, scope) } else { Vec::new() });
     let arrays = [vec![new_null_array(&Text.to_arrow(), rows.len())], arrays(&columns[1..], &rows)?].concat();
     let batch = RecordBatch::try_new(schema.clone(), arrays).map_err(|cause| error(cause.into()))?;
     let provider = Arc::new(MemTable::try_new(schema, vec![vec![batch]]).map_err(error)?);
     Ok(Some(Relation::Table { tablespace: NAME.into(), name: name.into(), columns, provider }))
 }
 
-impl Table {
-    /// Rows that begin with a tablespace and a table are shown only to that table's readers.
-    fn readable(&self, scope: &Scope) -> Rows {
-        let mut rows = (self.rows)(scope);
-        if matches!(self.columns, [("table_schema" | "schema_name", _), ("table_name", _), ..]) {
-            rows.retain(|row| {
-                let found = scope.epoch.tablespace(&scope.user, &row[0].to_string());
-                found.is_ok_and(|found| scope.user.may(Level::Read, found.manifest(), Some(&row[1].to_string())))
-            });
-        }
-        rows
-    }
-}
-
 fn row<const N: usize>(manifest: &Manifest, table: &str, rest: [Value<'static>; N]) -> Vec<Value<'static>> {
     [manifest.tablespace.clone().into(), table.to_owned().into()].into_iter().chain(rest).collect()
+}
+
+/// Rows that begin with a tablespace and a table are shown only to that table's readers.
+fn readable(table: &Table, scope: &Scope) -> Rows {
+    let mut rows = (table.rows)(scope);
+    if matches!(table.columns, [("table_schema" | "schema_name", _), ("table_name", _), ..]) {
+        rows.retain(|row| {
+            let found = scope.epoch.tablespace(&scope.user, &row[0].to_string());
+            found.is_ok_and(|found| scope.user.may(Level::Read, found.manifest(), Some(&row[1].to_string())))
+        });
+    }
+    rows
 }

@@ -8,7 +8,8 @@ use keyway_protocol::{Column, Type, Value};
 
 use super::row;
 use crate::listing::Rows;
-use crate::plan::Scope;
+use crate::planning;
+use crate::scope::Scope;
 
 fn manifests(scope: &Scope) -> impl Iterator<Item = &Manifest> {
     scope.epoch.tablespaces(&scope.user).map(|tablespace| tablespace.manifest())
@@ -64,7 +65,8 @@ pub(super) fn partitions(scope: &Scope) -> Rows {
 
 /// A view over a tablespace that is closed to the reader shows neither its definition nor its columns.
 fn view_columns(scope: &Scope, manifest: &Manifest, view: &View) -> Option<Vec<Column>> {
-    Scope { tablespace: Some(manifest.tablespace.clone()), ..scope.clone() }.view_columns(&view.sql).ok()
+    let scope = Scope { tablespace: Some(manifest.tablespace.clone()), ..scope.clone() };
+    Some(planning::describe(&scope, *keyway_routing::parse_query(&view.sql).ok()?, &[]).ok()?.columns)
 }
 
 pub(super) fn views(scope: &Scope) -> Rows {

@@ -16,7 +16,7 @@ use super::fragment::Fragment;
 use super::push::Pipe;
 use super::source::{LiveSource, shown_key};
 use super::{Connections, LiveTable, Site};
-use crate::scan::compile;
+use crate::expression::compile;
 
 const AT_ONCE: usize = 4;
 /// How many keys of stray rows a finding shows.

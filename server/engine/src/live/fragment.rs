@@ -16,7 +16,7 @@ use super::fit::{Fit, constant};
 use super::held::Held;
 use super::source::{Constants, LiveSource};
 use super::table::own_columns;
-use crate::scan::Shape;
+use crate::prune::Shape;
 
 /// How long the columns of a source that cannot tell of changes are trusted. A failure ends that at once.
 const TRUSTED_FOR: Duration = Duration::from_secs(10);

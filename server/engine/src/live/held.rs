@@ -21,10 +21,11 @@ use keyway_protocol::{Column, Result, Type, Value};
 use super::LiveTable;
 use super::fragment::{Fragment, Mapping, Reader};
 use super::push::Pipe;
-use super::site::Commits;
 use super::source::LiveSource;
 use super::table::own_columns;
-use crate::scan::{Shape, batch_of};
+use crate::expression::batch_of;
+use crate::prune::Shape;
+use crate::transaction::Commits;
 
 /// The rows of one batch that is put together from an index.
 const BATCH_ROWS: usize = 2048;

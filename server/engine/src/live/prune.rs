@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 
 use super::source::Constants;
 use super::{Claim, Execution, LiveTable, Part};
-use crate::scan::{Pruner, Selection, compile};
+use crate::expression::compile;
+use crate::prune::{Pruner, Selection};
 
 pub(super) struct LiveScan {
     pub table: Arc<LiveTable>,

@@ -1,7 +1,6 @@
 //! The place from which sources are read.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
@@ -13,9 +12,7 @@ use parking_lot::Mutex;
 use super::Subscriptions;
 use crate::activity::Queries;
 use crate::partial::Gaps;
-
-/// Counts this node's commits to a table, after which a copy in memory is stale.
-pub(crate) type Commits = Arc<AtomicU64>;
+use crate::transaction::Commits;
 
 /// A node, or a command that reads sources itself.
 pub struct Site {

@@ -15,11 +15,11 @@ use parking_lot::Mutex;
 use super::fit::constant;
 use super::fragment::Fragment;
 use super::overlap::Overlap;
-use super::site::Commits;
 use super::table::own_columns;
 use super::target::Writable;
 use super::{Connections, LiveTable, Site, held};
-use crate::scan::Shape;
+use crate::prune::Shape;
+use crate::transaction::{Commits, Party};
 
 /// For each of a table's columns, its one value in some rows, if it has one.
 pub(super) type Constants = Vec<Option<ScalarValue>>;
@@ -107,6 +107,11 @@ impl LiveSource {
     /// As routes, errors and `GDB_LEAF` show a leaf.
     pub(super) fn label<'a>(&'a self, leaf: &'a Leaf) -> &'a str {
         if leaf.name.is_empty() { self.name() } else { &leaf.name }
+    }
+
+    /// As a transaction knows it.
+    pub fn party(&self) -> Party {
+        Party { name: self.name().into(), connector: self.connector.clone(), commits: self.commits.clone() }
     }
 
     pub fn blame(&self, error: Error) -> Error {

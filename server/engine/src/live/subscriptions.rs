@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use keyway_catalog::Checksum;
 use keyway_catalog::definition::{Connection, Source, Topic};
+use keyway_catalog::manifest::Manifest;
 use keyway_connectors::inbox::Inbox;
 use keyway_protocol::fold;
 use parking_lot::Mutex;
@@ -13,7 +14,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use crate::epoch::Tablespace;
+use super::LiveTable;
 
 #[derive(Default)]
 pub(crate) struct Subscriptions {
@@ -59,32 +60,26 @@ impl Subscriptions {
         })
     }
 
-    /// Starts and stops subscriptions, so that they are those of these tablespaces. It does not wait.
-    pub fn follow<'a>(&self, tablespaces: impl Iterator<Item = &'a Tablespace>, workers: &Handle) {
+    /// Starts and stops subscriptions, so that they are those of these tables. It does not wait.
+    pub fn follow<'a>(&self, tables: impl Iterator<Item = (&'a Manifest, Arc<LiveTable>)>, workers: &Handle) {
         let mut running = self.running.lock();
         let mut earlier = std::mem::take(&mut *running);
-        for tablespace in tablespaces {
-            let manifest = tablespace.manifest();
-            for table in manifest.live.iter().filter(|table| table.sources.iter().any(|it| it.topic().is_some())) {
-                let opened = tablespace.live_table(&table.name);
-                let opened = opened.inspect_err(|error| tracing::warn!("{} receives nothing: {error}", table.name));
-                let Ok(Some(opened)) = opened else { continue };
-                for source in opened.here.iter().map(|place| &opened.sources[*place]) {
-                    let (own, connector) = (&source.definition, source.connector.clone());
-                    let inbox = self.inbox(tablespace.name(), &table.name, own);
-                    let Some((topic, inbox)) = own.topic().cloned().zip(inbox) else { continue };
-                    let is_named = |it: &&Connection| Some(fold(&it.name)) == own.connection.as_deref().map(fold);
-                    let definition = (manifest.connections.iter().find(is_named).cloned(), topic.clone());
-                    let name = file_name(tablespace.name(), &table.name, own);
-                    let kept = earlier.remove(&name).filter(|earlier| earlier.definition == definition);
-                    running.entry(name).or_insert_with(|| {
-                        kept.unwrap_or_else(|| {
-                            let (mut task, starting) = (JoinSet::new(), inbox.starting());
-                            task.spawn_on(async move { connector.subscribe(&topic, starting).await }, workers);
-                            Running { definition, inbox, _task: task }
-                        })
-                    });
-                }
+        for (manifest, opened) in tables {
+            for source in opened.here.iter().map(|place| &opened.sources[*place]) {
+                let (own, connector) = (&source.definition, source.connector.clone());
+                let inbox = self.inbox(&opened.tablespace, &opened.shape.name, own);
+                let Some((topic, inbox)) = own.topic().cloned().zip(inbox) else { continue };
+                let is_named = |it: &&Connection| Some(fold(&it.name)) == own.connection.as_deref().map(fold);
+                let definition = (manifest.connections.iter().find(is_named).cloned(), topic.clone());
+                let name = file_name(&opened.tablespace, &opened.shape.name, own);
+                let kept = earlier.remove(&name).filter(|earlier| earlier.definition == definition);
+                running.entry(name).or_insert_with(|| {
+                    kept.unwrap_or_else(|| {
+                        let (mut task, starting) = (JoinSet::new(), inbox.starting());
+                        task.spawn_on(async move { connector.subscribe(&topic, starting).await }, workers);
+                        Running { definition, inbox, _task: task }
+                    })
+                });
             }
         }
     }

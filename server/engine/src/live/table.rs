@@ -15,8 +15,9 @@ use keyway_protocol::{Column, Result, Type, fold};
 
 use super::source::LiveSource;
 use super::{Connections, Part, Site};
-use crate::access::Guard;
-use crate::scan::{Shape, takes_filters};
+use crate::policy::Guard;
+use crate::prune::Shape;
+use crate::scan::takes_filters;
 
 /// The columns that `T_P` adds to a table `T`: the node that read a row, and its source or file.
 const PROVENANCE: [&str; 2] = ["GDB_NODE", "GDB_LEAF"];

@@ -1,5 +1,6 @@
 //! The node's own catalog: tablespace files in its data folder, which it alone serves and which may change at any time.
 
+pub(crate) mod document;
 mod merge;
 mod settings;
 
@@ -20,7 +21,12 @@ use tokio::sync::{Mutex, watch};
 use toml_edit::DocumentMut;
 
 pub(crate) use self::merge::merge;
-use crate::{Federation, Site};
+use crate::federation::Federation;
+use crate::live::Site;
+use crate::policy::check_policy;
+
+/// The connection to the node's own SQLite file for a tablespace.
+pub(crate) const STORE: &str = "keyway_store";
 
 /// A file is read once it has stayed the same between two looks, so that one that is being saved is not.
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -112,6 +118,13 @@ impl Own {
     /// A tablespace's file as it stands, or as it would begin.
     pub(crate) fn document(&self, tablespace: &str) -> Result<DocumentMut> {
         read_document(&self.path(tablespace), &format!("name = \"{tablespace}\"\n"))
+    }
+
+    /// What a tablespace's file says now, which is ahead of what is served after a crash or an edit by hand.
+    pub(crate) fn read(&self, tablespace: &str) -> Result<Option<Tablespace>> {
+        let (path, deployed) = (self.path(tablespace), self.catalog.snapshot());
+        let inherited = deployed.tablespaces.get(&fold(tablespace)).map_or(&[][..], |it| &it.manifest.connections);
+        path.exists().then(|| Tablespace::parse(&path, &definition::read_text(&path)?, inherited)).transpose()
     }
 
     /// Changes a tablespace's file, which is made if there is none, and serves the result. If the change or its
@@ -242,7 +255,7 @@ impl Own {
         manifest.check()?;
         for policy in &manifest.policies {
             let mut tables = manifest.live.iter().filter(|table| table.name == policy.table);
-            tables.try_for_each(|table| crate::check_policy(policy, &table.columns))?;
+            tables.try_for_each(|table| check_policy(policy, &table.columns))?;
         }
         if let Some(conflict) = deployed.and_then(|deployed| merge(deployed, &manifest).1.into_values().next()) {
             return Err(conflict.context(path.display()));

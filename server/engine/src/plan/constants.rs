@@ -1,17 +1,17 @@
 //! The expressions of a reusable plan that depend on its values alone. Each is worked out once per execution,
 //! as it would be folded in a plan made for those values, and so raises the same errors.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{DFSchema, Result, ScalarValue, internal_datafusion_err};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::{ColumnarValue, Expr, ExprSchemable, LogicalPlan};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_plan::PhysicalExpr;
 
-use crate::scan::{Bindings, BoundValue, compile};
+use crate::bindings::{Bindings, BoundValue};
+use crate::expression::{compile, constant_value};
 
 enum Constant {
     Clock,
@@ -22,7 +22,7 @@ enum Constant {
 
 /// Their values follow those of the statement's slots in the bindings.
 #[derive(Default)]
-pub(super) struct Constants(Vec<Constant>);
+pub(crate) struct Constants(Vec<Constant>);
 
 impl Constants {
     /// Replaces the placeholders of a plan, and the constant expressions around them, by bound values.
@@ -90,18 +90,6 @@ impl Constants {
             });
         }
         Ok(())
-    }
-}
-
-/// The value of an expression without columns.
-pub(crate) fn constant_value(expr: &Arc<dyn PhysicalExpr>) -> Result<ScalarValue> {
-    static ONE_ROW: LazyLock<RecordBatch> = LazyLock::new(|| {
-        let options = RecordBatchOptions::new().with_row_count(Some(1));
-        RecordBatch::try_new_with_options(Schema::empty().into(), Vec::new(), &options).expect("it has no columns")
-    });
-    match expr.evaluate(&ONE_ROW)? {
-        ColumnarValue::Scalar(value) => Ok(value),
-        ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0),
     }
 }
 

@@ -12,7 +12,8 @@ use toml_edit::DocumentMut;
 
 use super::config::{self, Change, Login, Setting, SourceChange, Storer, declaration, invalid, mappings};
 use super::{Invocation, workspace};
-use crate::scan::Restriction;
+use crate::bindings::Restriction;
+use crate::planning;
 
 const MAX_PROPERTIES: usize = 50_000;
 
@@ -97,7 +98,8 @@ pub fn one_property(call: &Invocation) -> Result<Vec<Change>> {
 pub async fn properties(call: Invocation) -> Result<Vec<Error>> {
     let (scope, sql) = (call.scope.clone(), call.text(0));
     // Planning may wait for another node.
-    let planned = tokio::task::spawn_blocking(move || scope.plan(*parse_query(&sql)?, &[], Restriction::None)).await;
+    let planned =
+        tokio::task::spawn_blocking(move || planning::plan(&scope, *parse_query(&sql)?, &[], Restriction::None)).await;
     let plan = planned.map_err(|cause| SqlState::INTERNAL.error(cause.to_string()))?.map_err(|it| it.at(0, 0))?;
     if plan.heading.columns.len() != 2 {
         return Err(invalid("the query must give two columns: the keys and their values"));
@@ -133,7 +135,7 @@ fn apply(changes: &[Change], file: &mut DocumentMut) -> Result<()> {
 impl Invocation {
     /// The live tables as they would be after some changes, with every connection that they may name.
     fn preview(&self, changes: &[Change]) -> Result<Live> {
-        let (own, served) = (self.scope.engine.own(), self.scope.engine.epoch());
+        let (own, served) = (self.scope.engine.own(), self.scope.engine.epochs.present());
         let mut file = own.document(self.tablespace())?;
         apply(changes, &mut file)?;
         let others = served.local(self.tablespace()).map(|it| it.manifest().connections.clone()).unwrap_or_default();

@@ -5,9 +5,10 @@ use std::time::SystemTime;
 use keyway_protocol::{Error, Result, Value, fold};
 
 use super::config::{LOCAL, Login, address};
-use super::{Invocation, STORE, workspace};
+use super::{Invocation, workspace};
 use crate::activity;
 use crate::listing::Rows;
+use crate::own::STORE;
 
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))

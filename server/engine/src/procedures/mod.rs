@@ -16,29 +16,24 @@ mod table;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
 use futures::future::BoxFuture;
-use futures::{StreamExt, stream};
 use keyway_catalog::definition::nearest;
 use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
 use keyway_routing::{Argument, Call, Slot, Statement, parse_query};
 
 use self::config::{Change, invalid};
 pub use self::config::{Imported, import};
-pub use self::network::{Network, NodeInReach};
 pub(crate) use self::system::TABLES as SYSTEM_TABLES;
 use self::table::PROCEDURES;
 use crate::answer::Answer;
-use crate::ddl::STORE;
+use crate::bindings::Restriction;
 use crate::effect::{Commitment, Effect, Outcome};
+use crate::epoch::Tablespace;
 use crate::heading::{Description, Heading};
-use crate::listing::{Rows, arrays};
+use crate::listing::{self, Rows};
 use crate::partial::Partial;
-use crate::plan::{Afresh, Scope};
-use crate::scan::Restriction;
-
-/// The tablespace of a session that names none. It is the name of GaianDB's database.
-pub const DEFAULT_TABLESPACE: &str = "gaiandb";
+use crate::planning::{self, Afresh};
+use crate::scope::{DEFAULT_TABLESPACE, Scope};
 
 struct Procedure {
     name: &'static str,
@@ -117,9 +112,7 @@ impl Procedure {
 
     fn outcome(&self, rows: &Rows) -> Result<Outcome> {
         let columns = self.heading().map(|heading| heading.columns.clone()).unwrap_or_default();
-        let batch = RecordBatch::try_new(keyway_protocol::schema(&columns), arrays(&columns, rows)?);
-        let batch = batch.map_err(|cause| keyway_dialect::error(cause.into()));
-        Ok(Outcome { rows: Some(stream::iter([batch]).boxed()), ..Outcome::default() })
+        listing::outcome(&columns, rows)
     }
 
     fn changes(&self) -> bool {
@@ -175,20 +168,10 @@ pub(crate) fn call(call: &Call, slots: &[&Value], mut scope: Scope) -> Result<An
 
 fn query(sql: &str, scope: Scope) -> Result<Answer> {
     // A position would be in text that the caller has never seen.
-    let plan = parse_query(sql).and_then(|tree| scope.plan(*tree, &[], Restriction::None)).map_err(|it| it.at(0, 0))?;
-    Answer::run(plan.into(), || {
-        let statement = Statement::scan(sql)?.into();
-        Ok(Afresh {
-            scope,
-            statement,
-            values: Vec::new(),
-            restriction: Restriction::None,
-            reused: false,
-            frugal: false,
-            lost_node: false,
-            damage: Vec::new(),
-        })
-    })
+    let plan = parse_query(sql)
+        .and_then(|tree| planning::plan(&scope, *tree, &[], Restriction::None))
+        .map_err(|it| it.at(0, 0))?;
+    Answer::run(plan.into(), || Ok(Afresh::new(scope, Statement::scan(sql)?.into(), Vec::new(), Restriction::None)))
 }
 
 impl Parameter {
@@ -248,4 +231,15 @@ impl Invocation {
 /// Where relative paths start, as they do in GaianDB.
 fn workspace() -> Result<PathBuf> {
     std::env::current_dir().map_err(|cause| Error::io("the node's working folder", cause))
+}
+
+/// What this node itself defines, of the tablespaces that the user may read.
+fn local(scope: &Scope) -> impl Iterator<Item = &Tablespace> {
+    scope.epoch.tablespaces(&scope.user).filter_map(|tablespace| scope.epoch.local(tablespace.name()))
+}
+
+fn connector(tablespace: &Tablespace, connection: Option<&str>) -> Value<'static> {
+    let found =
+        connection.map_or_else(|| Some(keyway_connectors::files()), |it| tablespace.connector(it).ok().flatten());
+    found.map(|connector| connector.manifest().name).into()
 }

@@ -2,45 +2,11 @@
 
 use std::sync::Arc;
 
-use futures::future::BoxFuture;
 use keyway_protocol::{Error, Result, SqlState, fold};
 
 use super::Invocation;
 use super::config::{Change, Setting, with_port};
-use crate::Federation;
-
-/// What procedures need of the cluster and its links.
-pub trait Network {
-    /// Whether this node can be a member of a cluster.
-    fn has_secret(&self) -> bool;
-
-    /// This one too.
-    fn nodes(&self) -> Vec<NodeInReach>;
-
-    /// Dials a node that has granted a token, so that its tables of a tablespace count here. Gives the reason if the
-    /// link is not up yet.
-    fn link(
-        &self,
-        name: String,
-        address: String,
-        token: String,
-        tablespace: String,
-    ) -> BoxFuture<'_, Result<Option<String>>>;
-
-    /// Has the other members take this node's users, and gives the names of those that did not answer.
-    fn spread_users(&self) -> BoxFuture<'_, Vec<String>>;
-
-    fn unlink(&self, name: String) -> BoxFuture<'_, Result<()>>;
-}
-
-pub struct NodeInReach {
-    pub name: String,
-    /// Of a member.
-    pub address: Option<String>,
-    pub state: String,
-    /// This node's link, behind which it lies.
-    pub link: Option<String>,
-}
+use crate::federation::Federation;
 
 impl Invocation {
     pub(super) fn network(&self) -> Result<&Arc<dyn Federation>> {

@@ -6,8 +6,7 @@ use futures::{StreamExt, stream};
 use keyway_catalog::definition::Source;
 use keyway_protocol::{Result, SqlState, Value};
 
-use super::Invocation;
-use super::system::{connector, local};
+use super::{Invocation, connector, local};
 use crate::epoch::Tablespace;
 use crate::listing::Rows;
 

@@ -9,11 +9,12 @@ use keyway_protocol::{Value, fold};
 use keyway_routing::Statement;
 
 use super::config::{declaration, shown};
-use super::{Body, PROCEDURES, Procedure, STORE};
+use super::{Body, PROCEDURES, Procedure, connector, local};
 use crate::activity::{self, Subject};
 use crate::epoch::Tablespace;
 use crate::listing::{Rows, Table};
-use crate::plan::Scope;
+use crate::own::STORE;
+use crate::scope::Scope;
 
 const MAX_TEXT: usize = 4000;
 
@@ -141,11 +142,6 @@ fn parameters(_: &Scope) -> Rows {
     rows.collect()
 }
 
-/// What this node itself defines, of the tablespaces that the user may read.
-pub(super) fn local(scope: &Scope) -> impl Iterator<Item = &Tablespace> {
-    scope.epoch.tablespaces(&scope.user).filter_map(|tablespace| scope.epoch.local(tablespace.name()))
-}
-
 fn configured(scope: &Scope) -> impl Iterator<Item = &Tablespace> {
     local(scope).filter(|_| scope.user.is_administrator())
 }
@@ -166,12 +162,6 @@ fn tables(scope: &Scope) -> Rows {
         }
     }
     rows
-}
-
-pub(super) fn connector(tablespace: &Tablespace, connection: Option<&str>) -> Value<'static> {
-    let found =
-        connection.map_or_else(|| Some(keyway_connectors::files()), |it| tablespace.connector(it).ok().flatten());
-    found.map(|connector| connector.manifest().name).into()
 }
 
 fn sources(scope: &Scope) -> Rows {

@@ -7,9 +7,9 @@ use keyway_protocol::key::{KeyRange, KeySet};
 use keyway_store::Run;
 
 use super::Scan;
-use super::prune::Selection;
 #[cfg(feature = "search")]
 use super::search::Sieve;
+use crate::prune::Selection;
 
 /// An index that finds more runs than this in a partition is slower than reading it.
 const MAX_INDEXED_RUNS: usize = 16_384;

@@ -22,9 +22,10 @@ use keyway_catalog::{Version, manifest};
 use keyway_dialect::external;
 use parking_lot::Mutex;
 
+use super::spec::Find;
 use super::{Cursor, Scan, ScanSpec, Sieving, remote};
-use crate::engine::Engine;
 use crate::joins::JoinKeys;
+use crate::peers::Peers;
 
 /// Short runs are joined into batches of up to this many rows, or bytes.
 const BATCH_ROWS: usize = 1024;
@@ -124,8 +125,12 @@ impl ScanExec {
         Ok(self.partitions()?.into_iter().filter(is_its).collect())
     }
 
-    pub(crate) fn from_bytes(bytes: &[u8], engine: &Engine) -> keyway_protocol::Result<ScanExec> {
-        let (scan, streams, partitions) = Scan::from_bytes(bytes, engine)?;
+    pub(crate) fn from_bytes(
+        bytes: &[u8],
+        find: Find,
+        peers: Option<Arc<dyn Peers>>,
+    ) -> keyway_protocol::Result<ScanExec> {
+        let (scan, streams, partitions) = Scan::from_bytes(bytes, find, peers)?;
         Ok(ScanExec { own: Some(partitions), ..ScanExec::new(scan, streams, Expected::default()) })
     }
 

@@ -1,17 +1,17 @@
-//! Finds the rows of a batch that pass filters.
+//! A scan's filters, each of which copies the rows that are left only where that repays it.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch};
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::buffer::BooleanBuffer;
-use datafusion::arrow::compute::{filter_record_batch, prep_null_mask_filter};
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::common::{DFSchema, Result};
-use datafusion::logical_expr::{ColumnarValue, Expr, Operator};
+use datafusion::logical_expr::{Expr, Operator};
 use datafusion::physical_expr::PhysicalExpr;
 
-use super::{BoundValue, batch_of, compile};
+use crate::bindings::BoundValue;
+use crate::expression::{among, batch_of, compile, narrow};
 
 /// A filter is given only the rows that are left once they are at most one in so many, which repays copying them.
 const SPARSE_IF_CHEAP: usize = 16;
@@ -63,48 +63,4 @@ fn only_compares(part: &Expr) -> bool {
         Expr::Cast(cast) => cast.field.data_type().is_signed_integer(),
         other => BoundValue::index(other).is_some(),
     }
-}
-
-/// Which rows pass all the filters; `None` if there are no filters.
-pub(crate) fn passing<'a>(
-    batch: &RecordBatch,
-    filters: impl IntoIterator<Item = &'a Arc<dyn PhysicalExpr>>,
-) -> Result<Option<BooleanArray>> {
-    let mut passed = None;
-    for filter in filters {
-        passed = Some(narrow(filter, batch, passed)?);
-        if passed.as_ref().is_some_and(|passed| passed.count_set_bits() == 0) {
-            break;
-        }
-    }
-    Ok(passed.map(BooleanArray::from))
-}
-
-fn narrow(filter: &Arc<dyn PhysicalExpr>, batch: &RecordBatch, passed: Option<BooleanBuffer>) -> Result<BooleanBuffer> {
-    match (filter.evaluate(batch).and_then(|value| truths(value, batch.num_rows())), passed) {
-        (own, None) => own,
-        (Ok(own), Some(passed)) => Ok(&own & &passed),
-        // A filter may fail on a row that an earlier one rejects, as in `n <> 0 AND 10 / n > 1`.
-        (Err(_), Some(passed)) => among(filter, batch, passed),
-    }
-}
-
-/// Computes a filter for only the rows that have passed.
-fn among(filter: &Arc<dyn PhysicalExpr>, batch: &RecordBatch, passed: BooleanBuffer) -> Result<BooleanBuffer> {
-    let left = filter_record_batch(batch, &passed.clone().into())?;
-    let own = truths(filter.evaluate(&left)?, left.num_rows())?;
-    let mut both = BooleanBufferBuilder::new(passed.len());
-    both.append_n(passed.len(), false);
-    let bytes = both.as_slice_mut();
-    passed.set_indices().zip(&own).for_each(|(row, passes)| bytes[row / 8] |= u8::from(passes) << (row % 8));
-    Ok(both.finish())
-}
-
-fn truths(value: ColumnarValue, rows: usize) -> Result<BooleanBuffer> {
-    let value = value.into_array(rows)?;
-    Ok(match value.as_boolean_opt() {
-        Some(mask) if value.null_count() > 0 => prep_null_mask_filter(mask).into_parts().0,
-        Some(mask) => mask.values().clone(),
-        None => BooleanBuffer::new_unset(rows),
-    })
 }

@@ -8,8 +8,10 @@ use datafusion::arrow::datatypes::{DataType, Field};
 use datafusion::common::{Column, Result};
 use datafusion::logical_expr::{Expr, cast};
 
-use super::{BoundValue, Pruner, Scan};
+use super::Scan;
+use crate::bindings::BoundValue;
 use crate::joins::{JoinKeys, Sieve};
+use crate::prune::Pruner;
 
 /// Looking a key up costs about as much as sieving this many rows.
 const ROWS_PER_LOOKUP: u64 = 1000;

@@ -1,46 +1,41 @@
-//! Reading a table: which fragments, which of their rows, and the operator that does it.
+//! Reading a deployed table: its runs of rows, their filters, and the operator that does it.
 
-mod bindings;
 mod cursor;
 mod exec;
 mod filter;
 mod joined;
-mod prune;
+mod provider;
 mod remote;
-mod restriction;
 mod sample;
 #[cfg(feature = "search")]
 mod search;
-mod shape;
 mod spec;
 mod table;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{ArrayRef, RecordBatch};
 use datafusion::arrow::buffer::BooleanBuffer;
 use datafusion::arrow::compute::{concat, filter_record_batch};
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::{DFSchema, Result};
+use datafusion::common::Result;
 use datafusion::logical_expr::Expr;
-use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 use keyway_dialect::external;
 use keyway_store::Run;
 
-pub(crate) use self::bindings::{Bindings, BoundValue};
 pub(crate) use self::cursor::Cursor;
 pub use self::exec::ScanExec;
 use self::filter::Filter;
-pub(crate) use self::filter::passing;
 use self::joined::Sieving;
-pub(crate) use self::prune::{Pruner, Selection, comparison};
-pub use self::restriction::Restriction;
+pub(crate) use self::provider::{Provider, takes_filters};
 #[cfg(feature = "search")]
 pub(crate) use self::search::ask_for_leaders;
-pub(crate) use self::shape::Shape;
 pub use self::spec::ScanSpec;
-pub(crate) use self::table::{Provider, SMALL_TABLE, StoredTable, takes_filters};
+pub(crate) use self::table::{SMALL_TABLE, StoredTable};
+use crate::bindings::Bindings;
+use crate::expression::batch_of;
 use crate::peers::Peers;
+use crate::prune::Pruner;
 
 /// A planned read of one table. It chooses its fragments at each execution, from the values bound then.
 pub(crate) struct Scan {
@@ -209,18 +204,4 @@ impl Scan {
         });
         arrays.collect()
     }
-}
-
-/// The dialect has settled every type, so nothing is coerced.
-pub(crate) fn compile(expr: &Expr, columns: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {
-    create_physical_expr(expr, columns, &Default::default(), &Default::default())
-}
-
-/// A batch that may have no columns.
-pub(crate) fn batch_of(schema: &SchemaRef, arrays: Vec<ArrayRef>, rows: usize) -> Result<RecordBatch> {
-    Ok(RecordBatch::try_new_with_options(
-        schema.clone(),
-        arrays,
-        &RecordBatchOptions::new().with_row_count(Some(rows)),
-    )?)
 }

@@ -1,5 +1,7 @@
 //! A scan as plain data, from which any node that has the version can run it.
 
+use std::sync::Arc;
+
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, lit};
 use keyway_catalog::Checksum;
@@ -7,8 +9,9 @@ use keyway_dialect::{error, read_expression, write_expression};
 use keyway_protocol::wire::{Reader, Writer};
 use keyway_protocol::{Result, SqlState};
 
-use super::{Bindings, BoundValue, Restriction, Scan};
-use crate::engine::Engine;
+use super::{Scan, StoredTable};
+use crate::bindings::{Bindings, BoundValue, Restriction};
+use crate::peers::Peers;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ScanSpec {
@@ -20,6 +23,9 @@ pub struct ScanSpec {
     /// A row must pass them all.
     pub filters: Vec<Expr>,
 }
+
+/// Gives a version's table by its name.
+pub(super) type Find<'a> = &'a dyn Fn(&Checksum, &str) -> Result<Arc<StoredTable>>;
 
 impl Scan {
     /// With the values and the prefix of the present execution, for so many streams over some partitions.
@@ -43,11 +49,15 @@ impl Scan {
         Ok(out)
     }
 
-    pub(super) fn from_bytes(bytes: &[u8], engine: &Engine) -> Result<(Scan, usize, Vec<u32>)> {
+    pub(super) fn from_bytes(
+        bytes: &[u8],
+        find: Find,
+        peers: Option<Arc<dyn Peers>>,
+    ) -> Result<(Scan, usize, Vec<u32>)> {
         let mut reader = Reader(bytes);
         let version =
             Checksum::parse(reader.text()?).ok_or_else(|| SqlState::INTERNAL.error("a scan has no version"))?;
-        let (table, zone) = (engine.table(&version, reader.text()?)?, reader.text()?.into());
+        let (table, zone) = (find(&version, reader.text()?)?, reader.text()?.into());
         let spec = ScanSpec {
             tablespace: table.version.manifest.tablespace.clone(),
             version,
@@ -57,7 +67,7 @@ impl Scan {
         };
         let key = reader.list(|reader| Ok(reader.value()?.into_owned()))?;
         let bindings = Bindings::new(if key.is_empty() { Restriction::None } else { Restriction::Key(key) });
-        let scan = Scan::new(spec, table, bindings, zone, engine.peers.get().cloned()).map_err(error)?;
+        let scan = Scan::new(spec, table, bindings, zone, peers).map_err(error)?;
         Ok((scan, reader.u32()? as usize, reader.list(Reader::u32)?))
     }
 }

@@ -5,9 +5,10 @@ use keyway_protocol::Result;
 use keyway_routing::{Command, Slot, Statement};
 
 use super::Session;
-use crate::access;
 use crate::explain;
+use crate::grants;
 use crate::heading::{Description, Heading};
+use crate::planning;
 use crate::procedures;
 use crate::write;
 
@@ -26,7 +27,7 @@ impl Session {
             Command::ExplainRoute(query) => (query, Some(explain::route_heading())),
             Command::Call(call) => return procedures::describe(&call, &statement),
             Command::Write(write) => return write::describe(&scope, statement, *write),
-            Command::Access(access) => return Ok(Description { parameters, heading: access::heading(&access) }),
+            Command::Access(access) => return Ok(Description { parameters, heading: grants::heading(&access) }),
             Command::Begin
             | Command::BeginReading
             | Command::Commit
@@ -40,7 +41,7 @@ impl Session {
             Slot::Literal(value) => Parameter::Known(value.clone()),
             Slot::Parameter(_) => Parameter::Open(None),
         });
-        let planned = scope.describe(*query, &slots.collect::<Vec<_>>())?;
+        let planned = planning::describe(&scope, *query, &slots.collect::<Vec<_>>())?;
         for (slot, ty) in statement.slots().iter().zip(planned.parameters) {
             if let Slot::Parameter(index) = slot {
                 parameters[*index] = parameters[*index].or(ty);

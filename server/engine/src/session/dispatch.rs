@@ -8,16 +8,20 @@ use keyway_protocol::{Result, SqlState};
 use keyway_routing::{Command, Effect, Statement};
 
 use super::Session;
-use crate::access;
+use super::recent::Plans;
 use crate::answer::Answer;
+use crate::bindings::Restriction;
 use crate::ddl::Job;
 use crate::epoch::Epoch;
 use crate::explain;
-use crate::plan::{Afresh, Pool, Scope};
+use crate::grants;
+use crate::plan::Pool;
+use crate::planning::{self, Afresh};
 use crate::procedures;
-use crate::recent::Plans;
-use crate::scan::Restriction;
-use crate::write::{self, Transaction};
+use crate::scope::Scope;
+use crate::transaction::Transaction;
+use crate::window;
+use crate::write;
 
 impl Session {
     pub(super) fn answer(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
@@ -39,16 +43,7 @@ impl Session {
             let values = values().map(|value| Parameter::Known(value.clone().into_owned())).collect();
             let mut scope = self.scope(epoch);
             scope.nesting.only_reads |= query.read_only || self.only_reads;
-            Ok(Afresh {
-                scope,
-                statement: statement.clone(),
-                values,
-                restriction: restriction()?,
-                reused,
-                frugal: false,
-                lost_node: false,
-                damage: Vec::new(),
-            })
+            Ok(Afresh { reused, ..Afresh::new(scope, statement.clone(), values, restriction()?) })
         };
         let pool = plans.pool(&self.engine, statement, query).filter(|_| self.tag.is_none());
         if let Some(mut plan) = pool.and_then(Pool::take)
@@ -61,12 +56,12 @@ impl Session {
         let (pool, once) = (pool.cloned(), afresh(&plans.epoch, false));
         self.meter.time();
         let (parsed, once) = (statement.parse()?, once?);
-        let plan_once = |tree: Box<_>| once.scope.plan(*tree, &once.values, restriction()?);
+        let plan_once = |tree: Box<_>| planning::plan(&once.scope, *tree, &once.values, restriction()?);
         let tree = match parsed.command {
             Command::Query(tree) => tree,
             _ if self.queries_only => return Err(not_a_query()),
             Command::Explain { query, analyze } => return explain::plan(plan_once(query)?, analyze),
-            Command::Windowed(query, window) => return crate::window::start(query, window, once),
+            Command::Windowed(query, window) => return window::start(query, window, once),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
             }
@@ -79,7 +74,7 @@ impl Session {
             Command::SetSecret => return self.links.set_secret(&self.user, values().next()).map(|()| Answer::none()),
             Command::Access(access) => {
                 self.check_definable(query, &once.restriction)?;
-                return access::effect(*access, once.scope, once.values).map(Answer::effect);
+                return grants::effect(*access, once.scope, once.values).map(Answer::effect);
             }
             Command::Define(definition) => {
                 self.check_definable(query, &once.restriction)?;
@@ -103,7 +98,8 @@ impl Session {
                 Some(ty) if *lifted => Parameter::Open(Some(ty)),
                 _ => Parameter::Known(value.clone().into_owned()),
             });
-            let plan = once.scope.plan_for_reuse((*tree).clone(), &slots.collect::<Vec<_>>(), restriction()?);
+            let plan =
+                planning::plan_for_reuse(&once.scope, (*tree).clone(), &slots.collect::<Vec<_>>(), restriction()?);
             let pool = pool.unwrap_or_else(|| {
                 let pool = Pool::new(plan.is_some());
                 plans.insert(&self.engine, statement, &parsed.lifted, &pool);
@@ -136,7 +132,7 @@ impl Session {
             plans.writes.get(query.sql.as_bytes(), || Some(prepared.clone()));
         }
         self.check_writable(query)?;
-        let begin = || Transaction::new(&self.planner);
+        let begin = || Transaction::new(self.planner.runtime());
         let within = self.transaction.is_some().then(|| self.changes.get_or_insert_with(begin).clone());
         write::start(scope, prepared, query, within)
     }

@@ -1,15 +1,16 @@
 //! What comes before a statement is answered: its scanned text, the present plans, its hints and its meter.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use keyway_protocol::Result;
 use keyway_protocol::frame::Query;
+use keyway_protocol::{Result, SqlState};
 use keyway_routing::{Hints, Statement};
 
 use super::Session;
-use crate::activity::{Subject, Tag, guarded};
+use super::recent::Plans;
+use crate::activity::{Subject, Tag};
 use crate::answer::Answer;
-use crate::recent::Plans;
 
 /// Text up to this length takes no time to scan.
 const SHORT: usize = 4 << 10;
@@ -54,17 +55,17 @@ impl Session {
     /// They are taken from the session, and are to be put back.
     #[inline]
     fn present_plans(&mut self) -> Result<Plans> {
-        if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.on_present_terms(held)) {
+        if let Some(later) = self.transaction.as_ref().and_then(|held| self.engine.epochs.on_present_terms(held)) {
             (self.transaction, self.plans) = (Some(later), None);
         }
-        let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.is_current(&plans.epoch);
+        let is_current = |plans: &Plans| self.transaction.is_some() || self.engine.epochs.is_current(&plans.epoch);
         let has_expired = self.user.rights().is_some_and(|rights| rights.has_expired());
         Ok(match self.plans.take().filter(is_current) {
             Some(plans) if !has_expired => plans,
             _ => {
                 // In this order, so that an epoch never keeps a plan that was made with earlier grants than its own.
                 let epoch = self.epoch();
-                self.user = self.engine.renewed(&self.user)?;
+                self.user = self.user.renewed(&self.engine.users)?;
                 let version = self.tablespace().map_or(0, |name| epoch.version(name));
                 Plans::new(epoch, version, &self.settings)
             }
@@ -96,4 +97,12 @@ impl Session {
         answer.track(&queries, |_| tracked);
         Ok(answer)
     }
+}
+
+/// A panic fails one statement, not its session.
+pub fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let cause = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+        Err(SqlState::INTERNAL.error(format!("internal error: {}", cause.unwrap_or("a panic"))))
+    })
 }

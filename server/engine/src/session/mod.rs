@@ -3,6 +3,11 @@
 mod describe;
 mod dispatch;
 mod execute;
+mod map;
+mod meter;
+mod recent;
+mod serve;
+mod tracker;
 
 use std::sync::{Arc, Weak};
 use std::time::Duration;
@@ -10,22 +15,24 @@ use std::time::Duration;
 use keyway_catalog::Level;
 use keyway_dialect::Settings;
 use keyway_protocol::frame::{Hold, Standing};
-use keyway_protocol::key::TablespaceMap;
 use keyway_protocol::wire::Writer;
 use keyway_protocol::{Result, SqlState, fold};
 use keyway_routing::Statement;
 
-use crate::access::User;
-use crate::activity::{Meter, Tag, Tracker};
-use crate::dblink::Links;
+pub use self::execute::guarded;
+use self::meter::Meter;
+use self::recent::{Plans, Recent};
+pub use self::tracker::Tracker;
+use crate::activity::Tag;
 use crate::engine::Engine;
-use crate::epoch::{Epoch, Holders};
+use crate::epoch::Epoch;
 use crate::federation::Nesting;
+use crate::names;
 use crate::partial::Partial;
-use crate::plan::{Planner, Scope};
-use crate::procedures::DEFAULT_TABLESPACE;
-use crate::recent::{Plans, Recent};
-use crate::write::Transaction;
+use crate::planner::Planner;
+use crate::scope::{DEFAULT_TABLESPACE, Links, Scope};
+use crate::transaction::Transaction;
+use crate::user::User;
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionOptions {
@@ -69,25 +76,25 @@ pub struct Session {
     /// For a sub-query of another session, which has chosen the epoch.
     within: Option<(Arc<Epoch>, Nesting)>,
     /// Of the query that it works for, or of its present statement if that names a workload.
-    pub(crate) tag: Option<Tag>,
+    tag: Option<Tag>,
 }
 
 impl Session {
     /// The stack that a thread needs to plan or run the deepest statement that is allowed.
-    pub const STACK: usize = 64 << 20;
+    pub const STACK: usize = crate::workers::STACK;
 
     pub fn open(engine: &Arc<Engine>, options: SessionOptions) -> Result<Session> {
         Session::open_within(engine, options, None)
     }
 
-    pub(crate) fn open_within(
+    fn open_within(
         engine: &Arc<Engine>,
         options: SessionOptions,
         within: Option<(Arc<Epoch>, Nesting)>,
     ) -> Result<Session> {
         let SessionOptions { user, tablespace, zone, quoted_strings, keys, queries_only, partial, partial_deadline } =
             options;
-        let epoch = within.as_ref().map_or_else(|| engine.epoch(), |(epoch, _)| epoch.clone());
+        let epoch = within.as_ref().map_or_else(|| engine.epochs.present(), |(epoch, _)| epoch.clone());
         let tablespace = tablespace.filter(|name| fold(name) != DEFAULT_TABLESPACE || epoch.knows(name));
         let tablespace = tablespace.map(|name| epoch.tablespace(&user, &name)).transpose()?;
         if tablespace.is_none() && user.is_anonymous() {
@@ -155,13 +162,6 @@ impl Session {
         self.tablespace.as_deref()
     }
 
-    /// Without its nodes.
-    pub fn map(&self, holders: Holders) -> Result<TablespaceMap> {
-        let Some(name) = self.tablespace() else { return Ok(TablespaceMap::default()) };
-        let scope = self.present_scope()?;
-        Ok(scope.epoch.tablespace(&scope.user, name)?.map(&scope, holders))
-    }
-
     /// Whatever a statement leaves behind in a session must show here, or drivers take the next one to another node.
     pub fn hold(&self) -> Hold {
         match (self.links.has_secret(), &self.transaction) {
@@ -182,14 +182,14 @@ impl Session {
 
     /// Changes whenever [`Self::standing`] has other versions to tell of, and costs next to nothing.
     pub fn epoch_number(&self) -> u64 {
-        self.transaction.as_ref().map_or_else(|| self.engine.epoch_number(), |epoch| epoch.number)
+        self.transaction.as_ref().map_or_else(|| self.engine.epochs.number(), |epoch| epoch.number)
     }
 
     /// With all switches, in order, and no topology. No statement so far has read from a later one.
     pub fn standing(&self) -> Standing {
         let epoch = self.epoch();
         let version = self.tablespace().map_or(0, |name| epoch.version(name));
-        let switches = self.engine.renewed(&self.user).map(|user| epoch.switches(&user)).unwrap_or_default();
+        let switches = self.user.renewed(&self.engine.users).map(|user| epoch.switches(&user)).unwrap_or_default();
         Standing { hold: self.hold(), topology: 0, version, switches }
     }
 
@@ -199,19 +199,19 @@ impl Session {
         self.meter.rest();
     }
 
-    pub(crate) fn epoch(&self) -> Arc<Epoch> {
-        let later = self.transaction.as_ref().and_then(|held| self.engine.on_present_terms(held));
+    fn epoch(&self) -> Arc<Epoch> {
+        let later = self.transaction.as_ref().and_then(|held| self.engine.epochs.on_present_terms(held));
         let held = self.transaction.as_ref().or(self.within.as_ref().map(|(epoch, _)| epoch));
-        later.or_else(|| held.cloned()).unwrap_or_else(|| self.engine.epoch())
+        later.or_else(|| held.cloned()).unwrap_or_else(|| self.engine.epochs.present())
     }
 
     /// For what is asked between statements.
     fn present_scope(&self) -> Result<Scope> {
         let scope = self.scope(&self.epoch());
-        Ok(Scope { user: self.engine.renewed(&self.user)?, ..scope })
+        Ok(Scope { user: self.user.renewed(&self.engine.users)?, ..scope })
     }
 
-    pub(crate) fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
+    fn scope(&self, epoch: &Arc<Epoch>) -> Scope {
         let default = || Some(DEFAULT_TABLESPACE).filter(|name| self.within.is_none() && epoch.knows(name));
         Scope {
             engine: self.engine.clone(),
@@ -225,6 +225,8 @@ impl Session {
             partial: self.partial.clone(),
             transaction: self.seen(),
             window: None,
+            resolve: names::of,
+            serve: serve::here,
         }
     }
 

@@ -12,9 +12,9 @@ use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::filter::batch_filter;
 
+use super::MAX_PAIRS;
 use super::join::{comparators, is_plain};
-use super::steps::{MAX_PAIRS, evaluate};
-use crate::scan::batch_of;
+use crate::expression::{batch_of, evaluate};
 
 pub(super) struct Group {
     keys: Vec<Arc<dyn PhysicalExpr>>,

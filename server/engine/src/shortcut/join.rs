@@ -10,8 +10,8 @@ use datafusion::physical_plan::PhysicalExpr;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter, build_join_schema};
 
-use super::steps::{MAX_PAIRS, evaluate};
-use crate::scan::batch_of;
+use super::MAX_PAIRS;
+use crate::expression::{batch_of, evaluate};
 
 pub(super) struct Join {
     kind: JoinType,

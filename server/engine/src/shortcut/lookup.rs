@@ -10,7 +10,8 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use keyway_dialect::external;
 use keyway_store::Run;
 
-use super::steps::{MAX_ROWS, evaluate};
+use super::MAX_ROWS;
+use crate::expression::evaluate;
 use crate::joins::{drops_unmatched, reader_of};
 use crate::scan::{Scan, ScanExec};
 

@@ -16,6 +16,11 @@ pub(crate) use self::lookup::Lookups;
 pub(crate) use self::steps::Step;
 use crate::scan::{Scan, ScanExec};
 
+/// A scan that finds more rows leaves the plan to its operators.
+const MAX_ROWS: usize = 2048;
+/// So does a join or a grouping that would compare more pairs of rows.
+const MAX_PAIRS: usize = 16_384;
+
 /// A result that is some columns of a scan's rows. Where no filter is left to check, it is slices of what is stored.
 pub(crate) struct Slices {
     pub scan: Arc<Scan>,

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::physical_expr::LexOrdering;
@@ -17,15 +17,12 @@ use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use keyway_dialect::{BarrierExec, external};
 use keyway_store::Run;
 
+use super::MAX_ROWS;
 use super::group::Group;
 use super::join::Join;
 use super::lookup::{Lookup, Lookups};
-use crate::scan::{Scan, ScanExec, batch_of};
-
-/// A scan that finds more rows leaves the plan to its operators.
-pub(super) const MAX_ROWS: usize = 2048;
-/// So does a join or a grouping that would compare more pairs of rows.
-pub(super) const MAX_PAIRS: usize = 16_384;
+use crate::expression::{batch_of, evaluate};
+use crate::scan::{Scan, ScanExec};
 
 pub(crate) struct Step {
     action: Action,
@@ -133,8 +130,4 @@ impl Step {
 
 fn read(scan: &Scan) -> Result<Option<RecordBatch>> {
     scan.few_runs(MAX_ROWS).map_err(external)?.map(|(runs, exact)| scan.read(&runs, exact, &mut [])).transpose()
-}
-
-pub(super) fn evaluate(exprs: &[Arc<dyn PhysicalExpr>], rows: &RecordBatch) -> Result<Vec<ArrayRef>> {
-    exprs.iter().map(|expr| expr.evaluate(rows)?.into_array_of_size(rows.num_rows())).collect()
 }

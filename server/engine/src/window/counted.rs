@@ -13,8 +13,8 @@ use keyway_protocol::{Error, Result, SqlState, Type, fold};
 
 use super::{advance, plan};
 use crate::live::LiveTable;
-use crate::plan::Afresh;
-use crate::running::Running;
+use crate::plan::Running;
+use crate::planning::Afresh;
 
 /// The most times that are fetched at once. A span that has more is halved.
 const MOST_TIMES: usize = 100_000;

@@ -20,13 +20,14 @@ use keyway_routing::{Command, Statement, Unit, Window};
 
 use self::counted::Counted;
 use crate::answer::Answer;
+use crate::bindings::Restriction;
 use crate::effect::{Effect, Outcome};
 use crate::heading::Heading;
 use crate::live::LiveTable;
 use crate::peers::Batches;
-use crate::plan::{Afresh, Plan, Scope};
-use crate::running::Running;
-use crate::scan::Restriction;
+use crate::plan::{Plan, Running};
+use crate::planning::{self, Afresh};
+use crate::scope::Scope;
 
 enum Cuts {
     /// In microseconds.
@@ -65,7 +66,7 @@ pub(crate) fn start(query: Box<Query>, window: Window, mut once: Afresh) -> Resu
     let from = window.since.map_or(Ok(inbox::now()), |slot| instant(&once.scope, value(slot)))?;
     // A window that lacked a node's messages would have lost them for good.
     (once.scope.window, once.scope.partial) = (Some(Span { from, to: from }), None);
-    let planned = once.scope.describe((*query).clone(), &once.values)?;
+    let planned = planning::describe(&once.scope, (*query).clone(), &once.values)?;
     let streams = streams(&planned.plan)?;
     let cuts = match window.unit {
         Unit::Micros(unit) => Cuts::Timed(unit.saturating_mul(size.into())),
@@ -86,7 +87,8 @@ pub(crate) fn start(query: Box<Query>, window: Window, mut once: Afresh) -> Resu
 fn instant(scope: &Scope, time: Value<'static>) -> Result<i64> {
     let cast = Statement::scan("SELECT CAST(? AS TIMESTAMPTZ)")?.parse()?.command;
     let Command::Query(cast) = cast else { unreachable!("it is a query") };
-    let plan = scope.plan(*cast, &[Parameter::Known(time)], Default::default()).map_err(|error| error.at(0, 0))?;
+    let plan =
+        planning::plan(scope, *cast, &[Parameter::Known(time)], Default::default()).map_err(|error| error.at(0, 0))?;
     let mut running = Running::start(&plan, false)?;
     let row = scope.planner.wait(std::future::poll_fn(move |cx| running.poll_next(cx)))?;
     match row.as_ref().and_then(|row| Value::from_arrow(row.column(0), 0)) {
@@ -129,13 +131,13 @@ pub(crate) fn check_times(table: &LiveTable) -> Result<()> {
 /// Has the next plan see the tables and the rights of this moment, and the messages of a span.
 fn advance(scope: &mut Scope, span: Span) -> Result<()> {
     // In this order, so that the rights are no older than the epoch.
-    (scope.epoch, scope.window) = (scope.engine.epoch(), Some(span));
-    scope.engine.renewed(&scope.user).map(|user| scope.user = user)
+    (scope.epoch, scope.window) = (scope.engine.epochs.present(), Some(span));
+    scope.user.renewed(&scope.engine.users).map(|user| scope.user = user)
 }
 
 /// Each plan is checked, as the tables and their policies may have changed since the last.
 fn plan(scope: &Scope, query: &Query, values: &[Parameter], restriction: &Restriction) -> Result<Plan> {
-    scope.plan_checked(query.clone(), values, restriction.clone(), |bound| streams(bound).map(drop))
+    planning::plan_checked(scope, query.clone(), values, restriction.clone(), |bound| streams(bound).map(drop))
 }
 
 impl Windows {

@@ -8,7 +8,7 @@ use keyway_routing::parse_expression;
 
 use super::Prepared;
 use crate::live::{LiveTable, Row};
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 #[derive(Default)]
 pub(super) struct Defaults {

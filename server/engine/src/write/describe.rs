@@ -7,7 +7,7 @@ use keyway_routing::{Slot, Statement};
 
 use super::Prepared;
 use crate::heading::{Description, Heading};
-use crate::plan::Scope;
+use crate::scope::Scope;
 
 pub(crate) fn describe(scope: &Scope, statement: Statement, write: Write) -> Result<Description> {
     let prepared = Prepared::of(scope, statement.into(), write)?;
@@ -17,8 +17,8 @@ pub(crate) fn describe(scope: &Scope, statement: Statement, write: Write) -> Res
         Slot::Parameter(_) => Parameter::Open(None),
     }));
     let names = scope.names();
-    let plain = || RowBinder::new(&names, &values, &scope.planner.settings);
-    let mut binder = prepared.binder(scope, &names, &values, true)?;
+    let plain = || RowBinder::new(&*names, &values, &scope.planner.settings);
+    let mut binder = prepared.binder(scope, &*names, &values, true)?;
     let mut implied = Vec::<Vec<Option<Type>>>::new();
     match &write.verb {
         Verb::Insert { input, conflict, .. } => {

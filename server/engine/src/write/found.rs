@@ -20,11 +20,11 @@ use keyway_dialect::{Relation, RowBinder, error, external};
 use keyway_protocol::wire::{Reader, Writer as _};
 use keyway_protocol::{Column, Result, SqlState, Type, Value, fold};
 
-use super::revise::Setting;
-use super::spool::Spool;
+use super::setting::Setting;
 use super::{Set, Writer, cell};
+use crate::expression::batch_of;
 use crate::live::Target;
-use crate::scan::batch_of;
+use crate::spool::Spool;
 
 /// A column beside the table's, which holds the place of a row's target and the values that name the row there.
 pub(super) const ADDRESS: &str = "keyway row";

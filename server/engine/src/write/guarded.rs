@@ -9,9 +9,9 @@ use keyway_routing::write::{Revision, Verb};
 
 use super::Prepared;
 use super::found::ADDRESS;
-use crate::access::Guard;
+use crate::bindings::Restriction;
 use crate::live::{Owners, Row};
-use crate::scan::Restriction;
+use crate::policy::Guard;
 
 impl Prepared {
     pub(super) fn guard(&self) -> Option<&Guard> {
@@ -54,7 +54,7 @@ impl Prepared {
     pub(super) fn check_seen(&self, source: usize, row: &Row) -> Result<()> {
         let Some(guard) = self.guard().filter(|guard| !guard.filters.is_empty()) else { return Ok(()) };
         let value = |place: usize| row[place].as_ref().or_else(|| self.owners.constant(source, place)).cloned();
-        guard.check_row(self.columns(), &(0..row.len()).map(value).collect())
+        guard.check_row(self.columns(), &Vec::from_iter((0..row.len()).map(value)))
     }
 }
 

@@ -14,12 +14,12 @@ use keyway_routing::write::{Conflict, Input};
 
 use super::defaults::Filler;
 use super::prepared::check_count;
-use super::spool::Spool;
-use super::transaction::Committing;
 use super::{Prepared, Set, Writer, cell};
+use crate::bindings::Restriction;
 use crate::live::{Accepted, Row, Target};
-use crate::plan::Scope;
-use crate::scan::Restriction;
+use crate::scope::Scope;
+use crate::spool::Spool;
+use crate::transaction::Committing;
 
 /// A row, with its owner's place among the table's sources.
 pub(super) type Routed = (usize, Row);
@@ -83,7 +83,7 @@ fn evaluate<'v>(
                 }
                 (None, Some(binder)) => RowBinder::constant(binder, value, column)?,
                 (None, None) => {
-                    binder.insert(RowBinder::new(&names, known, &scope.planner.settings)?).constant(value, column)?
+                    binder.insert(RowBinder::new(&*names, known, &scope.planner.settings)?).constant(value, column)?
                 }
             };
             row[place] = Some(prepared.checked(place, value)?);
@@ -162,7 +162,7 @@ impl Writer<'_> {
         match (&parcels[..], self.alone) {
             // The source commits it by itself, in the same round trip.
             ([Parcel { accepted, rows, .. }], Some(commitment)) if rows.len() == 1 && self.returning.is_none() => {
-                let _committing = Committing(vec![accepted.source.clone()]);
+                let _committing = Committing(vec![accepted.source.party()]);
                 commitment.begin();
                 let changed = accepted.source.connector.clone().apply(&accepted.change, Given { rows, slots: &[] });
                 Ok(changed.await.map_err(|error| accepted.failed(error))?.count)
@@ -216,10 +216,10 @@ impl Writer<'_> {
     async fn send(&self, targets: &BTreeMap<usize, Target>, parcels: Vec<Parcel>) -> Result<u64> {
         // In order, so that two statements never wait for each other.
         for target in targets.values().filter(|target| target.has_one_writer()) {
-            self.turn.begin(target.source()).await?;
+            self.turn.begin(&target.source().connector).await.map_err(|error| target.source().blame(error))?;
         }
         let sent =
-            parcels.iter().map(|parcel| self.turn.apply(&parcel.accepted, Given { rows: &parcel.rows, slots: &[] }));
+            parcels.iter().map(|parcel| parcel.accepted.apply(&self.turn, Given { rows: &parcel.rows, slots: &[] }));
         // A failure waits for the others, since to stop one would cost its session. It names the first cause.
         let mut outcomes = join_all(Vec::from_iter(sent)).await;
         let is_cause =

@@ -3,8 +3,7 @@
 //! - `prepared` finds a statement's table and columns, and `describe` its types;
 //! - `insert` sends each row to its owner, and `upsert` updates those that conflict;
 //! - `revise` has each source update or delete rows by itself, and where one cannot, `found` finds them here;
-//! - `guarded` holds them to the table's policy;
-//! - `transaction` holds what has been changed until it is committed everywhere.
+//! - `guarded` holds them to the table's policy.
 
 mod defaults;
 mod describe;
@@ -14,8 +13,7 @@ mod insert;
 mod prepared;
 mod returning;
 mod revise;
-mod spool;
-mod transaction;
+mod setting;
 mod upsert;
 
 use std::sync::Arc;
@@ -34,15 +32,16 @@ pub(crate) use self::describe::describe;
 use self::insert::Routed;
 pub(crate) use self::prepared::Prepared;
 use self::returning::Returning;
-use self::spool::Spool;
-pub(crate) use self::transaction::Transaction;
-use self::transaction::Turn;
 use crate::answer::Answer;
+use crate::bindings::Restriction;
 use crate::effect::{Commitment, Effect, Outcome};
 use crate::live::{Accepted, Target};
-use crate::plan::{Planner, Scope};
-use crate::running::Running;
-use crate::scan::Restriction;
+use crate::plan::Running;
+use crate::planner::Planner;
+use crate::planning;
+use crate::scope::Scope;
+use crate::spool::Spool;
+use crate::transaction::{Transaction, Turn};
 
 /// One execution of a statement, which a batch has several of.
 struct Set {
@@ -81,7 +80,7 @@ pub(crate) fn start(
     let returning = Returning::new(&scope, &prepared, &values, query.generated.as_deref())?;
     let (heading, workers) = (returning.as_ref().map(|it| it.heading.clone()), scope.planner.workers.clone());
     let is_alone = within.is_none();
-    let transaction = within.unwrap_or_else(|| Transaction::new(&scope.planner));
+    let transaction = within.unwrap_or_else(|| Transaction::new(scope.planner.runtime()));
     scope.transaction = Arc::downgrade(&transaction);
     Ok(Answer::effect(Effect::new(heading, &workers, |commitment| async move {
         let writer = Writer {
@@ -185,7 +184,7 @@ impl Writer<'_> {
 
     /// Makes a change, keeps what it returns and gives its count.
     async fn apply(&self, accepted: &Accepted, given: Given<'_>) -> Result<u64> {
-        let changed = self.turn.apply(accepted, given).await?;
+        let changed = accepted.apply(&self.turn, given).await?;
         let count = changed.count;
         self.keep(accepted, changed).map(|()| count)
     }
@@ -200,7 +199,7 @@ impl Writer<'_> {
 
     /// The rows of a query that feeds the write, and how many columns they have.
     fn query(&self, set: &Set, bind: impl FnOnce(&dyn Names) -> Result<Planned>) -> Result<(Rows, usize)> {
-        let plan = self.scope.plan_with(set.restriction.clone(), bind)?;
+        let plan = planning::plan_with(self.scope, set.restriction.clone(), bind)?;
         let (mut running, width) = (Running::start(&plan, false)?, plan.heading.columns.len());
         let rows = stream::poll_fn(move |cx| {
             let _runs = &plan;

@@ -11,9 +11,8 @@ use keyway_routing::write::{Input, Revision, Verb, Write};
 use keyway_routing::{Command, Statement};
 
 use super::defaults::Defaults;
-use crate::federation::Union;
 use crate::live::Owners;
-use crate::plan::Scope;
+use crate::scope::{Scope, Union};
 
 pub(crate) struct Prepared {
     pub(super) statement: Arc<Statement>,

@@ -12,10 +12,10 @@ use keyway_protocol::{Result, SqlState, Value};
 use keyway_routing::write::Verb;
 
 use super::Prepared;
+use crate::expression::{batch_of, compile};
 use crate::heading::Heading;
 use crate::live::Target;
-use crate::plan::Scope;
-use crate::scan::{batch_of, compile};
+use crate::scope::Scope;
 
 pub(super) struct Returning {
     pub heading: Arc<Heading>,
@@ -39,7 +39,7 @@ impl Returning {
         if items.is_empty() {
             return Ok(None);
         }
-        let outputs = prepared.binder(scope, &scope.names(), values, false)?.returning(items)?;
+        let outputs = prepared.binder(scope, &*scope.names(), values, false)?.returning(items)?;
         let (exprs, mut heading): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
         heading.iter_mut().for_each(|column| column.width = column.width.filter(|_| prepared.guard().is_none()));
         let exprs = match prepared.guard() {

@@ -1,36 +1,25 @@
 //! `UPDATE`, `DELETE` and `TRUNCATE`. Sources are changed in their order, so that no two statements deadlock.
 
-use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
-use datafusion::sql::sqlparser::ast::{self, BinaryOperator, Ident, ObjectName};
+use datafusion::sql::sqlparser::ast::{self, BinaryOperator, ObjectName};
 use futures::future::try_join_all;
 use keyway_connectors::change::{Action, Given};
 use keyway_connectors::select::Term;
 use keyway_dialect::{Assigned, error};
-use keyway_protocol::{Error, Result, SqlState, Type, Value};
+use keyway_protocol::{Error, Result, SqlState, Value};
 use keyway_routing::write::{Revision, has_subquery};
 
 use super::guarded::check_truncate;
 use super::prepared::owners;
-use super::{Prepared, Set, Writer};
-use crate::access::Guard;
+use super::setting::{Assignments, Setting};
+use super::{Set, Writer};
+use crate::bindings::Restriction;
+use crate::expression::{is_constant, scale, worked_out};
 use crate::live::{Accepted, Owners, Target};
-use crate::plan::constant_value;
-use crate::scan::{Restriction, compile};
-
-type Assignments<'a> = [(usize, Option<&'a ast::Expr>)];
+use crate::policy::Guard;
 
 /// A change, with the values of its slots.
 type Sent = (Accepted, Vec<Value<'static>>);
-
-/// The columns that an update sets.
-pub(super) struct Setting {
-    given: Vec<usize>,
-    defaults: Vec<usize>,
-    sets_key: bool,
-    /// Where it sets part of the key, the columns of the rest.
-    rest_of_key: Vec<usize>,
-}
 
 /// A statement's expressions over the table alone.
 struct Bound {
@@ -41,64 +30,6 @@ struct Bound {
     values: Option<Vec<Assigned>>,
 }
 
-impl Setting {
-    pub fn new(prepared: &Prepared, assignments: &Assignments) -> Setting {
-        let places =
-            |given: bool| Vec::from_iter(assignments.iter().filter(|it| it.1.is_some() == given).map(|it| it.0));
-        let is_set = |place: &usize| assignments.iter().any(|(set, _)| set == place);
-        let key = &prepared.owners.key_columns;
-        let sets_key = key.iter().any(is_set);
-        let rest_of_key = key.iter().copied().filter(|place| sets_key && !is_set(place)).collect();
-        Setting { given: places(true), defaults: places(false), sets_key, rest_of_key }
-    }
-
-    /// The values that [`Self::stored`] needs, each with its column.
-    pub fn items(&self, prepared: &Prepared, assignments: &Assignments) -> Vec<(usize, ast::Expr)> {
-        let table = prepared.write.name();
-        let kept = |place: &usize| {
-            (*place, ast::Expr::CompoundIdentifier(vec![table.clone(), Ident::new(&prepared.columns()[*place].name)]))
-        };
-        let given = assignments.iter().filter_map(|(place, value)| Some((*place, (*value)?.clone())));
-        given.chain(self.rest_of_key.iter().map(kept)).collect()
-    }
-
-    /// Refuses an update that might move a row unnoticed.
-    pub fn check(&self, prepared: &Prepared, target: &Target) -> Result<()> {
-        let key = &prepared.owners.key_columns;
-        if target.has_declared_keys() && self.defaults.iter().any(|place| key.contains(place)) {
-            let message = "the key cannot be set to its default, which might move rows out of the source";
-            return Err(target.source().blame(SqlState::STRAY_ROW.error(message)));
-        }
-        self.given.iter().chain(&self.defaults).try_for_each(|place| target.check_key_is_apart(*place, key))
-    }
-
-    /// `key` are columns of the source. Where only constants are set, rows are only counted.
-    pub fn by_key(&self, target: &Target, key: Vec<usize>) -> Result<Action> {
-        let (set, defaults) =
-            (target.places(self.given.iter().copied())?, target.places(self.defaults.iter().copied())?);
-        Ok(if set.is_empty() && defaults.is_empty() {
-            Action::LockByKey(key)
-        } else {
-            Action::UpdateByKey { set, defaults, key }
-        })
-    }
-
-    /// A row's new values as its source is sent them, given those of [`Self::items`].
-    pub fn stored(
-        &self,
-        prepared: &Prepared,
-        target: &Target,
-        values: Vec<Value<'static>>,
-    ) -> Result<Vec<Value<'static>>> {
-        let mut row = vec![None; prepared.columns().len()];
-        for (place, value) in self.given.iter().chain(&self.rest_of_key).zip(values) {
-            row[*place] = Some(prepared.checked(*place, value)?);
-        }
-        prepared.owners.check_stays(target.number, &row, self.sets_key)?;
-        self.given.iter().filter_map(|place| target.stored(*place, row[*place].take()?).transpose()).collect()
-    }
-}
-
 fn conjuncts<'a>(condition: &'a ast::Expr, all: &mut Vec<&'a ast::Expr>) {
     match condition {
         ast::Expr::BinaryOp { left, op: BinaryOperator::And, right } => {
@@ -107,10 +38,6 @@ fn conjuncts<'a>(condition: &'a ast::Expr, all: &mut Vec<&'a ast::Expr>) {
         ast::Expr::Nested(inner) => conjuncts(inner, all),
         other => all.push(other),
     }
-}
-
-fn scale(ty: Type) -> Option<u8> {
-    if let Type::Decimal { scale, .. } = ty { Some(scale) } else { ty.is_integer().then_some(0) }
 }
 
 async fn open_all(owners: &Owners, sources: Vec<usize>) -> Result<Vec<Target>> {
@@ -155,7 +82,7 @@ impl Writer<'_> {
 
     fn bind(&self, revision: &Revision, assignments: &Assignments, set: &Set) -> Result<Bound> {
         let (names, mut conditions) = (self.scope.names(), Vec::new());
-        let mut binder = self.prepared.binder(self.scope, &names, &set.values, false)?;
+        let mut binder = self.prepared.binder(self.scope, &*names, &set.values, false)?;
         revision.filter.iter().for_each(|filter| conjuncts(filter, &mut conditions));
         let (mut filters, mut rest, is_joined) = (Vec::new(), Vec::new(), !revision.from.is_empty());
         let guard = self.prepared.guard();
@@ -209,9 +136,8 @@ impl Writer<'_> {
             };
             let is_exact =
                 scale(*ty).zip(scale(self.prepared.columns()[column].ty)).is_some_and(|(own, kept)| own <= kept);
-            if !expr.any_column_refs() && !expr.is_volatile() {
-                let array =
-                    compile(expr, &DFSchema::empty()).and_then(|it| constant_value(&it)?.to_array()).map_err(error)?;
+            if is_constant(expr) {
+                let array = worked_out(expr).and_then(|value| value.to_array()).map_err(error)?;
                 let value = Value::from_arrow(&array, 0).map_or(Value::Null, Value::into_owned);
                 constants.extend(
                     target.stored(column, self.prepared.checked(column, value)?)?.map(|value| (place, column, value)),
@@ -258,7 +184,7 @@ impl Writer<'_> {
             }
         }
         for accepted in &changes {
-            self.turn.apply(accepted, Given::default()).await?;
+            accepted.apply(&self.turn, Given::default()).await?;
         }
         Ok(())
     }

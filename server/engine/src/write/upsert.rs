@@ -12,10 +12,10 @@ use keyway_protocol::{Column, Result, SqlState, Value};
 use keyway_routing::write::Revision;
 
 use super::insert::{Routed, stored};
-use super::revise::Setting;
+use super::setting::Setting;
 use super::{Set, Writer, cell};
-use crate::live::{Row, Target, one_row};
-use crate::scan::{compile, passing};
+use crate::expression::{compile, one_row, passing};
+use crate::live::{Row, Target};
 
 /// How often a row may vanish between its conflict and its lock.
 const ATTEMPTS: usize = 10;
@@ -63,7 +63,7 @@ impl Writer<'_> {
     fn bind_upsert(&self, update: &Revision, set: &Set) -> Result<Upsert> {
         let (prepared, names) = (self.prepared, self.scope.names());
         let (mut binder, assignments) =
-            (prepared.binder(self.scope, &names, &set.values, true)?, prepared.assignments(update)?);
+            (prepared.binder(self.scope, &*names, &set.values, true)?, prepared.assignments(update)?);
         let setting = Setting::new(prepared, &assignments);
         let mut values = Vec::new();
         for (place, value) in setting.items(prepared, &assignments) {
@@ -102,7 +102,7 @@ impl Writer<'_> {
             if self.apply(&insert, Given { rows: &new, slots: &[] }).await? > 0 {
                 return Ok(1);
             }
-            let found = self.turn.apply(&lock, Given { rows: &key_values, slots: &[] }).await?;
+            let found = lock.apply(&self.turn, Given { rows: &key_values, slots: &[] }).await?;
             if found.count > 1 {
                 return Err(target
                     .source()

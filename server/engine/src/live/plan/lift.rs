@@ -8,12 +8,12 @@ use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Join, LogicalPla
 use keyway_catalog::manifest::KeyPart;
 use keyway_connectors::manifest::Operation;
 
-use crate::access::Secrecy;
+use crate::bindings::{Restriction, Secrecy};
 use crate::live::prune::LiveScan;
 use crate::live::source::LiveSource;
 use crate::live::{Execution, LiveTable};
-use crate::plan::unwatched;
-use crate::scan::{Restriction, SMALL_TABLE};
+use crate::planner::unwatched;
+use crate::scan::SMALL_TABLE;
 
 /// The size of a table that gave no guess.
 const UNKNOWN_ROWS: u64 = 1_000_000;

@@ -25,9 +25,7 @@ use keyway_connectors::manifest::Operation;
 pub(crate) use self::exec::LiveExec;
 pub(super) use self::lift::Lifted;
 use super::Execution;
-
-/// The aggregates whose values for parts of the rows give the value for all of them.
-pub(crate) const MERGEABLE: [&str; 4] = ["count", "sum", "min", "max"];
+use crate::federation::MERGEABLE;
 
 pub(crate) fn gather(plan: LogicalPlan, execution: &Execution) -> Result<LogicalPlan> {
     let read = |lifted: Lifted| {

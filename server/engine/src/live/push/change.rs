@@ -8,8 +8,9 @@ use datafusion::logical_expr::Expr;
 use keyway_connectors::select::Term;
 use keyway_protocol::{Column, Result, Value};
 
-use super::terms::{Fetched, Terms, is_constant, slot_value};
+use super::terms::{Fetched, Terms, slot_value};
 use super::{Divided, Divider, Opened, Pipe, is_true, over};
+use crate::expression::is_constant;
 
 /// What a source needs in order to find and change rows by itself.
 pub struct Direct {

@@ -9,8 +9,9 @@ use keyway_dialect::scalar;
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Column, Type};
 
-use super::terms::{Fetched, Terms, is_constant, named, scale};
+use super::terms::{Fetched, Terms, named};
 use super::{Check, Divided, Divider, Guard, over};
+use crate::expression::{is_constant, scale};
 use crate::live::source::declared;
 
 impl Divider<'_> {

@@ -18,11 +18,12 @@ use keyway_protocol::{Column, Result, SqlState, fold};
 
 pub(crate) use self::change::Direct;
 pub(super) use self::pipe::Pipe;
-use self::terms::{Fetched, Terms, is_constant, named};
+use self::terms::{Fetched, Terms, named};
 use super::LiveTable;
 use super::fragment::{Fragment, Mapping};
 use super::plan::scans;
 use super::source::LiveSource;
+use crate::expression::{is_constant, worked_out};
 
 /// Projections that use each other's values could otherwise multiply an expression without end.
 const MAX_TERMS: usize = 100_000;
@@ -260,8 +261,7 @@ impl Divider<'_> {
 }
 
 fn is_true(constant: &Expr) -> bool {
-    let value = crate::scan::compile(constant, &DFSchema::empty()).and_then(|it| crate::plan::constant_value(&it));
-    matches!(value, Ok(ScalarValue::Boolean(Some(true))))
+    matches!(worked_out(constant), Ok(ScalarValue::Boolean(Some(true))))
 }
 
 impl Divided {

@@ -17,14 +17,14 @@ use keyway_connectors::{Prepared, Rows};
 use keyway_dialect::error;
 use keyway_protocol::{Result, SqlState, Value};
 
-use super::terms::{Terms, is_constant, slot_value};
+use super::terms::{Terms, slot_value};
 use super::{Check, Divided, Divider, Guard, Opened};
+use crate::bindings::Bindings;
+use crate::expression::{batch_of, compile, constant_value, is_constant, passing};
 use crate::live::LiveTable;
 use crate::live::fragment::{Fragment, Reader};
 use crate::live::source::{LiveSource, shown_key};
 use crate::live::table::own_columns;
-use crate::plan::constant_value;
-use crate::scan::{Bindings, batch_of, compile, passing};
 
 type Computed = Arc<dyn PhysicalExpr>;
 
@@ -115,9 +115,10 @@ impl Pipe {
     }
 
     pub fn run(self: Arc<Self>, values: Vec<Value<'static>>) -> Rows {
+        let connector = &self.scans[0].source.connector;
         let transaction = self.bindings.as_ref().and_then(|bindings| bindings.transaction());
-        let rows = match transaction.filter(|it| it.includes(&self.scans[0].source)) {
-            Some(transaction) => transaction.read(&self.scans[0].source, self.select.clone(), values, false),
+        let rows = match transaction.filter(|it| it.includes(connector)) {
+            Some(transaction) => transaction.read(connector, self.select.clone(), values, false),
             None if let Some(window) = self.bindings.as_ref().and_then(|bindings| bindings.window.get()) => {
                 self.prepared.clone().run_within(values, *window)
             }

@@ -11,9 +11,9 @@ use keyway_dialect::{Computation, computation};
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Column, Type, Value};
 
+use crate::expression::{compile, constant_value, is_constant, scale};
 use crate::live::fit::Fit;
-use crate::plan::{constant_value, unwatched};
-use crate::scan::compile;
+use crate::planner::unwatched;
 
 /// A value that is fetched from the source, if anything on the node needs it.
 pub struct Fetched {
@@ -40,10 +40,6 @@ pub struct Terms {
     table: usize,
 }
 
-pub fn is_constant(expr: &Expr) -> bool {
-    !expr.any_column_refs() && !expr.is_volatile()
-}
-
 /// A slot's value in this execution, unless it fails or is one that some database would refuse or misread.
 pub fn slot_value(slot: &Arc<dyn PhysicalExpr>) -> Option<Value<'static>> {
     let array = constant_value(slot).ok()?.to_array().ok()?;
@@ -57,10 +53,6 @@ pub fn named<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<usize> {
     places.sort_unstable();
     places.dedup();
     places
-}
-
-pub fn scale(ty: Type) -> Option<u8> {
-    if let Type::Decimal { scale, .. } = ty { Some(scale) } else { ty.is_integer().then_some(0) }
 }
 
 /// A value as another type that holds it exactly. Only numbers, and dates as timestamps, compare the same afterwards.
@@ -176,7 +168,8 @@ impl Terms {
                 if *op == Operator::And { Term::And(terms) } else { Term::Or(terms) }
             }
             Expr::BinaryExpr(BinaryExpr { left, op, right }) => {
-                let comparison = if *op == Operator::NotEq { Comparison::Equal } else { crate::scan::comparison(*op)? };
+                let comparison =
+                    if *op == Operator::NotEq { Comparison::Equal } else { crate::prune::comparison(*op)? };
                 negated_if(
                     *op == Operator::NotEq,
                     Term::Compare(self.against(left, right)?.into(), comparison, self.against(right, left)?.into()),

@@ -14,10 +14,11 @@ use keyway_dialect::{error, external};
 use keyway_protocol::Result;
 
 use super::Read;
-use crate::federation::once;
+use crate::federation::Scanned;
 use crate::live::plan::{Lifted, planned, scans};
 use crate::live::prune::LiveScan;
 use crate::live::{LiveTable, Part};
+use crate::supply::once;
 
 /// A plan as it was before its guard was written into it.
 pub(super) struct Unguarded {
@@ -43,7 +44,9 @@ pub(super) fn apply(lifted: &mut Lifted) -> Result<Option<Unguarded>> {
 
 impl Read {
     pub(super) fn part_rows(&self, part: &Part) -> Result<Rows> {
-        let fetch = |plan: &LogicalPlan| part.reader.rows(plan, &self.scans[0].table, &self.execution.bindings);
+        let table = &self.scans[0].table;
+        let scanned = Scanned { schema: &table.shape.schema, columns: &table.shown, own: table.columns(false).len() };
+        let fetch = |plan: &LogicalPlan| part.reader.rows(plan, scanned, &self.execution.bindings);
         match &self.unguarded {
             None => return fetch(&self.lifted.plan),
             Some(Unguarded { plan, .. }) if !part.is_linked => return fetch(plan),

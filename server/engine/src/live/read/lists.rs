@@ -19,11 +19,10 @@ use datafusion::physical_plan::PhysicalExpr;
 use keyway_catalog::definition::Origin;
 use keyway_dialect::{Computation, computation};
 
+use crate::expression::{compile, worked_out};
 use crate::live::LiveTable;
 use crate::live::plan::{Lifted, scans};
 use crate::live::push::Opened;
-use crate::plan::constant_value;
-use crate::scan::compile;
 
 const LONG: usize = 256;
 /// A file with fewer rows than this for each value is sooner read than searched.
@@ -89,10 +88,10 @@ fn one_column(name: &str, values: ArrayRef) -> Result<RecordBatch> {
 
 impl Listed {
     fn new(InList { expr, list, negated }: &InList, table: &LiveTable) -> Option<Listed> {
-        let nothing = DFSchema::empty();
         let value = |item: &Expr| match item.as_literal() {
             Some(value) => Some(value.clone()),
-            None => constant_value(&compile(item, &nothing).ok().filter(|_| !item.is_volatile())?).ok(),
+            None if item.is_volatile() => None,
+            None => worked_out(item).ok(),
         };
         let values = list.iter().map(value).collect::<Option<Vec<_>>>()?;
         let (array, tested) = (ScalarValue::iter_to_array(values.clone()).ok()?, unnormalize_col(Expr::clone(expr)));

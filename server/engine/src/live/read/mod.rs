@@ -24,8 +24,9 @@ use super::plan::{Lifted, scans};
 use super::prune::LiveScan;
 use super::push::Opened;
 use super::{Claim, Part};
-use crate::plan::Planner;
-use crate::scan::{Bindings, Selection};
+use crate::bindings::Bindings;
+use crate::planner::Planner;
+use crate::prune::Selection;
 
 /// How many sources, and how many files of each, one operator reads at a time.
 const SOURCES_AT_ONCE: usize = 32;
@@ -179,7 +180,7 @@ impl Read {
             let known = source.known(leaf);
             was_known |= known.is_some();
             let is_changed =
-                || self.execution.bindings.transaction().is_some_and(|changes| changes.has_changed(source));
+                || self.execution.bindings.transaction().is_some_and(|changes| changes.has_changed(&source.commits));
             let fragment = match known {
                 // A copy in memory has only what is committed.
                 _ if source.definition.memory.is_some() && is_changed() => {

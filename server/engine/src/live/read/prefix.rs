@@ -14,8 +14,8 @@ use keyway_protocol::key::cast;
 use keyway_protocol::{Type, Value};
 
 use super::Execution;
+use crate::bindings::Restriction;
 use crate::live::LiveTable;
-use crate::scan::Restriction;
 
 impl Execution {
     /// Such a prefix needs other filters than the rest.

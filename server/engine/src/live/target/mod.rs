@@ -8,19 +8,19 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
 use datafusion::logical_expr::Expr;
 use futures::stream::{self, StreamExt};
-use keyway_connectors::change::{Action, Change, Changed, Storage};
+use keyway_connectors::change::{Action, Change, Changed, Given, Storage};
 use keyway_connectors::select::{Table, Term};
 use keyway_connectors::{Description, Leaf, Rows};
 use keyway_dialect::error;
 use keyway_protocol::{Column, Error, Result, SqlState, Value, fold};
 
 use self::owners::value_of;
-pub(crate) use self::owners::{Owners, Row, one_row};
+pub(crate) use self::owners::{Owners, Row};
 use super::fragment::{Fragment, Mapping};
 use super::push::{Direct, Opened, Pipe};
 use super::{LiveSource, LiveTable};
-use crate::scan::batch_of;
-use crate::write::Transaction;
+use crate::expression::batch_of;
+use crate::transaction::{Transaction, Turn};
 
 /// Its fragment reads the source itself, and has the hidden columns that name a row.
 #[derive(Clone)]
@@ -168,7 +168,7 @@ impl Target {
     pub fn lock(&self, columns: &[usize], filters: &[Expr], transaction: &Transaction) -> Result<Rows> {
         let pipe = Arc::new(self.opened.pipe(columns, &self.identity(), Some(filters))?);
         let Some(values) = pipe.values() else { return Ok(stream::iter([Err(Pipe::refused(self.source()))]).boxed()) };
-        let rows = transaction.read(self.source(), pipe.select.clone(), values, true);
+        let rows = transaction.read(&self.source().connector, pipe.select.clone(), values, true);
         Ok(pipe.over(rows))
     }
 
@@ -208,6 +208,11 @@ fn takes_default(action: &Action, place: usize) -> bool {
 }
 
 impl Accepted {
+    pub async fn apply(&self, turn: &Turn<'_>, given: Given<'_>) -> Result<Changed> {
+        let sent = turn.apply(self.source.party(), &self.change, given).await;
+        sent.map_err(|error| self.source.blame(error))?.map_err(|error| self.failed(error))
+    }
+
     /// The columns that were asked for, of each changed row.
     pub fn returned(&self, changed: Changed) -> Result<Vec<RecordBatch>> {
         let Some(pipe) = self.pipe.as_ref().filter(|_| changed.count > 0) else { return Ok(Vec::new()) };

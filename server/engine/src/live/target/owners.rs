@@ -2,21 +2,21 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, lit};
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_catalog::definition::{Origin, Relation};
 use keyway_connectors::shown;
-use keyway_dialect::{error, scalar};
+use keyway_dialect::error;
 use keyway_protocol::key::encode;
-use keyway_protocol::{Column, Error, Result, SqlState, Value};
+use keyway_protocol::{Error, Result, SqlState, Value};
 
+use crate::bindings::{Bindings, Restriction};
+use crate::expression::{compile, is_constant, one_row, worked_out};
 use crate::live::prune::LiveScan;
 use crate::live::{Claim, Execution, LiveTable, Part};
-use crate::plan::{Planner, constant_value};
-use crate::scan::{Bindings, Restriction, batch_of, compile};
+use crate::planner::Planner;
 
 /// For each of a table's columns, its value in the column's type, if that is known.
 pub(crate) type Row = Vec<Option<Value<'static>>>;
@@ -246,8 +246,8 @@ fn execution(restriction: &Restriction, planner: &Arc<Planner>) -> Execution {
 /// With its constant parts worked out, which pruning needs. One that fails is left to fail where it is reached.
 fn folded(filter: Expr) -> Expr {
     let fold = |part: Expr| {
-        let is_constant = !matches!(part, Expr::Literal(..)) && !part.any_column_refs() && !part.is_volatile();
-        let value = is_constant.then(|| constant_value(&compile(&part, &DFSchema::empty())?)).and_then(Result::ok);
+        let value =
+            (!matches!(part, Expr::Literal(..)) && is_constant(&part)).then(|| worked_out(&part)).and_then(Result::ok);
         Ok(value.map_or(Transformed::no(part), |value| Transformed::yes(lit(value))))
     };
     filter.transform_down(fold).expect("folding does not fail").data
@@ -255,13 +255,4 @@ fn folded(filter: Expr) -> Expr {
 
 pub(super) fn value_of(constant: &ScalarValue) -> Option<Value<'static>> {
     Value::from_arrow(&constant.to_array().ok()?, 0).map(Value::into_owned)
-}
-
-pub(crate) fn one_row<'a>(cells: impl Iterator<Item = (&'a Column, &'a Value<'static>)>) -> Result<RecordBatch> {
-    let (mut columns, mut arrays) = (Vec::new(), Vec::new());
-    for (column, value) in cells {
-        arrays.push(scalar(value).cast_to(&column.ty.to_arrow()).and_then(|value| value.to_array()).map_err(error)?);
-        columns.push(Column::new(&column.name, column.ty));
-    }
-    batch_of(&keyway_dialect::schema(&columns), arrays, 1).map_err(error)
 }

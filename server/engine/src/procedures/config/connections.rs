@@ -6,8 +6,8 @@ use keyway_protocol::{Result, SqlState, fold};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use toml_edit::{DocumentMut, TableLike};
 
-use super::{LOCAL, document, invalid, items, tables, unknown};
-use crate::procedures::STORE;
+use super::{LOCAL, invalid, items, tables, unknown};
+use crate::own::{STORE, document};
 
 /// Options that tune a JDBC driver, and change neither where it connects nor how safely.
 const TUNING: &str = "allowpublickeyretrieval applicationname autoreconnect cacheprepstmts characterencoding \

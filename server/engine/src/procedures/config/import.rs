@@ -7,7 +7,8 @@ use keyway_catalog::read_properties;
 use keyway_protocol::{Error, Result, fold};
 use toml_edit::DocumentMut;
 
-use super::{Change, LOCAL, changes, connections, document, invalid, tables};
+use super::{Change, LOCAL, changes, connections, invalid, tables};
+use crate::own::document;
 
 pub struct Imported {
     pub tablespace: String,

@@ -4,7 +4,8 @@ use keyway_protocol::Result;
 use toml_edit::{DocumentMut, InlineTable, TableLike, Value};
 
 use super::columns::Declared;
-use super::{document, invalid, split, tables};
+use super::{invalid, split, tables};
+use crate::own::document;
 
 pub const CONNECTION: &str = "MSGBROKER";
 pub const TABLE: &str = "BROKER_MSGS";

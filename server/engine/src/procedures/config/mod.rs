@@ -3,7 +3,6 @@
 
 mod columns;
 mod connections;
-mod document;
 mod import;
 pub(super) mod messages;
 mod node;

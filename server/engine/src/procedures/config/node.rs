@@ -5,7 +5,8 @@ use std::net::Ipv6Addr;
 use keyway_protocol::{Result, SqlState, fold};
 use toml_edit::{Array, DocumentMut, InlineTable, Value};
 
-use super::{columns, document, invalid, items, successor};
+use super::{columns, invalid, items, successor};
+use crate::own::document;
 
 const PORT: u16 = 4412;
 

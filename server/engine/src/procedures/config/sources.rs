@@ -6,8 +6,8 @@ use keyway_protocol::{Result, SqlState, fold};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::columns::Declared;
-use super::document::{self, set, text};
 use super::{connections, invalid, items, split, successor, tables, unknown};
+use crate::own::document::{self, set, text};
 
 pub const FILE_CLASS: &str = "com.ibm.db2j.FileImport";
 pub const SHEET_CLASS: &str = "com.ibm.db2j.GExcel";

@@ -5,7 +5,8 @@ use keyway_protocol::{Result, SqlState, Value, fold};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike};
 
 use super::columns::{self, Declared};
-use super::{document, invalid, items, sources, unknown};
+use super::{invalid, items, sources, unknown};
+use crate::own::document;
 
 pub fn all(file: &mut DocumentMut) -> Result<&mut dyn TableLike> {
     document::find_or_add(file.as_table_mut(), "tables")

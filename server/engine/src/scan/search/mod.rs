@@ -12,8 +12,8 @@ use keyway_store::{Run, Table};
 
 use self::leaders::Leaders;
 pub(crate) use self::leaders::ask_for_leaders;
-use super::prune::Operand;
 use super::{Scan, StoredTable};
+use crate::prune::Operand;
 
 /// The filters that indexes answer, with their values left open.
 pub(super) struct Searches {

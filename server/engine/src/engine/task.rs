@@ -1,0 +1,75 @@
+//! The engine's part in queries that other nodes coordinate. Those have checked the user's access.
+
+use std::sync::Arc;
+
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::ScalarUDF;
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt};
+use keyway_catalog::Checksum;
+use keyway_dialect::{Settings, error};
+use keyway_protocol::{Result, SqlState};
+
+use super::Engine;
+use crate::bindings::{Bindings, Restriction};
+use crate::peers::Batches;
+use crate::planner::while_running;
+use crate::scan::{ScanExec, StoredTable};
+
+/// Makes the engine's own parts of a stage. Dropping it stops those that would not yield.
+pub struct Task {
+    engine: Arc<Engine>,
+    bindings: Arc<Bindings>,
+}
+
+impl Task {
+    pub fn new(engine: &Arc<Engine>) -> Task {
+        Task { engine: engine.clone(), bindings: Bindings::new(Restriction::None) }
+    }
+
+    /// From [`ScanExec::to_bytes`].
+    pub fn scan(&self, bytes: &[u8]) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(self.engine.scan(bytes)?))
+    }
+
+    /// The function named [`crate::WHILE_RUNNING`].
+    pub fn while_running(&self) -> Arc<ScalarUDF> {
+        while_running(&self.bindings).into()
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.bindings.stop();
+    }
+}
+
+impl Engine {
+    /// The rows that another node's scan fetches. They are never fetched onwards, so no request goes round in circles.
+    pub fn serve_scan(&self, bytes: &[u8]) -> Result<Batches> {
+        let scan = self.scan(bytes)?;
+        if let Some(partition) = scan.lacking() {
+            let message = format!("node {} no longer holds partition {partition}", self.options.node);
+            return Err(SqlState::NODE_UNAVAILABLE.error(message));
+        }
+        Ok(scan.stream(0).map_err(error)?.map_err(error).boxed())
+    }
+
+    /// For a stage, which shares the node's memory for queries.
+    pub fn task_context(&self, batch_rows: usize) -> Result<Arc<TaskContext>> {
+        self.planner(&[], Settings::default())?.task_context(batch_rows).map_err(error)
+    }
+
+    fn scan(&self, bytes: &[u8]) -> Result<ScanExec> {
+        ScanExec::from_bytes(bytes, &|version, name| self.table(version, name), self.peers.get().cloned())
+    }
+
+    /// A table of any version that this node has, current or not.
+    fn table(&self, version: &Checksum, name: &str) -> Result<Arc<StoredTable>> {
+        let (version, epoch) = (self.catalog.version(version)?, self.epochs.present());
+        let place = version.manifest.tables.iter().position(|table| table.name == name);
+        let place = place.ok_or_else(|| SqlState::INTERNAL.error(format!("the version has no table {name:?}")))?;
+        let open = epoch.serving(&version).and_then(|tablespace| tablespace.table(name)).cloned();
+        Ok(open.unwrap_or_else(|| StoredTable::new(version, place).into()))
+    }
+}
