@@ -2,6 +2,7 @@
 # The benchmark; `make bench` builds what it needs and calls it. Without a part, it runs them all.
 #   run.sh jdbc|odbc [WORD…]   one driver beside its peers. Words pick workloads
 #   run.sh varied [WORD…]      keyed queries on tables of many kinds, through every interface
+#   run.sh features [WORD…]    each source and feature through every interface. The word `small` is for a trial
 #   run.sh growth              ten times the rows, little memory, a cold cache
 #   run.sh bulk [WORD…]        TPC-H, deploys, Arrow batches and a start
 #   run.sh live                live tables beside postgres_fdw and connector-x
@@ -13,7 +14,7 @@ programs=${KEYWAY_PROGRAMS:?set it to the folder that holds keyway and keyway-be
 alone=(cluster load soak tls mqtt web mongodb search spatial flight)
 
 if [ $# = 0 ]; then
-    for part in jdbc odbc varied growth bulk live "${alone[@]}"; do
+    for part in jdbc odbc varied features growth bulk live "${alone[@]}"; do
         printf '\n## %s\n' "$part"
         bench/run.sh "$part"
     done
@@ -30,7 +31,7 @@ shift
 # shellcheck source=bench/python.sh
 . bench/python.sh
 export ODBC_CLIENT=$work/odbc-client ODBC_DRIVER=$PWD/dist/lib/libkeyway_odbc.so ODBCSYSINI=$work ODBCINI=$work/odbc.ini
-cc -O3 -Wall -Wextra -Werror -pthread -o "$ODBC_CLIENT" bench/odbc/client.c -lodbc
+cc -O3 -Wall -Wextra -Werror -pthread -o "$ODBC_CLIENT" bench/odbc/client.c -lodbc -lz
 
 echo "Loading Keyway, PostgreSQL and MariaDB" >&2
 case $part in
@@ -42,7 +43,7 @@ odbc)
     start_servers "$programs"
     python bench/odbc/compare.py "$@"
     ;;
-varied | growth)
+varied | features | growth)
     start_empty_servers "$programs"
     python "bench/varied/$part.py" "$@"
     ;;

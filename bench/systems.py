@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pyarrow
 
-PROGRAMS = Path(os.environ["KEYWAY_PROGRAMS"])
+PROGRAM, BENCH = (f"{os.environ['KEYWAY_PROGRAMS']}/{name}" for name in ("keyway", "keyway-bench"))
 WORK = Path(os.environ["BENCH_FOLDER"])
 PASSWORD = os.environ["KEYWAY_PASSWORD"]
 POSTGRES = f"postgres://postgres@127.0.0.1:{os.environ['POSTGRES_PORT']}"
@@ -43,12 +43,12 @@ class Node:
         return list(zip(*(column.to_pylist() for column in self.query(tablespace, sql).read_all()), strict=True))
 
     def shell(self, tablespace: str, script: str) -> None:
-        command = [PROGRAMS / "keyway", "sql", self.url(tablespace), "--format", "csv"]
+        command = [PROGRAM, "sql", self.url(tablespace), "--format", "csv"]
         subprocess.run(command, input=script, check=True, stdout=subprocess.DEVNULL, text=True)
 
     def deploy(self, *files: Path) -> int:
         """Gives the peak memory of the deploying program, in MB."""
-        command = [PROGRAMS / "keyway", "deploy", *files, "--url", f"keyway://{self.address}"]
+        command = [PROGRAM, "deploy", *map(str, files), "--url", f"keyway://{self.address}"]
         timed = subprocess.run(["time", "--format=%M", *command], capture_output=True, text=True)
         if timed.returncode:
             sys.exit(timed.stderr)
@@ -62,13 +62,18 @@ class Node:
 KEYWAY = Node(os.environ["KEYWAY_ADDRESS"])
 
 
+def next_line(process: subprocess.Popen[str]) -> str:
+    assert process.stdout, "it is piped"
+    return process.stdout.readline()
+
+
 @contextmanager
 def serving(data: Path | str, *options: str) -> Iterator[Node]:
-    serve = [PROGRAMS / "keyway", "serve", "--data-dir", data, "--listen", "127.0.0.1:0", *options]
+    serve = [PROGRAM, "serve", "--data-dir", str(data), "--listen", "127.0.0.1:0", *options]
     environment = os.environ | {"KEYWAY_ADMIN_PASSWORD": PASSWORD}
-    with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as node:
+    with subprocess.Popen(serve, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as node:
         try:
-            yield Node(node.stdout.readline().split()[-1].decode(), node.pid)
+            yield Node(next_line(node).split()[-1], node.pid)
         finally:
             node.terminate()
 

@@ -1,20 +1,28 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.PreparedStatement;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.StringJoiner;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.zip.CRC32;
 
-/** Runs files of calls against one system, a file for each line of its input, as ../calls.py describes. */
+/**
+ * Runs files of calls against one system, a file for each line of its input, as ../calls.py describes. A line begins
+ * with Keyway's URL, or with more options for a peer's.
+ */
 final class Calls implements Worker.Operation, AutoCloseable {
     private static final int CHECKED = 20;
 
@@ -31,13 +39,12 @@ final class Calls implements Worker.Operation, AutoCloseable {
 
     private final Connection connection;
     private final List<Call> calls;
-    private final Cells cells;
+    private final Cells cells = new Cells(Workload.Read.BY_INDEX, false);
     private final Map<String, PreparedStatement> statements = new HashMap<>();
 
-    private Calls(String url, List<Call> calls, boolean thorough) throws SQLException {
+    private Calls(String url, List<Call> calls) throws SQLException {
         this.connection = DriverManager.getConnection(url);
         this.calls = calls;
-        this.cells = new Cells(Workload.Read.BY_INDEX, thorough);
     }
 
     public static void main(String[] arguments) throws Exception {
@@ -46,25 +53,19 @@ final class Calls implements Worker.Operation, AutoCloseable {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         System.out.println("ready");
         for (String line; (line = input.readLine()) != null; ) {
-            String[] job = line.split(" ");
-            String url = peer.url(peer.address, Workload.ROW);
-            url = peer == Peer.KEYWAY ? url.replace("/tpch?", "/" + job[0] + "?") : url;
+            String[] job = line.split("\t");
+            String url = peer == Peer.KEYWAY ? "jdbc:" + job[0] : peer.url(peer.address, Workload.ROW) + job[0];
             List<Call> calls = Files.readAllLines(Path.of(job[1])).stream().map(Call::of).toList();
             List<Calls> clients = new ArrayList<>();
             while (clients.size() < Integer.parseInt(job[2])) {
-                clients.add(new Calls(url, calls, false).prepared());
+                clients.add(new Calls(url, calls).prepared());
             }
             String[] figures = Worker.measure(clients, threads, Long.parseLong(job[3]) * 1_000_000).split(" ");
+            String checked = clients.get(0).check();
             for (Calls client : clients) {
                 client.close();
             }
-            try (Calls checked = new Calls(url, calls, true)) {
-                long checksum = 0;
-                for (int call = 0; call < CHECKED; call++) {
-                    checksum += checked.run(call);
-                }
-                System.out.println(figures[0] + " " + Long.parseLong(figures[1]) / 1e3 + " " + checked.cells.rows + " " + checksum);
-            }
+            System.out.println(figures[0] + " " + Long.parseLong(figures[1]) / 1e3 + " " + checked);
         }
         System.exit(0);
     }
@@ -79,9 +80,32 @@ final class Calls implements Worker.Operation, AutoCloseable {
         return this;
     }
 
+    /** The rows and the checksum of the first calls. */
+    private String check() throws SQLException {
+        long count = 0;
+        long sum = 0;
+        for (Call call : calls.subList(0, Math.min(CHECKED, calls.size()))) {
+            try (ResultSet rows = execute(call)) {
+                for (int columns = rows.getMetaData().getColumnCount(); rows.next(); count++) {
+                    StringJoiner line = new StringJoiner(",");
+                    for (int column = 1; column <= columns; column++) {
+                        line.add(Objects.toString(rows.getString(column), ""));
+                    }
+                    CRC32 crc = new CRC32();
+                    crc.update(line.toString().getBytes(StandardCharsets.UTF_8));
+                    sum += crc.getValue();
+                }
+            }
+        }
+        return count + " " + sum;
+    }
+
     @Override
     public long run(long number) throws SQLException {
-        Call call = calls.get((int) (number % calls.size()));
+        return cells.sum(execute(calls.get((int) (number % calls.size()))));
+    }
+
+    private ResultSet execute(Call call) throws SQLException {
         PreparedStatement statement = statements.get(call.sql);
         if (statement == null) {
             statement = connection.prepareStatement(call.sql);
@@ -94,7 +118,7 @@ final class Calls implements Worker.Operation, AutoCloseable {
                 statement.setString(i + 1, (String) call.parameters[i]);
             }
         }
-        return cells.sum(statement.executeQuery());
+        return statement.executeQuery();
     }
 
     @Override

@@ -10,8 +10,6 @@ final class Cells {
     private final Workload.Read read;
     /** Whether the sum takes in whole values, to compare answers between systems. That is not timed. */
     private final boolean thorough;
-    /** How many it has read. */
-    long rows;
     private int[] types;
     private String[] labels;
 
@@ -28,7 +26,6 @@ final class Cells {
             long sum = 0;
             while (rows.next()) {
                 sum += row(rows);
-                this.rows++;
             }
             return sum;
         }

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <zlib.h>
 
 enum { CHECKED = 20, MOST_CALLS = 1 << 18, MOST_STATEMENTS = 512, MOST_THREADS = 64, MOST_SAMPLES = 1 << 20 };
 enum { LONGEST_CELL = 20000, LONGEST_PARAMETER = 64, BLOCK_BYTES = 1 << 16 };
@@ -139,7 +140,42 @@ static uint64_t checksum(const struct column *column, SQLULEN rows) {
     return sum;
 }
 
-static uint64_t query(struct worker *worker, const struct call *call) {
+/* Reads every cell of the rows that were fetched. */
+typedef uint64_t reader(const struct statement *statement);
+
+static uint64_t quickly(const struct statement *statement) {
+    uint64_t sum = 0;
+    for (int index = 0; index < statement->count; index++) sum += checksum(&statement->columns[index], statement->fetched);
+    return sum;
+}
+
+static const char *as_text(const struct column *column, SQLULEN row, char text[static LONGEST_PARAMETER]) {
+    const void *cell = column->values + row * (size_t)column->size;
+    const SQL_DATE_STRUCT *date = cell;
+    if (column->lengths[row] == SQL_NULL_DATA) return "";
+    if (column->type == SQL_C_CHAR) return cell;
+    if (column->type == SQL_C_SLONG) sprintf(text, "%d", *(const SQLINTEGER *)cell);
+    else if (column->type == SQL_C_SBIGINT) sprintf(text, "%lld", (long long)*(const SQLBIGINT *)cell);
+    else sprintf(text, "%04d-%02d-%02d", date->year, date->month, date->day);
+    return text;
+}
+
+/* The checksum that all interfaces share, which is not timed. */
+static uint64_t thoroughly(const struct statement *statement) {
+    uint64_t sum = 0;
+    for (SQLULEN row = 0; row < statement->fetched; row++) {
+        uLong crc = 0;
+        for (int index = 0; index < statement->count; index++) {
+            char room[LONGEST_PARAMETER];
+            const char *text = as_text(&statement->columns[index], row, room);
+            crc = crc32_z(crc32_z(crc, (const Bytef *)",", index > 0), (const Bytef *)text, strlen(text));
+        }
+        sum += crc;
+    }
+    return sum;
+}
+
+static uint64_t query(struct worker *worker, const struct call *call, reader *read) {
     struct statement *statement = &worker->statements[call->statement];
     if (!statement->handle) prepare(worker, statement, call);
     for (int index = 0; index < call->count; index++) {
@@ -151,8 +187,7 @@ static uint64_t query(struct worker *worker, const struct call *call) {
     uint64_t sum = 0;
     for (SQLRETURN code; (code = SQLFetch(statement->handle)) != SQL_NO_DATA; worker->rows += statement->fetched) {
         CHECK(code);
-        for (int index = 0; index < statement->count; index++)
-            sum += (uint64_t)(2 * index + 1) * checksum(&statement->columns[index], statement->fetched);
+        sum += read(statement);
     }
     CHECK(SQLFreeStmt(statement->handle, SQL_CLOSE));
     return sum;
@@ -161,12 +196,12 @@ static uint64_t query(struct worker *worker, const struct call *call) {
 static void *work(void *argument) {
     struct worker *worker = argument;
     for (const struct call *call = calls; call < calls + call_count; call++)
-        if (!worker->statements[call->statement].handle) query(worker, call);
+        if (!worker->statements[call->statement].handle) query(worker, call, quickly);
     pthread_barrier_wait(&prepared);
     double start = now(), last = start;
     do {
         worker->random = worker->random * 6364136223846793005u + 1442695040888963407u;
-        worker->sum += query(worker, &calls[(worker->random >> 33) % (uint64_t)call_count]);
+        worker->sum += query(worker, &calls[(worker->random >> 33) % (uint64_t)call_count], quickly);
         double end = now();
         worker->samples[worker->queries++] = end - last;
         last = end;
@@ -206,7 +241,7 @@ int main(int count, char **arguments) {
         rate += (double)worker->queries / worker->elapsed;
     }
     uint64_t sum = workers->rows = 0;
-    for (int call = 0; call < CHECKED && call < call_count; call++) sum += query(workers, &calls[call]);
+    for (int call = 0; call < CHECKED && call < call_count; call++) sum += query(workers, &calls[call], thoroughly);
     qsort(workers->samples, workers->queries, sizeof(double), ascending);
     printf("%f %f %llu %llu\n", rate, 1e6 * workers->samples[workers->queries / 2], (unsigned long long)workers->rows,
            (unsigned long long)sum);

@@ -13,9 +13,10 @@ import calls
 import pyodbc
 from calls import Outcome
 from figures import agree, heading, line, met
+from systems import KEYWAY
 
 # psqlODBC's narrow build is the faster one. Its cursors help a block fetch, and halve the rate of small queries.
-NARROW, WIDE = f"Driver=psqlodbca.so;{calls.PSQLODBC}", f"Driver=psqlodbcw.so;{calls.PSQLODBC}"
+NARROW, WIDE = calls.psqlodbc(), calls.psqlodbc(Driver="psqlodbcw.so")
 WITH_CURSOR = f"{NARROW};UseDeclareFetch=1;Fetch=10000"
 ECHO_SHARE, MICROS_OVER_ECHO = 0.85, 10
 KEYS = random.Random(1).sample(range(1, 150_001), 50_000)
@@ -42,7 +43,7 @@ def measure(
     client: Callable[[str], Outcome], postgres: str, rounds: int, *more: Callable[[], Outcome]
 ) -> list[Outcome]:
     """The median round of Keyway, of PostgreSQL, of MariaDB, and of any more clients."""
-    strings = [calls.keyway_odbc("tpch"), postgres, calls.MARIADB_ODBC]
+    strings = [calls.keyway_odbc(KEYWAY.url("tpch")), postgres, calls.MARIADB_ODBC]
     outcomes = [[*map(client, strings), *(other() for other in more)] for _ in range(rounds)]
     agree([outcome.checksum for outcome in outcomes[0][:3]])
     return [statistics.median_low(own) for own in zip(*outcomes, strict=True)]

@@ -1,7 +1,6 @@
 """Times keyed queries on tables of many kinds, through every interface. Words pick workloads by their titles."""
 
 import random
-import statistics
 import subprocess
 import sys
 from collections.abc import Callable
@@ -10,10 +9,10 @@ from functools import partial
 
 import calls
 import tables
-from figures import agree, heading, line, medians, met
-from systems import KEYWAY, POSTGRES, PROGRAMS, WORK, psql
+from figures import heading, line, medians, met
+from systems import KEYWAY, POSTGRES, WORK, psql
 
-THREADS, ROUNDS, MILLIS = 8, 3, 300
+THREADS, MILLIS = 8, 300
 KEYS = random.Random(1)
 
 
@@ -22,7 +21,8 @@ class Workload:
     title: str
     make: Callable[[], list[list[object]]]
     tablespace: str = "varied"
-    psqlodbc: str = calls.PSQLODBC
+    # psqlODBC loses its connection when the server describes thousands of parameters.
+    is_described: bool = True
 
 
 def sampled(sql: str, table: str, columns: str = "n") -> Callable[[], list[list[object]]]:
@@ -38,10 +38,10 @@ def by(table: str, columns: str = "n") -> Callable[[], list[list[object]]]:
 def listed(keys: int) -> Workload:
     sql = f"SELECT * FROM account WHERE n IN ({','.join('?' * keys)})"
     lists = range(min(4000, 200_000 // keys))
-    # psqlODBC loses its connection when the server describes so many parameters.
-    psqlodbc = calls.PSQLODBC.replace("Prepare=1", "Prepare=0") if keys > 7000 else calls.PSQLODBC
     numbers = range(tables.ACCOUNT.rows)
-    return Workload(f"`IN` of {keys:,}", lambda: [[sql, *KEYS.sample(numbers, keys)] for _ in lists], psqlodbc=psqlodbc)
+    return Workload(
+        f"`IN` of {keys:,}", lambda: [[sql, *KEYS.sample(numbers, keys)] for _ in lists], is_described=keys < 7000
+    )
 
 
 SUMS = "SELECT count(*) AS clicks, sum(amount) AS total FROM click WHERE page = ?"
@@ -65,45 +65,22 @@ WORKLOADS = [
 ]
 
 
-def rates(clients: list[Callable[..., calls.Outcome]], *job: object) -> list[float]:
-    """The first three clients are of one interface and the next three of another, so their checksums agree."""
-    rounds = [[client(*job) for client in clients] for _ in range(ROUNDS)]
-    agree([outcome.rows for outcome in rounds[0]])
-    if len(clients) >= 6:
-        agree([outcome.checksum for outcome in rounds[0][:3]])
-        agree([outcome.checksum for outcome in rounds[0][3:6]])
-    return [statistics.median(outcome.rate for outcome in own) for own in zip(*rounds, strict=True)]
-
-
 def keyed(workloads: list[Workload]) -> None:
-    machines = [calls.Java(system) for system in ("KEYWAY", "POSTGRESQL", "MARIADB")]
-    heading("Calls a second, 8 threads", "JDBC", "×", "ODBC", "×", "Rust", "×", "HTTP", "×")
+    heading("Calls a second, 8 threads or one shell", *calls.TITLES)
     for workload in workloads:
-        file, url = calls.write(workload.make()), KEYWAY.url(workload.tablespace)
-        jdbc = [partial(machine.run, workload.tablespace) for machine in machines]
-        strings = [
-            calls.keyway_odbc(workload.tablespace),
-            f"Driver=psqlodbca.so;{workload.psqlodbc}",
-            calls.MARIADB_ODBC,
-        ]
-        odbc = [partial(calls.odbc, string) for string in strings]
-        others = [
-            partial(calls.rust, "rows", url),
-            partial(calls.rust_postgres, "rows"),
-            partial(calls.rust, "http", url),
-        ]
-        for client in jdbc:
-            client(file, 1, 4000 if workload is workloads[0] else 2 * MILLIS)
-        rate = rates(jdbc + odbc + others, file, THREADS, MILLIS)
-        peers = [max(rate[1:3]), max(rate[4:6]), rate[7]]
-        pairs = zip([rate[0], rate[3], rate[6], rate[8]], [*peers, max(peers)], strict=True)
-        line(workload.title, *(cell for own, peer in pairs for cell in (f"{own:,.0f}", f"{own / peer:.2f}")))
+        file, postgres = calls.write(workload.make()), calls.postgres(UseServerSidePrepare=int(workload.is_described))
+        systems = [calls.keyway(KEYWAY.url(workload.tablespace)), postgres, calls.mariadb()]
+        for system in systems:
+            system["JDBC"](file, 1, 4000 if workload is workloads[0] else 2 * MILLIS)
+        line(workload.title, *calls.cells(calls.rates(systems, [file] * 3, THREADS, MILLIS), "{:,.0f}".format))
 
 
 def pipelined() -> None:
     heading("One Rust client", "Keyway", "tokio-postgres", "×", "Goal", "Met")
-    clients = [partial(calls.rust, "pipelined", KEYWAY.url("varied")), partial(calls.rust_postgres, "pipelined")]
-    own, peer = rates(clients, calls.write(by("account")()), 1, 1000)
+    systems: list[calls.System] = [
+        {"Rust": partial(calls.rust, "pipelined", url)} for url in (KEYWAY.url("varied"), f"{POSTGRES}/postgres")
+    ]
+    own, peer = (rates["Rust"] for rates in calls.rates(systems, [calls.write(by("account")())] * 2, 1, 1000))
     line(
         "1,000 keys, pipelined",
         f"{1e6 / own:.2f} ms",
@@ -116,13 +93,9 @@ def pipelined() -> None:
 
 def shell() -> None:
     heading("A shell, from start to end", "Keyway", "psql", "mariadb", "× the faster")
-    commands = [
-        [PROGRAMS / "keyway", "sql", KEYWAY.url("varied"), "--format", "csv", "-c"],
-        ["psql", "-X", "--csv", f"{POSTGRES}/postgres", "-c"],
-        ["mariadb", "--no-defaults", f"--socket={WORK}/mariadb/socket", "--user=root", "--quick", "tpch", "-e"],
-    ]
+    commands = [calls.keyway_shell(KEYWAY.url("varied")), calls.psql(), calls.MARIADB_SHELL]
     for title, sql in [("One row", "SELECT * FROM account WHERE n = 7"), ("1.5 million rows", "SELECT * FROM event")]:
-        works = [partial(subprocess.check_output, [*command, sql]) for command in commands]
+        works = [partial(subprocess.check_output, command, input=sql.encode()) for command in commands]
         own, *peers = medians(works, lambda output: output.count(b"\n"))
         line(title, *(f"{time:,.1f} ms" for time in (own, *peers)), f"{min(peers) / own:.2f}")
 

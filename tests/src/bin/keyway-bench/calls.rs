@@ -11,8 +11,10 @@ use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 use keyway::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::{FromSql, ToSql, Type};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::figures::median;
 
@@ -41,7 +43,7 @@ pub fn run(way: &str, url: &str, file: &str, threads: &str, millis: &str) -> Res
     let calls = Vec::from_iter(std::fs::read_to_string(file)?.lines().map(Call::of));
     let (threads, duration) = (threads.parse()?, Duration::from_millis(millis.parse()?));
     let (together, ready) = (if way == "pipelined" { PIPELINE } else { 1 }, Barrier::new(threads));
-    let work = |thread: usize| -> Result<(f64, Vec<Duration>)> {
+    let work = |thread: usize| -> Result<(f64, Vec<Duration>, Client)> {
         let client = Client::connect(way, url, &calls);
         ready.wait();
         let (client, began, mut times) = (client?, Instant::now(), Vec::new());
@@ -53,16 +55,15 @@ pub fn run(way: &str, url: &str, file: &str, threads: &str, millis: &str) -> Res
                 break;
             }
         }
-        Ok(((times.len() * together) as f64 / began.elapsed().as_secs_f64(), times))
+        Ok(((times.len() * together) as f64 / began.elapsed().as_secs_f64(), times, client))
     };
     let mut outcomes = std::thread::scope(|scope| {
         let threads = Vec::from_iter((0..threads).map(|thread| scope.spawn(move || work(thread))));
         threads.into_iter().map(|thread| thread.join().expect("it does not panic")).collect::<Result<Vec<_>>>()
     })?;
-    let rate: f64 = outcomes.iter().map(|(rate, _)| rate).sum();
-    let (checked, time) = (&calls[..calls.len().min(CHECKED)], median(outcomes.swap_remove(0).1));
-    let rows = Client::connect(way, url, checked)?.call(checked)?;
-    println!("{rate} {} {rows} 0", time.as_secs_f64() * 1e6);
+    let rate: f64 = outcomes.iter().map(|(rate, ..)| rate).sum();
+    let (_, times, client) = outcomes.swap_remove(0);
+    println!("{rate} {} {}", median(times).as_secs_f64() * 1e6, client.check(&calls[..calls.len().min(CHECKED)])?);
     Ok(())
 }
 
@@ -103,13 +104,7 @@ impl Client {
                 let client = runtime.block_on(keyway::Client::connect(url))?;
                 Client::Pipelined(runtime, client)
             }
-            "http" => {
-                let config = keyway::Config::parse(url)?;
-                let (password, tablespace) =
-                    (config.password.unwrap_or_default(), config.tablespace.unwrap_or_default());
-                let url = format!("http://admin:{password}@{}/v1/query?tablespace={tablespace}", config.hosts[0]);
-                Client::Http(ureq::Agent::config_builder().proxy(None).build().into(), url)
-            }
+            "http" => Client::http(keyway::Config::parse(url)?)?,
             "echo" => {
                 let numbers = url.split(':').map(str::parse).collect::<std::result::Result<Vec<u16>, _>>()?;
                 let (mut socket, lengths) = (TcpStream::connect(("127.0.0.1", numbers[0]))?, [numbers[1], numbers[2]]);
@@ -124,12 +119,52 @@ impl Client {
         Ok(client)
     }
 
+    fn http(config: keyway::Config) -> Result<Client> {
+        let (mut agent, mut scheme) = (ureq::Agent::config_builder().proxy(None), "http");
+        if let Some(file) = &config.tls_ca {
+            let roots = RootCerts::new_with_certs(&[Certificate::from_pem(&std::fs::read(file)?)?]);
+            let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(keyway_tls::ring());
+            (agent, scheme) = (agent.tls_config(tls.build()), "https");
+        }
+        let [user, password, tablespace] =
+            [config.user, config.password, config.tablespace].map(Option::unwrap_or_default);
+        let url = format!("{scheme}://{user}:{password}@{}/v1/query?tablespace={tablespace}", config.hosts[0]);
+        Ok(Client::Http(agent.build().into(), url))
+    }
+
+    /// The rows and their checksum. The clients that take cells without decoding them have none.
+    fn check(&self, calls: &[Call]) -> Result<String> {
+        let mut lines = Vec::new();
+        for call in calls {
+            match self {
+                Client::Rows(client) => {
+                    let line =
+                        |row: Vec<Option<String>>| Vec::from_iter(row.into_iter().map(Option::unwrap_or_default));
+                    lines.extend(keyway_tests::query(client, &call.sql, &call.parameters)?.into_iter().map(line));
+                }
+                Client::Http(agent, url) => {
+                    let text = |cell| match cell {
+                        serde_json::Value::Null => String::new(),
+                        serde_json::Value::String(text) => text,
+                        other => other.to_string(),
+                    };
+                    let line = |row: Vec<_>| Vec::from_iter(row.into_iter().map(text));
+                    lines.extend(posted(agent, url, call)?.into_iter().map(line));
+                }
+                _ => return Ok(format!("{} -", self.call(calls)?)),
+            }
+        }
+        Ok(format!("{} {}", lines.len(), lines.iter().map(|cells| crc(&cells.join(","))).sum::<u64>()))
+    }
+
     /// Takes every cell, and counts the rows. The asynchronous clients make the calls together.
     fn call(&self, calls: &[Call]) -> Result<usize> {
         let counts = match self {
             Client::Rows(client) => calls.iter().map(|call| rows(client, call)).collect(),
             Client::Arrow(client) => calls.iter().map(|call| batches(client, call)).collect(),
-            Client::Http(agent, url) => calls.iter().map(|call| posted(agent, url, call)).collect(),
+            Client::Http(agent, url) => {
+                calls.iter().map(|call| Ok(posted::<IgnoredAny>(agent, url, call)?.len())).collect()
+            }
             Client::Echo(socket, lengths) => return calls.iter().map(|_| echoed(socket, *lengths)).sum(),
             Client::Pipelined(runtime, client) => {
                 runtime.block_on(try_join_all(calls.iter().map(|call| awaited(client, call))))
@@ -140,6 +175,12 @@ impl Client {
         };
         Ok(counts?.into_iter().sum())
     }
+}
+
+fn crc(line: &str) -> u64 {
+    let mut crc = flate2::Crc::new();
+    crc.update(line.as_bytes());
+    crc.sum().into()
 }
 
 fn take(row: &keyway::Row, columns: usize) -> Result<usize> {
@@ -180,18 +221,18 @@ fn echoed(mut socket: &TcpStream, [request, reply]: [u16; 2]) -> Result<usize> {
     Ok(0)
 }
 
-fn posted(agent: &ureq::Agent, url: &str, call: &Call) -> Result<usize> {
+fn posted<Row: DeserializeOwned>(agent: &ureq::Agent, url: &str, call: &Call) -> Result<Vec<Row>> {
     #[derive(serde::Deserialize)]
-    struct Reply {
-        rows: Vec<serde::de::IgnoredAny>,
+    struct Reply<Row> {
+        rows: Vec<Row>,
     }
     let json = |value: &Value| match value {
         Value::BigInt(integer) => serde_json::Value::from(*integer),
         other => other.to_string().into(),
     };
     let body = serde_json::json!({ "sql": call.sql, "parameters": Vec::from_iter(call.parameters.iter().map(json)) });
-    let reply = agent.post(url).content_type("application/json").send(body.to_string())?.into_body().read_to_vec()?;
-    Ok(serde_json::from_slice::<Reply>(&reply)?.rows.len())
+    let reply = agent.post(url).content_type("application/json").send(body.to_string())?.into_body();
+    Ok(serde_json::from_slice::<Reply<Row>>(&reply.into_with_config().read_to_vec()?)?.rows)
 }
 
 /// A cell's bytes, which tokio-postgres is not even asked to decode.

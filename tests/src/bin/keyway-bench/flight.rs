@@ -15,13 +15,19 @@ type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const ROUNDS: usize = 7;
 
-pub fn run(is_small: bool) -> Result<()> {
-    let (large, repeats) = if is_small { (100_000, 10) } else { (10_000_000, 300) };
+/// A node whose tables `t.small` and `t.large` are a connector's.
+pub fn deploy(large: i64) -> (Outside, Node) {
     let outside = Outside::start(python("bench/connector.py").args(["serve", "100", &large.to_string()]));
     let node = Node::start();
     node.deploy(
         &node.file("t.toml", format!("name = 't'\nimports = [{{ connection = 'c' }}]\n{}", outside.connection())),
     );
+    (outside, node)
+}
+
+pub fn run(is_small: bool) -> Result<()> {
+    let (large, repeats) = if is_small { (100_000, 10) } else { (10_000_000, 300) };
+    let (outside, node) = deploy(large);
     let (client, mut peer) = (node.connect("t"), python("bench/connector.py"));
     let mut peer =
         peer.args(["read", &outside.port.to_string()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;

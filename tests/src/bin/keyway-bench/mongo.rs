@@ -7,15 +7,20 @@ use mongodb::bson::doc;
 
 use crate::plain::{self, COLUMNS, Row};
 
-pub fn run(is_small: bool) {
-    let (large, repeats) = if is_small { (10_000, 5) } else { (500_000, 300) };
+/// A node whose table `t.t` is the collection `c` of so many documents.
+pub fn deploy(rows: i64) -> (Mongo, Node) {
     let (mongo, node) = (Mongo::empty(), Node::start());
-    let collection = mongo.database.collection::<Row>("c");
-    wait(collection.insert_many((0..large).map(Row::new))).expect("the documents are valid");
+    wait(mongo.database.collection::<Row>("c").insert_many((0..rows).map(Row::new))).expect("the documents are valid");
     mongo.run(doc! { "createIndexes": "c", "indexes": [{ "key": { "n": 1 }, "name": "n" }] });
     let table = format!("[tables.t]\ncolumns = '{COLUMNS}'\nsources = [{{ connection = 'c', table = 'c' }}]");
     node.deploy(&node.file("t.toml", format!("name = 't'\n[connections.c]\nurl = '{}'\n{table}", mongo.url())));
-    let client = node.connect("t");
+    (mongo, node)
+}
+
+pub fn run(is_small: bool) {
+    let (large, repeats) = if is_small { (10_000, 5) } else { (500_000, 300) };
+    let (mongo, node) = deploy(large);
+    let (collection, client) = (mongo.database.collection::<Row>("c"), node.connect("t"));
 
     plain::heading("MongoDB", "Its Rust client");
     for (name, condition, filter, rows, times) in [

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use keyway::Result;
+use keyway::blocking::Client;
 use keyway_tests::mosquitto::Mosquitto;
 use keyway_tests::{Node, lines};
 
@@ -17,12 +18,22 @@ fn payloads(count: i64, bytes: usize) -> impl Iterator<Item = String> {
     (0..count).map(move |n| format!(r#"{{"n":{n},"temp":{}.5,"note":"{}"}}"#, n % 90, "x".repeat(bytes - 32)))
 }
 
-fn deploy(broker: &Mosquitto) -> Node {
+/// A node whose table `s.m` stores the broker's messages.
+pub fn deploy(broker: &Mosquitto) -> Node {
     let node = Node::start();
     let source = "{ connection = 'b', topic = 'plant/#', fields = { n = '$.n' } }";
     let table = format!("[tables.m]\ncolumns = 'n BIGINT, msg_received TIMESTAMPTZ'\nsources = [{source}]");
     node.deploy(&node.file("s.toml", format!("name = 's'\n[connections.b]\nurl = '{}'\n{table}", broker.url())));
     node
+}
+
+/// It returns once the node has stored them all.
+pub fn publish(broker: &Mosquitto, client: &Client, count: i64, bytes: usize) {
+    broker.publish_all(TOPIC, payloads(count, bytes));
+    let last = format!("SELECT 1 FROM m LIMIT 1 OFFSET {}", count - 1);
+    while lines(client, &last).is_empty() {
+        std::thread::sleep(Duration::from_millis(2));
+    }
 }
 
 fn millis(time: Duration) -> String {
@@ -52,11 +63,7 @@ fn stored(count: i64, bytes: usize) -> Result<(Duration, Duration)> {
     let broker = Mosquitto::start();
     let node = deploy(&broker);
     let (client, began) = (node.connect("s"), Instant::now());
-    broker.publish_all(TOPIC, payloads(count, bytes));
-    let last = format!("SELECT 1 FROM m LIMIT 1 OFFSET {}", count - 1);
-    while lines(&client, &last).is_empty() {
-        std::thread::sleep(Duration::from_millis(2));
-    }
+    publish(&broker, &client, count, bytes);
     let (storing, began) = (began.elapsed(), Instant::now());
     assert_eq!(lines(&client, "SELECT count(*), sum(n) FROM m"), [format!("{count}|{}", count * (count - 1) / 2)]);
     Ok((storing, began.elapsed()))

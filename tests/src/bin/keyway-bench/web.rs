@@ -11,7 +11,7 @@ use crate::plain::{self, COLUMNS, Row};
 const PAGE_ROWS: i64 = 5000;
 const SMALL: i64 = 100;
 
-fn json(rows: Range<i64>) -> String {
+pub fn json(rows: Range<i64>) -> String {
     serde_json::to_string(&Vec::from_iter(rows.map(Row::new))).expect("they are plain values")
 }
 
@@ -37,7 +37,7 @@ fn of_xml(text: &str) -> Vec<Row> {
 }
 
 /// Each after its request's target.
-fn pages(name: &str, rows: i64, write: fn(Range<i64>) -> String) -> impl Iterator<Item = (String, Vec<u8>)> {
+pub fn pages(name: &str, rows: i64, write: fn(Range<i64>) -> String) -> impl Iterator<Item = (String, Vec<u8>)> {
     (0..rows).step_by(PAGE_ROWS as usize).map(move |first| {
         let end = rows.min(first + PAGE_ROWS);
         let link = if end < rows { format!("Link: </{name}/{end}>; rel=next\r\n") } else { String::new() };
