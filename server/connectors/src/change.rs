@@ -22,6 +22,10 @@ pub struct Change {
 /// What must be known of a table in order to change it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Storage {
+    /// The same for every spelling of the table's name, and for no other table of the connection.
+    pub name: String,
+    /// The same for every connection that has these rows under that name, if it is known.
+    pub database: Option<String>,
     /// Empty if it has none.
     pub primary_key: Vec<usize>,
     /// Hidden columns that name a row while it is locked. They serve before the primary key.

@@ -66,8 +66,14 @@ pub trait Connector: Send + Sync {
         Err(self.manifest().lacks(Operation::PassThrough))
     }
 
-    /// Runs any statement of the source's own language, once.
+    /// Runs any statement of the source's own language, once. It or its rows fail with `OUTCOME_UNKNOWN` if it may
+    /// have changed something all the same.
     async fn pass(self: Arc<Self>, _text: &str, _fetch: &Fetch) -> Result<Passed> {
+        Err(self.manifest().lacks(Operation::PassThrough))
+    }
+
+    /// The same connector, which refuses with `READ_ONLY` to pass anything but a query.
+    fn passing_only_queries(&self) -> Result<Arc<dyn Connector>> {
         Err(self.manifest().lacks(Operation::PassThrough))
     }
 

@@ -28,6 +28,8 @@ pub struct Description {
     pub dialect: Option<Dialect>,
     /// Of a query whose columns a select around it must tell by their places, since their names will not do.
     pub is_numbered: bool,
+    /// Whether a row may hold a value of any type, whatever its column's.
+    pub is_untyped: bool,
     /// Whatever else the connector has learnt, and wants back with a select.
     pub state: Option<Arc<dyn std::any::Any + Send + Sync>>,
 }

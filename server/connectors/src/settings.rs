@@ -45,6 +45,10 @@ impl Settings {
         &self.0.url.0
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.0.read_only
+    }
+
     /// A mistake in the URL. The message must not quote it.
     pub fn bad_url(&self, message: impl std::fmt::Display) -> Error {
         self.0.url.error(message)

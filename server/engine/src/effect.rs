@@ -1,7 +1,7 @@
 //! A statement that does something, once, and ends in an update count, rows or both.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, ready};
 
 use datafusion::arrow::array::RecordBatch;
@@ -27,6 +27,10 @@ pub(crate) struct Outcome {
 #[derive(Clone, Default)]
 pub(crate) struct Commitment(Arc<AtomicBool>);
 
+/// Counts a statement's changes that commit by themselves, by `dblink` or a sub-query, which its failure does not undo.
+#[derive(Clone, Default)]
+pub(crate) struct SideEffects(Arc<AtomicUsize>);
+
 /// It is polled on its session's thread, and dropping it stops it.
 pub(crate) struct Effect {
     pub heading: Option<Arc<Heading>>,
@@ -48,6 +52,31 @@ impl Commitment {
     pub fn begin(&self) {
         self.0.store(true, SeqCst);
     }
+}
+
+impl SideEffects {
+    pub fn begin(&self) {
+        self.0.fetch_add(1, SeqCst);
+    }
+
+    /// For the error with which one that has begun ends, which says whether it did anything.
+    pub fn fail(&self, failure: &Error) {
+        if !admits_change(failure) {
+            self.0.fetch_sub(1, SeqCst);
+        }
+    }
+
+    /// The error to report for the statement.
+    pub fn qualify(&self, cause: Error) -> Error {
+        if self.0.load(SeqCst) == 0 || admits_change(&cause) {
+            return cause;
+        }
+        SqlState::OUTCOME_UNKNOWN.error(format!("a passed statement or a sub-query may have taken effect: {cause}"))
+    }
+}
+
+fn admits_change(failure: &Error) -> bool {
+    matches!(failure.state(), SqlState::OUTCOME_UNKNOWN | SqlState::PARTLY_COMMITTED)
 }
 
 impl Effect {

@@ -85,6 +85,7 @@ impl Job {
                     return Ok(());
                 }
                 accounts.create(&name, kind(is_role))?;
+                self.warn_of_policies(&name);
                 password.map_or(Ok(()), |password| self.set_password(&name, &password, accounts))
             }
             Access::Drop { names, is_role, if_exists } => {
@@ -110,6 +111,19 @@ impl Job {
                 (accounts.remove_token(&user, &name)? || if_exists).then_some(()).ok_or_else(missing)
             }
             Access::Grant { privileges, grantees, revokes } => self.grant(&privileges, &grantees, revokes, accounts),
+        }
+    }
+
+    /// A policy goes by names, and may have meant an account that was dropped.
+    fn warn_of_policies(&mut self, account: &str) {
+        let mut tables = Vec::new();
+        for manifest in self.scope.epoch.tablespaces(&self.scope.user).map(|tablespace| tablespace.manifest()) {
+            let policies = manifest.policies.iter().filter(|policy| policy.names(account));
+            tables.extend(policies.map(|policy| format!("{}.{}", manifest.tablespace, policy.table)));
+        }
+        if !tables.is_empty() {
+            let message = format!("{account:?} sees what the policy of {} shows to that name", tables.join(", "));
+            self.warnings.push(SqlState::WARNING.error(message));
         }
     }
 

@@ -45,14 +45,14 @@ impl Names for Resolver<'_> {
             return Ok(Some(Relation::View { tablespace, name, sql }));
         }
         let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
-        found.check(name)?;
+        let granted = || self.scope.user.check(Level::Read, found.manifest(), Some(name));
+        found.check(name).or_else(|conflict| granted().and(Err(conflict)))?;
         let tablespace = found.name().to_owned();
         if let Some(table) = found.table(name) {
             let provider = Arc::new(self.scope.stored_table(found, table, self.bindings())?);
             let (name, columns) = (table.manifest().name.clone(), provider.columns());
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
-        let granted = || self.scope.user.check(Level::Read, found.manifest(), Some(name));
         if let Some(view) = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name)) {
             granted()?;
             return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));

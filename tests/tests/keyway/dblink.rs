@@ -174,6 +174,16 @@ fn rows_that_mariadb_does_not_describe_beforehand_are_given() {
 }
 
 #[test]
+fn mariadb_behind_odbc_is_held_to_a_read_only_transaction() {
+    let (site, mariadb) = (Site::new(&[]), Database::mariadb());
+    mariadb.run("CREATE SEQUENCE numbers");
+    site.add_cid("my", &odbc("MariaDB Unicode", &mariadb));
+    site.lines("BEGIN READ ONLY");
+    assert_eq!(site.lines("SELECT * FROM dblink('my', 'SELECT 7')"), ["7"]);
+    assert!(site.error("SELECT * FROM dblink('my', 'SELECT NEXTVAL(numbers)')").message().contains("READ ONLY"));
+}
+
+#[test]
 fn a_connection_of_the_tablespace_comes_before_a_cid_and_keeps_no_state() {
     let (site, other) = (Site::new(&[]), Database::postgres());
     other.run("CREATE TABLE buyer AS SELECT 7 id");
@@ -217,7 +227,8 @@ fn a_change_runs_exactly_once() {
 
     // Any other query that runs out of memory is planned and run again.
     let hungry = "SELECT length(string_agg(g || repeat(note, 10000), '')) FROM generate_series(1, 4000) g";
-    assert_eq!(site.error(&format!("{hungry}, {insert}")).state(), SqlState::OUT_OF_MEMORY);
+    let error = site.error(&format!("{hungry}, {insert}"));
+    assert!(error.state() == SqlState::OUTCOME_UNKNOWN && error.message().contains("memory"), "{error}");
     assert_eq!(site.logged(), 10);
 
     let many = "'INSERT INTO log (note) SELECT repeat(''x'', 100) FROM generate_series(1, 50000) RETURNING *'";
@@ -303,6 +314,7 @@ fn a_cancel_or_a_timeout_stops_the_remote_statement() {
         let sql = &format!("SELECT count(*) FROM dblink('pgdb', {arguments})");
         let run =
             |ticket, query| site.client.execute(ticket, query).and_then(keyway_tests::collect).unwrap_err().state();
+        let ended_by = |state| if arguments.contains("DO ") { SqlState::OUTCOME_UNKNOWN } else { state };
         let ticket = site.client.ticket();
         let (canceller, postgres) = (site.client.canceller(&ticket), &site.postgres);
         thread::scope(|scope| {
@@ -310,17 +322,17 @@ fn a_cancel_or_a_timeout_stops_the_remote_statement() {
                 postgres.wait_for(SLEEPERS, sleepers);
                 canceller.cancel().unwrap();
             });
-            assert_eq!(run(ticket, Query { sql, ..Query::default() }), SqlState::CANCELLED);
+            assert_eq!(run(ticket, Query { sql, ..Query::default() }), ended_by(SqlState::CANCELLED));
         });
         postgres.wait_for(NOTHING_RUNS, "t");
 
         assert_eq!(
             run(site.client.ticket(), Query { sql, timeout_millis: 700, ..Query::default() }),
-            SqlState::TIMEOUT
+            ended_by(SqlState::TIMEOUT)
         );
         postgres.wait_for(NOTHING_RUNS, "t");
         let error = site.error(&format!("SELECT count(*) FROM dblink('pgdb', {arguments}, query_timeout => 1)"));
-        assert!(error.state() == SqlState::TIMEOUT && error.message().contains("query_timeout"), "{error}");
+        assert!(error.state() == ended_by(SqlState::TIMEOUT) && error.message().contains("query_timeout"), "{error}");
         postgres.wait_for(NOTHING_RUNS, "t");
     }
 

@@ -26,6 +26,12 @@ pub struct Mask {
 }
 
 impl TablePolicy {
+    /// Whether it gives rows to a user or a role of this name, or spares it a mask.
+    pub fn names(&self, account: &str) -> bool {
+        let readers = self.rows.iter().flatten().map(|(reader, _)| reader);
+        readers.chain(self.masks.iter().flat_map(|mask| &mask.except)).any(|name| fold(name) == fold(account))
+    }
+
     /// `None` if the table has none.
     pub(super) fn read(name: &str, table: &Item) -> Result<Option<TablePolicy>> {
         let condition = |(reader, item): (String, Item)| Ok((reader, item.located(Item::text)?));

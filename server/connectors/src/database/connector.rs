@@ -8,12 +8,13 @@ use async_trait::async_trait;
 use keyway_catalog::definition::{Fetch, Origin, Relation};
 use keyway_protocol::{Column, Result, SqlState};
 
+use super::pass::Pass;
 use super::pool::Pool;
 use super::read::Read;
 use super::split::Split;
 use super::storage::storage;
 use super::transaction::{Changes, in_doubt};
-use super::{Driver, change, pass, sql};
+use super::{Driver, change, sql};
 use crate::change::{Change, Changed, Given, Storage};
 use crate::define::Step;
 use crate::manifest::{Manifest, Operation, Property};
@@ -30,10 +31,15 @@ pub fn connector(driver: impl Driver + 'static, settings: &Settings) -> Result<A
         settings.get::<NonZero<u16>>(property.name).map(|given| given.map_or(default, NonZero::get))
     };
     let connect_timeout = Duration::from_secs(number(CONNECT_TIMEOUT, 10)?.into());
-    Ok(Arc::new(Database(Pool::new(Box::new(driver), number(POOL_SIZE, 16)?.into(), connect_timeout))))
+    let pool = Pool::new(Box::new(driver), number(POOL_SIZE, 16)?.into(), connect_timeout);
+    Ok(Arc::new(Database { pool, only_reads: settings.is_read_only() }))
 }
 
-struct Database(Arc<Pool>);
+struct Database {
+    pool: Arc<Pool>,
+    /// Whether it is passed only plain queries.
+    only_reads: bool,
+}
 
 impl Database {
     fn require(&self, operation: Operation) -> Result<()> {
@@ -64,13 +70,13 @@ impl Database {
 #[async_trait]
 impl Connector for Database {
     fn manifest(&self) -> &'static Manifest {
-        self.0.driver.manifest()
+        self.pool.driver.manifest()
     }
 
     async fn tables(&self, schema: Option<&str>) -> Result<Vec<String>> {
         self.require(Operation::ListTables)?;
         let schema = schema.map(String::from);
-        self.0.take().await?.call(&schema, |client, schema| client.tables(schema.as_deref())).await
+        self.pool.take().await?.call(&schema, |client, schema| client.tables(schema.as_deref())).await
     }
 
     async fn leaves(&self, origin: &Origin) -> Result<Vec<Leaf>> {
@@ -79,35 +85,39 @@ impl Connector for Database {
 
     async fn describe(&self, leaf: &Leaf, _expected: &[Column], _by_position: bool) -> Result<Description> {
         let (relation, _) = parts(&leaf.origin)?;
-        self.0.take().await?.describe(relation).await
+        self.pool.take().await?.describe(relation).await
     }
 
     async fn define(&self, table: &str, step: Step<'_>) -> Result<()> {
         self.require(step.operation())?;
-        super::define::run(&self.0, table, step).await
+        super::define::run(&self.pool, table, step).await
     }
 
     fn prepare(self: Arc<Self>, select: &Select) -> Option<Arc<dyn Prepared>> {
         let statement = sql::write(select).filter(|_| self.takes(select))?;
         let fetch = fetch_of(&select.from)?;
         let split = Split::of(select, &fetch).filter(|_| self.manifest().can(Operation::ParallelFetch));
-        let (pool, columns) = (self.0.clone(), select.columns());
-        Some(Arc::new(Read { pool, statement, columns, fetch, split, is_passed: false }))
+        let (pool, columns) = (self.pool.clone(), select.columns());
+        Some(Arc::new(Read { pool, statement, columns, fetch, split, is_passed: false, only_reads: false }))
     }
 
     async fn passed_columns(&self, text: &str) -> Result<Vec<Column>> {
         self.require(Operation::PassThrough)?;
-        pass::columns(&self.0, text).await
+        Pass::new(&self.pool, text, self.only_reads)?.columns().await
     }
 
     async fn pass(self: Arc<Self>, text: &str, fetch: &Fetch) -> Result<Passed> {
         self.require(Operation::PassThrough)?;
         let num_threads = if self.manifest().can(Operation::ParallelFetch) { fetch.num_threads } else { 1 };
-        pass::run(&self.0, text, &Fetch { num_threads, ..fetch.clone() }).await
+        Pass::new(&self.pool, text, self.only_reads)?.run(&Fetch { num_threads, ..fetch.clone() }).await
+    }
+
+    fn passing_only_queries(&self) -> Result<Arc<dyn Connector>> {
+        Ok(Arc::new(Database { pool: self.pool.clone(), only_reads: true }))
     }
 
     async fn storage(&self, table: &Table) -> Result<Storage> {
-        self.0.take().await?.call(table, |client, table| Box::pin(storage(client, table))).await
+        self.pool.take().await?.call(table, |client, table| Box::pin(storage(client, table))).await
     }
 
     fn accepts(&self, change: &Change) -> Result<()> {
@@ -120,7 +130,7 @@ impl Connector for Database {
             let changed = transaction.apply(change, given).await?;
             return transaction.commit().await.map(|()| changed);
         }
-        let mut lease = self.0.take().await?;
+        let mut lease = self.pool.take().await?;
         lease.forbid_retry();
         let dialect = lease.client().dialect();
         change::apply(&mut lease, change, given).await.map_err(|error| in_doubt(dialect, error))
@@ -128,7 +138,7 @@ impl Connector for Database {
 
     async fn begin(self: Arc<Self>) -> Result<Box<dyn Transaction>> {
         self.require(Operation::Insert)?;
-        Ok(Box::new(Changes::begin(&self.0).await?))
+        Ok(Box::new(Changes::begin(&self.pool).await?))
     }
 }
 

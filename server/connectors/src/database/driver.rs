@@ -21,6 +21,11 @@ pub trait Driver: Send + Sync {
     async fn connect(&self) -> Result<Box<dyn Client>>;
 }
 
+/// After this a session changes nothing. A client whose database has no such words passes over them.
+pub fn forbid_changes(dialect: Dialect) -> &'static str {
+    if dialect == Dialect::Sqlite { "PRAGMA query_only = ON" } else { "START TRANSACTION READ ONLY" }
+}
+
 /// For a statement that gave rows after it was described as giving none.
 pub fn lost_rows() -> Error {
     let lost = "the statement has run, but its rows cannot be given: the server did not describe them beforehand";
@@ -49,6 +54,11 @@ pub trait Client: Send {
     /// The names of its columns, from a database whose catalog cannot be asked in SQL.
     async fn primary_key(&mut self, _schema: Option<&str>, _table: &str) -> Result<Vec<String>> {
         Ok(Vec::new())
+    }
+
+    /// The schema that a bare name means, from such a database, if it can tell.
+    async fn own_schema(&mut self) -> Result<Option<String>> {
+        Ok(None)
     }
 
     /// Runs a statement, prepared and kept for the next time, and reads its result into `columns`. A value that its

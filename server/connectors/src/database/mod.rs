@@ -8,6 +8,7 @@ mod constraint;
 mod define;
 mod driver;
 pub(crate) mod flow;
+mod intent;
 pub(crate) mod mysql;
 pub(crate) mod network;
 pub mod odbc;
@@ -23,6 +24,7 @@ mod transaction;
 
 pub use connector::{CONNECT_TIMEOUT, POOL_SIZE, connector};
 pub use driver::{Cancel, Client, Driver};
+pub use intent::may_change;
 pub use sql::may_hold_secret;
 
 pub use crate::dialect::Dialect;

@@ -3,43 +3,99 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use keyway_catalog::definition::{Fetch, Origin, Relation};
-use keyway_protocol::{Column, Result, SqlState};
+use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::time::timeout;
 
 use super::Dialect;
 use super::flow::{flow, timed_out, within};
+use super::intent::Intent;
 use super::pool::{Lease, Pool};
 use super::read::Read;
 use super::split::Split;
 use super::sql::{self, Statement};
+use super::transaction::in_doubt;
 use crate::select::{Input, Select, Table, Term};
 use crate::{Description, Leaf, Passed, Rows};
 
-pub async fn columns(pool: &Arc<Pool>, text: &str) -> Result<Vec<Column>> {
-    readable(&describe(&mut pool.take().await?, text).await?)
+/// A statement that may run.
+#[derive(Clone, Copy)]
+pub struct Pass<'a> {
+    pool: &'a Arc<Pool>,
+    text: &'a str,
+    intent: Intent,
+    only_reads: bool,
 }
 
-pub async fn run(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
-    let seconds = fetch.query_timeout;
-    match seconds {
-        0 => start(pool, text, fetch).await,
-        _ => timeout(Duration::from_secs(seconds.into()), start(pool, text, fetch))
-            .await
-            .map_err(|_| timed_out(seconds))?,
+impl<'a> Pass<'a> {
+    pub fn new(pool: &'a Arc<Pool>, text: &'a str, only_reads: bool) -> Result<Pass<'a>> {
+        let intent = Intent::of(Some(pool.driver.manifest().name), text);
+        if only_reads && intent != Intent::Query {
+            Err(not_a_query())
+        } else {
+            Ok(Pass { pool, text, intent, only_reads })
+        }
+    }
+
+    pub async fn columns(self) -> Result<Vec<Column>> {
+        readable(&self.describe(&mut self.pool.take().await?).await?)
+    }
+
+    pub async fn run(self, fetch: &Fetch) -> Result<Passed> {
+        let seconds = fetch.query_timeout;
+        let late = |_| if self.intent == Intent::Query { timed_out(seconds) } else { unknown(timed_out(seconds)) };
+        match seconds {
+            0 => start(self, fetch).await,
+            _ => timeout(Duration::from_secs(seconds.into()), start(self, fetch)).await.map_err(late)?,
+        }
+    }
+
+    async fn describe(self, lease: &mut Lease) -> Result<Description> {
+        // A PRAGMA may take effect as soon as it is prepared.
+        lease.altered |= lease.client().dialect() == Dialect::Sqlite;
+        let may_be_script = !self.only_reads && self.text.trim_end().trim_end_matches(';').contains(';');
+        match lease.describe(&Relation::Query(self.text.into())).await {
+            // Databases describe one statement only. If this is one after all, to run it gives the same error.
+            Err(error) if may_be_script && error.state() != SqlState::SOURCE_UNAVAILABLE => Ok(Description::default()),
+            Ok(description) if self.only_reads && description.columns.is_empty() => Err(not_a_query()),
+            described => described,
+        }
     }
 }
 
-async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
+fn not_a_query() -> Error {
+    SqlState::READ_ONLY.error("the connection or the transaction is read-only, and the statement is no plain query")
+}
+
+fn unknown(cause: Error) -> Error {
+    SqlState::OUTCOME_UNKNOWN.error(format!("the statement may have taken effect: {cause}"))
+}
+
+/// The error of a statement that has been sent. Only a database's refusal of a single one says that it did nothing.
+fn sent(intent: Intent, dialect: Dialect, gives_rows: bool, error: Error) -> Error {
+    let is_refusal = match &error.state().as_str()[..2] {
+        // It may be of a row that came back.
+        "22" => !gives_rows,
+        "23" | "40" => true,
+        _ => [SqlState::SOURCE_FAILED, SqlState::SOURCE_UNAVAILABLE, SqlState::DISK_FULL].contains(&error.state()),
+    };
+    match intent {
+        Intent::Query => error,
+        Intent::Change if is_refusal => in_doubt(dialect, error),
+        Intent::Change | Intent::Script => unknown(error),
+    }
+}
+
+async fn start(pass @ Pass { pool, text, intent, only_reads }: Pass<'_>, fetch: &Fetch) -> Result<Passed> {
     // To describe also shows that the client is alive, which the statement itself cannot safely do.
     let mut lease = pool.take().await?;
-    let description = describe(&mut lease, text).await?;
-    let columns = readable(&description)?;
+    let description = pass.describe(&mut lease).await?;
+    let (columns, dialect) = (readable(&description)?, lease.client().dialect());
     lease.forbid_retry();
     lease.altered = true;
     if columns.is_empty() {
-        return lease.execute(text).await.map(Passed::Count);
+        return lease.execute(text).await.map(Passed::Count).map_err(|error| sent(intent, dialect, false, error));
     }
     let mut read = Read {
         pool: pool.clone(),
@@ -48,9 +104,10 @@ async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
         fetch: fetch.clone(),
         split: None,
         is_passed: true,
+        only_reads,
     };
     let converts = description.columns.iter().any(|column| column.read_as.is_some());
-    let mut changes = may_change(text);
+    let mut changes = intent != Intent::Query;
     if converts || changes || fetch.num_threads > 1 {
         let origin = Origin::Database { relation: Relation::Query(text.into()), fetch: fetch.clone() };
         let table = Table { leaf: Leaf::whole(&origin), description };
@@ -69,21 +126,17 @@ async fn start(pool: &Arc<Pool>, text: &str, fetch: &Fetch) -> Result<Passed> {
             tracing::info!("dblink uses one thread: its statement is no plain query with an integer split_column");
         }
     }
+    if only_reads {
+        lease.forbid_changes().await?;
+    }
     let unread = pool.rest();
     let rows = flow(|outlet| async move {
         drop(unread);
         Arc::new(read).all(lease, Vec::new(), outlet).await
     });
     let rows = if changes { finished_first(rows, (fetch.max_buffer_mb as usize) << 20) } else { rows };
-    Ok(Passed::Rows(columns, within(fetch.query_timeout, rows)))
-}
-
-fn may_change(text: &str) -> bool {
-    const VERBS: [&str; 9] = ["begin", "insert", "update", "delete", "merge", "replace", "call", "exec", "execute"];
-    let mut words =
-        text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').filter(|word| !word.is_empty());
-    !words.clone().next().is_some_and(|first| first.eq_ignore_ascii_case("select"))
-        && words.any(|word| VERBS.iter().any(|verb| word.eq_ignore_ascii_case(verb)))
+    let rows = within(fetch.query_timeout, rows).map_err(move |error| sent(intent, dialect, true, error));
+    Ok(Passed::Rows(columns, rows.boxed()))
 }
 
 /// Holds rows back until their statement has ended, since a reader that stops early would undo its changes.
@@ -103,17 +156,6 @@ fn finished_first(mut rows: Rows, mut room: usize) -> Rows {
         }
         Ok(None)
     })
-}
-
-async fn describe(lease: &mut Lease, text: &str) -> Result<Description> {
-    // A PRAGMA may take effect as soon as it is prepared.
-    lease.altered |= lease.client().dialect() == Dialect::Sqlite;
-    let may_be_script = text.trim_end().trim_end_matches(';').contains(';');
-    match lease.describe(&Relation::Query(text.into())).await {
-        // Databases describe one statement only. If this is one after all, to run it gives the same error.
-        Err(error) if may_be_script && error.state() != SqlState::SOURCE_UNAVAILABLE => Ok(Description::default()),
-        described => described,
-    }
 }
 
 fn readable(description: &Description) -> Result<Vec<Column>> {

@@ -16,6 +16,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex as Turns, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::driver::forbid_changes;
 use super::{Client, Driver};
 use crate::Description;
 
@@ -258,6 +259,13 @@ impl Lease {
 
     pub async fn execute(&mut self, sql: &str) -> Result<u64> {
         self.call(sql, |client, sql| client.execute(sql, &[])).await
+    }
+
+    /// For the rest of the client's life, where its database can.
+    pub async fn forbid_changes(&mut self) -> Result<()> {
+        self.altered = true;
+        let sql = forbid_changes(self.client().dialect());
+        self.execute(sql).await.map(drop)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Read {
     pub split: Option<Split>,
     /// The user wrote it, so it may change data or its session.
     pub is_passed: bool,
+    /// Whether each session that it runs in must refuse changes.
+    pub only_reads: bool,
 }
 
 impl Read {

@@ -99,6 +99,8 @@ impl Split {
             if let Some(snapshot) = &snapshot {
                 lease.altered = true;
                 lease.execute(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'")).await.ok()?;
+            } else if read.only_reads {
+                lease.forbid_changes().await.ok()?;
             }
             Some(lease)
         };

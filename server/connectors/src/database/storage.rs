@@ -1,7 +1,9 @@
 //! Asks a database's catalog what must be known of a table in order to change it.
 
+use std::os::unix::fs::MetadataExt;
+
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Column, Result, SqlState, Type, Value};
+use keyway_protocol::{Column, Result, SqlState, Type, Value, fold};
 
 use super::network::texts;
 use super::sql::relation;
@@ -22,6 +24,16 @@ const MYSQL: &str = "SELECT column_name, IF(column_key = 'PRI', '1', ''), IF(ext
 const SQLITE: &str = "SELECT name, iif(pk > 0, '1', ''), iif(pk > 0 AND type LIKE 'integer', '1', ''), dflt_value
     FROM pragma_table_info(?2, coalesce(?1, 'main'))";
 
+// Copies of a server share its identifiers, but not its start. A view, or a table with policies, may show each
+// connection other rows.
+const POSTGRES_PLACE: &str = "SELECT oid::text, CASE WHEN relkind IN ('r', 'p') AND NOT relrowsecurity
+        THEN concat(current_database(), ' ', pg_postmaster_start_time()) END
+    FROM pg_catalog.pg_class WHERE oid = $1::text::regclass";
+const MYSQL_PLACE: &str = "SELECT table_schema, table_name, table_type FROM information_schema.tables
+    WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ?";
+const MYSQL_SERVER: &str = "SELECT CONCAT_WS(' ', @@hostname, @@port, UUID_SHORT() >> 24)";
+const SQLITE_FILE: &str = "SELECT file FROM pragma_database_list WHERE name = 'main'";
+
 const MYSQL_LASTING: &str = "SELECT t.engine FROM information_schema.tables t
     JOIN information_schema.engines e ON e.engine = t.engine
     WHERE t.table_schema = COALESCE(?, DATABASE()) AND t.table_name = ? AND e.transactions = 'NO'";
@@ -35,7 +47,7 @@ pub async fn storage(client: &mut dyn Client, table: &Table) -> Result<Storage> 
     let names = [Value::from(schema.as_deref()), name.as_str().into()];
     let place = |name: &str| table.description.columns.iter().position(|own| own.column.name == name);
     let hidden = |name: &str, ty| SourceColumn::new(Column::new(name, ty));
-    let mut storage = Storage::default();
+    let mut storage = resolve(client, whole, schema.as_deref(), name).await?;
     let mut note = |name: &str, is_key: &str, is_numbered: &str| {
         storage.primary_key.extend(place(name).filter(|_| is_key == "1"));
         storage.generated = storage.generated.or(place(name).filter(|_| is_numbered == "1"));
@@ -77,4 +89,32 @@ pub async fn storage(client: &mut dyn Client, table: &Table) -> Result<Storage> 
         }
     }
     Ok(storage)
+}
+
+/// Finds which table a name means, and of which database.
+async fn resolve(client: &mut dyn Client, whole: &Relation, schema: Option<&str>, name: &str) -> Result<Storage> {
+    let (name, database) = match client.dialect() {
+        Dialect::Postgres => {
+            let found = texts(client, POSTGRES_PLACE, &[Dialect::Postgres.relation(whole).into()]).await?.pop();
+            let [oid, database] = found.unwrap_or_default();
+            (oid, Some(database).filter(|database| !database.is_empty()))
+        }
+        Dialect::MySql => {
+            // Not every server that speaks the protocol has these.
+            let server = texts(client, MYSQL_SERVER, &[]).await.ok().and_then(|mut rows| rows.pop());
+            let found = texts(client, MYSQL_PLACE, &[schema.into(), name.into()]).await?.pop();
+            let [schema, name, kind] = found.unwrap_or([schema.unwrap_or_default(), name, "VIEW"].map(String::from));
+            (format!("{schema:?}.{name:?}"), server.filter(|_| kind != "VIEW").map(|[server]| server))
+        }
+        Dialect::Sqlite => {
+            let [path] = texts(client, SQLITE_FILE, &[]).await?.pop().unwrap_or_default();
+            let file = std::fs::metadata(&path).ok().map(|file| format!("{} {}", file.dev(), file.ino()));
+            (name.to_ascii_lowercase(), file)
+        }
+        Dialect::Odbc { .. } => {
+            let schema = if schema.is_some() { schema.map(String::from) } else { client.own_schema().await? };
+            (fold(&format!("{schema:?}.{name:?}")), None)
+        }
+    };
+    Ok(Storage { name, database, ..Storage::default() })
 }

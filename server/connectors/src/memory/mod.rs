@@ -109,7 +109,8 @@ impl Connector for Memory {
     }
 
     async fn storage(&self, table: &Table) -> Result<Storage> {
-        Ok(self.table(&table.leaf)?.storage.clone())
+        let stored = self.table(&table.leaf)?;
+        Ok(Storage { name: format!("{:p}", Arc::as_ptr(&stored)), ..stored.storage.clone() })
     }
 
     /// It evaluates no term, so the engine finds the rows and names them by their keys.

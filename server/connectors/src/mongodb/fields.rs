@@ -100,6 +100,7 @@ pub async fn describe(
     let (database_name, fetch) = (database.name().into(), fetch.clone());
     Ok(Description {
         columns: columns.into_iter().map(SourceColumn::new).collect(),
+        is_untyped: true,
         rows: if text.1 { None } else { collection.estimated_document_count().await.ok() },
         state: Some(Arc::new(Collection { database: database_name, name: name.into(), fetch, text: text.0, fields })),
         ..Description::default()

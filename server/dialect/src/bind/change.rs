@@ -119,7 +119,8 @@ impl<'a> RowBinder<'a> {
         Ok(fields.into_iter().map(output).collect())
     }
 
-    /// Plans a query whose columns are the values of the first of `columns`. `target` stands for its first table.
+    /// Plans a query whose columns are the values of the first of `columns`. `target` stands for its first table,
+    /// and has a last column that no `*` gives.
     pub fn rows(self, query: &ast::Query, columns: &[Column], target: Option<Relation>) -> Result<Planned> {
         let mut binder = Binder { target, ..self.0 };
         let mut rows = binder.query(query)?;

@@ -185,6 +185,7 @@ impl Binder<'_> {
             }
             _ => fail!(NOT_SUPPORTED, "a table is named as table or tablespace.table"),
         };
+        let is_target = self.target.is_some();
         let rows = match self.target.take().map_or_else(|| self.names.relation(&tablespace, name), |it| Ok(Some(it)))? {
             None => {
                 let hint = nearest(name, self.names.relation_names(&tablespace));
@@ -199,7 +200,9 @@ impl Binder<'_> {
                     self.namer.fresh(&name)
                 });
                 self.typing.spend(columns.len())?;
-                let fields = columns.iter().map(|column| Field::of_table(Some(qualifier.clone()), column)).collect();
+                let mut fields =
+                    Vec::from_iter(columns.iter().map(|column| Field::of_table(Some(qualifier.clone()), column)));
+                fields.last_mut().into_iter().for_each(|last| last.is_hidden = is_target);
                 Rows::new(
                     LogicalPlan::TableScan(TableScanBuilder::new(qualifier, provider_as_source(provider)).build()?),
                     fields,

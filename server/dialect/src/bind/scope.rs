@@ -27,11 +27,13 @@ pub struct Field {
     pub weight: usize,
     /// And how much deeper it makes an expression.
     pub height: usize,
+    /// Whether `*` passes it over.
+    pub is_hidden: bool,
 }
 
 impl Field {
     pub fn new(label: &str, value: Typed) -> Self {
-        Field { label: label.into(), name: fold(label), value, weight: 1, height: 0 }
+        Field { label: label.into(), name: fold(label), value, weight: 1, height: 0, is_hidden: false }
     }
 
     pub fn of_table(qualifier: Option<TableReference>, column: &Column) -> Self {
@@ -242,7 +244,8 @@ impl Binder<'_> {
         for (depth, scope) in self.around.scopes.iter().enumerate().rev() {
             if let Some(fields) = scope.qualified(qualifier)? {
                 self.typing.spend(fields.len())?;
-                return fields.iter().map(|field| self.seen_here(field, depth)).collect();
+                let shown = fields.iter().filter(|field| !field.is_hidden);
+                return shown.map(|field| self.seen_here(field, depth)).collect();
             }
         }
         qualifier.last().map_or(Ok(vec![]), |table| Err(self.unknown_range(table)))

@@ -15,7 +15,7 @@ use keyway_protocol::{Error, Result, SqlState};
 use keyway_store::Run;
 
 use crate::activity::{Account, Queries, Tag, Tracked, note_warning};
-use crate::effect::Effect;
+use crate::effect::{Effect, SideEffects};
 use crate::heading::Heading;
 use crate::memory::Share;
 use crate::plan::{Lease, Plan, Running};
@@ -54,6 +54,7 @@ pub struct Answer {
     tracked: Option<Box<Tracked>>,
     /// Until its end. A lookup has none.
     account: Option<Box<Account>>,
+    side_effects: Option<SideEffects>,
 }
 
 impl Answer {
@@ -68,6 +69,7 @@ impl Answer {
             rows_written: 0,
             tracked: None,
             account: None,
+            side_effects: None,
             version: 0,
             is_counted: false,
             marks_windows: false,
@@ -139,6 +141,12 @@ impl Answer {
         self.pending = (!all.is_empty() || self.marks_windows).then_some((rows, all));
     }
 
+    /// Of a statement that may have some.
+    pub(crate) fn with(mut self, side_effects: SideEffects) -> Answer {
+        self.side_effects = Some(side_effects);
+        self
+    }
+
     /// Names the version that is read, and ends the result after `max_rows` rows unless that is 0.
     pub(crate) fn of_version(mut self, version: u64, max_rows: u64) -> Answer {
         (self.version, self.rows_left) = (version, if max_rows == 0 { u64::MAX } else { max_rows });
@@ -184,9 +192,12 @@ impl Answer {
         self.account = Some(account);
     }
 
-    /// Has it counted and logged as failed, for a cause that [`Self::poll_ready`] may not know of.
-    pub fn note_failure(&mut self, failure: &Error) {
+    /// Has it counted and logged as failed, for a cause that [`Self::poll_ready`] may not know of. Gives the error to
+    /// report.
+    pub fn fail(&mut self, cause: Error) -> Error {
+        let failure = self.side_effects.iter().fold(cause, |cause, changes| changes.qualify(cause));
         self.account.take().into_iter().for_each(|account| account.end(Some(failure.state())));
+        failure
     }
 
     /// Why it is to end, if it was stopped by its id or by its hint. Its rows need not be asked for to learn this.
@@ -217,13 +228,8 @@ impl Answer {
 
     /// The error to report if the answer is dropped before its end, for `cause`.
     pub fn interrupted(&self, cause: Error) -> Error {
-        match &self.source {
-            Source::Effect(effect) => effect.interrupted(cause),
-            _ if self.plan.as_ref().is_some_and(|plan| plan.bindings.has_begun_change()) => {
-                SqlState::OUTCOME_UNKNOWN.error(format!("the sub-query may have taken effect: {cause}"))
-            }
-            _ => cause,
-        }
+        let cause = if let Source::Effect(effect) = &self.source { effect.interrupted(cause) } else { cause };
+        self.side_effects.iter().fold(cause, |cause, changes| changes.qualify(cause))
     }
 
     /// What has been read so far.
@@ -250,12 +256,12 @@ impl Answer {
         if let Some(Err(cause)) = self.tracked.as_ref().map(|tracked| tracked.check(cx)) {
             return Poll::Ready(Err(self.interrupted(cause)));
         }
-        let ready = ready!(self.poll_source(cx)).inspect_err(|failure| {
+        let ready = ready!(self.poll_source(cx)).map_err(|failure| {
             // The class of failures of sources, nodes and disks.
             if failure.state().as_str().starts_with("58") {
                 note_warning(failure.message());
             }
-            self.note_failure(failure);
+            self.fail(failure)
         })?;
         if let Some(account) = &mut self.account {
             let counts = if let Source::Effect(effect) = &self.source { &effect.outcome.counts[..] } else { &[] };

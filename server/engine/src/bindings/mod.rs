@@ -36,7 +36,6 @@ struct Bound {
     gaps: Vec<Gap>,
     transaction: Weak<Transaction>,
     tag: Option<Tag>,
-    has_begun_change: bool,
     /// Of the plan, and so of every execution.
     secrecy: Secrecy,
 }
@@ -54,7 +53,6 @@ impl Bindings {
             gaps: Vec::new(),
             transaction: Weak::new(),
             tag: None,
-            has_begun_change: false,
             secrecy: Secrecy::default(),
         };
         Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial, window: OnceLock::new() })
@@ -131,15 +129,6 @@ impl Bindings {
     /// Of this execution. It is made when it is first needed.
     pub fn tag(&self, make: impl FnOnce() -> Tag) -> Tag {
         self.bound.lock().tag.get_or_insert_with(make).clone()
-    }
-
-    /// A sub-query is about to change something, which stopping the query may not undo.
-    pub fn begin_change(&self) {
-        self.bound.lock().has_begun_change = true;
-    }
-
-    pub fn has_begun_change(&self) -> bool {
-        self.bound.lock().has_begun_change
     }
 
     pub fn push(&self, value: ScalarValue) {

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use keyway_catalog::Right;
+use keyway_connectors::database::may_change;
 use keyway_dialect::{Call, Supplied};
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_routing::MAX_STATEMENT;
@@ -47,7 +48,8 @@ pub(crate) fn table(scope: &Scope, call: Call) -> Result<Supplied> {
     {
         scope.user.require_administrator("pass ATTACH, VACUUM or PRAGMA to SQLite")?;
     }
-    let mut run = Run::new(label, connector, text, fetch);
+    let side_effects = may_change(Some(connector.manifest().name), &text).then(|| scope.side_effects.clone());
+    let mut run = Run::new(label, scope.passing(connector)?, text, fetch, side_effects);
     let run = scope.planner.wait(async move { run.describe().await.map(|()| run) })?;
     Ok(Supplied { columns: run.columns(), provider: Arc::new(Provider::new(run)) })
 }

@@ -15,6 +15,7 @@ use keyway_dialect::error;
 use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::sync::Mutex;
 
+use crate::effect::SideEffects;
 use crate::heading::{count_column, counted};
 
 pub struct Run {
@@ -22,6 +23,8 @@ pub struct Run {
     connector: Arc<dyn Connector>,
     text: String,
     fetch: Fetch,
+    /// Those of the whole statement, if this is one.
+    side_effects: Option<SideEffects>,
     /// None for a statement that gives a count.
     described: Vec<Column>,
     /// How often the plan may read the rows. For more than once, they are kept.
@@ -38,9 +41,15 @@ struct Kept {
 }
 
 impl Run {
-    pub fn new(label: String, connector: Arc<dyn Connector>, text: String, fetch: Fetch) -> Run {
+    pub fn new(
+        label: String,
+        connector: Arc<dyn Connector>,
+        text: String,
+        fetch: Fetch,
+        side_effects: Option<SideEffects>,
+    ) -> Run {
         let (described, readers, started, kept) = Default::default();
-        Run { label, connector, text, fetch, described, readers, started, kept }
+        Run { label, connector, text, fetch, side_effects, described, readers, started, kept }
     }
 
     pub async fn describe(&mut self) -> Result<()> {
@@ -94,12 +103,15 @@ impl Run {
     fn start(&self) -> Rows {
         let (connector, text, fetch) = (self.connector.clone(), self.text.clone(), self.fetch.clone());
         let (again, described) = (self.started.swap(true, Relaxed), self.described.clone());
+        let side_effects = self.side_effects.clone();
         let rows = async move {
             if again {
                 return Err(SqlState::INTERNAL.error("the plan would run the statement twice"));
             }
-            match connector.pass(&text, &fetch).await? {
-                Passed::Rows(columns, rows) if columns == described => Ok(rows),
+            side_effects.iter().for_each(SideEffects::begin);
+            let note = move |failure: &Error| side_effects.iter().for_each(|changes| changes.fail(failure));
+            match connector.pass(&text, &fetch).await.inspect_err(&note)? {
+                Passed::Rows(columns, rows) if columns == described => Ok(rows.inspect_err(note).boxed()),
                 Passed::Count(count) if described.is_empty() => Ok(stream::iter([Ok(counted(&[count]))]).boxed()),
                 _ => Err(SqlState::SOURCE_FAILED.error("the statement's columns changed while the query was planned")),
             }

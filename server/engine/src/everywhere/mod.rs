@@ -11,8 +11,9 @@ use datafusion::arrow::array::{RecordBatch, StringArray};
 use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
-use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future, stream};
 use keyway_catalog::definition::nearest;
+use keyway_connectors::database::may_change;
 use keyway_dialect::{Supplied, error};
 use keyway_protocol::{Column, Result, SqlState, fold};
 use keyway_routing::{Command, Effect, Statement};
@@ -201,7 +202,15 @@ impl Described {
         }
         let targets = self.targets.iter().filter(|target| self.passes(target, filters));
         if !self.has_effects || self.targets.first().is_none_or(|target| changes(&target.task) != Ok(true)) {
-            return Ok(stream::select_all(targets.map(|target| self.rows_of(target, bindings))).boxed());
+            let rows = stream::select_all(targets.map(|target| self.rows_of(target, bindings)));
+            let passes_change =
+                |Target { task, .. }: &Target| task.source_list.is_some() && may_change(None, &task.sql);
+            if !self.targets.first().is_some_and(passes_change) || self.scope.nesting.only_reads {
+                return Ok(rows.boxed());
+            }
+            // One database may refuse what another has committed.
+            let side_effects = self.scope.side_effects.clone();
+            return Ok(future::lazy(move |_| side_effects.begin()).map(|()| rows).flatten_stream().boxed());
         }
         // A change begins nowhere until every node has said that it would take it.
         let asked = targets.clone().map(|target| target.describe(&self.scope));
@@ -210,9 +219,13 @@ impl Described {
         let strict = Bindings::new(Restriction::None);
         strict.tag(|| bindings.tag(|| self.scope.epoch.site.queries.tag()));
         let nodes = Vec::from_iter(targets.map(|it| (it.asker.to.name.clone(), self.rows_of(it, &strict))));
-        let bindings = bindings.clone();
-        let refusal = refusal.map_ok(move |()| bindings.begin_change());
-        Ok(refusal.and_then(|()| change::finish(nodes)).try_flatten_stream().boxed())
+        let side_effects = self.scope.side_effects.clone();
+        let change = async move {
+            refusal.await?;
+            side_effects.begin();
+            change::finish(nodes).await.inspect_err(|failure| side_effects.fail(failure))
+        };
+        Ok(change.try_flatten_stream().boxed())
     }
 
     pub fn rows_of(&self, target: &Target, bindings: &Arc<Bindings>) -> Batches {

@@ -47,6 +47,10 @@ pub(crate) fn suffixed(
         "xf" => arguments.explain = Some(Explained::Dot),
         _ => return Ok(None),
     }
+    // The refusal is then of the whole name, as it is where there is no `T`.
+    if !scope.user.may(Level::Read, found.manifest(), Some(base)) {
+        return Ok(None);
+    }
     let (tablespace, name) = (found.name().into(), name.into());
     let supplied = table(scope, found, base, arguments, bindings)?;
     Ok(supplied.map(|Supplied { columns, provider }| Relation::Table { tablespace, name, columns, provider }))
@@ -71,11 +75,9 @@ pub(crate) fn function(scope: &Scope, call: Call, bindings: Arc<Bindings>) -> Re
         _ => return Err(SqlState::UNKNOWN_TABLESPACE.error("the URL names no tablespace; write 'tablespace.table'")),
     };
     let found = scope.epoch.tablespace(&scope.user, tablespace)?;
+    let (manifest, user) = (found.manifest(), &scope.user);
+    user.check(Level::Read, manifest, Some(name))?;
     table(scope, found, name, arguments, bindings)?.ok_or_else(|| {
-        let (manifest, user) = (found.manifest(), &scope.user);
-        if let Err(refusal) = user.check(Level::Read, manifest, Some(name)) {
-            return refusal;
-        }
         let names = manifest.outlines().map(|table| table.name);
         let hint = nearest(name, names.filter(|name| user.may(Level::Read, manifest, Some(name))));
         let hint = hint.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use keyway_catalog::Level;
 use keyway_catalog::definition::Created;
 use keyway_catalog::manifest::{Manifest, View};
 use keyway_protocol::{Column, Type, Value};
@@ -159,9 +160,11 @@ pub(super) fn indexes(scope: &Scope) -> Rows {
     rows
 }
 
+/// A definition is shown only to a reader of the whole tablespace.
 pub(super) fn functions(scope: &Scope) -> Rows {
     let defined = manifests(scope).flat_map(|manifest| manifest.functions.iter().map(move |it| (manifest, it)));
-    defined.map(|(manifest, function)| row(manifest, &function.name, [function.sql.clone().into()])).collect()
+    let shown = |manifest, sql: &String| scope.user.may(Level::Read, manifest, None).then(|| sql.clone());
+    defined.map(|(manifest, function)| row(manifest, &function.name, [shown(manifest, &function.sql).into()])).collect()
 }
 
 pub(super) fn routines(_: &Scope) -> Rows {

@@ -9,13 +9,16 @@ mod union;
 
 use std::sync::{Arc, Weak};
 
+use keyway_connectors::Connector;
 use keyway_connectors::inbox::Span;
 use keyway_dialect::Names;
+use keyway_protocol::Result;
 
 pub(crate) use self::links::Links;
 pub(crate) use self::union::Union;
 use crate::activity::Tag;
 use crate::bindings::Bindings;
+use crate::effect::SideEffects;
 use crate::engine::Engine;
 use crate::epoch::Epoch;
 use crate::federation::{Address, Asker, Caller, Nesting, Work};
@@ -49,6 +52,7 @@ pub(crate) struct Scope {
     pub tag: Option<Tag>,
     /// Of a query `WITH WINDOW`.
     pub window: Option<Span>,
+    pub side_effects: SideEffects,
     pub resolve: Resolve,
     /// Answers a request that this node sends to itself.
     pub serve: fn(&Scope, Caller, Work) -> Batches,
@@ -58,6 +62,11 @@ impl Scope {
     /// For statements that read no rows.
     pub fn names(&self) -> Box<dyn Names + Send + Sync + '_> {
         (self.resolve)(self, None)
+    }
+
+    /// A connector as this statement may pass SQL to it.
+    pub fn passing(&self, connector: Arc<dyn Connector>) -> Result<Arc<dyn Connector>> {
+        if self.nesting.only_reads { connector.passing_only_queries() } else { Ok(connector) }
     }
 
     pub fn execution(&self, bindings: &Arc<Bindings>) -> Execution {

@@ -56,11 +56,14 @@ impl Session {
         let (pool, once) = (pool.cloned(), afresh(&plans.epoch, false));
         self.meter.time();
         let (parsed, once) = (statement.parse()?, once?);
+        let side_effects = once.scope.side_effects.clone();
         let plan_once = |tree: Box<_>| planning::plan(&once.scope, *tree, &once.values, restriction()?);
         let tree = match parsed.command {
             Command::Query(tree) => tree,
             _ if self.queries_only => return Err(not_a_query()),
-            Command::Explain { query, analyze } => return explain::plan(plan_once(query)?, analyze),
+            Command::Explain { query, analyze } => {
+                return Ok(explain::plan(plan_once(query)?, analyze)?.with(side_effects));
+            }
             Command::Windowed(query, window) => return window::start(query, window, once),
             Command::ExplainRoute(query) => {
                 return explain::route(plan_once(query)?, self.tablespace(), &self.engine.options.node);
@@ -79,7 +82,7 @@ impl Session {
             Command::Define(definition) => {
                 self.check_definable(query, &once.restriction)?;
                 let job = Job { engine: self.engine.clone(), scope: once.scope, values: once.values };
-                return job.effect(*definition).map(Answer::effect);
+                return Ok(Answer::effect(job.effect(*definition)?).with(side_effects));
             }
             begin @ (Command::Begin | Command::BeginReading) => {
                 self.transaction = Some(plans.epoch.clone());
@@ -119,7 +122,7 @@ impl Session {
         } else if plan.calls_out {
             self.meter.check_room()?;
         }
-        Answer::run(plan.into(), || Ok(once))
+        Ok(Answer::run(plan.into(), || Ok(once))?.with(side_effects))
     }
 
     fn write(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {
@@ -134,7 +137,8 @@ impl Session {
         self.check_writable(query)?;
         let begin = || Transaction::new(self.planner.runtime());
         let within = self.transaction.is_some().then(|| self.changes.get_or_insert_with(begin).clone());
-        write::start(scope, prepared, query, within)
+        let side_effects = scope.side_effects.clone();
+        Ok(write::start(scope, prepared, query, within)?.with(side_effects))
     }
 
     fn end_transaction(&mut self, commits: bool) -> Answer {

@@ -225,6 +225,7 @@ impl Session {
             partial: self.partial.clone(),
             transaction: self.seen(),
             window: None,
+            side_effects: Default::default(),
             resolve: names::of,
             serve: serve::here,
         }

@@ -13,7 +13,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
-use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, SetExpr};
+use datafusion::sql::sqlparser::ast::{self, Ident, Query, SelectItem, SetExpr, Visit, Visitor};
 use futures::TryStreamExt;
 use keyway_connectors::change::{Action, Given};
 use keyway_dialect::{Relation, RowBinder, error, external};
@@ -31,6 +31,26 @@ pub(super) const ADDRESS: &str = "keyway row";
 
 pub(super) fn null() -> ast::Expr {
     ast::Expr::value(ast::Value::Null)
+}
+
+/// Whether there is a `table.*`, which names every column of the table.
+pub(super) fn has_wildcard(within: &impl Visit, table: &Ident) -> bool {
+    struct Finder(String);
+
+    impl Visitor for Finder {
+        type Break = ();
+
+        fn pre_visit_select(&mut self, select: &ast::Select) -> ControlFlow<()> {
+            let is_it = |item: &SelectItem| match item {
+                SelectItem::QualifiedWildcard(ast::SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                    name.0.last().and_then(|part| part.as_ident()).is_some_and(|name| fold(&name.value) == self.0)
+                }
+                _ => false,
+            };
+            if select.projection.iter().any(is_it) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        }
+    }
+    within.visit(&mut Finder(fold(&table.value))).is_break()
 }
 
 /// The locked rows, as a table that a query may read more than once.
@@ -101,8 +121,8 @@ impl Writer<'_> {
             }
             ControlFlow::<()>::Continue(())
         });
-        let columns = self.prepared.columns();
-        (0..columns.len()).filter(|place| names.contains(&fold(&columns[*place].name))).collect()
+        let (columns, names_all) = (self.prepared.columns(), has_wildcard(query, &self.prepared.write.name()));
+        (0..columns.len()).filter(|place| names_all || names.contains(&fold(&columns[*place].name))).collect()
     }
 
     async fn lock(&self, targets: &[Target], places: &[usize], filters: &[Expr]) -> Result<Relation> {

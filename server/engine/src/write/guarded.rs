@@ -8,7 +8,7 @@ use keyway_protocol::{Result, fold};
 use keyway_routing::write::{Revision, Verb};
 
 use super::Prepared;
-use super::found::ADDRESS;
+use super::found::{ADDRESS, has_wildcard};
 use crate::bindings::Restriction;
 use crate::live::{Owners, Row};
 use crate::policy::Guard;
@@ -33,8 +33,14 @@ impl Prepared {
         let has_excluded =
             matches!(self.write.verb, Verb::Insert { .. }) && fold(&self.write.name().value) != "excluded";
         let masked = key.iter().find(|name| guard.masks(&name.value)).map(|name| name.value.clone());
-        if let Some(name) = masked.or_else(|| revision.and_then(|revision| masked_name(guard, revision, has_excluded)))
-        {
+        let named = || revision.and_then(|revision| masked_name(guard, revision, has_excluded));
+        let implied = || {
+            let column = self.columns().iter().find(|column| guard.masks(&column.name))?;
+            let (revision, table) = (revision?, &self.write.name());
+            let names_all = expressions(revision).any(|expr| has_wildcard(expr, table));
+            (names_all || has_wildcard(&revision.from, table)).then(|| column.name.clone())
+        };
+        if let Some(name) = masked.or_else(named).or_else(implied) {
             return Err(guard.refusal(format_args!("column {name:?} is masked, and a write cannot go by it")));
         }
         for (place, _) in revision.map(|revision| self.assignments(revision)).transpose()?.into_iter().flatten() {
@@ -63,6 +69,10 @@ pub(super) fn check_truncate(owners: &Owners) -> Result<()> {
     guard.map_or(Ok(()), |guard| Err(guard.refusal("TRUNCATE would take hidden rows too; use DELETE")))
 }
 
+fn expressions(revision: &Revision) -> impl Iterator<Item = &ast::Expr> {
+    revision.set.iter().filter_map(|(_, value)| value.as_ref()).chain(&revision.filter)
+}
+
 /// A name that may be of a masked column. In a join or a subquery, only binding could tell that it is not.
 fn masked_name(guard: &Guard, revision: &Revision, has_excluded: bool) -> Option<String> {
     // A row's address holds its primary key, which may be masked.
@@ -78,7 +88,6 @@ fn masked_name(guard: &Guard, revision: &Revision, has_excluded: bool) -> Option
         }
         _ => ControlFlow::Continue(()),
     };
-    let mut exprs = revision.set.iter().filter_map(|(_, value)| value.as_ref()).chain(&revision.filter);
-    let named = exprs.find_map(|expr| ast::visit_expressions(expr, find).break_value());
+    let named = expressions(revision).find_map(|expr| ast::visit_expressions(expr, find).break_value());
     named.or_else(|| ast::visit_expressions(&revision.from, find).break_value())
 }

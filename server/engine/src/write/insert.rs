@@ -175,6 +175,7 @@ impl Writer<'_> {
     async fn targets(&self, rows: &[Routed]) -> Result<BTreeMap<usize, Target>> {
         let owners = std::collections::BTreeSet::from_iter(rows.iter().map(|(owner, _)| *owner));
         let targets = try_join_all(owners.into_iter().map(|owner| Target::open(&self.prepared.owners, owner))).await?;
+        Target::check_connections(&targets, false)?;
         Ok(targets.into_iter().map(|target| (target.number, target)).collect())
     }
 

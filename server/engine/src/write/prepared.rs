@@ -152,7 +152,8 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
         let may_write = |name| scope.user.check(Level::Write, found.manifest(), Some(name));
         let own =
             name.strip_suffix("_0").filter(|_| found.manifest().live.iter().all(|it| fold(&it.name) != fold(name)));
-        may_write(own.unwrap_or(name))?;
+        // A refusal is of the name as it is written, whether or not a table has it.
+        may_write(own.unwrap_or(name)).or_else(|refusal| may_write(name).and(Err(refusal)))?;
         if found.table(name).is_some() {
             let message = format!("{name} is a deployed table, which is read-only and changes by `keyway deploy`");
             return Err(SqlState::READ_ONLY.error(message));

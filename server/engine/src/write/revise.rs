@@ -53,6 +53,10 @@ impl Writer<'_> {
             prepared.owners.concerned(bound.filters.clone(), &set.restriction, &self.scope.planner)?;
         let targets = open_all(&prepared.owners, sources).await?;
         targets.iter().try_for_each(|target| setting.check(prepared, target))?;
+        if targets.len() > 1 {
+            Target::check_connections(&targets, true)?;
+            Target::check_updated_once(&targets, &[&setting.given[..], &setting.defaults].concat())?;
+        }
         let (mut changes, mut needs_query) = (Vec::new(), bound.values.is_none() || !bound.rest.is_empty());
         for target in &targets {
             match self.direct(target, revision, &setting, &bound, &filters)? {
@@ -173,16 +177,16 @@ impl Writer<'_> {
             return Err(SqlState::SYNTAX.error("TRUNCATE takes no prefix; use DELETE"));
         }
         let others = others.iter().map(|name| owners(self.scope, name)).collect::<Result<Vec<_>>>()?;
-        let mut changes = Vec::new();
+        let mut targets = Vec::new();
         for owners in [&self.prepared.owners].into_iter().chain(&others) {
             check_truncate(owners)?;
             let (sources, _) = owners.concerned(Vec::new(), &set.restriction, &self.scope.planner)?;
-            for target in open_all(owners, sources).await? {
-                // A table that is truncated may be locked against everything until the commit, even against describing it.
-                let action = if self.alone.is_some() { Action::Truncate } else { Action::Delete(Vec::new()) };
-                changes.push(target.accept(action, None)?);
-            }
+            targets.extend(open_all(owners, sources).await?);
         }
+        Target::check_connections(&targets, true)?;
+        // A table that is truncated may be locked against everything until the commit, even against describing it.
+        let action = if self.alone.is_some() { Action::Truncate } else { Action::Delete(Vec::new()) };
+        let changes = targets.iter().map(|target| target.accept(action.clone(), None)).collect::<Result<Vec<_>>>()?;
         for accepted in &changes {
             accepted.apply(&self.turn, Given::default()).await?;
         }

@@ -72,9 +72,12 @@ fn describe(cluster: &Cluster) -> Result<api::Status> {
 async fn versions(
     State(cluster): Shared,
     Extension(user): Extension<User>,
+    sender: Sender,
     Query(named): Query<api::Named>,
 ) -> Reply<Vec<api::Version>> {
-    deployer::admit_to(&user, &named.tablespace)?;
+    // A deploy begins with this question.
+    let details = json!({ "path": api::VERSIONS, "tablespaces": [named.tablespace] });
+    deployer::admit_to(&user, &named.tablespace).inspect_err(|refusal| sender.refused("request", details, refusal))?;
     cluster.ready().await?;
     let mut versions = aside(move || kept(cluster.catalog(), &named.tablespace, true)).await?;
     versions.iter_mut().flat_map(|version| &mut version.manifest).for_each(|it| deployer::conceal(&user, it));
@@ -115,13 +118,14 @@ async fn retire(
 async fn lacking(
     State(cluster): Shared,
     Extension(user): Extension<User>,
+    sender: Sender,
     Json(mut files): Json<Vec<StoredFile>>,
 ) -> Reply<Vec<StoredFile>> {
     let catalog = cluster.catalog().clone();
     let own = aside(move || deployer::own_files(&user, &catalog)).await?;
     let others = Vec::from_iter(files.extract_if(.., |file| own.as_ref().is_some_and(|own| !own.contains(file))));
     let files = [cluster.lacking(files).await?, others].concat();
-    cluster.catalog().check_space(&files)?;
+    cluster.catalog().check_space(&files).inspect_err(|refusal| sender.refused("deploy", json!({}), refusal))?;
     Ok(Json(files))
 }
 
@@ -135,17 +139,21 @@ async fn deploy(
 ) -> Reply<Vec<u64>> {
     // A page on another site cannot make a browser send this type.
     if headers.get(CONTENT_TYPE).is_none_or(|sent| sent != api::DEPLOY_CONTENT_TYPE) {
-        return Err(Failure(malformed(format_args!("its content type is not {}", api::DEPLOY_CONTENT_TYPE))));
+        let refusal = malformed(format_args!("its content type is not {}", api::DEPLOY_CONTENT_TYPE));
+        sender.refused("deploy", json!({}), &refusal);
+        return Err(Failure(refusal));
     }
     let (catalog, mut upload) = (cluster.catalog().clone(), BodyReader::new(body));
+    let auditor = sender.clone();
     let received = aside(move || {
-        let received = receive(&catalog, &user, &mut upload);
+        let mut names = Vec::new();
+        let received = receive(&catalog, &user, &mut upload, &mut names)
+            .inspect_err(|refusal| auditor.refused("deploy", json!({ "tablespaces": names }), refusal));
         // After a failure the rest is still read, since a sender that is cut off never sees the reason.
         _ = io::copy(&mut upload, &mut io::sink());
-        received
+        received.map(|received| (received, names))
     });
-    let (staging, manifests) = received.await?;
-    let names: Vec<_> = manifests.iter().map(|manifest| manifest.tablespace.clone()).collect();
+    let ((staging, manifests), names) = received.await?;
     let mut change = sender.begin("deploy", json!({ "tablespaces": names }));
     let versions = cluster.deploy(staging, manifests).await;
     change.details["versions"] = json!(versions.as_ref().ok());
@@ -155,7 +163,13 @@ async fn deploy(
     Ok(Json(versions))
 }
 
-fn receive(catalog: &Catalog, user: &User, upload: &mut BodyReader) -> Result<(Staging, Vec<Manifest>)> {
+/// Gives the tablespaces' `names` even if it then fails.
+fn receive(
+    catalog: &Catalog,
+    user: &User,
+    upload: &mut BodyReader,
+    names: &mut Vec<String>,
+) -> Result<(Staging, Vec<Manifest>)> {
     let mut line = Vec::new();
     upload.by_ref().take(api::MAX_JSON_BYTES as u64).read_until(b'\n', &mut line).map_err(malformed)?;
     if line.len() == api::MAX_JSON_BYTES {
@@ -163,6 +177,7 @@ fn receive(catalog: &Catalog, user: &User, upload: &mut BodyReader) -> Result<(S
         return Err(SqlState::LIMIT_EXCEEDED.error(message));
     }
     let api::Deploy { manifests, files } = serde_json::from_slice(&line).map_err(malformed)?;
+    names.extend(manifests.iter().map(|manifest| manifest.tablespace.clone()));
     deployer::check_deploy(user, catalog, &manifests, &files)?;
     catalog.check_space(&files)?;
     let mut staging = catalog.stage()?;

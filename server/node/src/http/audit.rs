@@ -40,7 +40,12 @@ impl Auditor {
         outcome
     }
 
+    /// For what has failed before it could change anything.
+    pub fn refused(&self, action: &'static str, details: Value, refusal: &Error) {
+        self.begin(action, details).end(Some(refusal.state()));
+    }
+
     pub fn wrong_credentials(&self, failure: &Error) {
-        self.begin("sign-in", json!({})).end(Some(failure.state()));
+        self.refused("sign-in", json!({}), failure);
     }
 }

@@ -86,7 +86,7 @@ async fn administer(
     if let Err(refusal) = &admitted
         && may_change
     {
-        auditor.begin("request", json!({ "path": request.uri().path() })).end(Some(refusal.state()));
+        auditor.refused("request", json!({ "path": request.uri().path() }), refusal);
     }
     admitted?;
     request.extensions_mut().insert(user);

@@ -101,8 +101,7 @@ impl Results {
     pub fn drop_stopped(&mut self) {
         self.open.retain_mut(|result| {
             let Some(error) = result.interruption(&self.cancels) else { return true };
-            result.answer.note_failure(&error);
-            self.stopped.push((result.id, error));
+            self.stopped.push((result.id, result.answer.fail(error)));
             false
         });
     }
@@ -151,10 +150,7 @@ impl Open {
                     .for_each(|warning| output.send(self.id, &Reply::Warning(warning)));
                 output.send(self.id, &Reply::End(self.answer.summary()));
             }
-            Err(error) => {
-                self.answer.note_failure(&error);
-                output.send(self.id, &Reply::Error(error));
-            }
+            Err(error) => output.send(self.id, &Reply::Error(self.answer.fail(error))),
         }
         true
     }

@@ -4,6 +4,7 @@ use keyway_tests::{Node, PASSWORD, lines};
 use serde_json::{Value, json};
 
 use super::{add_users, connect, refuses, request, run, shop};
+use crate::operations::logs::log;
 
 #[test]
 fn a_tablespaces_administrator_reaches_neither_the_node_nor_other_tablespaces() {
@@ -43,6 +44,18 @@ fn a_tablespaces_administrator_reaches_neither_the_node_nor_other_tablespaces() 
     bank["tables"] = json!([]);
     bank["connections"] = json!([{ "name": "c", "url": url, "folder": "", "read_only": false, "properties": {} }]);
     assert_eq!(sent(&bank).0, 403);
+    assert_eq!(ask("POST", "/v1/admin/deploy", json!("nonsense")).0, 400);
+    assert_eq!(
+        log(&node, "audit/failures.log", &["action", "user", "sqlstate", "tablespaces"]),
+        [
+            r#"rollback|ann|42501|["shop"]"#,
+            r#"request|ann|42501|["bank"]"#,
+            "request|ann|42501",
+            r#"deploy|ann|55000|["shop"]"#,
+            r#"deploy|ann|42501|["shop"]"#,
+            "deploy|ann|22023|[]",
+        ]
+    );
 
     let ann = connect(&node, "ann", "shop");
     run(

@@ -49,22 +49,29 @@ fn a_revoke_holds_at_once_in_open_sessions_transactions_and_cached_plans() {
 #[test]
 fn a_table_that_is_not_granted_is_out_of_sight() {
     let node = Node::start();
-    node.deploy(&shop(&node, "shop", ""));
+    node.deploy(&shop(&node, "shop", "[functions]\nbonus = '(n INT) RETURNS INT RETURN n * 42'"));
     let admin = node.connect("shop");
     add_users(&admin, &["ann"]);
+    run(&admin, "CREATE TABLE odd_P (id INT); CREATE TABLE odd_0 (id INT)");
     run(
         &admin,
         "CREATE TABLE note (id INT PRIMARY KEY); CREATE TABLE mine (id INT); GRANT READ ON other, labels TO ann",
     );
     run(&admin, "GRANT WRITE ON mine TO ann");
     let ann = connect(&node, "ann", "shop");
-    for table in ["item", "note", "missing"] {
-        for from in ["$", "$_0", "$_P", "$_X", "$_XF", "GaianTable('$') t", "GaianQuery('SELECT * FROM $') t"] {
-            refuses(&ann, &format!("SELECT * FROM {}", from.replace('$', table)));
-        }
-        for sql in ["EXPLAIN TABLE $", "INSERT INTO mine SELECT id FROM $", "DELETE FROM $_0", "TRUNCATE mine, $"] {
-            refuses(&ann, &sql.replace("TABLE $", "SELECT * FROM $").replace('$', table));
-        }
+    let refuses_alike = |sql: &str| {
+        let [missing, there @ ..] = ["missing", "item", "note", "odd"].map(|table| {
+            let sql = sql.replace('$', table);
+            refuses(&ann, &sql);
+            query(&ann, &sql, &[]).unwrap_err().message().replace(table, "$")
+        });
+        assert_eq!(there.each_ref(), [&missing; 3], "{sql}");
+    };
+    for from in ["$", "$_0", "$_P", "$_X", "$_XF", "GaianTable('$') t", "GaianQuery('SELECT * FROM $') t"] {
+        refuses_alike(&format!("SELECT * FROM {from}"));
+    }
+    for sql in ["EXPLAIN SELECT * FROM $", "INSERT INTO mine SELECT id FROM $", "DELETE FROM $_0", "TRUNCATE mine, $"] {
+        refuses_alike(sql);
     }
     refuses(&ann, "SELECT * FROM labels");
     for listing in ["tables", "columns", "indexes", "sources", "logical_tables", "views"] {
@@ -74,6 +81,11 @@ fn a_table_that_is_not_granted_is_out_of_sight() {
     assert_eq!(lines(&ann, "SELECT user_name FROM information_schema.users"), ["ann"]);
     assert_eq!(lines(&ann, "SELECT count(*) FROM other_P"), ["2"]);
     assert_eq!(["other", "item"].map(|it| is_routed(&ann, &format!("SELECT * FROM {it} WHERE id = 1"))), [true, false]);
+
+    let functions = "SELECT function_name, function_definition LIKE '%42%' FROM information_schema.functions";
+    assert_eq!(lines(&ann, functions), ["bonus|NULL"]);
+    run(&admin, "GRANT READ ON TABLESPACE shop TO ann");
+    assert_eq!(lines(&ann, functions), ["bonus|true"]);
 }
 
 #[test]

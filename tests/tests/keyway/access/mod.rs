@@ -4,6 +4,7 @@ mod deploys;
 mod grants;
 mod indexes;
 mod matrix;
+mod misfits;
 mod nodes;
 mod policies;
 mod secrets;

@@ -154,6 +154,8 @@ fn a_deployed_table_shows_the_same_by_every_route() {
     assert_eq!(look(), ["SECRET2"]);
     run(&admin, "DROP ROLE auditor");
     assert!(look().is_empty());
+    assert!(warnings(&admin, "CREATE USER Auditor").contains("firm.person"));
+    assert_eq!(warnings(&admin, "CREATE USER clerk"), "");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use keyway_tests::{Node, lines, query};
 
 use super::policies::{COLUMNS, database, firm, policy};
 use super::{connect, refuses};
-use crate::live::Engine;
+use crate::live::{Engine, fails};
 
 #[test]
 fn a_write_meets_only_the_rows_and_values_that_its_user_sees() {
@@ -45,6 +45,9 @@ fn a_write_meets_only_the_rows_and_values_that_its_user_sees() {
             "UPDATE person SET code = CAST(\"keyway row\" AS TEXT) FROM (VALUES (1)) v",
             "DELETE FROM person WHERE card LIKE 'SECRET1%'",
             "DELETE FROM person p WHERE EXISTS (SELECT 1 WHERE p.card = 'SECRET1')",
+            "UPDATE person p SET code = (SELECT CAST(a AS TEXT) FROM (SELECT p.*) s(a))",
+            "UPDATE person SET code = CAST(a AS TEXT) FROM LATERAL (SELECT firm.person.*) s(a)",
+            "DELETE FROM person p WHERE EXISTS (SELECT 1 FROM (SELECT P.*) s(a, b, c, d) WHERE d = 'SECRET1')",
             "TRUNCATE person",
         ] {
             refuses(&ann, sql);
@@ -53,5 +56,23 @@ fn a_write_meets_only_the_rows_and_values_that_its_user_sees() {
         assert_eq!(taken.state().as_str(), "23505");
         assert_eq!(ann.query("DELETE FROM person", &[]).unwrap().update_count(), Some(20));
         assert_eq!((hidden(), lines(&admin, "SELECT count(*) FROM person")), (before, vec!["20".into()]));
+    }
+}
+
+#[test]
+fn a_wildcard_in_a_write_is_the_tables_columns_and_no_more() {
+    let node = Node::start();
+    let store = database(Engine::Sqlite, &node, "db");
+    let table = "[tables.person]\nsources = [{ connection = 'db', table = 'person' }]\nrows.north = 'id < 9'";
+    firm(&node, "", &(store.connection("db") + table));
+    for client in [connect(&node, "ann", "firm"), node.connect("firm")] {
+        for sql in [
+            "UPDATE person p SET code = (SELECT a || c FROM (SELECT p.*) s(a, b, c)) WHERE id = 4",
+            "UPDATE person p SET code = a || c FROM LATERAL (SELECT p.*) s(a, b, c) WHERE p.id = 4",
+        ] {
+            assert_eq!(lines(&client, &format!("{sql} RETURNING code")), ["4bob"], "{sql}");
+        }
+        let seventh = "UPDATE person p SET code = (SELECT g FROM (SELECT p.*) s(a, b, c, d, e, f, g))";
+        fails(&client, seventh, "42P10", &[]);
     }
 }

@@ -15,7 +15,7 @@ fn text(node: &Node, name: &str) -> String {
 }
 
 /// Some fields of each line, between bars. Every line must be JSON.
-fn log(node: &Node, name: &str, fields: &[&str]) -> Vec<String> {
+pub(crate) fn log(node: &Node, name: &str, fields: &[&str]) -> Vec<String> {
     let shown = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let line = |line: &str| {
         let line: Value = serde_json::from_str(line).unwrap();

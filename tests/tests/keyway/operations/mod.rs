@@ -1,7 +1,7 @@
 //! Limits, logs and metrics.
 
 mod limits;
-mod logs;
+pub(crate) mod logs;
 mod metrics;
 mod silence;
 mod windows;

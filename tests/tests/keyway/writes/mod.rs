@@ -1,7 +1,9 @@
 //! Writes to live tables, over real databases.
 
 mod faults;
+mod passed;
 mod routing;
+mod shared;
 mod statements;
 mod transactions;
 mod values;

@@ -39,6 +39,10 @@ pub trait Session: 'static {
         Ok(Vec::new())
     }
 
+    fn own_schema(&mut self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     fn query(&mut self, sql: &str, values: &[Value], rowset: Option<u32>, batches: &mut Batches) -> Result<()>;
 
     fn execute(&mut self, sql: &str, values: &[Value]) -> Result<u64>;
@@ -135,6 +139,10 @@ impl Client for Threaded {
     async fn primary_key(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<String>> {
         let (schema, table) = (schema.map(str::to_owned), table.to_owned());
         self.call(move |session| session.primary_key(schema.as_deref(), &table)).await
+    }
+
+    async fn own_schema(&mut self) -> Result<Option<String>> {
+        self.call(|session| session.own_schema()).await
     }
 
     fn query<'a>(

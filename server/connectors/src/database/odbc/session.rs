@@ -16,7 +16,7 @@ use super::types;
 use crate::Description;
 use crate::database::Dialect;
 use crate::database::blocking::{self, Batches, Interrupt};
-use crate::database::driver::lost_rows;
+use crate::database::driver::{forbid_changes, lost_rows};
 use crate::database::sql::LOCKING;
 
 const KEPT_STATEMENTS: usize = 32;
@@ -191,11 +191,13 @@ impl blocking::Session for Session {
         Arc::new(move || stop.interrupt())
     }
 
+    fn own_schema(&mut self) -> Result<Option<String>> {
+        let Some(sql) = self.product.own_schema() else { return Ok(None) };
+        Ok(self.texts(self.start(|it| it.execute_text(sql))?)?.pop().and_then(|[name]| name))
+    }
+
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
-        let schema = match (schema, self.product.own_schema()) {
-            (None, Some(sql)) => self.texts(self.start(|it| it.execute_text(sql))?)?.pop().and_then(|[name]| name),
-            _ => schema.map(str::to_owned),
-        };
+        let schema = if schema.is_some() { schema.map(str::to_owned) } else { self.own_schema()? };
         // What stands before a table's name in MySQL is a catalog to ODBC.
         let (schema, is_catalog) = (schema.as_deref(), self.product == Product::MySql);
         let listing = self.start(|it| it.list_tables(schema.filter(|_| is_catalog), schema.filter(|_| !is_catalog)))?;
@@ -228,7 +230,8 @@ impl blocking::Session for Session {
         let columns = self.stop.allow(&mut statement, Statement::result_columns)?;
         self.rowless = columns.is_empty().then(|| sql.clone());
         let columns = columns.iter().map(|column| types::describe(column, self.product, self.typed)).collect();
-        Ok(Description { columns, dialect: Some(self.dialect), ..Description::default() })
+        let is_untyped = self.product == Product::Sqlite;
+        Ok(Description { columns, dialect: Some(self.dialect), is_untyped, ..Description::default() })
     }
 
     fn query(&mut self, sql: &str, values: &[Value], rowset: Option<u32>, batches: &mut Batches) -> Result<()> {
@@ -260,6 +263,13 @@ impl blocking::Session for Session {
                 if self.in_transaction { self.connection.begin() } else { self.connection.end(sql == "COMMIT") }
                     .map(|()| 0)
             }
+            _ if sql == forbid_changes(self.dialect) && self.product != Product::MySql => match self.product {
+                // Its driver ends a transaction that it has not begun itself.
+                Product::Postgres => {
+                    self.execute("BEGIN", &[]).and_then(|_| self.execute("SET TRANSACTION READ ONLY", &[]))
+                }
+                _ => Ok(0),
+            },
             (_, []) => {
                 let mut statement = self.start(|it| it.execute_text(sql))?;
                 let loses_rows = self.rowless.take().is_some_and(|rowless| rowless == sql)

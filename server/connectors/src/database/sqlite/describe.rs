@@ -43,8 +43,10 @@ pub fn relation(connection: &Connection, relation: &Relation) -> Result<Descript
     };
     let columns = statement.map(|mut statement| columns(&mut statement, stored.as_ref())).transpose()?;
     let rows = stored.filter(|table| table.has_rowid).and_then(|_| guess_rows(connection, &from));
+    let columns = columns.unwrap_or_default();
     Ok(Description {
-        columns: columns.unwrap_or_default(),
+        is_untyped: !columns.iter().all(|column| column.native.ends_with(" strict")),
+        columns,
         rows,
         dialect: Some(Dialect::Sqlite),
         ..Description::default()

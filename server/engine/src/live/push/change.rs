@@ -8,7 +8,7 @@ use datafusion::logical_expr::Expr;
 use keyway_connectors::select::Term;
 use keyway_protocol::{Column, Result, Value};
 
-use super::terms::{Fetched, Terms, slot_value};
+use super::terms::{Fetched, slot_value};
 use super::{Divided, Divider, Opened, Pipe, is_true, over};
 use crate::expression::is_constant;
 
@@ -23,7 +23,7 @@ pub struct Direct {
 impl Opened {
     /// `None` unless every filter and value, over the table's columns, can be sent.
     pub fn direct(&self, filters: &[Expr], values: &[&Expr]) -> Option<Direct> {
-        let mut divider = Divider { terms: Terms::default(), scans: std::slice::from_ref(self) };
+        let mut divider = Divider::new(std::slice::from_ref(self));
         let schema = &self.table.shape.schema;
         let divided = divider.scan(self, &Vec::from_iter(0..schema.fields().len()), filters)?;
         // A constant that is an error is left for a read to fail on.
@@ -46,7 +46,7 @@ impl Opened {
     /// Gives some of the table's columns and then some of the source's own. Without filters, it checks no keys.
     pub fn pipe(&self, columns: &[usize], own: &[usize], filters: Option<&[Expr]>) -> Result<Pipe> {
         let scans = std::slice::from_ref(self);
-        let mut divider = Divider { terms: Terms::default(), scans };
+        let mut divider = Divider::new(scans);
         let refused = || Pipe::refused(&self.source);
         let mut divided = divider.scan(self, columns, filters.unwrap_or_default()).ok_or_else(refused)?;
         let mut fields = Vec::from_iter(columns.iter().map(|place| self.table.shape.schema.field(*place).clone()));

@@ -3,6 +3,7 @@
 
 mod change;
 mod group;
+mod hidden;
 mod pipe;
 mod terms;
 
@@ -20,6 +21,7 @@ pub(crate) use self::change::Direct;
 pub(super) use self::pipe::Pipe;
 use self::terms::{Fetched, Terms, named};
 use super::LiveTable;
+use super::fit::Fit;
 use super::fragment::{Fragment, Mapping};
 use super::plan::scans;
 use super::source::LiveSource;
@@ -67,8 +69,7 @@ struct Divider<'a> {
 
 /// `None` unless the source takes every join, grouping, sort and limit of the plan. A scan by itself is always taken.
 pub(super) fn push(plan: &LogicalPlan, scans: &[Opened]) -> Result<Option<Pipe>> {
-    let mut divider = Divider { terms: Terms::default(), scans };
-    divider.terms.narrows = scans[0].source.connector.manifest().behaviours.contains(&Behaviour::NarrowsValues);
+    let mut divider = Divider::new(scans);
     match divider.divide(plan, scans) {
         Some(divided) => Pipe::new(divided, divider.terms, scans, plan.schema().inner().clone()),
         None => Ok(None),
@@ -98,6 +99,12 @@ fn over(expr: &Expr, columns: &DFSchema, outputs: &[Expr]) -> Option<Expr> {
 }
 
 impl Divider<'_> {
+    fn new(scans: &[Opened]) -> Divider<'_> {
+        let mut terms = Terms::default();
+        terms.narrows = scans[0].source.connector.manifest().behaviours.contains(&Behaviour::NarrowsValues);
+        Divider { terms, scans }
+    }
+
     fn does(&self, operation: Operation) -> bool {
         self.scans.iter().all(|scan| scan.source.does(operation))
     }
@@ -147,6 +154,11 @@ impl Divider<'_> {
     }
 
     fn scan(&mut self, scan: &Opened, columns: &[usize], filters: &[Expr]) -> Option<Divided> {
+        self.read(scan, columns, filters, !filters.is_empty() && scan.sends_hidden_rows())
+    }
+
+    /// With `meets_hidden`, values are held to their declared columns only after the policy's filters, which come first.
+    fn read(&mut self, scan: &Opened, columns: &[usize], filters: &[Expr], meets_hidden: bool) -> Option<Divided> {
         let (shape, fragment) = (&scan.table.shape, &scan.fragment);
         let own = &fragment.table.description.columns;
         self.terms.begin_table();
@@ -159,7 +171,18 @@ impl Divider<'_> {
                 unreadable,
             })
         };
-        let mut value = |place: usize| match &fragment.mapping[place] {
+        let mut value = |place: usize, is_output: bool| match &fragment.mapping[place] {
+            Mapping::Column(from) if meets_hidden => {
+                let declared = &shape.columns[place];
+                let (roomy, plain) =
+                    (scan.roomy(own[*from].column.ty, declared), Column::new(&declared.name, declared.ty));
+                Some(Fit::expr(
+                    fetch(*from, &roomy),
+                    roomy.ty,
+                    if is_output { declared } else { &plain },
+                    scan.source.name(),
+                ))
+            }
             Mapping::Column(from) => Some(fetch(*from, &shape.columns[place])),
             Mapping::Constant(value) => Some(lit(value.clone())),
             Mapping::Expression(expr) => replace(expr, |column| {
@@ -167,9 +190,9 @@ impl Divider<'_> {
                 Some(fetch(from, &Column { nullable: true, width: None, ..own[from].column.clone() }))
             }),
         };
-        let outputs = columns.iter().map(|place| value(*place)).collect::<Option<_>>()?;
-        let mut mapped = |expr: &Expr| replace(expr, |column| value(shape.schema.index_of(&column.name).ok()?));
-        let filters = filters.iter().map(&mut mapped).collect::<Option<Vec<_>>>()?;
+        let outputs = columns.iter().map(|place| value(*place, true)).collect::<Option<_>>()?;
+        let mut mapped = |expr: &Expr| replace(expr, |column| value(shape.schema.index_of(&column.name).ok()?, false));
+        let conditions = filters.iter().map(&mut mapped).collect::<Option<Vec<_>>>()?;
         let mut guards = Vec::new();
         if scan.source.holding.is_some() {
             let parts = scan.table.key.iter().map(mapped).collect::<Option<_>>()?;
@@ -177,7 +200,12 @@ impl Divider<'_> {
         }
         let select = Select::of(Input::Table(fragment.table.clone()), Vec::new());
         let mut divided = Divided { select, filters: Vec::new(), guards, outputs };
-        filters.iter().for_each(|filter| self.filter(&mut divided, filter));
+        for (filter, condition) in filters.iter().zip(conditions) {
+            match meets_hidden && !scan.may_be_sent(filter) {
+                true => divided.filters.push(condition),
+                false => self.filter(&mut divided, &condition),
+            }
+        }
         Some(divided)
     }
 

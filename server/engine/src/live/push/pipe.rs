@@ -80,7 +80,7 @@ impl Pipe {
     /// Every row of a fragment in the table's own columns, whatever its key.
     pub fn whole(table: &Arc<LiveTable>, source: &Arc<LiveSource>, fragment: &Arc<Fragment>) -> Result<Rows> {
         let scans = [Opened { table: table.clone(), source: source.clone(), fragment: fragment.clone() }];
-        let mut divider = Divider { terms: Terms::default(), scans: &scans };
+        let mut divider = Divider::new(&scans);
         let columns = own_columns(&table.shape);
         let divided = divider.scan(&scans[0], &Vec::from_iter(0..columns.len()), &[]);
         let pipe = |divided| {

@@ -106,7 +106,10 @@ impl Terms {
         if is_constant(expr) {
             return self.slot(expr);
         } else if let Some((value, ty)) = Fit::of(expr) {
-            return as_type(self.value(value)?, ty);
+            // The source has the value in its own type, whatever it is read into.
+            let fetched = value.try_as_col().and_then(|column| self.fetched.get(column.name.parse::<usize>().ok()?));
+            let own = fetched.map(|fetched| (fetched.term.clone(), fetched.own));
+            return as_type(own.or_else(|| self.value(value))?, ty);
         }
         match (expr, computation(expr)) {
             (Expr::Alias(alias), _) => self.value(&alias.expr),

@@ -1,5 +1,6 @@
 //! A source that is opened for writing, and how the table's columns become its own.
 
+mod apart;
 mod owners;
 
 use std::sync::Arc;

@@ -102,7 +102,9 @@ fn connectors(task: &Task, list: &str, scope: &Scope) -> Result<Vec<(String, Arc
         return Ok(Vec::new());
     };
     let names = tablespace.source_list(list, true, task.nesting.leads).into_iter();
-    names.filter_map(|name| tablespace.connector(name).map(|it| Some((name.to_owned(), it?))).transpose()).collect()
+    let named =
+        |name: &str| Some(tablespace.connector(name).transpose()?.and_then(|it| Ok((name.into(), scope.passing(it)?))));
+    names.filter_map(named).collect()
 }
 
 /// What the asking node expects.

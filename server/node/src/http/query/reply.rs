@@ -123,7 +123,7 @@ impl Reply {
         let unread = || format!("the result was not read for {limit:?} (`keyway serve --hold-timeout`)");
         let late = || (since.elapsed() >= limit).then(|| SqlState::TIMEOUT.error(unread()));
         let Some(cause) = self.answer.stopped().cloned().or_else(late) else { return Ok(()) };
-        Err(self.answer.interrupted(cause)).inspect_err(|error| self.answer.note_failure(error))
+        Err(self.answer.fail(self.answer.interrupted(cause)))
     }
 
     pub fn fail(&mut self, cause: &str, out: &mut Vec<u8>) {
@@ -132,7 +132,7 @@ impl Reply {
 
     fn piece(&mut self, size: usize, patience: Duration) -> Piece {
         let began = Instant::now();
-        let ended = guarded(|| self.fill(size, patience, began)).inspect_err(|error| self.answer.note_failure(error));
+        let ended = guarded(|| self.fill(size, patience, began)).map_err(|error| self.answer.fail(error));
         (self.worked, self.streams) = (self.worked + began.elapsed(), true);
         let bytes = std::mem::take(&mut self.out);
         match ended {

@@ -145,7 +145,7 @@ async fn rollback(
     };
     let rollbacks = keyway_cluster::aside(move || rollbacks.into_iter().map(checked).collect()).await;
     if let Err(refusal) = &rollbacks {
-        sender.begin("rollback", details.clone()).end(Some(refusal.state()));
+        sender.refused("rollback", details.clone(), refusal);
     }
     Ok(Json(match sender.log("rollback", details, node.cluster.roll_back(rollbacks?)).await {
         Ok(_) => json!({ "status": "OK", "statusMessage": "Done" }),
