@@ -110,9 +110,14 @@ fn from_arrow(error: &ArrowError) -> Error {
 }
 
 fn from_io(error: &std::io::Error) -> Error {
-    match error.get_ref().and_then(|cause| cause.downcast_ref::<Error>()) {
-        Some(carried) => carried.clone(),
-        None => Error::io("a query's file", std::io::Error::new(error.kind(), error.to_string())),
+    match error.get_ref() {
+        Some(cause) if let Some(carried) = cause.downcast_ref::<Error>() => carried.clone(),
+        Some(cause) if let Some(carried) = cause.downcast_ref() => from_datafusion(carried),
+        // DataFusion gives this refusal no type of its own.
+        Some(cause) if cause.to_string().contains("max_temp_directory_size") => {
+            SqlState::DISK_FULL.error("the node has no room left for spilled rows (`keyway serve --max-spill`)")
+        }
+        _ => Error::io("a query's file", std::io::Error::new(error.kind(), error.to_string())),
     }
 }
 

@@ -42,9 +42,9 @@ pub use crate::error::{error, external};
 pub use crate::functions::ALIASES;
 #[cfg(feature = "search")]
 pub use crate::functions::{Asks, SearchCall};
-pub use crate::functions::{Computation, Watch, computation, watched};
+pub use crate::functions::{Computation, Watch, computation, watched, watched_function};
 pub use crate::names::{Argument, Call, Names, NoNames, Relation, Supplied};
-pub use crate::rules::{BarrierExec, scan_filters};
+pub use crate::rules::{BarrierExec, scan_filters, watched_plan};
 pub use crate::statement::{Parameter, Planned, Settings};
 pub use crate::value::{now, scalar, schema};
 

@@ -7,6 +7,7 @@ use datafusion::arrow::array::{ArrayData, ArrayRef, AsArray, BooleanBufferBuilde
 use datafusion::arrow::buffer::{Buffer, MutableBuffer};
 use datafusion::arrow::datatypes::{DataType, Field, IntervalMonthDayNano, Schema, SchemaRef};
 use datafusion::common::ScalarValue;
+use datafusion::logical_expr::Expr;
 use keyway_protocol::{Column, Type, UTC, Value, fold};
 
 use crate::error::{Failure, Result, fail, failure};
@@ -49,7 +50,26 @@ pub(crate) fn out_of_range(ty: Type) -> Failure {
     failure!(OUT_OF_RANGE, "a value is out of range for {ty}")
 }
 
-/// How many bytes of text one call may build for one batch of rows. The memory pool does not see them.
+/// Of a literal text or bytes; 0 for any other expression.
+pub(crate) fn literal_bytes(expr: &Expr) -> usize {
+    match expr.as_literal() {
+        Some(ScalarValue::Utf8(Some(text))) => text.len(),
+        Some(ScalarValue::Binary(Some(bytes))) => bytes.len(),
+        _ => 0,
+    }
+}
+
+/// Of an array of texts or bytes; 0 for any other.
+pub(crate) fn text_bytes(array: &ArrayRef) -> usize {
+    let span = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize;
+    match array.data_type() {
+        DataType::Utf8 => span(array.as_string().value_offsets()),
+        DataType::Binary => span(array.as_binary().value_offsets()),
+        _ => 0,
+    }
+}
+
+/// How many bytes of text one call may build for one batch of rows, however much memory there is.
 #[derive(Clone, Copy)]
 pub struct Room(usize);
 
@@ -60,13 +80,12 @@ impl Room {
     /// Half of what Arrow's offsets can reach.
     const MAX: usize = 1 << 30;
 
+    pub const ALL: Room = Room(Self::MAX);
+
     pub fn beyond(args: &[ArrayRef], spare: usize) -> Room {
-        let span = |offsets: &[i32]| (offsets[offsets.len() - 1] - offsets[0]) as usize;
         let bytes = |arg: &ArrayRef| match arg.data_type() {
-            DataType::Utf8 => span(arg.as_string().value_offsets()),
-            DataType::Binary => span(arg.as_binary().value_offsets()),
             DataType::List(_) => arg.get_buffer_memory_size(),
-            _ => 0,
+            _ => text_bytes(arg),
         };
         Room((args.iter().map(bytes).max().unwrap_or(0) + spare).min(Self::MAX))
     }
@@ -136,6 +155,11 @@ impl ArrayWriter {
             _ => fail!(INTERNAL, "a function gave {value:?} for {ty}"),
         }
         Ok(())
+    }
+
+    /// The text that it holds so far.
+    pub fn text_bytes(&self) -> usize {
+        self.ends[self.ends.len() - 1] as usize
     }
 
     fn push_integer(&mut self, value: i64) -> Result<()> {

@@ -10,6 +10,7 @@ use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservation};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
+use keyway_dialect::Watch;
 use parking_lot::Mutex;
 
 /// How long a query waits for others to give memory back, and how often it looks.
@@ -97,15 +98,24 @@ impl MemoryPool for Memory {
 }
 
 impl Share {
+    pub fn pool(runtime: &RuntimeEnv) -> Arc<dyn MemoryPool> {
+        Arc::new(Share { node: Memory::of(runtime), state: Mutex::default() })
+    }
+
     /// A context with a new share.
     pub fn context(state: &SessionState) -> Arc<TaskContext> {
-        let memory_pool = Arc::new(Share { node: Memory::of(state.runtime_env()), state: Mutex::default() });
+        let memory_pool = Share::pool(state.runtime_env());
         let runtime = RuntimeEnv { memory_pool, ..RuntimeEnv::clone(state.runtime_env()) };
         TaskContext::from(state).with_runtime(runtime.into()).into()
     }
 
     pub fn of(context: &TaskContext) -> &Share {
         context.memory_pool().downcast_ref().expect("each plan has a share")
+    }
+
+    /// Counts the text that the watched calls build in a context's share.
+    pub fn count_text(context: &TaskContext, watch: &Watch) {
+        watch.draw_on(context.memory_pool(), context.session_config().target_partitions());
     }
 
     /// A query that can still be run again, frugally, leaves the last quarter of the node's memory to those that
@@ -202,6 +212,7 @@ fn work(reservation: &MemoryReservation) -> &'static str {
         ("TopK", "a sort"),
         ("Aggregate", "a grouping"),
         ("Window", "a window"),
+        ("Text", "computed text"),
     ];
     let operator = reservation.consumer().name();
     kinds.into_iter().find(|(part, _)| operator.contains(part)).map_or("the query", |(_, work)| work)

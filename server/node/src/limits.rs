@@ -21,6 +21,9 @@ pub struct Limits {
     /// Memory for one query [default: three quarters of --memory]
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     pub query_memory: Option<usize>,
+    /// Disk for the rows that all queries spill [default: half of what is free at the start]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub max_spill: Option<usize>,
     /// A statement with its parameters; over HTTP it is never more than 8MB
     #[arg(long, value_name = "SIZE", value_parser = parse_request_size, default_value = "64MB")]
     pub max_request: usize,

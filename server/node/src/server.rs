@@ -123,6 +123,10 @@ impl Running {
         // The catalog holds the folder's lock, so whatever is spilled there is a dead node's.
         let spill_folder = cluster.data_dir.join("spill");
         _ = std::fs::remove_dir_all(&spill_folder);
+        let max_spill = match limits.max_spill {
+            Some(bytes) => bytes as u64,
+            None => catalog.free_space()? / 2,
+        };
         let (own_folder, data_dir) = (cluster.data_dir.join("catalog"), cluster.data_dir.clone());
 
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -153,6 +157,7 @@ impl Running {
                 node: cluster.name().into(),
                 memory,
                 query_memory: limits.query_memory.unwrap_or(memory / 4 * 3),
+                max_spill,
                 max_queries: limits.max_queries,
                 slow_query: logs.slow_query,
                 logs: logs.files(&data_dir),

@@ -1,6 +1,6 @@
 //! Queries that would take all of a node's time or memory.
 
-use keyway::Query;
+use keyway::{Query, Value};
 use keyway_tests::{Node, eventually, lines, query};
 
 /// `t` has nearly all of its rows under key 1. `doc` has a few long texts.
@@ -106,4 +106,100 @@ fn a_join_of_wide_rows_streams() {
     let sql = "SELECT body FROM doc JOIN generate_series(1, 9000) g ON id = g % 2";
     let mut rows = node.connect("s").query(sql, &[]).unwrap();
     assert_eq!(rows.next_row().unwrap().unwrap().get::<&str>(0).unwrap().len(), 300_000);
+}
+
+#[test]
+fn a_refused_spill_frees_its_files_for_the_next_query() {
+    let node = Node::start_with(&["--memory", "16MB", "--max-spill", "40MB"]);
+    assert_eq!(node.metric("keyway_max_spill_bytes"), f64::from(40 << 20));
+    let client = node.connect("");
+    let last = |rows: u32| {
+        format!("SELECT n, repeat('x', 200) || n FROM generate_series(1, {rows}) n ORDER BY -n OFFSET {rows} - 1")
+    };
+    let folder = std::fs::read_dir(node.data_dir().join("spill")).unwrap().next().unwrap().unwrap().path();
+    for _ in 0..2 {
+        let error = query(&client, &last(100_000_000), &[]).unwrap_err();
+        assert!(error.state().as_str() == "53100" && error.message().contains("--max-spill"), "{error}");
+        eventually("its files are gone", || {
+            node.metric("keyway_spill_bytes") == 0.0 && std::fs::read_dir(&folder).unwrap().next().is_none()
+        });
+        // These rows are larger than the memory.
+        assert_eq!(lines(&client, &last(90_000)), [format!("1|{}1", "x".repeat(200))]);
+    }
+}
+
+#[test]
+fn text_that_a_query_builds_or_copies_counts_against_its_memory() {
+    let node = Node::start_with(&["--memory", "32MB"]);
+    let client = node.connect("");
+    let many = |shape: &str| Vec::from_iter((0..200).map(|at| shape.replace('@', &at.to_string()))).join(", ");
+    let (built, long) = (many("repeat(chr(65 + CAST(n % 2 AS INT)), 15000 + @)"), "x".repeat(15_000));
+    let rows = "FROM generate_series(1, 8192) n";
+    let refused = |sql: &str, values: &[Value]| {
+        let error = query(&client, sql, values).err().unwrap_or_else(|| panic!("{sql:.200} is answered"));
+        let is_clear = error.state().as_str() == "53200" && error.message().contains("computed text");
+        assert!(is_clear, "{sql:.200}: {error}");
+    };
+    for sql in [
+        format!("SELECT {built} {rows}"),
+        format!("SELECT length(concat_ws('', {built})) {rows}"),
+        format!("SELECT {} {rows} GROUP BY n % 2", many("max(repeat(n::text, 15000 + @))")),
+        format!("SELECT n {rows} ORDER BY {built}"),
+        format!("SELECT {} {rows}", many("repeat('x', 15000 + @)")),
+        format!("SELECT {}", many("repeat('x', 10000000 + @)")),
+        format!("SELECT length(concat_ws('', {}))", many("repeat('x', 10000000 + @)")),
+        format!("SELECT {} {rows}", many(&format!("'{long}@'"))),
+        format!("SELECT {} {rows} GROUP BY n % 2", many(&format!("max('{long}@')"))),
+        format!("SELECT {} {rows}", many(&format!("CASE WHEN n > 0 THEN '{long}@' END"))),
+        format!("SELECT {} {rows}", many("CASE WHEN n <> @ THEN repeat(n::text, 2000) END")),
+        format!("SELECT {} {rows}", many("greatest(repeat(n::text, 2000), '@')")),
+    ] {
+        refused(&sql, &[]);
+    }
+    let count = format!("SELECT 1 LIMIT length(concat_ws('', {}))", many("repeat('x', 10000000 + @)"));
+    assert_eq!(query(&client, &count, &[]).unwrap_err().state().as_str(), "53200");
+
+    // With cached plans.
+    node.file("t.csv", String::from_iter((0..2000).map(|n| format!("{n}\n"))));
+    let table = "[tables.t]\nkey = ['k']\ncolumns = 'k INT'\nfrom = { path = 't.csv', header = false }";
+    node.deploy(&node.file("s.toml", format!("name = 's'\n{table}")));
+    let constants = format!("SELECT {} FROM s.t WHERE k = 1", many("repeat('x', 10000000 + @) || ?"));
+    refused(&constants, &vec!["y".into(); 200]);
+    refused("SELECT k, ?::text FROM s.t", &["x".repeat(1 << 20).into()]);
+
+    // Each of them asks for gigabytes.
+    assert!(node.figure("VmHWM") < 600_000, "{} KB", node.figure("VmHWM"));
+    eventually("all is given back", || node.metric("keyway_query_memory_bytes") == 0.0);
+}
+
+#[test]
+fn text_that_is_dropped_as_it_is_built_needs_no_memory_to_speak_of() {
+    let node = Node::start_with(&["--memory", "16MB"]);
+    let lengths = Vec::from_iter((0..20).map(|at| format!("octet_length(repeat(n::text, 100 + {at}))"))).join(" + ");
+    // In all, 440 MB.
+    let sql = format!("SELECT sum({lengths}) FROM generate_series(10000, 49999) n");
+    assert_eq!(lines(&node.connect(""), &sql), ["438000000"]);
+}
+
+#[test]
+fn long_constants_and_choices_are_copied_as_they_are() {
+    let node = Node::start();
+    let (client, long) = (node.connect(""), "x".repeat(2000));
+    let (chosen, rows) = (format!("CASE WHEN n % 2 = 0 THEN '{long}' ELSE 'y' END"), "FROM generate_series(1, 100) n");
+    for (sql, answer) in [
+        (format!("SELECT {chosen}, count(*) {rows} GROUP BY 1 ORDER BY 1 LIMIT 1"), format!("{long}|50")),
+        (format!("SELECT {chosen}, count(*) {rows} GROUP BY ROLLUP (1) ORDER BY 1 LIMIT 1"), format!("{long}|50")),
+        (format!("SELECT string_agg(DISTINCT {chosen}, '' ORDER BY {chosen}) {rows}"), format!("{long}y")),
+        (format!("SELECT max('{long}'), min(greatest(n::text, '{long}')) {rows}"), format!("{long}|{long}")),
+        (format!("SELECT n, '{long}' {rows} ORDER BY {chosen}, n LIMIT 1"), format!("2|{long}")),
+        (
+            format!(
+                "SELECT n, lag('{long}') OVER w, count(*) OVER w {rows} WINDOW w AS (PARTITION BY {chosen} ORDER BY n) ORDER BY n DESC LIMIT 1"
+            ),
+            format!("100|{long}|50"),
+        ),
+        (format!("SELECT count(*) {rows} JOIN (VALUES ('{long}')) v (s) ON s = {chosen}"), "50".into()),
+    ] {
+        assert_eq!(lines(&client, &sql), [answer], "{}", sql.replace(&long, "…"));
+    }
 }

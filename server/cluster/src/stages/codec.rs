@@ -27,7 +27,7 @@ use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
 use datafusion_proto::protobuf::{
     PhysicalExprNode, PhysicalExtensionExprNode, PhysicalExtensionNode, PhysicalPlanNode, PhysicalSortExprNode,
 };
-use keyway_dialect::{BarrierExec, external, read_aggregate, read_function, read_window_function, write_function};
+use keyway_dialect::{BarrierExec, external, read_aggregate, read_window_function, write_function};
 use keyway_engine::{ReserveExec, ScanExec, Task, WHILE_RUNNING};
 use prost::{Message, Oneof};
 
@@ -241,7 +241,7 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
-        if name == WHILE_RUNNING { Ok(self.task()?.while_running()) } else { read_function(name, bytes) }
+        self.task()?.function(name, bytes)
     }
 
     fn try_decode_udaf(&self, name: &str, _: &[u8]) -> Result<Arc<AggregateUDF>> {

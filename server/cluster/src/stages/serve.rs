@@ -62,7 +62,8 @@ async fn task(State((stages, engine)): Node, request: Bytes) -> Result<Body, Ref
 fn accept(stages: Stages, engine: &Arc<Engine>, request: &[u8]) -> Result<(Arc<Task>, Kept)> {
     let mut reader = Reader(request);
     let (key, tasks, batch_rows) = (read_key(&mut reader)?, reader.u32()? as usize, reader.u32()? as usize);
-    let (task, context) = (Arc::new(Task::new(engine)), engine.task_context(batch_rows)?);
+    let context = engine.task_context(batch_rows)?;
+    let task = Arc::new(Task::new(engine, &context));
     let root = codec::read(reader.0, &task, &context).map_err(error)?;
     let context = for_task(&Channels::of_worker(stages.clone()).context(&context), &key, tasks);
     Ok((task, stages.tasks.keep(key, root, context)))

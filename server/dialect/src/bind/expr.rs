@@ -31,7 +31,7 @@ impl Binder<'_> {
             Sql::Nested(inner) => self.expr(inner),
             Sql::Identifier(name) => self.keyword(name).unwrap_or_else(|| self.column(&[], name)),
             Sql::CompoundIdentifier(parts) => self.column(&parts[..parts.len() - 1], &parts[parts.len() - 1]),
-            Sql::Value(value) => self.literal(&value.value),
+            Sql::Value(value) => self.literal(&value.value).and_then(|value| self.typing.given(value)),
             Sql::Function(call) => self.call(call),
             Sql::BinaryOp { left, op: BinaryOperator::And, right } => {
                 Ok(Typed::boolean(self.term(left)?.and(self.term(right)?)))

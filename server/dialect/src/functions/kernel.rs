@@ -15,10 +15,11 @@ use datafusion::physical_expr::create_physical_expr;
 use keyway_protocol::{Decimal, Interval, Type, Value};
 
 use super::arithmetic::Arithmetic;
-use super::watch::{Pace, Watch};
+use super::ledger::Tally;
+use super::watch::{Pace, Site, Watch};
 use super::{Routine, Zone};
 use crate::error::{Result, fail};
-use crate::value::{ArrayWriter, Room};
+use crate::value::{ArrayWriter, Room, text_bytes};
 
 /// DataFusion names every part of an expression whenever it wants its type. Names that spelled out all of a long
 /// chain of operators, be it written or merged from many queries by the optimizer, would take minutes.
@@ -127,7 +128,7 @@ pub struct Kernel {
     signature: Signature,
     /// A hash of the arguments that it was first given, which names it once they are too many to spell out.
     fingerprint: u64,
-    watch: Option<Arc<Watch>>,
+    site: Option<Arc<Site>>,
 }
 
 impl Kernel {
@@ -135,7 +136,7 @@ impl Kernel {
     pub fn new(name: impl Into<String>, returns: Type, routine: Routine) -> Self {
         let body = routine.body(returns).expect("the binder names only routines that exist");
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0, watch: None }
+        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0, site: None }
     }
 
     /// All but the name.
@@ -196,10 +197,13 @@ impl Kernel {
         matches!(self.routine, Routine::CastFrom(_) | Routine::Widening | Routine::Arithmetic(_))
     }
 
-    /// Whether a row may take far longer than to read it.
+    fn is_copy(&self) -> bool {
+        matches!((&self.routine, self.returns), (Routine::CastFrom(from), Type::Text | Type::Binary) if *from == self.returns)
+    }
+
     fn is_costly(&self) -> bool {
         matches!(self.body, Body::Paced(_))
-            || matches!(&self.routine, Routine::Listed(name, parameters) if super::is_costly(name, parameters))
+            || matches!(&self.routine, Routine::Listed(name, parameters) if super::is_listed_as_costly(name, parameters))
     }
 
     /// The results may take `spare` bytes more than the longest argument does.
@@ -211,23 +215,40 @@ impl Kernel {
         let arrays = args.iter().map(|arg| arg.to_array(1)).collect::<Result<Vec<_>, _>>()?;
         // DataFusion may copy a constant into every row.
         let spare = if constant { spare / rows } else { spare };
+        let (pace, mut tally) = Site::begin(self.site.as_deref());
         let result = match self.body {
-            Body::Rows(function) => self.each_row(&arrays, function, false, spare)?,
-            Body::RowsWithNulls(function) => self.each_row(&arrays, function, true, spare)?,
+            _ if self.is_copy() => arrays[0].clone(),
+            Body::Rows(function) | Body::RowsWithNulls(function) => {
+                self.each_row(&arrays, function, Room::beyond(&arrays, spare), pace, &mut tally)?
+            }
             Body::Arrays(function) => function(&arrays, self.returns)?,
-            Body::Paced(function) => function(&arrays, self.returns, Pace::of(&self.watch))?,
+            Body::Paced(function) => function(&arrays, self.returns, pace)?,
             Body::Widening => datafusion::arrow::compute::cast(&arrays[0], &self.returns.to_arrow())?,
             Body::Library(_) => fail!(INTERNAL, "{} is DataFusion's to run", self.name),
         };
-        Ok(match constant {
-            true => ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?),
-            false => ColumnarValue::Array(result),
-        })
+        if !constant {
+            return Ok(ColumnarValue::Array(tally.settle(result)?));
+        }
+        let (value, bytes) = (|| ScalarValue::try_from_array(&result, 0), text_bytes(&result).saturating_mul(rows));
+        if !tally.minds(bytes) {
+            return Ok(ColumnarValue::Scalar(value()?));
+        }
+        // Only an array can be followed until it is dropped.
+        tally.count(bytes)?;
+        Room::ALL.holds(bytes)?;
+        Ok(ColumnarValue::Array(tally.settle(if rows == 1 { result } else { value()?.to_array_of_size(rows)? })?))
     }
 
-    fn each_row(&self, arrays: &[ArrayRef], function: RowFunction, with_nulls: bool, spare: usize) -> Result<ArrayRef> {
+    fn each_row(
+        &self,
+        arrays: &[ArrayRef],
+        function: RowFunction,
+        room: Room,
+        pace: Pace,
+        tally: &mut Tally,
+    ) -> Result<ArrayRef> {
         let rows = arrays.iter().map(|array| array.len()).max().unwrap_or(1);
-        let (room, pace) = (Room::beyond(arrays, spare), Pace::of(&self.watch));
+        let with_nulls = matches!(self.body, Body::RowsWithNulls(_));
         let mut result = ArrayWriter::new(self.returns, rows, room);
         let mut args = vec![Value::Null; arrays.len()];
         for row in 0..rows {
@@ -242,23 +263,48 @@ impl Kernel {
                 true => result.push(&function(Call { args: &args, returns: self.returns, zone: self.zone, room })?)?,
                 false => result.push(&Value::Null)?,
             }
+            tally.follow(result.text_bytes())?;
         }
         result.finish()
     }
 }
 
-/// Puts the costly calls of an expression under a watch. It is marked as transformed if it has anything costly.
+/// Puts the calls of an expression that are costly or build text under a watch.
 pub fn watched(expr: Expr, watch: &Arc<Watch>) -> datafusion::common::Result<Transformed<Expr>> {
-    expr.transform_up(|part| {
-        Ok(match (Kernel::of(&part), &part) {
-            (Some((kernel, args)), _) if kernel.is_costly() => Transformed::yes(
-                ScalarUDF::from(Kernel { watch: Some(watch.clone()), ..kernel.clone() }).call(args.into()),
-            ),
-            // Arrow matches it, a batch at a time.
-            (_, Expr::Like(like)) if !is_short_text(&like.pattern) => Transformed::yes(part),
-            _ => Transformed::no(part),
-        })
+    expr.transform_up(|mut part| {
+        if let Expr::ScalarFunction(call) = &mut part
+            && let Some(function) = watched_function(&call.func, watch)
+        {
+            call.func = function;
+            return Ok(Transformed::yes(part));
+        }
+        Ok(Transformed::no(part))
     })
+}
+
+/// For one place that calls it. `None` if it needs no watch.
+pub fn watched_function(function: &ScalarUDF, watch: &Arc<Watch>) -> Option<Arc<ScalarUDF>> {
+    let kernel: &Kernel = function.inner().downcast_ref()?;
+    let is_costly = kernel.is_costly();
+    (is_costly || matches!(kernel.returns, Type::Text | Type::Json | Type::Binary))
+        .then(|| Arc::new(Kernel { site: Some(Site::new(watch, is_costly).into()), ..kernel.clone() }.into()))
+}
+
+/// Whether a row may take far longer than to read it.
+pub fn is_costly(expr: &Expr) -> bool {
+    let is_costly = |part: &Expr| match part {
+        // Arrow matches it, a batch at a time.
+        Expr::Like(like) => !is_short_text(&like.pattern),
+        _ => Kernel::of(part).is_some_and(|(kernel, _)| kernel.is_costly()),
+    };
+    expr.exists(|part| Ok(is_costly(part))).unwrap_or(true)
+}
+
+/// A text or bytes as they are, from a call that a watch can see. It is never folded.
+pub fn copy(value: Expr, ty: Type) -> Expr {
+    let kernel = Kernel::new("copy", ty, Routine::CastFrom(ty));
+    let args = vec![value];
+    ScalarUDF::from(Kernel { fingerprint: fingerprint(&args), ..kernel }).call(args)
 }
 
 fn is_short_text(expr: &Expr) -> bool {
@@ -271,6 +317,8 @@ pub enum Computation {
     Widening,
     /// Stands for its argument in a sort.
     SortKey,
+    /// Gives its argument.
+    Copy,
     Add,
     Subtract,
     Multiply,
@@ -282,6 +330,7 @@ pub fn computation(expr: &Expr) -> Option<(Computation, &[Expr], Type)> {
     let computation = match kernel.routine {
         Routine::Widening => Computation::Widening,
         Routine::UnsignedZero => Computation::SortKey,
+        _ if kernel.is_copy() => Computation::Copy,
         Routine::Arithmetic(Arithmetic::Add) => Computation::Add,
         Routine::Arithmetic(Arithmetic::Subtract) => Computation::Subtract,
         Routine::Arithmetic(Arithmetic::Multiply) => Computation::Multiply,

@@ -9,6 +9,7 @@ mod hash;
 pub mod interval;
 mod json;
 mod kernel;
+mod ledger;
 pub mod list;
 mod math;
 pub mod order;
@@ -27,7 +28,9 @@ mod zone;
 use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
-pub use kernel::{Body, Call, Computation, Kernel, computation, evaluate, fingerprint, watched};
+pub use kernel::{
+    Body, Call, Computation, Kernel, computation, copy, evaluate, fingerprint, is_costly, watched, watched_function,
+};
 pub use routine::Routine;
 #[cfg(feature = "search")]
 pub use search::{Asks, SearchCall};
@@ -107,7 +110,7 @@ pub fn is_of_feature(name: &str) -> bool {
 }
 
 /// Whether a function of single rows takes time that grows faster than its arguments.
-fn is_costly(name: &str, parameters: &[Type]) -> bool {
+fn is_listed_as_costly(name: &str, parameters: &[Type]) -> bool {
     let is_of_sets = parameters.len() > 1 && matches!(name, "translate" | "btrim" | "ltrim" | "rtrim");
     let is_of_patterns = pattern::FUNCTIONS.iter().any(|it| it.name == name && it.parameters == parameters);
     is_of_sets || is_of_patterns || matches!(name, "repeat" | "lpad" | "rpad" | "replace")

@@ -1,19 +1,30 @@
-//! Interrupts the functions that may take long over a single batch.
+//! Holds a plan's calls to its query: interrupts those that may take long over one batch, and counts the text they build.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use datafusion::execution::memory_pool::MemoryPool;
 use parking_lot::Mutex;
 
+use super::ledger::{Entries, Ledger, Tally};
 use crate::error::{Result, fail};
 
-/// Shared by a plan and the costly calls in it.
+/// Shared by a plan and the calls in it.
 #[derive(Default)]
 pub struct Watch {
     is_stopped: AtomicBool,
     deadline: Mutex<Option<Instant>>,
+    ledger: OnceLock<Arc<Ledger>>,
+}
+
+/// One call under a watch.
+#[derive(Debug)]
+pub(super) struct Site {
+    watch: Arc<Watch>,
+    is_costly: bool,
+    entries: Entries,
 }
 
 /// A watch as one batch of rows asks it.
@@ -24,6 +35,11 @@ pub struct Pace<'a> {
 }
 
 impl Watch {
+    /// Names the memory in which text is counted, and how many streams of rows may make each call at once.
+    pub fn draw_on(&self, pool: &Arc<dyn MemoryPool>, streams: usize) {
+        self.ledger.get_or_init(|| Ledger::new(pool, streams).into());
+    }
+
     /// For good.
     pub fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
@@ -48,12 +64,20 @@ impl fmt::Debug for Watch {
     }
 }
 
-impl<'a> Pace<'a> {
-    pub fn of(watch: &'a Option<Arc<Watch>>) -> Self {
-        let of = |watch: &'a Watch| Pace { is_stopped: Some(&watch.is_stopped), deadline: *watch.deadline.lock() };
-        watch.as_deref().map(of).unwrap_or_default()
+impl Site {
+    pub fn new(watch: &Arc<Watch>, is_costly: bool) -> Site {
+        Site { watch: watch.clone(), is_costly, entries: Entries::default() }
     }
 
+    /// For one batch of rows.
+    pub fn begin(site: Option<&Site>) -> (Pace<'_>, Tally<'_>) {
+        let watch = site.filter(|site| site.is_costly).map(|site| &*site.watch);
+        let pace = watch.map(|watch| Pace { is_stopped: Some(&watch.is_stopped), deadline: *watch.deadline.lock() });
+        (pace.unwrap_or_default(), Tally::new(site.and_then(|site| Some((site.watch.ledger.get()?, &site.entries)))))
+    }
+}
+
+impl Pace<'_> {
     /// To be asked before each row.
     #[inline]
     pub fn check(self) -> Result<()> {

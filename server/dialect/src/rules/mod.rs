@@ -2,6 +2,7 @@
 
 mod barrier;
 mod carry;
+mod copies;
 mod guard;
 mod push;
 mod simplify;
@@ -17,6 +18,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 pub use barrier::BarrierExec;
+pub use copies::watched_plan;
 
 /// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
 /// rewrites confuse NULL with false or undo a `CASE` that guards a division.

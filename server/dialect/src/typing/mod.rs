@@ -17,6 +17,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::{Expr, lit};
 use keyway_protocol::{Type, Value};
@@ -28,11 +29,14 @@ pub use compare::{groupable, sortable};
 pub use window::{WINDOW_FUNCTIONS, Window};
 
 use crate::error::{Result, fail};
-use crate::functions::{Kernel, Routine, Zone, evaluate, fingerprint};
-use crate::value::scalar;
+use crate::functions::{Kernel, Routine, Watch, Zone, evaluate, fingerprint, watched};
+use crate::value::{Room, literal_bytes, scalar};
 
 /// The most that a statement may cost to plan, in terms: see [`Typing::spend`].
 const MAX_TERMS: usize = 2_000_000;
+
+/// Planning copies a literal wherever it is used, so that so many of its bytes count as a term.
+const TERM_BYTES: usize = 128;
 
 /// An expression with its type.
 #[derive(Clone, Debug)]
@@ -123,11 +127,16 @@ impl Typing {
         Ok(self.spent.get())
     }
 
+    /// A value that the statement gives, whose length counts towards its size.
+    pub fn given(&self, value: Typed) -> Result<Typed> {
+        self.spend(literal_bytes(&value.expr) / TERM_BYTES).map(|_| value)
+    }
+
     /// A second use of an operand that the statement has once.
     pub fn copy(&self, value: &Typed) -> Result<Typed> {
         let (mut terms, mut volatile) = (0, false);
         value.expr.apply(|expr| {
-            terms += if crate::subquery::is_subquery(expr) { 1000 } else { 1 };
+            terms += if crate::subquery::is_subquery(expr) { 1000 } else { 1 + literal_bytes(expr) / TERM_BYTES };
             volatile |= expr.is_volatile_node();
             Ok(TreeNodeRecursion::Continue)
         })?;
@@ -145,7 +154,11 @@ impl Typing {
         } else if open {
             return Ok(Value::Null);
         }
-        Ok(Value::from_arrow(&evaluate(&value.expr)?.to_array()?, 0).map_or(Value::Null, Value::into_owned))
+        // No query has a share of memory yet.
+        let watch = Arc::new(Watch::default());
+        watch.draw_on(&(Arc::new(GreedyMemoryPool::new(Room::SPARE)) as _), 1);
+        Ok(Value::from_arrow(&evaluate(&watched(value.expr.clone(), &watch)?.data)?.to_array()?, 0)
+            .map_or(Value::Null, Value::into_owned))
     }
 
     /// [`Self::constant`], cast to an integer.

@@ -49,11 +49,13 @@ fn statements_that_double_at_each_step_are_refused() {
         chain("SELECT n + n AS n FROM @"),
         format!("SELECT {} FROM orders", nest("coalesce(@, 1)", "customer")),
         format!("SELECT {} FROM orders", nest("((@) BETWEEN false AND true)", "customer > 1")),
+        format!("SELECT {}'{}'{}", "coalesce(".repeat(10), "x".repeat(1 << 20), ", status)".repeat(10))
+            + " FROM orders",
         nest("SELECT customer FROM orders WHERE customer NOT IN (@)", "SELECT customer FROM orders"),
         format!("SELECT {} FROM orders", nest("CASE WHEN @ > 1 THEN customer ELSE 0 END", "customer")),
         format!("SELECT 1 FROM orders GROUP BY CUBE ({})", ["customer"; 30].join(", ")),
     ] {
-        assert_eq!(state(Shop::default(), sql.clone()), Some(SqlState::TOO_COMPLEX), "{sql}");
+        assert_eq!(state(Shop::default(), sql.clone()), Some(SqlState::TOO_COMPLEX), "{sql:.200}");
     }
 }
 

@@ -13,6 +13,7 @@ pub use self::audit::{Actor, Change};
 pub(crate) use self::audit::{TRANSACTION, WRITE};
 pub use self::log_file::{LogFile, LogOptions};
 pub use self::monitor::Monitor;
+pub(crate) use self::monitor::Slot;
 pub(crate) use self::queries::{Queries, Subject, Tag, Tracked};
 pub use self::statistics::Totals;
 pub use self::warnings::note_warning;

@@ -1,4 +1,4 @@
-//! The statements that run. One is entered only when it outlasts its first step, so a keyed lookup never is.
+//! The statements that run. One is entered when it is costly or outlasts its first step, so a plain lookup never is.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

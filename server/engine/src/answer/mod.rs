@@ -21,7 +21,7 @@ use crate::memory::Share;
 use crate::plan::{Lease, Plan, Running};
 use crate::planning::Afresh;
 use crate::scan::Cursor;
-use crate::shortcut::{Slices, Step};
+use crate::shortcut::Slices;
 
 /// How many rows of short runs are looked up ahead of being written.
 const LOOKAHEAD_ROWS: usize = 4096;
@@ -93,12 +93,11 @@ impl Answer {
 
     /// `afresh` is called only if operators run, which a keyed query's seldom do.
     pub(crate) fn run(plan: Lease, afresh: impl FnOnce() -> Result<Afresh>) -> Result<Answer> {
-        let (mut answer, calls_out, needs_steps) = (Answer::none(), plan.calls_out, plan.needs_steps);
-        answer.start(plan)?;
-        if answer.computes() && !calls_out {
+        let (mut answer, calls_out) = (Answer::none(), plan.calls_out);
+        let has_started = answer.start(plan)?;
+        if !has_started || answer.computes() && !calls_out {
             let mut afresh = afresh()?;
-            if needs_steps {
-                answer.source = Source::Ended;
+            if !has_started {
                 answer.start(afresh.plan()?.into())?;
             }
             answer.keep_afresh(Some(afresh));
@@ -106,7 +105,8 @@ impl Answer {
         Ok(answer)
     }
 
-    fn start(&mut self, plan: Lease) -> Result<()> {
+    /// False for a plan that needs its steps, if they have failed.
+    fn start(&mut self, plan: Lease) -> Result<bool> {
         let plan = self.plan.insert(plan);
         if let Some(Slices { scan, .. }) = &plan.slices {
             let mut cursor = scan.open((0, 1))?;
@@ -118,16 +118,17 @@ impl Answer {
             {
                 let runs = runs.iter().rev().cloned().collect();
                 self.source = Source::Stored(cursor, runs);
-                return Ok(());
+                return Ok(true);
             }
         }
-        // Steps compute every row, where operators may stop at a limit, so an error is left for those to raise.
-        if let Some(Ok(Some(rows))) = plan.steps.as_ref().map(Step::run) {
+        if let Some(rows) = plan.run_steps() {
             self.hold(rows);
-            return Ok(());
+        } else if plan.needs_steps {
+            return Ok(false);
+        } else {
+            self.source = Source::Operators(Running::start(plan, plan.is_reused())?);
         }
-        self.source = Source::Operators(Running::start(plan, plan.is_reused())?);
-        Ok(())
+        Ok(true)
     }
 
     fn keep_afresh(&mut self, afresh: Option<Afresh>) {
@@ -291,7 +292,7 @@ impl Answer {
                     let room = ready!(room.poll_unpin(cx));
                     self.source = Source::Ended;
                     room?;
-                    self.plan.take().map_or(Ok(()), |plan| self.start(plan))?;
+                    self.plan.take().map(|plan| self.start(plan)).transpose()?;
                 }
                 Source::Operators(running) => match ready!(running.poll_next(cx)) {
                     Ok(Some(rows)) => self.hold(rows),
@@ -309,7 +310,7 @@ impl Answer {
         let share = Share::of(&failed.context);
         if failure.state() == SqlState::OUT_OF_MEMORY {
             // Even a cached plan is given up, so that its memory is free for the next.
-            failed.bindings.stop();
+            failed.watch.stop();
             share.close();
         }
         let room = afresh.frugal.then(|| share.room());
@@ -320,7 +321,7 @@ impl Answer {
                 self.source = Source::Waiting(room.map(|is_free| is_free.then_some(()).ok_or(failure)).boxed());
                 self.plan = Some(plan.into());
             }
-            None => self.start(plan.into())?,
+            None => _ = self.start(plan.into())?,
         }
         self.keep_afresh(Some(afresh));
         Ok(())

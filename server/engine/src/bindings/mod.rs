@@ -4,7 +4,6 @@ mod restriction;
 mod secrecy;
 mod value;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
@@ -22,7 +21,6 @@ use crate::transaction::Transaction;
 
 pub(crate) struct Bindings {
     bound: Mutex<Bound>,
-    stopped: AtomicBool,
     partial: Option<Partial>,
     /// The messages that it reads. Such a plan is not reused.
     pub window: OnceLock<Span>,
@@ -55,7 +53,7 @@ impl Bindings {
             tag: None,
             secrecy: Secrecy::default(),
         };
-        Arc::new(Bindings { bound: bound.into(), stopped: false.into(), partial, window: OnceLock::new() })
+        Arc::new(Bindings { bound: bound.into(), partial, window: OnceLock::new() })
     }
 
     /// Has this execution see a transaction's changes.
@@ -103,15 +101,6 @@ impl Bindings {
 
     pub fn take_gaps(&self) -> Vec<Gap> {
         std::mem::take(&mut self.bound.lock().gaps)
-    }
-
-    /// Ends this execution, and with it the plan's use.
-    pub fn stop(&self) {
-        self.stopped.store(true, Ordering::Relaxed);
-    }
-
-    pub fn is_stopped(&self) -> bool {
-        self.stopped.load(Ordering::Relaxed)
     }
 
     /// Begins an execution.

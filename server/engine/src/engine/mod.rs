@@ -44,6 +44,8 @@ pub struct EngineOptions {
     pub memory: usize,
     /// The bytes that one of them may hold.
     pub query_memory: usize,
+    /// The bytes that they may have in `spill_folder` together.
+    pub max_spill: u64,
     /// How many statements may run at once, besides keyed lookups.
     pub max_queries: usize,
     /// A statement that takes so long is logged.
@@ -85,7 +87,7 @@ impl Engine {
     pub fn new(catalog: Arc<Catalog>, users: Arc<Users>, options: EngineOptions) -> Result<Arc<Engine>> {
         let disk = DiskManagerBuilder::default()
             .with_mode(DiskManagerMode::Directories(vec![options.spill_folder.clone()]))
-            .with_max_temp_directory_size(u64::MAX)
+            .with_max_temp_directory_size(options.max_spill)
             .with_max_spill_merge_fan_in(MERGED_AT_ONCE);
         let runtime = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(Memory::new(options.memory, options.query_memory)))
@@ -147,6 +149,11 @@ impl Engine {
     /// The bytes that queries, and sources that are held in memory, have reserved.
     pub fn memory_in_use(&self) -> usize {
         self.runtime.memory_pool.reserved()
+    }
+
+    /// The bytes that statements have in files.
+    pub fn spilled(&self) -> u64 {
+        self.runtime.disk_manager.used_disk_space()
     }
 
     pub fn own(&self) -> &Arc<Own> {

@@ -7,47 +7,54 @@ use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 use keyway_catalog::Checksum;
-use keyway_dialect::{Settings, error};
+use keyway_dialect::{Settings, Watch, error, read_function, watched_function};
 use keyway_protocol::{Result, SqlState};
 
 use super::Engine;
-use crate::bindings::{Bindings, Restriction};
+use crate::memory::Share;
 use crate::peers::Batches;
-use crate::planner::while_running;
+use crate::planner::{WHILE_RUNNING, while_running};
 use crate::scan::{ScanExec, StoredTable};
 
 /// Makes the engine's own parts of a stage. Dropping it stops those that would not yield.
 pub struct Task {
     engine: Arc<Engine>,
-    bindings: Arc<Bindings>,
+    watch: Arc<Watch>,
 }
 
 impl Task {
-    pub fn new(engine: &Arc<Engine>) -> Task {
-        Task { engine: engine.clone(), bindings: Bindings::new(Restriction::None) }
+    pub fn new(engine: &Arc<Engine>, context: &TaskContext) -> Task {
+        let task = Task { engine: engine.clone(), watch: Arc::default() };
+        Share::count_text(context, &task.watch);
+        task
     }
 
     /// From [`ScanExec::to_bytes`].
     pub fn scan(&self, bytes: &[u8]) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(self.engine.scan(bytes)?))
+        Ok(Arc::new(self.engine.scan(bytes, &self.watch)?))
     }
 
-    /// The function named [`crate::WHILE_RUNNING`].
-    pub fn while_running(&self) -> Arc<ScalarUDF> {
-        while_running(&self.bindings).into()
+    /// One of the dialect's functions, or the one named [`WHILE_RUNNING`].
+    pub fn function(&self, name: &str, bytes: &[u8]) -> datafusion::common::Result<Arc<ScalarUDF>> {
+        if name == WHILE_RUNNING {
+            return Ok(while_running(&self.watch).into());
+        }
+        read_function(name, bytes).map(|function| watched_function(&function, &self.watch).unwrap_or(function))
     }
 }
 
 impl Drop for Task {
     fn drop(&mut self) {
-        self.bindings.stop();
+        self.watch.stop();
     }
 }
 
 impl Engine {
     /// The rows that another node's scan fetches. They are never fetched onwards, so no request goes round in circles.
     pub fn serve_scan(&self, bytes: &[u8]) -> Result<Batches> {
-        let scan = self.scan(bytes)?;
+        let watch = Arc::new(Watch::default());
+        watch.draw_on(&Share::pool(&self.runtime), 1);
+        let scan = self.scan(bytes, &watch)?;
         if let Some(partition) = scan.lacking() {
             let message = format!("node {} no longer holds partition {partition}", self.options.node);
             return Err(SqlState::NODE_UNAVAILABLE.error(message));
@@ -60,8 +67,8 @@ impl Engine {
         self.planner(&[], Settings::default())?.task_context(batch_rows).map_err(error)
     }
 
-    fn scan(&self, bytes: &[u8]) -> Result<ScanExec> {
-        ScanExec::from_bytes(bytes, &|version, name| self.table(version, name), self.peers.get().cloned())
+    fn scan(&self, bytes: &[u8], watch: &Arc<Watch>) -> Result<ScanExec> {
+        ScanExec::from_bytes(bytes, &|version, name| self.table(version, name), self.peers.get().cloned(), watch)
     }
 
     /// A table of any version that this node has, current or not.

@@ -5,13 +5,17 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, Result, ScalarValue, internal_datafusion_err};
+use datafusion::common::{DFSchema, Result, ScalarValue, internal_datafusion_err, resources_err};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use datafusion::physical_plan::PhysicalExpr;
+use keyway_dialect::{Watch, watched};
 
 use crate::bindings::{Bindings, BoundValue};
 use crate::expression::{compile, constant_value};
+
+/// No query's share counts them, so larger ones are left to a plan that is made for their values.
+const MAX_BYTES: usize = 4 << 20;
 
 enum Constant {
     Clock,
@@ -31,6 +35,7 @@ impl Constants {
         slots: usize,
         reads_clock: bool,
         bindings: &Arc<Bindings>,
+        watch: &Arc<Watch>,
     ) -> Result<(LogicalPlan, Constants)> {
         let bound = |index: usize, expr: &Expr| -> Result<Expr> {
             Ok(BoundValue::expr(index, expr.to_field(&DFSchema::empty())?.1, bindings))
@@ -56,7 +61,10 @@ impl Constants {
             };
             constants.push(match widened {
                 Some(slot) => Constant::Widened(slot),
-                None => Constant::Computed(compile(&expr.transform_up(bind_slot)?.data, &DFSchema::empty())?),
+                None => {
+                    let expr = watched(expr.transform_up(bind_slot)?.data, watch)?.data;
+                    Constant::Computed(compile(&expr, &DFSchema::empty())?)
+                }
             });
             Ok(Transformed::new(value, true, TreeNodeRecursion::Jump))
         };
@@ -79,6 +87,7 @@ impl Constants {
     }
 
     pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
+        let mut bytes = 0;
         for constant in &self.0 {
             bindings.push(match constant {
                 Constant::Clock => keyway_dialect::scalar(&keyway_dialect::now()),
@@ -86,7 +95,14 @@ impl Constants {
                     Some(ScalarValue::Int32(n)) => ScalarValue::Int64(n.map(i64::from)),
                     _ => return Err(internal_datafusion_err!("slot {slot} holds no integer")),
                 },
-                Constant::Computed(expr) => constant_value(expr)?,
+                Constant::Computed(expr) => {
+                    let value = constant_value(expr)?;
+                    bytes += value.size();
+                    if bytes > MAX_BYTES {
+                        return resources_err!("a reused plan's constants are too large");
+                    }
+                    value
+                }
             });
         }
         Ok(())

@@ -86,7 +86,7 @@ impl Drop for Lease {
     fn drop(&mut self) {
         // A plan that was stopped may have a task that still runs.
         if let Some(pool) = &self.pool {
-            pool.keep(self.plan.take().filter(|plan| !plan.bindings.is_stopped()));
+            pool.keep(self.plan.take().filter(|plan| !plan.watch.is_stopped()));
         }
     }
 }

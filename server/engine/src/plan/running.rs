@@ -11,7 +11,7 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::physical_plan::execution_plan::reset_plan_states;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use futures::StreamExt;
-use keyway_dialect::error;
+use keyway_dialect::{Watch, error};
 use keyway_protocol::Result;
 use tokio::runtime::Handle;
 
@@ -28,7 +28,8 @@ pub(crate) struct Running {
     /// Tasks that the operators start go here.
     workers: Handle,
     bindings: Arc<Bindings>,
-    /// Whether the plan may not yield, and has not ended.
+    watch: Arc<Watch>,
+    /// Whether the plan may not yield, and may have a task that still computes.
     must_be_stopped: bool,
     context: Arc<TaskContext>,
     /// Whether its plan may run again.
@@ -67,8 +68,8 @@ impl Running {
             rows = channel.build();
         }
         let (workers, bindings, context) = (plan.workers.clone(), plan.bindings.clone(), plan.context.clone());
-        let must_be_stopped = plan.may_not_yield;
-        Running { rows, workers, bindings, must_be_stopped, context, is_copy: false, handed_out: None }
+        let (watch, must_be_stopped) = (plan.watch.clone(), plan.may_not_yield);
+        Running { rows, workers, bindings, watch, must_be_stopped, context, is_copy: false, handed_out: None }
     }
 
     pub fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Result<Option<RecordBatch>>> {
@@ -76,7 +77,7 @@ impl Running {
         self.handed_out = None;
         let next = self.rows.poll_next_unpin(cx);
         match &next {
-            Poll::Ready(None) => self.must_be_stopped = false,
+            Poll::Ready(None) => self.must_be_stopped &= !self.is_copy,
             Poll::Ready(Some(Ok(rows))) if rows.num_rows() > LONGEST_BATCH => {
                 let reservation = MemoryConsumer::new("Result").register(self.context.memory_pool());
                 self.handed_out.insert(reservation).grow(get_record_batch_memory_size(rows));
@@ -90,7 +91,7 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if self.must_be_stopped {
-            self.bindings.stop();
+            self.watch.stop();
         }
         if !self.is_copy {
             Share::of(&self.context).close();

@@ -20,8 +20,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr, PlanProperties};
 use futures::StreamExt;
-
-use crate::bindings::Bindings;
+use keyway_dialect::Watch;
 
 /// The function that a join's filter is wrapped in.
 pub const WHILE_RUNNING: &str = "while_running";
@@ -30,10 +29,10 @@ type Operator = Arc<dyn ExecutionPlan>;
 
 /// A join whose filter rejects every pair gives no batch and so never yields. The filter is made to fail once its
 /// query has stopped. The result is marked as transformed if there is such a join.
-pub(crate) fn watch_joins(plan: LogicalPlan, bindings: &Arc<Bindings>) -> Result<Transformed<LogicalPlan>> {
+pub(crate) fn watch_joins(plan: LogicalPlan, watch: &Arc<Watch>) -> Result<Transformed<LogicalPlan>> {
     plan.transform_up(|step| match step {
         LogicalPlan::Join(mut join) if join.filter.is_some() => {
-            join.filter = join.filter.map(|filter| while_running(bindings).call(vec![filter]));
+            join.filter = join.filter.map(|filter| while_running(watch).call(vec![filter]));
             Ok(Transformed::yes(LogicalPlan::Join(join)))
         }
         other => Ok(Transformed::no(other)),
@@ -69,13 +68,13 @@ pub(super) fn restrain(root: Operator, frugal: bool) -> Result<Operator> {
     Ok(restrained?.data)
 }
 
-pub(crate) fn while_running(bindings: &Arc<Bindings>) -> ScalarUDF {
-    WhileRunning { bindings: bindings.clone(), signature: Signature::any(1, Volatility::Volatile) }.into()
+pub(crate) fn while_running(watch: &Arc<Watch>) -> ScalarUDF {
+    WhileRunning { watch: watch.clone(), signature: Signature::any(1, Volatility::Volatile) }.into()
 }
 
 /// Gives its argument, unless the query has stopped.
 struct WhileRunning {
-    bindings: Arc<Bindings>,
+    watch: Arc<Watch>,
     signature: Signature,
 }
 
@@ -93,7 +92,7 @@ impl ScalarUDFImpl for WhileRunning {
     }
 
     fn invoke_with_args(&self, mut call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        if self.bindings.is_stopped() { exec_err!("the query has stopped") } else { Ok(call.args.swap_remove(0)) }
+        if self.watch.is_stopped() { exec_err!("the query has stopped") } else { Ok(call.args.swap_remove(0)) }
     }
 }
 
@@ -105,7 +104,7 @@ impl fmt::Debug for WhileRunning {
 
 impl PartialEq for WhileRunning {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.bindings, &other.bindings)
+        Arc::ptr_eq(&self.watch, &other.watch)
     }
 }
 

@@ -8,12 +8,12 @@ mod sizes;
 
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::TreeNode;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::sql::sqlparser::ast::Query;
 use futures::StreamExt;
-use keyway_dialect::{BarrierExec, Names, Parameter, Planned, error};
+use keyway_dialect::{BarrierExec, Names, Parameter, Planned, Watch, error, watched_plan};
 use keyway_protocol::{Column, Result};
 
 pub(crate) use self::afresh::Afresh;
@@ -24,6 +24,7 @@ use crate::bindings::{Bindings, Restriction};
 use crate::dblink;
 use crate::heading::Heading;
 use crate::live::{Execution, LiveExec, gather};
+use crate::memory::Share;
 use crate::peers::Batches;
 use crate::plan::{Constants, Plan, Running};
 use crate::planner::{ReserveExec, Style, watch_joins};
@@ -96,9 +97,11 @@ pub(crate) fn plan_for_reuse(
     let bindings = Bindings::lenient(restriction, scope.partial.clone());
     let planned = resolve(scope, query, parameters, Some(&bindings)).ok().filter(|planned| planned.repeatable)?;
     let logical = scope.planner.optimize(planned.plan).ok()?;
-    let (logical, constants) = Constants::extract(logical, parameters.len(), planned.reads_clock, &bindings).ok()?;
-    let logical = gathered(scope, logical, &bindings, Style::Serial).ok()?;
-    let reads = Some(Reads::of(&logical.data)).filter(|reads| reads.narrow || reads.has_lookup)?;
+    let watch = Arc::default();
+    let (logical, constants) =
+        Constants::extract(logical, parameters.len(), planned.reads_clock, &bindings, &watch).ok()?;
+    let logical = gathered(scope, logical, &bindings, watch, Style::Serial).ok()?;
+    let reads = Some(Reads::of(&logical.plan)).filter(|reads| reads.narrow || reads.has_lookup)?;
     let plan = finish(scope, logical, planned.columns, bindings, Style::Serial, &reads).ok()?;
     // A kept plan would take any prefix.
     Some(plan.bindings.secrecy()).filter(|secrecy| !secrecy.is_passing && !secrecy.key)?;
@@ -158,8 +161,9 @@ fn complete(
     style: Option<Style>,
 ) -> Result<Plan> {
     let logical = ordered(scope, logical).map_err(error)?;
-    let logical = gathered(scope, logical, &bindings, style.unwrap_or(Style::Parallel)).map_err(error)?;
-    let reads = Reads::of(&logical.data);
+    let logical =
+        gathered(scope, logical, &bindings, Arc::default(), style.unwrap_or(Style::Parallel)).map_err(error)?;
+    let reads = Reads::of(&logical.plan);
     let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
     let plan = finish(scope, logical, columns, bindings, style, &reads)?;
     let root = if reads.live { pass_keys(plan.root.clone(), Tables::Live).map_err(error)? } else { plan.root.clone() };
@@ -182,27 +186,38 @@ fn ordered(scope: &Scope, logical: LogicalPlan) -> datafusion::common::Result<Lo
     if ordered.transformed { scope.planner.trim(ordered.data) } else { Ok(ordered.data) }
 }
 
-/// The last changes to a logical plan. It is marked as transformed if it may compute for long without yielding.
+/// A logical plan after its last changes.
+struct Gathered {
+    plan: LogicalPlan,
+    watch: Arc<Watch>,
+    is_costly: bool,
+    has_join_filter: bool,
+}
+
 fn gathered(
     scope: &Scope,
     logical: LogicalPlan,
     bindings: &Arc<Bindings>,
+    watch: Arc<Watch>,
     style: Style,
-) -> datafusion::common::Result<Transformed<LogicalPlan>> {
+) -> datafusion::common::Result<Gathered> {
     let execution = Execution { joins_at_sources: !matches!(style, Style::Frugal), ..scope.execution(bindings) };
-    watch_joins(logical, bindings)?.map_data(|logical| gather(logical, &execution))
+    let (logical, is_costly) = watched_plan(logical, &watch)?;
+    let joined = watch_joins(logical, &watch)?;
+    Ok(Gathered { plan: gather(joined.data, &execution)?, watch, is_costly, has_join_filter: joined.transformed })
 }
 
 fn finish(
     scope: &Scope,
-    watched: Transformed<LogicalPlan>,
+    Gathered { plan, watch, is_costly, has_join_filter }: Gathered,
     columns: Vec<Column>,
     bindings: Arc<Bindings>,
     style: Style,
     reads: &Reads,
 ) -> Result<Plan> {
-    let calls_out = dblink::prepare(&watched.data) || supply::has_effects(&watched.data);
-    let (root, context) = scope.planner.physical(&watched.data, style, reads.row_bytes).map_err(error)?;
+    let calls_out = dblink::prepare(&plan) || supply::has_effects(&plan);
+    let (root, context) = scope.planner.physical(&plan, style, reads.row_bytes).map_err(error)?;
+    Share::count_text(&context, &watch);
     let secrecy = bindings.secrecy();
     bindings.with(|_, restriction| secrecy.check_prefix(restriction))?;
     Ok(Plan {
@@ -212,7 +227,9 @@ fn finish(
         context,
         workers: scope.planner.workers.clone(),
         bindings,
-        may_not_yield: watched.transformed,
+        watch,
+        is_costly,
+        may_not_yield: is_costly || has_join_filter,
         calls_out,
         is_staged: false,
         steps: None,

@@ -19,7 +19,7 @@ use datafusion::physical_plan::{
 };
 use futures::{Stream, TryFutureExt, TryStreamExt, stream};
 use keyway_catalog::{Version, manifest};
-use keyway_dialect::external;
+use keyway_dialect::{Watch, external};
 use parking_lot::Mutex;
 
 use super::spec::Find;
@@ -129,8 +129,9 @@ impl ScanExec {
         bytes: &[u8],
         find: Find,
         peers: Option<Arc<dyn Peers>>,
+        watch: &Arc<Watch>,
     ) -> keyway_protocol::Result<ScanExec> {
-        let (scan, streams, partitions) = Scan::from_bytes(bytes, find, peers)?;
+        let (scan, streams, partitions) = Scan::from_bytes(bytes, find, peers, watch)?;
         Ok(ScanExec { own: Some(partitions), ..ScanExec::new(scan, streams, Expected::default()) })
     }
 

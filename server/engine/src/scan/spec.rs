@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, lit};
 use keyway_catalog::Checksum;
-use keyway_dialect::{error, read_expression, write_expression};
+use keyway_dialect::{Watch, error, read_expression, watched, write_expression};
 use keyway_protocol::wire::{Reader, Writer};
 use keyway_protocol::{Result, SqlState};
 
@@ -53,6 +53,7 @@ impl Scan {
         bytes: &[u8],
         find: Find,
         peers: Option<Arc<dyn Peers>>,
+        watch: &Arc<Watch>,
     ) -> Result<(Scan, usize, Vec<u32>)> {
         let mut reader = Reader(bytes);
         let version =
@@ -63,7 +64,8 @@ impl Scan {
             version,
             table: table.name.clone(),
             columns: reader.list(|reader| Ok(reader.u32()? as usize))?,
-            filters: reader.list(|reader| read_expression(reader.bytes()?))?,
+            filters: reader
+                .list(|reader| Ok(watched(read_expression(reader.bytes()?)?, watch).map_err(error)?.data))?,
         };
         let key = reader.list(|reader| Ok(reader.value()?.into_owned()))?;
         let bindings = Bindings::new(if key.is_empty() { Restriction::None } else { Restriction::Key(key) });

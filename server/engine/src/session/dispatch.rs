@@ -9,13 +9,14 @@ use keyway_routing::{Command, Effect, Statement};
 
 use super::Session;
 use super::recent::Plans;
+use crate::activity::Subject;
 use crate::answer::Answer;
 use crate::bindings::Restriction;
 use crate::ddl::Job;
 use crate::epoch::Epoch;
 use crate::explain;
 use crate::grants;
-use crate::plan::Pool;
+use crate::plan::{Lease, Pool};
 use crate::planning::{self, Afresh};
 use crate::procedures;
 use crate::scope::Scope;
@@ -50,7 +51,7 @@ impl Session {
             && plan.bind(values(), restriction()?)
         {
             self.changes.iter().for_each(|_| plan.bindings.join(&self.seen()));
-            return Answer::run(plan, || afresh(&plans.epoch, true));
+            return self.reuse(plan, query, || afresh(&plans.epoch, true));
         }
 
         let (pool, once) = (pool.cloned(), afresh(&plans.epoch, false));
@@ -112,7 +113,7 @@ impl Session {
                 && plan.bind(values(), restriction()?)
             {
                 plan.bindings.join(&once.scope.transaction);
-                return Answer::run(plan, || Ok(Afresh { reused: true, ..once }));
+                return self.reuse(plan, query, || Ok(Afresh { reused: true, ..once }));
             }
         }
         // Errors of planning are all reported from here, so they do not depend on what was cached.
@@ -120,9 +121,23 @@ impl Session {
         if plan.calls_out && self.queries_only {
             return Err(not_a_query());
         } else if plan.calls_out {
-            self.meter.check_room()?;
+            self.meter.admit()?;
         }
         Ok(Answer::run(plan.into(), || Ok(once))?.with(side_effects))
+    }
+
+    /// Runs a cached plan. Costly steps are admitted and listed like any query, though they run on this thread.
+    #[inline]
+    fn reuse(&self, plan: Lease, query: &Query, afresh: impl FnOnce() -> Result<Afresh>) -> Result<Answer> {
+        if !plan.has_costly_steps() {
+            return Answer::run(plan, afresh);
+        }
+        let (_slot, queries) = (self.meter.admit()?, &self.engine.site().queries);
+        let tracked =
+            queries.enter(plan.bindings.tag(|| queries.tag()), &self.user, Subject::Statement(query.sql.into()));
+        let mut answer = Answer::run(plan, afresh)?;
+        answer.track(queries, |_| tracked);
+        Ok(answer)
     }
 
     fn write(&mut self, statement: &Arc<Statement>, query: &Query, plans: &mut Plans) -> Result<Answer> {

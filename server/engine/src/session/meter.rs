@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use keyway_protocol::{Error, Result};
 use keyway_routing::{Command, Effect, Statement};
 
-use crate::activity::{Account, Actor, Author, Monitor, TRANSACTION, WRITE};
+use crate::activity::{Account, Actor, Author, Monitor, Slot, TRANSACTION, WRITE};
 use crate::answer::Answer;
 use crate::procedures;
 use crate::user::User;
@@ -47,9 +47,9 @@ impl Meter {
         self.began.get_or_insert_with(Instant::now);
     }
 
-    /// For a statement that cannot be refused once it has started.
-    pub fn check_room(&self) -> Result<()> {
-        self.author.monitor.admit(|| self.author.is_nested).map(drop)
+    /// For a statement that works before it has an answer, or cannot be refused once it has started.
+    pub fn admit(&self) -> Result<Option<Slot>> {
+        (!self.author.is_nested).then(|| self.author.monitor.admit(|| false)).transpose()
     }
 
     /// Counts a lookup. Any other answer is refused, or gets an account.

@@ -42,6 +42,8 @@ pub(crate) fn exposition(engine: &Engine, cluster: &Cluster, gate: &Gate, limits
     ];
     let descriptors = std::fs::read_dir("/proc/self/fd").ok().map(|open| open.count() as u64);
     let system = [
+        ("keyway_spill_bytes", "Rows that statements have in files", Some(engine.spilled())),
+        ("keyway_max_spill_bytes", "What they may have there together", Some(engine.options().max_spill)),
         ("keyway_disk_free_bytes", "On the disk of the data folder", cluster.catalog().free_space().ok()),
         ("process_resident_memory_bytes", "With the pages of mapped partitions", process.bytes("VmRSS:")),
         ("process_anonymous_memory_bytes", "Without them", process.bytes("RssAnon:")),

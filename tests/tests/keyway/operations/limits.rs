@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
+use keyway::Query;
 use keyway::blocking::Client;
 use keyway_tests::{Node, collect, eventually, lines, program, query};
 
@@ -104,17 +105,20 @@ fn a_request_that_is_too_large_is_refused_and_its_session_goes_on() {
     eventually("it is free again", || length(1_000_000).is_ok());
 }
 
+/// The name, niceness and state of each.
+fn threads(node: &Node) -> Vec<(String, i32, String)> {
+    let tasks = std::fs::read_dir(format!("/proc/{}/task", node.pid())).unwrap().flatten();
+    let stats = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("stat")).ok());
+    Vec::from_iter(stats.map(|stat| {
+        let fields = Vec::from_iter(stat.split(' '));
+        (fields[1].into(), fields[18].parse().unwrap(), fields[2].into())
+    }))
+}
+
 #[test]
 fn long_work_runs_below_the_priority_of_lookups_and_an_idle_session_has_no_thread() {
     let node = node(&[]);
-    let threads = || {
-        let tasks = std::fs::read_dir(format!("/proc/{}/task", node.pid())).unwrap().flatten();
-        let stats = tasks.filter_map(|task| std::fs::read_to_string(task.path().join("stat")).ok());
-        Vec::from_iter(stats.map(|stat| {
-            let fields = Vec::from_iter(stat.split(' '));
-            (fields[1].to_owned(), fields[18].parse::<i32>().unwrap())
-        }))
-    };
+    let threads = || Vec::from_iter(threads(&node).into_iter().map(|(name, nice, _)| (name, nice)));
     let mut rows = guest(&node).unwrap().query(ENDLESS, &[]).unwrap();
     let lowered = (threads()[0].1 + 5).min(19);
     while !threads().contains(&("(keyway-long)".into(), lowered)) {
@@ -131,19 +135,64 @@ fn long_work_runs_below_the_priority_of_lookups_and_an_idle_session_has_no_threa
     clients.iter().for_each(|client| assert_eq!(lines(client, LOOKUP), ["one"]));
 }
 
-#[test]
-fn slow_filters_of_cached_plans_keep_no_one_from_the_listener() {
-    let node = node(&[]);
-    node.file("n.csv", String::from_iter((0..500).map(|n| format!("{n}\n"))));
+/// With a public table `slow.n`, which is small enough for cached plans.
+fn slow_node(options: &[&str]) -> Node {
+    let node = node(options);
+    node.file("n.csv", String::from_iter((0..2000).map(|n| format!("{n}\n"))));
     let table = "[tables.n]\nkey = ['k']\ncolumns = 'k INT'\nfrom = { path = 'n.csv', header = false }";
     node.deploy(&node.file("slow.toml", format!("name = 'slow'\npublic = true\n{table}")));
-    // Each row has a large pattern of its own to compile.
-    let slow = |from: u32| format!(r"SELECT k FROM slow.n WHERE k >= {from} AND regexp_like('', '\w{{100}}' || k)");
+    node
+}
+
+/// Each row has a large pattern of its own to compile, so that all of them take minutes.
+fn slow(from: u32) -> String {
+    format!(r"SELECT k FROM slow.n WHERE k >= {from} AND regexp_like('', '\w{{100}}' || k)")
+}
+
+#[test]
+fn a_costly_cached_plan_is_listed_counted_cancelled_and_timed_out() {
+    let node = slow_node(&["--max-queries", "1"]);
+    let (client, other, admin) = (guest(&node).unwrap(), guest(&node).unwrap(), node.connect(""));
+    let (listed, like) = (
+        "SELECT query_id FROM information_schema.queries WHERE query_text LIKE 'SELECT k FROM%'",
+        "SELECT v FROM t WHERE k = 1 AND v LIKE ?",
+    );
+    assert_eq!(query(&other, like, &["o%".into()]).unwrap(), [[Some("one".into())]]);
+    // This leaves an idle plan for the next.
+    assert!(lines(&client, &slow(2000)).is_empty());
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| {
+            loop {
+                // The administrator's look may have the one place.
+                match query(&client, &slow(0), &[]) {
+                    Err(error) if error.state().as_str() == "53000" => {}
+                    outcome => break outcome,
+                }
+            }
+        });
+        let seen = "SELECT 1 FROM information_schema.queries WHERE elapsed_ms > 2000";
+        eventually("it runs", || !lines(&admin, seen).is_empty());
+        assert_fails(query(&other, like, &["o%".into()]), "53000", "--max-queries");
+        assert_eq!(lines(&other, LOOKUP), ["one"]);
+        query(&admin, "CALL cancelquery(?)", &[lines(&admin, listed).remove(0).into()]).unwrap();
+        assert_fails(running.join().unwrap(), "57014", "cancelquery");
+    });
+    assert!(lines(&client, &slow(2000)).is_empty());
+    let timed = Query { sql: &slow(0), timeout_millis: 300, ..Query::default() };
+    assert_fails(client.execute(client.ticket(), timed), "HYT00", "timeout");
+
+    let is_working = || threads(&node).iter().any(|thread| thread.0 == "(keyway-query)" && thread.2 == "R");
+    eventually("their work has stopped", || !is_working());
+}
+
+#[test]
+fn slow_filters_of_cached_plans_keep_no_one_from_the_listener() {
+    let node = slow_node(&[]);
     let listeners = std::thread::available_parallelism().unwrap().get();
     let mut running = Vec::new();
     for count in 1..=listeners {
         // This leaves an idle plan for the next.
-        assert!(heard(posted(&node, &slow(500))).starts_with("HTTP/1.1 200"));
+        assert!(heard(posted(&node, &slow(2000))).starts_with("HTTP/1.1 200"));
         running.push(posted(&node, &slow(0)));
         eventually("it has begun", || node.metric("keyway_connections") == count as f64);
     }

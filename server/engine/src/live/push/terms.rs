@@ -129,7 +129,7 @@ impl Terms {
                 Some((Term::Case(branches.into_iter().map(|(when, (then, _))| (when, then)).collect(), otherwise), ty))
             }
             (_, Some((Computation::Widening, [value], ty))) => as_type(self.value(value)?, ty),
-            (_, Some((Computation::SortKey, [value], _))) => self.value(value),
+            (_, Some((Computation::SortKey | Computation::Copy, [value], _))) => self.value(value),
             (_, Some((operator, [left, right], ty))) => {
                 let ((left, first), (right, second)) = (self.value(left)?, self.value(right)?);
                 let (first, second) = (scale(first)?, scale(second)?);
@@ -137,7 +137,7 @@ impl Terms {
                     Computation::Add => (Arithmetic::Add, first.max(second)),
                     Computation::Subtract => (Arithmetic::Subtract, first.max(second)),
                     Computation::Multiply => (Arithmetic::Multiply, first + second),
-                    Computation::Widening | Computation::SortKey => return None,
+                    Computation::Widening | Computation::SortKey | Computation::Copy => return None,
                 };
                 (scale(ty)? == exact_scale).then(|| (Term::Arithmetic(left.into(), operator, right.into(), ty), ty))
             }
