@@ -171,7 +171,7 @@ pub(super) fn print(value: &Value, out: &mut impl Write) -> std::fmt::Result {
     match value {
         Value::Boolean(yes) => out.write_str(if *yes { "1" } else { "0" }),
         Value::Binary(bytes) => bytes.iter().try_for_each(|byte| write!(out, "{byte:02X}")),
-        _ => write!(out, "{value}"),
+        _ => value.print(out),
     }
 }
 

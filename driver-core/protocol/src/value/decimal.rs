@@ -57,6 +57,11 @@ impl Decimal {
         Some(&buffer[start..])
     }
 
+    #[inline]
+    pub(super) fn write(self, f: &mut impl fmt::Write) -> fmt::Result {
+        ascii(f, self.print(&mut [0; "-0.".len() + u8::MAX as usize]))
+    }
+
     /// The nearest double.
     pub fn to_f64(self) -> f64 {
         // Both operands are exact here, so the one division rounds correctly.
@@ -68,9 +73,14 @@ impl Decimal {
     }
 }
 
+#[inline]
+pub(super) fn ascii(f: &mut impl fmt::Write, text: Option<&[u8]>) -> fmt::Result {
+    f.write_str(text.and_then(|text| std::str::from_utf8(text).ok()).ok_or(fmt::Error)?)
+}
+
 /// Fills `out` with the last digits of a number, and gives the number without them.
 #[inline(always)]
-fn last_digits(mut number: u128, out: &mut [u8]) -> u128 {
+pub(super) fn last_digits(mut number: u128, out: &mut [u8]) -> u128 {
     // Dividing 128 bits takes many times as long.
     let Ok(mut short) = u64::try_from(number) else {
         out.iter_mut().rev().for_each(|digit| (*digit, number) = (b'0' + (number % 10) as u8, number / 10));
@@ -143,7 +153,6 @@ impl Decimal {
 
 impl fmt::Display for Decimal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut buffer = [0; "-0.".len() + u8::MAX as usize];
-        f.write_str(self.print(&mut buffer).and_then(|text| std::str::from_utf8(text).ok()).ok_or(fmt::Error)?)
+        self.write(f)
     }
 }

@@ -1,13 +1,14 @@
 //! Arrow's streaming format.
 
-use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use arrow::ipc::writer::StreamWriter;
+use keyway_protocol::batch::Batch;
 use keyway_protocol::{Column, Error, Result, SqlState, schema};
 
 use super::Writer;
 
-pub struct Arrow(StreamWriter<Vec<u8>>);
+pub struct Arrow(StreamWriter<Vec<u8>>, SchemaRef);
 
 fn unwritable(error: ArrowError) -> Error {
     SqlState::INTERNAL.error(format!("the result cannot be written as Arrow: {error}"))
@@ -15,15 +16,19 @@ fn unwritable(error: ArrowError) -> Error {
 
 impl Arrow {
     pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> Result<Arrow> {
-        let mut stream = StreamWriter::try_new(Vec::new(), &schema(columns)).map_err(unwritable)?;
+        let schema = schema(columns);
+        let mut stream = StreamWriter::try_new(Vec::new(), &schema).map_err(unwritable)?;
         out.append(stream.get_mut());
-        Ok(Arrow(stream))
+        Ok(Arrow(stream, schema))
     }
 }
 
 impl Writer for Arrow {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.0.write(batch).map(|()| out.append(self.0.get_mut())).map_err(unwritable)
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        self.0
+            .write(&batch.into_arrow(columns, self.1.clone())?)
+            .map(|()| out.append(self.0.get_mut()))
+            .map_err(unwritable)
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {

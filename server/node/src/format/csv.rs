@@ -1,9 +1,9 @@
 //! CSV with a header, as PostgreSQL writes it: NULL is an empty field, and empty text is `""`.
 
-use arrow::array::RecordBatch;
+use keyway_protocol::batch::Batch;
 use keyway_protocol::{Column, Result, Value};
 
-use super::{Writer, cell, print};
+use super::{Writer, print, print_value};
 
 pub struct Csv;
 
@@ -18,14 +18,15 @@ impl Csv {
 }
 
 impl Writer for Csv {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        for row in 0..batch.num_rows() {
-            for (place, array) in batch.columns().iter().enumerate() {
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        let columns = batch.columns(columns)?;
+        for row in 0..batch.rows() {
+            for (place, cells) in columns.iter().enumerate() {
                 out.extend((place > 0).then_some(b','));
-                match cell(array, row)? {
+                match cells.value(row)? {
                     Value::Null => {}
                     Value::Text(value) => text(&value, out),
-                    value => print(value, out),
+                    value => print_value(&value, out),
                 }
             }
             out.push(b'\n');
@@ -44,9 +45,14 @@ impl Writer for Csv {
 }
 
 fn text(value: &str, out: &mut Vec<u8>) {
+    let is_special = |byte| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
     // A line of spaces alone would pass for a blank one.
-    if value.trim_ascii_start().is_empty() || value.bytes().any(|byte| matches!(byte, b',' | b'"' | b'\n' | b'\r')) {
-        print(format_args!("\"{}\"", value.replace('"', "\"\"")), out);
+    if value.trim_ascii_start().is_empty() || value.bytes().fold(false, |found, byte| found | is_special(byte)) {
+        for (place, part) in value.split('"').enumerate() {
+            out.extend_from_slice(if place == 0 { b"\"" } else { b"\"\"" });
+            out.extend_from_slice(part.as_bytes());
+        }
+        out.push(b'"');
     } else {
         out.extend_from_slice(value.as_bytes());
     }

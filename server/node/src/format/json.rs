@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::array::RecordBatch;
+use keyway_protocol::batch::Batch;
 use keyway_protocol::{Column, Result, Type, Value};
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use super::{Writer, cell, print};
+use super::{Writer, print, print_value};
 
 /// The largest integer that no other shares a double with.
 const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
@@ -16,6 +17,17 @@ pub struct TypedJson {
     rows: Lines,
     /// The members after the rows.
     rest: String,
+}
+
+#[derive(Serialize)]
+struct Described<'a> {
+    name: &'a str,
+    nullable: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    precision: Option<u8>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scale: Option<u8>,
+    r#type: &'a str,
 }
 
 /// `[{"label": value, …}, …]`.
@@ -33,14 +45,14 @@ struct Lines {
 
 impl TypedJson {
     pub fn begin(columns: &[Column], out: &mut Vec<u8>) -> TypedJson {
-        let described = columns.iter().map(|column| {
-            let mut described = json!({ "name": column.name, "type": column.ty.name(), "nullable": column.nullable });
-            if let Type::Decimal { precision, scale } = column.ty {
-                (described["precision"], described["scale"]) = (precision.into(), scale.into());
-            }
-            described
+        let described = columns.iter().map(|&Column { ref name, ty, nullable, .. }| {
+            let (precision, scale) =
+                if let Type::Decimal { precision, scale } = ty { Some((precision, scale)) } else { None }.unzip();
+            Described { name, nullable, precision, scale, r#type: ty.name() }
         });
-        print(format_args!("{{\"columns\":{},\"rows\":[", serde_json::Value::from_iter(described)), out);
+        out.extend_from_slice(b"{\"columns\":");
+        serde_json::Serializer::new(&mut *out).collect_seq(described).expect("memory takes any text");
+        out.extend_from_slice(b",\"rows\":[");
         let rows =
             Lines { brackets: *b"[]", leads: vec![String::new(); columns.len()], begun: false, bare_numbers: false };
         TypedJson { rows, rest: String::new() }
@@ -48,8 +60,8 @@ impl TypedJson {
 }
 
 impl Writer for TypedJson {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.rows.write(batch, out)
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        self.rows.write(batch, columns, out)
     }
 
     fn count(&mut self, count: u64) {
@@ -97,8 +109,8 @@ impl JsonObjects {
 }
 
 impl Writer for JsonObjects {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.0.write(batch, out)
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        self.0.write(batch, columns, out)
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
@@ -108,19 +120,20 @@ impl Writer for JsonObjects {
 }
 
 impl Lines {
-    fn write(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        for row in 0..batch.num_rows() {
+    fn write(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        let columns = batch.columns(columns)?;
+        for row in 0..batch.rows() {
             out.extend(std::mem::replace(&mut self.begun, true).then_some(b','));
             out.extend([b'\n', self.brackets[0]]);
-            for (place, (array, lead)) in batch.columns().iter().zip(&self.leads).enumerate() {
+            for (place, (cells, lead)) in columns.iter().zip(&self.leads).enumerate() {
                 out.extend((place > 0).then_some(b','));
                 out.extend_from_slice(lead.as_bytes());
-                write_value(cell(array, row)?, self.bare_numbers, out);
+                write_value(cells.value(row)?, self.bare_numbers, out);
             }
             out.push(self.brackets[1]);
         }
         // At the end of a window, a reader of lines must not be left waiting for its last row.
-        out.extend((batch.num_rows() == 0).then_some(b'\n'));
+        out.extend((batch.rows() == 0).then_some(b'\n'));
         Ok(())
     }
 }
@@ -138,5 +151,8 @@ fn write_value(value: Value, bare_numbers: bool, out: &mut Vec<u8>) {
         Value::Double(double) => double.is_finite(),
         _ => false,
     };
-    if bare { print(value, out) } else { print(format_args!("\"{value}\""), out) }
+    let quote = (!bare).then_some(b'"');
+    out.extend(quote);
+    print_value(&value, out);
+    out.extend(quote);
 }

@@ -4,16 +4,16 @@ mod arrow;
 mod csv;
 mod json;
 
-use ::arrow::array::{ArrayRef, RecordBatch};
-use keyway_protocol::{Result, SqlState, Value};
+use keyway_protocol::batch::Batch;
+use keyway_protocol::{Column, Result, Value};
 
 pub use self::arrow::Arrow;
 pub use csv::Csv;
 pub use json::{JsonObjects, TypedJson};
 
-/// A writer is made with a result's columns. It then takes any number of batches, and `end` or `fail`.
+/// A writer is made with a result's columns. It then takes any number of their batches, and `end` or `fail`.
 pub trait Writer: Send {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()>;
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()>;
 
@@ -29,11 +29,21 @@ pub trait Writer: Send {
     fn fail(&mut self, _cause: &str, _out: &mut Vec<u8>) {}
 }
 
-pub fn cell(array: &ArrayRef, row: usize) -> Result<Value<'_>> {
-    let unknown = || SqlState::INTERNAL.error(format!("a result has a column of type {}", array.data_type()));
-    Value::from_arrow(array.as_ref(), row).ok_or_else(unknown)
-}
-
 fn print(value: impl std::fmt::Display, out: &mut Vec<u8>) {
     std::io::Write::write_fmt(out, format_args!("{value}")).expect("memory takes any text");
+}
+
+#[inline]
+fn print_value(value: &Value, out: &mut Vec<u8>) {
+    value.print(&mut Text(out)).expect("memory takes any text");
+}
+
+struct Text<'a>(&'a mut Vec<u8>);
+
+impl std::fmt::Write for Text<'_> {
+    #[inline]
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
 }

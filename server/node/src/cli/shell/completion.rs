@@ -13,7 +13,6 @@ use rustyline::{Context, Helper};
 use super::command::COMMANDS;
 use super::connection::Connection;
 use super::terminal::harmless;
-use crate::format::cell;
 
 const NAMES: &str = "SELECT table_schema, table_name, column_name FROM information_schema.columns ORDER BY 1, 2";
 /// The words after which a table's name comes.
@@ -35,8 +34,9 @@ impl Names {
     pub fn load(connection: &Connection) -> Result<Names> {
         let (mut result, mut tables) = (connection.query(NAMES, &[])?, Vec::<TableNames>::new());
         while let Some(batch) = result.next()? {
-            for row in 0..batch.num_rows() {
-                let text = |place| cell(batch.column(place), row).map(|value| value.to_string());
+            let columns = batch.columns(result.rows.columns())?;
+            for row in 0..batch.rows() {
+                let text = |place: usize| columns[place].value(row).map(|value| value.to_string());
                 let (tablespace, name, column) = (text(0)?, text(1)?, text(2)?);
                 match tables.last_mut().filter(|last| last.tablespace == tablespace && last.name == name) {
                     Some(table) => table.columns.push(column),

@@ -3,9 +3,9 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
 use keyway::blocking::{Canceller, Client, Rows};
 use keyway::{Config, Query};
+use keyway_protocol::batch::Batch;
 use keyway_protocol::{Error, Result, SqlState, Value};
 use parking_lot::Mutex;
 use tokio::signal::unix::{SignalKind, signal};
@@ -57,8 +57,8 @@ impl Connection {
 }
 
 impl Running<'_> {
-    pub fn next(&mut self) -> Result<Option<RecordBatch>> {
-        self.watch.check(self.rows.next_arrow())
+    pub fn next(&mut self) -> Result<Option<Batch>> {
+        self.watch.check(self.rows.next_batch())
     }
 }
 

@@ -136,7 +136,7 @@ impl Shell {
                 Format::Json => Box::new(JsonObjects::begin(&columns, &mut out)),
             };
             while let Some(batch) = result.next()? {
-                writer.rows(&batch, &mut out)?;
+                writer.rows(batch, &columns, &mut out)?;
                 print(&out)?;
                 out.clear();
             }

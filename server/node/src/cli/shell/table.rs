@@ -1,11 +1,11 @@
 //! Prints rows in columns that line up, a page at a time.
 
-use arrow::array::RecordBatch;
+use keyway_protocol::batch::Batch;
 use keyway_protocol::{Column, Result};
 use unicode_width::UnicodeWidthStr;
 
 use super::terminal::harmless;
-use crate::format::{Writer, cell};
+use crate::format::Writer;
 
 /// A page is held back until it has this many rows or bytes, to learn how wide its columns are.
 const PAGE_ROWS: usize = 1000;
@@ -67,11 +67,12 @@ impl Table {
 }
 
 impl Writer for Table {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        for row in 0..batch.num_rows() {
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        let columns = batch.columns(columns)?;
+        for row in 0..batch.rows() {
             let mut cells = Vec::with_capacity(self.widths.len());
-            for (array, width) in batch.columns().iter().zip(&mut self.widths) {
-                let text = harmless(&cell(array, row)?.to_string()).into_owned();
+            for (column, width) in columns.iter().zip(&mut self.widths) {
+                let text = harmless(&column.value(row)?.to_string()).into_owned();
                 let needed = text.width();
                 if needed > *width && needed <= MAX_WIDTH {
                     (*width, self.needs_labels) = (needed, true);
@@ -86,7 +87,7 @@ impl Writer for Table {
             }
         }
         // It ends a window, and the next rows may be long in coming.
-        if batch.num_rows() == 0 && !self.page.is_empty() {
+        if batch.rows() == 0 && !self.page.is_empty() {
             self.print_page(out);
         }
         Ok(())

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use arrow::datatypes::SchemaRef;
-use keyway_engine::{Answer, Session, Tracker, guarded};
+use keyway_engine::{Answer, Heading, Session, Tracker, guarded};
 use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::{Query, Summary};
-use keyway_protocol::{Column, Error, Result, SqlState, schema};
+use keyway_protocol::{Column, Error, Result, SqlState};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +23,9 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// How often a query that has no rows yet looks whether it should stop.
 const CHECK_EVERY: Duration = Duration::from_millis(20);
 
+/// Most keyed results fit.
+const FIRST_ROOM: usize = 2 << 10;
+
 pub enum Piece {
     More(Vec<u8>),
     Last(Vec<u8>),
@@ -37,8 +39,7 @@ pub struct Reply {
     tracker: Tracker,
     _seat: Seat,
     sql: String,
-    columns: Vec<Column>,
-    schema: SchemaRef,
+    heading: Option<Arc<Heading>>,
     writer: Box<dyn Writer>,
     out: Vec<u8>,
     abandoned: CancellationToken,
@@ -77,8 +78,8 @@ impl Reply {
         begin: impl FnOnce(&[Column], &mut Vec<u8>) -> Result<Box<dyn Writer>>,
     ) -> Result<Reply> {
         let (answer, tracker, sql) = (guarded(|| session.execute(query))?, session.tracker(), query.sql.into());
-        let (columns, mut out) = (answer.heading().map_or(Vec::new(), |heading| heading.columns.clone()), Vec::new());
-        let (writer, schema) = (begin(&columns, &mut out)?, schema(&columns));
+        let (heading, mut out) = (answer.heading().cloned(), Vec::with_capacity(FIRST_ROOM));
+        let writer = begin(columns(&heading), &mut out)?;
         let (timeout, worked, streams, warnings) = Default::default();
         Ok(Reply {
             node,
@@ -86,8 +87,7 @@ impl Reply {
             tracker,
             _seat,
             sql,
-            columns,
-            schema,
+            heading,
             writer,
             out,
             abandoned,
@@ -187,10 +187,11 @@ impl Reply {
 
     /// Gives the count of its rows.
     fn write_batch(&mut self) -> Result<usize> {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(FIRST_ROOM);
         self.answer.write(&mut bytes)?;
-        let batch = Batch::new(bytes)?.into_arrow(&self.columns, self.schema.clone())?;
-        self.writer.rows(&batch, &mut self.out).map(|()| batch.num_rows())
+        let batch = Batch::new(bytes)?;
+        let rows = batch.rows();
+        self.writer.rows(batch, columns(&self.heading), &mut self.out).map(|()| rows)
     }
 
     fn check(&self, began: Instant) -> Result<()> {
@@ -204,4 +205,8 @@ impl Reply {
             Ok(())
         }
     }
+}
+
+fn columns(heading: &Option<Arc<Heading>>) -> &[Column] {
+    heading.as_ref().map_or(&[], |heading| &heading.columns)
 }

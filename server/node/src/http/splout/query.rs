@@ -4,15 +4,15 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Instant;
 
-use arrow::array::RecordBatch;
 use axum::extract::{Path, Query as Url, State};
 use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use keyway_engine::SessionOptions;
+use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::Query;
-use keyway_protocol::{Error, Result, SqlState};
+use keyway_protocol::{Column, Error, Result, SqlState};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -140,9 +140,9 @@ fn too_large(limit: String) -> Error {
 struct Limited(JsonObjects, usize);
 
 impl Writer for Limited {
-    fn rows(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        self.1 += batch.num_rows();
-        if self.1 > MAX_ROWS { Err(too_large(format!("{MAX_ROWS} rows"))) } else { self.0.rows(batch, out) }
+    fn rows(&mut self, batch: Batch, columns: &[Column], out: &mut Vec<u8>) -> Result<()> {
+        self.1 += batch.rows();
+        if self.1 > MAX_ROWS { Err(too_large(format!("{MAX_ROWS} rows"))) } else { self.0.rows(batch, columns, out) }
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
