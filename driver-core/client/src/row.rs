@@ -56,6 +56,7 @@ pub trait ColumnIndex {
 }
 
 impl ColumnIndex for usize {
+    #[inline]
     fn find(&self, columns: &[Column]) -> Result<usize> {
         let missing = || SqlState::INVALID_INDEX.error(format!("no column {self} among {}", columns.len()));
         (*self < columns.len()).then_some(*self).ok_or_else(missing)
@@ -79,15 +80,18 @@ pub struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
+    #[inline]
     pub(crate) fn new(columns: &'a [Column], batch: &'a Batch, row: usize) -> Self {
         Row { columns, batch, row }
     }
 
+    #[inline]
     pub fn columns(&self) -> &'a [Column] {
         self.columns
     }
 
     /// A cell as a Rust type. Use `Option` where it may be NULL, and [`Value`] to take it as it is.
+    #[inline]
     pub fn get<T: FromValue<'a>>(&self, column: impl ColumnIndex) -> Result<T> {
         let index = column.find(self.columns)?;
         let column = &self.columns[index];
@@ -106,12 +110,14 @@ pub trait FromValue<'a>: Sized {
 }
 
 impl<'a> FromValue<'a> for Value<'a> {
+    #[inline]
     fn from_value(value: Value<'a>) -> Result<Self> {
         Ok(value)
     }
 }
 
 impl<'a, T: FromValue<'a>> FromValue<'a> for Option<T> {
+    #[inline]
     fn from_value(value: Value<'a>) -> Result<Self> {
         if matches!(value, Value::Null) { Ok(None) } else { T::from_value(value).map(Some) }
     }
@@ -128,6 +134,7 @@ fn mismatch(value: &Value, target: &str) -> Error {
 macro_rules! from_value {
     ($($target:ty { $($pattern:pat => $converted:expr),* })*) => {$(
         impl<'a> FromValue<'a> for $target {
+            #[inline]
             fn from_value(value: Value<'a>) -> Result<Self> {
                 let converted = match &value {
                     $($pattern => $converted,)*
@@ -179,7 +186,12 @@ from_value! {
 
 /// Any value, in PostgreSQL's text form.
 impl FromValue<'_> for String {
+    #[inline]
     fn from_value(value: Value) -> Result<Self> {
-        if matches!(value, Value::Null) { Err(mismatch(&value, "String")) } else { Ok(value.to_string()) }
+        match value {
+            Value::Null => Err(mismatch(&value, "String")),
+            Value::Text(text) => Ok(text.into()),
+            _ => Ok(value.to_string()),
+        }
     }
 }

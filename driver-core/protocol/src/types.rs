@@ -142,6 +142,7 @@ impl Type {
     }
 
     /// The bytes that one value takes in a batch; `None` for booleans (a bit) and values of any length.
+    #[inline]
     pub fn size(self) -> Option<usize> {
         match self {
             Type::Boolean | Type::Text | Type::Json | Type::Binary => None,

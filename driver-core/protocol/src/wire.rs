@@ -112,6 +112,7 @@ pub trait Writer: Sized {
 }
 
 impl Writer for Vec<u8> {
+    #[inline]
     fn raw(&mut self, bytes: &[u8]) {
         self.extend_from_slice(bytes);
     }
@@ -121,6 +122,7 @@ impl Writer for Vec<u8> {
 pub struct Reader<'a>(pub &'a [u8]);
 
 impl<'a> Reader<'a> {
+    #[inline]
     pub fn raw(&mut self, length: usize) -> Result<&'a [u8]> {
         self.0.split_off(..length).ok_or_else(|| malformed("it ends early"))
     }
@@ -129,14 +131,17 @@ impl<'a> Reader<'a> {
         Ok(self.raw(N)?.try_into().expect("N bytes were taken"))
     }
 
+    #[inline]
     pub fn u8(&mut self) -> Result<u8> {
         self.array().map(u8::from_le_bytes)
     }
 
+    #[inline]
     pub fn u32(&mut self) -> Result<u32> {
         self.array().map(u32::from_le_bytes)
     }
 
+    #[inline]
     pub fn u64(&mut self) -> Result<u64> {
         self.array().map(u64::from_le_bytes)
     }

@@ -48,6 +48,7 @@ impl<'a> Cell<'a> {
     pub fn of_json(json: &'a str) -> Option<Self> {
         Some(match json {
             "null" => Cell::NULL,
+            _ if json.starts_with('"') && !json.contains('\\') => Cell::new(&json[1..json.len() - 1], Form::JsonString),
             _ if json.starts_with('"') => Cell::new(serde_json::from_str::<JsonText>(json).ok()?.0, Form::JsonString),
             _ => Cell::new(json, Form::Json),
         })
