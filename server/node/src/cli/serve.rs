@@ -142,6 +142,7 @@ impl Serve {
             ready += &format!("\nClients verify it with tls_fingerprint={}", server.fingerprint());
         }
         tracing::info!(release = env!("CARGO_PKG_VERSION"), node = name, address = %server.address(), "started");
+        unmap_what_started_the_program();
         server.serve_until_signal(|| _ = writeln!(std::io::stdout(), "{ready}"))
     }
 }
@@ -154,4 +155,20 @@ fn variable(name: &str) -> Result<Option<String>> {
 fn parse_name(text: &str) -> Result<String, &'static str> {
     let is_plain = (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_alphanumeric() || "-_.:".contains(c));
     is_plain.then(|| text.into()).ok_or("expected up to 64 letters, digits and - _ . :")
+}
+
+/// The loader's tables and the code that starts a node take over 20 MB, and are not needed again. What is needed comes
+/// back from the system's cache.
+#[allow(unsafe_code)]
+fn unmap_what_started_the_program() {
+    #[cfg(target_os = "linux")]
+    {
+        unsafe extern "C" {
+            static __executable_start: u8;
+            static etext: u8;
+        }
+        let (start, end) = (&raw const __executable_start, &raw const etext);
+        // SAFETY: the linker puts only read-only parts of the program's file between these, which read the same again.
+        unsafe { libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_DONTNEED) };
+    }
 }
