@@ -113,6 +113,11 @@ impl Cluster {
         self.roster.members()
     }
 
+    /// [`Members::number`], unless this node is alone. Every query asks for it.
+    pub fn view_number(&self) -> Option<u64> {
+        self.roster.glance(|members| (!members.is_alone()).then_some(members.number))
+    }
+
     /// Gives each new [`Members::number`].
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.roster.changes()

@@ -11,8 +11,7 @@ use crate::tls::FINGERPRINT_FACT;
 
 /// As a `Standing` gives it.
 pub(crate) fn number(cluster: &Cluster) -> u64 {
-    let members = cluster.members();
-    if members.is_alone() { 0 } else { members.number + 1 }
+    cluster.view_number().map_or(0, |number| number + 1)
 }
 
 pub(crate) fn map(cluster: &Cluster, session: &Session) -> Result<TablespaceMap> {

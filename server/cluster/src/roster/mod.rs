@@ -120,6 +120,11 @@ impl Roster {
         self.members.load_full()
     }
 
+    /// Quicker than [`Self::members`], as threads share no count of references for it.
+    pub fn glance<T>(&self, read: impl FnOnce(&Members) -> T) -> T {
+        read(&self.members.load())
+    }
+
     pub fn changes(&self) -> watch::Receiver<u64> {
         self.changes.subscribe()
     }
