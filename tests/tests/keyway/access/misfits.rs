@@ -67,3 +67,18 @@ fn only_the_key_decides_whether_a_source_without_types_fails() {
     assert!(above == below && above.starts_with("22"), "{above} {below}");
     assert_eq!(lines(&ann, "SELECT * FROM lite WHERE id = 1"), ["1|ok|7|8"]);
 }
+
+#[test]
+fn a_hidden_row_that_cannot_be_read_tells_nothing_of_its_values() {
+    let node = Node::start();
+    let store = Store::new(Engine::Postgres, &node, "pg");
+    store.run(
+        "CREATE TABLE fit (id INT, tag TEXT, salary INT, day DATE);
+         INSERT INTO fit VALUES (1, 'ok', 7, '2020-01-02'), (2, 'hidden', 70000, 'infinity')",
+    );
+    firm(&node, "", &(store.connection("pg") + &table("pg", "key = 'id'")));
+    let ann = connect(&node, "ann", "firm");
+    let [above, below] = [70000, 69999].map(|least| state(&ann, &format!("SELECT day FROM pg WHERE salary > {least}")));
+    assert_eq!(above, below);
+    assert_eq!(lines(&ann, "SELECT day FROM pg WHERE id = 1"), ["2020-01-02"]);
+}

@@ -4,12 +4,10 @@
 use datafusion::logical_expr::Expr;
 use keyway_catalog::definition::Origin;
 use keyway_connectors::Description;
-use keyway_connectors::select::Table;
 use keyway_protocol::{Column, MAX_PRECISION, Type};
 
 use super::{Divider, Opened};
 use crate::expression::is_constant;
-use crate::live::fragment::Mapping;
 
 impl Opened {
     pub(super) fn sends_hidden_rows(&self) -> bool {
@@ -36,25 +34,12 @@ impl Opened {
         Column::new(&declared.name, ty)
     }
 
-    /// Whether a filter may decide which hidden rows are read. That a source fails for some key is no secret.
+    /// Whether a filter may decide which hidden rows are read, as some can be read into no column. That a source fails
+    /// for some key, or a web service for its arguments, is no secret.
     pub(super) fn may_be_sent(&self, filter: &Expr) -> bool {
         let table = &self.table;
-        let is_of_key = || table.places([filter]).iter().all(|place| table.places(&table.key).contains(place));
-        !self.may_refuse_values() || table.guard.iter().any(|guard| guard.filters.contains(filter)) || is_of_key()
-    }
-
-    /// Whether [`Self::roomy`] must leave some column its declared type, which the source does not keep to.
-    fn may_refuse_values(&self) -> bool {
-        let Table { leaf, description } = &*self.fragment.table;
-        let may_not_fit = |(mapping, declared): (&Mapping, &Column)| {
-            let Mapping::Column(place) = mapping else { return false };
-            let own = description.columns[*place].column.ty;
-            ![own, Type::Text, Type::BigInt].contains(&self.roomy(own, declared).ty)
-        };
-        let mut columns = self.fragment.mapping.iter().zip(&self.table.shape.columns);
-        // A web service needs its arguments.
-        let converts =
-            description.dialect.is_none() && !matches!(*leaf.origin, Origin::Web(_)) && columns.any(may_not_fit);
-        description.is_untyped || converts
+        matches!(*self.fragment.table.leaf.origin, Origin::Web(_))
+            || table.guard.iter().any(|guard| guard.filters.contains(filter))
+            || table.places([filter]).iter().all(|place| table.places(&table.key).contains(place))
     }
 }
