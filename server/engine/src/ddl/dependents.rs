@@ -168,6 +168,10 @@ impl Names for Changed<'_> {
         }
     }
 
+    fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {
+        self.names.arguments(tablespace, name)
+    }
+
     fn function(&self, call: Call) -> Result<Supplied> {
         self.names.function(Call { in_view: true, ..call })
     }

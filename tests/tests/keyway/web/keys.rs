@@ -41,6 +41,14 @@ fn values_are_encoded_and_stay_in_their_place() {
 }
 
 #[test]
+fn a_view_that_calls_a_table_can_be_created() {
+    let service = Service::start(|_| ok(r#"{"n": 1}"#));
+    let (_node, client) = deploy(&service, "", &[table("t", "id INT, n INT", "endpoint = '{id}'")]);
+    lines(&client, "CREATE VIEW seventh AS SELECT id, n FROM t(7)");
+    assert_eq!(lines(&client, "SELECT * FROM seventh"), ["7|1"]);
+}
+
+#[test]
 fn each_key_is_asked_for_once() {
     let service = Service::start(|request| match &request.path()["/v1/users/".len()..] {
         "9" => reply(404, "", ""),
