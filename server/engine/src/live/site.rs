@@ -46,7 +46,12 @@ impl Site {
         let (Some(connection), Origin::Database { relation, .. }) = (&source.connection, &source.origin) else {
             return Commits::default();
         };
-        self.commits.lock().entry((fold(connection), relation.clone())).or_default().clone()
+        let mut commits = self.commits.lock();
+        // Tables come and go, so those that no source names are forgotten before the map grows.
+        if commits.len() == commits.capacity() {
+            commits.retain(|_, commits| Arc::strong_count(commits) > 1);
+        }
+        commits.entry((fold(connection), relation.clone())).or_default().clone()
     }
 }
 
