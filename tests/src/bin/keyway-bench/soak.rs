@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use keyway::Result;
@@ -20,6 +20,8 @@ const CLIENTS: u32 = 4;
 /// A client works for one part of the time in so many, so that together they take one core.
 const DUTY: u32 = CLIENTS;
 const ROWS: i64 = 100_000;
+/// The megabytes by which the caches of statements and plans may fill.
+const CACHES: f64 = 16.0;
 const LIVE: &str = "name = 'live'\npublic = true
     [tables.item]\nkey = 'id'\nsources = [{ connection = 'c', table = 'item' }]
     [tables.sale]\nsources = [{ connection = 'c', table = 'sale' }]";
@@ -63,16 +65,12 @@ pub fn run(time: Duration) -> Result<()> {
 impl Soak {
     /// Gives each figure at its end, with how much it may grow; `None` for one that must be 0.
     fn stretch(&self, time: Duration) -> Result<Vec<(&'static str, f64, Option<f64>)>> {
-        // What the allocator keeps in hand swings by tens of megabytes. A leak raises the least of it.
-        let (end, least_memory) = (Instant::now() + time, AtomicU64::new(u64::MAX));
+        let end = Instant::now() + time;
         let work = || {
             let client = self.node.connect("bench");
             while Instant::now() < end {
                 let began = Instant::now();
                 self.round(&client, self.rounds.fetch_add(1, Relaxed) + 1)?;
-                if began >= end - time / 2 {
-                    least_memory.fetch_min(self.node.figure("RssAnon"), Relaxed);
-                }
                 std::thread::sleep((began.elapsed() * (DUTY - 1)).min(end.saturating_duration_since(Instant::now())));
             }
             Ok(())
@@ -92,11 +90,7 @@ impl Soak {
         // A pool may come to keep a connection for each client at once.
         let (node, pooled) = (&self.node, Some(f64::from(CLIENTS)));
         Ok(vec![
-            (
-                "Least memory lately, MB",
-                least_memory.into_inner().min(node.figure("RssAnon")) as f64 / 1024.0,
-                Some(32.0),
-            ),
+            ("Memory, MB", node.figure("RssAnon") as f64 / 1024.0, Some(CACHES)),
             ("Memory reserved by queries, bytes", node.metric("keyway_query_memory_bytes"), None),
             ("Running queries", node.metric("keyway_running_queries"), None),
             ("Descriptors", node.metric("process_open_fds"), pooled),
