@@ -115,7 +115,9 @@ impl Share {
 
     /// Counts the text that the watched calls build in a context's share.
     pub fn count_text(context: &TaskContext, watch: &Watch) {
-        watch.draw_on(context.memory_pool(), context.session_config().target_partitions());
+        let config = context.session_config();
+        watch.draw_on(context.memory_pool(), config.target_partitions());
+        watch.limit_joined_bytes(Share::of(context).node.query_limit / 4 / config.batch_size());
     }
 
     /// A query that can still be run again, frugally, leaves the last quarter of the node's memory to those that

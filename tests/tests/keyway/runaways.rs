@@ -182,6 +182,22 @@ fn text_that_is_dropped_as_it_is_built_needs_no_memory_to_speak_of() {
 }
 
 #[test]
+fn a_join_that_copies_long_computed_text_goes_in_small_batches() {
+    let node = Node::start_with(&["--memory", "64MB"]);
+    let (client, long) = (node.connect(""), "x".repeat(100_000));
+    for side in [
+        "SELECT repeat('x', 100000)",
+        "SELECT string_agg('xxxxxxxxxx', '') FROM generate_series(1, 10000)",
+        &format!("VALUES ('{long}')"),
+    ] {
+        let sql = format!("SELECT max(octet_length(s || n)) FROM generate_series(1, 8192) n, ({side}) a (s)");
+        assert_eq!(lines(&client, &sql), ["100004"], "{side:.60}");
+    }
+    // One whole batch would take 800 MB.
+    assert!(node.figure("VmHWM") < 500_000, "{} KB", node.figure("VmHWM"));
+}
+
+#[test]
 fn long_constants_and_choices_are_copied_as_they_are() {
     let node = Node::start();
     let (client, long) = (node.connect(""), "x".repeat(2000));

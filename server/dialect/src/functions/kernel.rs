@@ -226,6 +226,7 @@ impl Kernel {
             Body::Widening => datafusion::arrow::compute::cast(&arrays[0], &self.returns.to_arrow())?,
             Body::Library(_) => fail!(INTERNAL, "{} is DataFusion's to run", self.name),
         };
+        self.site.iter().try_for_each(|site| site.check_width(&result))?;
         if !constant {
             return Ok(ColumnarValue::Array(tally.settle(result)?));
         }
@@ -271,9 +272,14 @@ impl Kernel {
 
 /// Puts the calls of an expression that are costly or build text under a watch.
 pub fn watched(expr: Expr, watch: &Arc<Watch>) -> datafusion::common::Result<Transformed<Expr>> {
+    watched_below(expr, watch, false)
+}
+
+/// `is_joined` if it lies below a join.
+pub fn watched_below(expr: Expr, watch: &Arc<Watch>, is_joined: bool) -> datafusion::common::Result<Transformed<Expr>> {
     expr.transform_up(|mut part| {
         if let Expr::ScalarFunction(call) = &mut part
-            && let Some(function) = watched_function(&call.func, watch)
+            && let Some(function) = with_site(&call.func, watch, is_joined)
         {
             call.func = function;
             return Ok(Transformed::yes(part));
@@ -284,10 +290,15 @@ pub fn watched(expr: Expr, watch: &Arc<Watch>) -> datafusion::common::Result<Tra
 
 /// For one place that calls it. `None` if it needs no watch.
 pub fn watched_function(function: &ScalarUDF, watch: &Arc<Watch>) -> Option<Arc<ScalarUDF>> {
+    with_site(function, watch, false)
+}
+
+fn with_site(function: &ScalarUDF, watch: &Arc<Watch>, is_joined: bool) -> Option<Arc<ScalarUDF>> {
     let kernel: &Kernel = function.inner().downcast_ref()?;
     let is_costly = kernel.is_costly();
-    (is_costly || matches!(kernel.returns, Type::Text | Type::Json | Type::Binary))
-        .then(|| Arc::new(Kernel { site: Some(Site::new(watch, is_costly).into()), ..kernel.clone() }.into()))
+    (is_costly || matches!(kernel.returns, Type::Text | Type::Json | Type::Binary)).then(|| {
+        Arc::new(Kernel { site: Some(Site::new(watch, is_costly, is_joined).into()), ..kernel.clone() }.into())
+    })
 }
 
 /// Whether a row may take far longer than to read it.

@@ -1,10 +1,11 @@
 //! Holds a plan's calls to its query: interrupts those that may take long over one batch, and counts the text they build.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::execution::memory_pool::MemoryPool;
 use parking_lot::Mutex;
 
@@ -17,6 +18,8 @@ pub struct Watch {
     is_stopped: AtomicBool,
     deadline: Mutex<Option<Instant>>,
     ledger: OnceLock<Arc<Ledger>>,
+    joined_bytes: AtomicUsize,
+    most_joined_bytes: OnceLock<usize>,
 }
 
 /// One call under a watch.
@@ -25,6 +28,8 @@ pub(super) struct Site {
     watch: Arc<Watch>,
     is_costly: bool,
     entries: Entries,
+    /// The longest text that it has built, if a join may copy that.
+    longest: Option<AtomicUsize>,
 }
 
 /// A watch as one batch of rows asks it.
@@ -38,6 +43,16 @@ impl Watch {
     /// Names the memory in which text is counted, and how many streams of rows may make each call at once.
     pub fn draw_on(&self, pool: &Arc<dyn MemoryPool>, streams: usize) {
         self.ledger.get_or_init(|| Ledger::new(pool, streams).into());
+    }
+
+    /// A join may copy one row into all rows of a batch, so calls below a join fail once their texts are wider together.
+    pub fn limit_joined_bytes(&self, most: usize) {
+        _ = self.most_joined_bytes.set(most);
+    }
+
+    /// How wide those texts have been.
+    pub fn joined_bytes(&self) -> usize {
+        self.joined_bytes.load(Relaxed)
     }
 
     /// For good.
@@ -65,8 +80,26 @@ impl fmt::Debug for Watch {
 }
 
 impl Site {
-    pub fn new(watch: &Arc<Watch>, is_costly: bool) -> Site {
-        Site { watch: watch.clone(), is_costly, entries: Entries::default() }
+    pub fn new(watch: &Arc<Watch>, is_costly: bool, is_joined: bool) -> Site {
+        Site { watch: watch.clone(), is_costly, entries: Entries::default(), longest: is_joined.then(|| 0.into()) }
+    }
+
+    /// Fails if a join's copies of a result could take too much memory.
+    pub fn check_width(&self, result: &ArrayRef) -> Result<()> {
+        let Some((longest, most)) = self.longest.as_ref().zip(self.watch.most_joined_bytes.get()) else {
+            return Ok(());
+        };
+        let texts = result.as_string_opt::<i32>().map(|texts| texts.offsets());
+        let ends = texts.or(result.as_binary_opt::<i32>().map(|bytes| bytes.offsets()));
+        let length = ends.and_then(|ends| ends.lengths().max()).unwrap_or(0);
+        let more = length.saturating_sub(longest.fetch_max(length, Relaxed));
+        if self.watch.joined_bytes.fetch_add(more, Relaxed) + more > *most {
+            fail!(
+                OUT_OF_MEMORY,
+                "a join of computed text needs more memory than one query has (`keyway serve --query-memory`)"
+            );
+        }
+        Ok(())
     }
 
     /// For one batch of rows.

@@ -1,6 +1,7 @@
 //! Puts a whole plan under a watch, with the text that DataFusion copies by itself: a constant into every row, or the
 //! choices of a `CASE`. Where that could be much, it goes through a call that the watch sees.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
@@ -11,7 +12,7 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use keyway_protocol::Type;
 
-use crate::functions::{Kernel, Watch, copy, is_costly, watched};
+use crate::functions::{Kernel, Watch, copy, is_costly, watched_below};
 use crate::value::literal_bytes;
 
 /// A plan that copies no more than so many bytes for each row is left as it is.
@@ -33,7 +34,13 @@ enum Place {
 /// The plan, and whether any row of it may take far longer than to read it.
 pub fn watched_plan(plan: LogicalPlan, watch: &Arc<Watch>) -> Result<(LogicalPlan, bool)> {
     let (mut plan_width, mut has_costly) = (0, false);
-    let plan = plan.transform_up(|step| {
+    let (joins_above, joins) = (Cell::new(0), |step: &LogicalPlan| usize::from(matches!(step, LogicalPlan::Join(_))));
+    let enter = |step| {
+        joins_above.set(joins_above.get() + joins(&step));
+        Ok(Transformed::no(step))
+    };
+    let plan = plan.transform_down_up(enter, |step| {
+        joins_above.set(joins_above.get() - joins(&step));
         if matches!(step, LogicalPlan::Values(_)) {
             return Ok(Transformed::no(step));
         }
@@ -48,7 +55,8 @@ pub fn watched_plan(plan: LogicalPlan, watch: &Arc<Watch>) -> Result<(LogicalPla
         // It is decided for a whole step, as DataFusion needs equal expressions of one to stay equal.
         let is_wide = plan_width > FREE_WIDTH || is_after_costly;
         let step = if is_wide || has_values { with_copies(step, is_wide)? } else { step };
-        step.map_expressions(|expr| watched(expr, watch))
+        let is_joined = joins_above.get() > 0 && !matches!(step, LogicalPlan::TableScan(_) | LogicalPlan::Filter(_));
+        step.map_expressions(|expr| watched_below(expr, watch, is_joined))
     })?;
     Ok((plan.data, has_costly))
 }

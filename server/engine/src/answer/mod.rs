@@ -315,7 +315,7 @@ impl Answer {
         }
         let room = afresh.frugal.then(|| share.room());
         self.source = Source::Ended;
-        let (plan, afresh) = afresh.after(failure.clone(), failed.is_staged)?;
+        let (plan, afresh) = afresh.after(failure.clone(), failed)?;
         match room {
             Some(room) => {
                 self.source = Source::Waiting(room.map(|is_free| is_free.then_some(()).ok_or(failure)).boxed());

@@ -29,8 +29,9 @@ pub(crate) enum Style {
     Parallel,
     /// Parallel, but on this node alone, whose scans fetch what they lack.
     Unstaged,
-    /// For little memory: merge joins and whole sorts, which can spill, and few and small batches under way.
-    Frugal,
+    /// For little memory: merge joins and whole sorts, which can spill, and few and small batches under way. It has the
+    /// width of the computed text that an earlier plan has joined.
+    Frugal(usize),
 }
 
 const SHARED_JOIN_ROWS: usize = 4_000_000;
@@ -140,7 +141,7 @@ impl Planner {
                 options.optimizer.hash_join_single_partition_threshold = 32 * rows;
             }
             Style::Parallel | Style::Unstaged => {}
-            Style::Frugal => {
+            Style::Frugal(computed_bytes) => {
                 options.optimizer.prefer_hash_join = false;
                 // DataFusion plans a merge join only for several partitions.
                 options.execution.target_partitions = 2;
@@ -148,14 +149,14 @@ impl Planner {
                 // Joining small batches may take a little more memory, just when a sort can no longer spill for it.
                 options.execution.sort_in_place_threshold_bytes = 0;
                 let bytes = Memory::of(self.runtime()).frugal_batch_bytes();
-                batch_rows = (bytes / row_bytes.max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
+                batch_rows = (bytes / (row_bytes + computed_bytes).max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
             }
         }
         options.execution.batch_size =
             ConfigNonZeroUsize::try_new((BATCH_BYTES / row_bytes.max(1)).clamp(1, batch_rows))?;
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
-        let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal))?;
+        let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal(_)))?;
         Ok((root, Share::context(&state)))
     }
 }

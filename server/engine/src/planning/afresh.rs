@@ -7,7 +7,7 @@ use keyway_dialect::Parameter;
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_routing::{Command, Statement};
 
-use super::{plan, plan_frugally, plan_once};
+use super::{plan, plan_once};
 use crate::bindings::Restriction;
 use crate::plan::Plan;
 use crate::planner::Style;
@@ -50,18 +50,19 @@ impl Afresh {
     /// Stages that lost a node are made again, now that it is known to be down. If they fail too, or a deadline is
     /// running, a plan without stages follows, whose scans try every replica. A plan that found damage is followed by
     /// one that fetches that partition, for as long as the damage is news.
-    pub fn after(mut self, failure: Error, was_staged: bool) -> Result<(Plan, Afresh)> {
+    pub fn after(mut self, failure: Error, failed: &Plan) -> Result<(Plan, Afresh)> {
         let (values, restriction) = (&self.values, self.restriction.clone());
         match failure.state() {
             SqlState::OUT_OF_MEMORY => {
-                let plan = plan_frugally(&self.scope, self.query()?, values, restriction)?;
+                let style = Style::Frugal(failed.watch.joined_bytes());
+                let plan = plan_once(&self.scope, self.query()?, values, restriction, Some(style))?;
                 Ok((plan, Afresh { frugal: true, ..self }))
             }
             _ if self.frugal => Err(failure),
             SqlState::SOURCE_UNAVAILABLE | SqlState::SOURCE_FAILED | SqlState::STRAY_ROW | SqlState::TIMEOUT => {
                 Err(failure)
             }
-            SqlState::NODE_UNAVAILABLE | SqlState::DAMAGED if was_staged => {
+            SqlState::NODE_UNAVAILABLE | SqlState::DAMAGED if failed.is_staged => {
                 let has_deadline = self.scope.partial.as_ref().is_some_and(|partial| partial.deadline.is_some());
                 let style = (self.lost_node || has_deadline).then_some(Style::Unstaged);
                 let plan = plan_once(&self.scope, self.query()?, values, restriction, style)?;

@@ -82,11 +82,6 @@ pub(crate) fn plan_checked(
     })
 }
 
-/// Like [`plan`], for as little memory as can be.
-fn plan_frugally(scope: &Scope, query: Query, values: &[Parameter], restriction: Restriction) -> Result<Plan> {
-    plan_once(scope, query, values, restriction, Some(Style::Frugal))
-}
-
 /// Plans with values left open. `None` where that fails, or where a plan made for the values would be better.
 pub(crate) fn plan_for_reuse(
     scope: &Scope,
@@ -167,7 +162,7 @@ fn complete(
     let style = style.unwrap_or(if reads.narrow { Style::Serial } else { Style::Parallel });
     let plan = finish(scope, logical, columns, bindings, style, &reads)?;
     let root = if reads.live { pass_keys(plan.root.clone(), Tables::Live).map_err(error)? } else { plan.root.clone() };
-    let peers = scope.planner.others().filter(|_| matches!(style, Style::Parallel | Style::Frugal));
+    let peers = scope.planner.others().filter(|_| matches!(style, Style::Parallel | Style::Frugal(_)));
     let staged = peers.and_then(|peers| peers.stage(&root, plan.bindings.is_partial(), plan.bindings.deadline()));
     Ok(match staged {
         Some(root) => Plan { is_staged: true, root, ..plan },
@@ -201,7 +196,7 @@ fn gathered(
     watch: Arc<Watch>,
     style: Style,
 ) -> datafusion::common::Result<Gathered> {
-    let execution = Execution { joins_at_sources: !matches!(style, Style::Frugal), ..scope.execution(bindings) };
+    let execution = Execution { joins_at_sources: !matches!(style, Style::Frugal(_)), ..scope.execution(bindings) };
     let (logical, is_costly) = watched_plan(logical, &watch)?;
     let joined = watch_joins(logical, &watch)?;
     Ok(Gathered { plan: gather(joined.data, &execution)?, watch, is_costly, has_join_filter: joined.transformed })

@@ -1,7 +1,8 @@
 //! What a logical plan reads, which decides how it is run.
 
+use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 
 use crate::live::LiveExec;
 use crate::scan::Provider;
@@ -32,6 +33,9 @@ impl Reads {
                 reads.narrow &= is_narrow;
                 reads.has_lookup |= is_narrow && !scan.filters.is_empty();
                 reads.row_bytes += Provider::of(scan, |table| table.row_bytes(scan.projection.as_deref())).unwrap_or(0);
+            } else if let LogicalPlan::Values(list) = step {
+                let bytes = |row: &Vec<Expr>| row.iter().filter_map(Expr::as_literal).map(ScalarValue::size).sum();
+                reads.row_bytes += list.values.iter().map(bytes).max().unwrap_or(0);
             }
             Ok(TreeNodeRecursion::Continue)
         });
