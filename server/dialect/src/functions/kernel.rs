@@ -45,6 +45,7 @@ pub enum Body {
     /// Called with whole arrays and the result's type. A constant argument is an array of one value.
     Arrays(fn(&[ArrayRef], Type) -> Result<ArrayRef>),
     /// Like `Arrays`, for one that goes through the rows itself and may take long over each.
+    #[cfg_attr(not(any(feature = "search", feature = "spatial")), expect(dead_code))]
     Paced(fn(&[ArrayRef], Type, Pace) -> Result<ArrayRef>),
     /// Arrow's cast. DataFusion leaves its own casts out of an expression's name, so that `sum(x)` and
     /// `sum(CAST(x AS …))` would clash.
