@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::ErrorKind;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use arrow::array::{ArrayRef, RecordBatch, make_array};
 use arrow::buffer::{BooleanBuffer, Buffer, MutableBuffer, ScalarBuffer};
@@ -14,7 +14,6 @@ use arrow::ipc::reader::{FileDecoder, read_footer_length};
 use arrow::ipc::{Block, Footer, root_as_footer};
 use keyway_catalog::manifest::StoredFile;
 use keyway_protocol::{Error, Result, SqlState};
-use memmap2::{Advice, Mmap};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{CHECKSUMS_KEY, FORMAT, FORMAT_KEY, ROWS_KEY};
@@ -31,8 +30,6 @@ const SMALL_FILE: u64 = 64 << 10;
 pub(crate) struct MappedFile<T> {
     batches: Box<[Batch<T>]>,
     bytes: Buffer,
-    /// What holds the bytes, unless the file is small.
-    mapping: Option<Arc<Mmap>>,
     decoder: FileDecoder,
     path: PathBuf,
 }
@@ -46,7 +43,7 @@ struct Batch<T> {
 
 impl<T: TryFrom<RecordBatch, Error: Display>> MappedFile<T> {
     pub fn open(path: PathBuf, file: &StoredFile, schema: SchemaRef) -> Result<Self> {
-        let (bytes, mapping) = map(&path, file.bytes)?;
+        let bytes = map(&path, file.bytes)?;
         let footer = footer(&bytes, file.seal).ok_or_else(|| damaged(&path, "its footer has the wrong checksum"))?;
         if numbers(&footer, FORMAT_KEY).is_none_or(|format| format != [FORMAT]) {
             let message = format!("{} is not in format {FORMAT}, which this program reads", path.display());
@@ -54,7 +51,7 @@ impl<T: TryFrom<RecordBatch, Error: Display>> MappedFile<T> {
         }
         let batches = batches(&footer, &bytes).ok_or_else(|| damaged(&path, "its header does not match its footer"))?;
         let decoder = FileDecoder::new(schema, footer.version()).with_require_alignment(true);
-        Ok(MappedFile { batches, bytes, mapping, decoder, path })
+        Ok(MappedFile { batches, bytes, decoder, path })
     }
 
     pub fn batches(&self) -> u32 {
@@ -75,10 +72,7 @@ impl<T: TryFrom<RecordBatch, Error: Display>> MappedFile<T> {
         let Batch { block, checksum, rows, .. } = &self.batches[number as usize];
         let damaged = |cause: &dyn Display| damaged(&self.path, format_args!("batch {number}: {cause}"));
         let (start, length) = (block.offset() as usize, block.metaDataLength() as usize + block.bodyLength() as usize);
-        let stored = self.bytes.get(start..start.saturating_add(length));
-        // A cold batch then takes one read of the disk, and not one around each page that is missed.
-        _ = stored.and(self.mapping.as_ref()).map(|mapping| mapping.advise_range(Advice::WillNeed, start, length));
-        if stored.map(xxh3_64) != Some(*checksum) {
+        if self.bytes.get(start..start.saturating_add(length)).map(xxh3_64) != Some(*checksum) {
             return Err(damaged(&"wrong checksum"));
         }
         let batch = self.decoder.read_record_batch(block, &self.bytes.slice_with_length(start, length));
@@ -103,7 +97,7 @@ fn apart(array: &ArrayRef) -> ArrayRef {
 }
 
 #[allow(unsafe_code)]
-fn map(path: &Path, expected: u64) -> Result<(Buffer, Option<Arc<Mmap>>)> {
+fn map(path: &Path, expected: u64) -> Result<Buffer> {
     let failed = |cause: std::io::Error| match cause.kind() {
         ErrorKind::NotFound => damaged(path, "it is missing"),
         _ => Error::io(path.display(), cause),
@@ -115,20 +109,12 @@ fn map(path: &Path, expected: u64) -> Result<(Buffer, Option<Arc<Mmap>>)> {
     }
     if length <= SMALL_FILE {
         let mut bytes = MutableBuffer::from_len_zeroed(length as usize);
-        return file.read_exact_at(&mut bytes, 0).map(|()| (bytes.into(), None)).map_err(failed);
+        return file.read_exact_at(&mut bytes, 0).map(|()| bytes.into()).map_err(failed);
     }
     // SAFETY: the data folder is private and locked, and a stored file is only ever replaced or unlinked, which
     // leaves a mapping as it is.
-    let mapping = Arc::new(unsafe { Mmap::map(&file) }.map_err(failed)?);
-    Ok((bytes::Bytes::from_owner(Shared(mapping.clone())).into(), Some(mapping)))
-}
-
-struct Shared(Arc<Mmap>);
-
-impl AsRef<[u8]> for Shared {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
-    }
+    let mapping = unsafe { memmap2::Mmap::map(&file) }.map_err(failed)?;
+    Ok(bytes::Bytes::from_owner(mapping).into())
 }
 
 fn footer(bytes: &[u8], seal: u64) -> Option<Footer<'_>> {
