@@ -7,16 +7,22 @@ use std::thread;
 
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 
 /// Enough to evaluate the deepest key expression.
 const STACK: usize = 64 << 20;
 
+static RUNTIME: LazyLock<std::io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("sources").enable_all().build());
+
 /// For connections that outlive the query which opens them.
 pub(crate) fn runtime() -> Result<&'static Runtime> {
-    static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-        LazyLock::new(|| Builder::new_multi_thread().worker_threads(2).thread_name("sources").enable_all().build());
     RUNTIME.as_ref().map_err(|cause| SqlState::IO.error(format!("cannot start a thread: {cause}")))
+}
+
+/// That runtime, once a source has needed it.
+pub fn sources_runtime() -> Option<Handle> {
+    Some(LazyLock::get(&RUNTIME)?.as_ref().ok()?.handle().clone())
 }
 
 /// A worker for each core.

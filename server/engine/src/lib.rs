@@ -71,6 +71,7 @@ pub use federation::{
     Address, Directory, Federation, Network, NodeInReach, Outlines, Remote, Stake, TablespaceOutline,
 };
 pub use heading::{Description, Heading};
+pub use keyway_connectors::workers::sources_runtime;
 pub use live::{Conformance, Copied, Defined, Finding, Site, key_parts};
 pub use own::{Own, OwnSnapshot};
 pub use peers::{Batches, Peers, read_ahead};

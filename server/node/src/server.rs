@@ -9,7 +9,7 @@ use axum::Router;
 use keyway_catalog::definition::NodeSettings;
 use keyway_catalog::{Catalog, Users};
 use keyway_cluster::{Cluster, ClusterOptions, Federation, Stages};
-use keyway_engine::{Engine, EngineOptions, Policy, Session};
+use keyway_engine::{Engine, EngineOptions, Policy, Session, sources_runtime};
 use keyway_protocol::{Error, Result, SqlState};
 use keyway_tls::Fingerprint;
 use socket2::{SockRef, TcpKeepalive};
@@ -182,7 +182,8 @@ impl Running {
         runtime.spawn(let_go(node.clone()));
         let sampled = node.clone();
         runtime.spawn(async move { sampled.history.keep(&sampled.engine, &sampled.gate).await });
-        give_memory_back([runtime.handle().clone(), node.engine.workers()], node.shutdown.clone());
+        let runtimes = [runtime.handle().clone(), node.engine.workers()];
+        give_memory_back(move || runtimes.iter().cloned().chain(sources_runtime()).collect(), node.shutdown.clone());
         let (cluster, running) = (node.cluster.clone(), Running { runtime, node, address, _closing: closing });
         running.follow_settings(move |settings| {
             cluster.configure(settings).unwrap_or_else(|error| tracing::warn!("{error}"))

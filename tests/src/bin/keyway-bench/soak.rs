@@ -21,7 +21,7 @@ const CLIENTS: u32 = 4;
 const DUTY: u32 = CLIENTS;
 const ROWS: i64 = 100_000;
 /// The megabytes by which the caches of statements and plans may fill.
-const CACHES: f64 = 16.0;
+const CACHES: f64 = 8.0;
 const LIVE: &str = "name = 'live'\npublic = true
     [tables.item]\nkey = 'id'\nsources = [{ connection = 'c', table = 'item' }]
     [tables.sale]\nsources = [{ connection = 'c', table = 'sale' }]";
@@ -80,8 +80,8 @@ impl Soak {
             clients.into_iter().try_for_each(|client| -> Result<()> { client.join().expect("its answers are right") })
         })?;
         eventually("every client has gone", || self.node.metric("keyway_connections") == 0.0);
-        // Idle threads end after ten seconds.
-        std::thread::sleep((time / 4).min(Duration::from_secs(12)));
+        // Idle threads end after ten seconds, and within ten more their memory is given back.
+        std::thread::sleep((time / 4).min(Duration::from_secs(22)));
 
         let remote = |condition: &str| {
             let sql = format!("SELECT count(*) FROM pg_stat_activity WHERE usename = 'keyway' AND {condition}");
