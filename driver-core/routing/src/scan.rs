@@ -1,5 +1,6 @@
 //! The one pass over a statement's text.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use keyway_protocol::{Result, SqlState, Value};
@@ -11,12 +12,17 @@ use crate::slot::{Slot, name_arguments, number_parameters, parameter_index};
 use crate::tokens::{Offsets, syntax, tokenize};
 use crate::{dblink, escape, gaian, opening};
 
+/// Each use of a parameter is a copy of it.
+const MAX_REPEATED: usize = 64 << 20;
+
 /// A scanned statement. Statements that differ only in their values, spacing and comments have one shape.
 #[derive(Clone, Debug)]
 pub struct Statement {
     prefix: Prefix,
     parameters: usize,
     slots: Vec<Slot>,
+    /// For each further use of a parameter, its index.
+    repeats: Vec<usize>,
     shape: Vec<u8>,
     uses_dblink: bool,
     /// The text of a `CREATE`, `ALTER` or `DROP`, up to its last token. Parts of it are stored as they are written.
@@ -81,7 +87,8 @@ impl Statement {
             // No text holds this byte, so tokens cannot run together.
             shape.push(0xFF);
         }
-        Ok(Statement { prefix, parameters, slots, shape, uses_dblink, definition, hints: hints::read(sql)?, tokens })
+        let (repeats, hints) = (repeats(&slots), hints::read(sql)?);
+        Ok(Statement { prefix, parameters, slots, repeats, shape, uses_dblink, definition, hints, tokens })
     }
 
     pub fn prefix(&self) -> &Prefix {
@@ -118,6 +125,21 @@ impl Statement {
         }
         Ok(())
     }
+
+    /// `given` has passed [`Self::check_parameters`].
+    pub fn check_repeats(&self, given: &[Value]) -> Result<()> {
+        if self.repeats.iter().map(|index| given[*index].text_bytes()).sum::<usize>() > MAX_REPEATED {
+            let message = format!("the statement repeats more than {} MB of its parameters", MAX_REPEATED >> 20);
+            return Err(SqlState::TOO_COMPLEX.error(message));
+        }
+        Ok(())
+    }
+}
+
+fn repeats(slots: &[Slot]) -> Vec<usize> {
+    let (mut seen, index) =
+        (HashSet::new(), |slot: &Slot| if let Slot::Parameter(at) = slot { Some(*at) } else { None });
+    slots.iter().filter_map(index).filter(|index| !seen.insert(*index)).collect()
 }
 
 /// Refuses `1_000` and `10L`, which would otherwise be read as a smaller number with an alias.

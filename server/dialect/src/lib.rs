@@ -44,7 +44,7 @@ pub use crate::functions::ALIASES;
 pub use crate::functions::{Asks, SearchCall};
 pub use crate::functions::{Computation, Watch, computation, watched, watched_function};
 pub use crate::names::{Argument, Call, Names, NoNames, Relation, Supplied};
-pub use crate::rules::{BarrierExec, scan_filters, watched_plan};
+pub use crate::rules::{BarrierExec, scan_filters, watched_filter, watched_plan, watched_row};
 pub use crate::statement::{Parameter, Planned, Settings};
 pub use crate::value::{now, scalar, schema};
 

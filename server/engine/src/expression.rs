@@ -11,8 +11,38 @@ use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{DFSchema, Result, ScalarValue};
 use datafusion::logical_expr::{ColumnarValue, Expr};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
-use keyway_dialect::{error, scalar};
+use keyway_dialect::{Computation, computation, error, scalar};
 use keyway_protocol::{Column, Type, Value};
+
+/// The constants that one piece of work has worked out and keeps. No query's share counts them, so they may be only small.
+#[derive(Default)]
+pub(crate) struct Kept(usize);
+
+impl Kept {
+    const MAX_BYTES: usize = 4 << 20;
+
+    /// Whether there is room for so many more bytes.
+    pub fn admits(&mut self, bytes: usize) -> bool {
+        self.0 += bytes;
+        self.0 <= Kept::MAX_BYTES
+    }
+
+    /// Like [`worked_out`]. `None` if that fails, or has no room.
+    pub fn worked_out(&mut self, constant: &Expr) -> Option<ScalarValue> {
+        let has_room = is_given(constant) || self.admits(0);
+        let value = has_room.then(|| worked_out(constant))?.ok()?;
+        (is_given(constant) || self.admits(value.size() - size_of::<ScalarValue>())).then_some(value)
+    }
+}
+
+/// Whether it is a literal or a bound value, and so is held anyway.
+pub(crate) fn is_given(constant: &Expr) -> bool {
+    match (constant, computation(constant)) {
+        (_, Some((Computation::Copy, [value], _))) => is_given(value),
+        (Expr::ScalarFunction(call), _) => call.args.is_empty(),
+        _ => matches!(constant, Expr::Literal(..)),
+    }
+}
 
 /// The dialect has settled every type, so nothing is coerced.
 pub(crate) fn compile(expr: &Expr, columns: &DFSchema) -> Result<Arc<dyn PhysicalExpr>> {

@@ -145,7 +145,12 @@ impl Job {
     }
 
     fn value(&self, expr: &Expr, name: &str, ty: Type) -> Result<Value<'static>> {
-        RowBinder::new(&NoNames, &self.values, &self.scope.planner.settings)?.constant(expr, &Column::new(name, ty))
+        let planner = &self.scope.planner;
+        RowBinder::new(&NoNames, &self.values, &planner.settings)?.constant(
+            expr,
+            &Column::new(name, ty),
+            &planner.watch(),
+        )
     }
 
     fn set_password(&self, user: &str, password: &Expr, accounts: &mut Accounts) -> Result<()> {

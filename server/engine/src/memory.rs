@@ -215,6 +215,7 @@ fn work(reservation: &MemoryReservation) -> &'static str {
         ("Aggregate", "a grouping"),
         ("Window", "a window"),
         ("Text", "computed text"),
+        ("Write", "a write"),
     ];
     let operator = reservation.consumer().name();
     kinds.into_iter().find(|(part, _)| operator.contains(part)).map_or("the query", |(_, work)| work)

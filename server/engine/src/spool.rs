@@ -30,16 +30,19 @@ impl Spool {
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        if self.bytes > HELD_BYTES {
-            let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-            let spill = SpillManager::new(self.runtime.clone(), metrics, batch.schema());
-            let file =
-                spill.spill_record_batch_and_finish(&std::mem::take(&mut self.held), "a write").map_err(error)?;
-            self.files.extend(file.map(|file| (spill, file)));
-            self.bytes = 0;
-        }
         self.bytes += batch.get_array_memory_size();
         self.held.push(batch);
+        if self.bytes > HELD_BYTES { self.spill() } else { Ok(()) }
+    }
+
+    /// Moves the rows in memory to a file.
+    pub fn spill(&mut self) -> Result<()> {
+        let (held, metrics) = (std::mem::take(&mut self.held), SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0));
+        let Some(first) = held.first() else { return Ok(()) };
+        let spill = SpillManager::new(self.runtime.clone(), metrics, first.schema());
+        let file = spill.spill_record_batch_and_finish(&held, "a write").map_err(error)?;
+        self.files.extend(file.map(|file| (spill, file)));
+        self.bytes = 0;
         Ok(())
     }
 

@@ -1,7 +1,10 @@
 //! Queries that would take all of a node's time or memory.
 
+use keyway::blocking::Client;
 use keyway::{Query, Value};
-use keyway_tests::{Node, eventually, lines, query};
+use keyway_tests::{Cluster, Node, eventually, lines, query};
+
+use crate::live::{Engine, Store, deploy};
 
 /// `t` has nearly all of its rows under key 1. `doc` has a few long texts.
 fn node(memory: &str) -> Node {
@@ -12,6 +15,17 @@ fn node(memory: &str) -> Node {
     let tables = "[tables.t]\nkey = ['k']\nfrom = 't.csv'\n[tables.doc]\nkey = ['id']\nfrom = 'doc.csv'";
     node.deploy(&node.file("s.toml", format!("name = 's'\n{tables}")));
     node
+}
+
+/// A list of 200, each with its number in place of `@`.
+fn many(shape: &str) -> String {
+    Vec::from_iter((0..200).map(|at| shape.replace('@', &at.to_string()))).join(", ")
+}
+
+#[track_caller]
+fn is_refused<T>(outcome: keyway::Result<T>, state: &str, sql: &str) {
+    let error = outcome.err().unwrap_or_else(|| panic!("{sql:.200} is answered"));
+    assert_eq!(error.state().as_str(), state, "{sql:.200}: {error}");
 }
 
 #[test]
@@ -132,7 +146,6 @@ fn a_refused_spill_frees_its_files_for_the_next_query() {
 fn text_that_a_query_builds_or_copies_counts_against_its_memory() {
     let node = Node::start_with(&["--memory", "32MB"]);
     let client = node.connect("");
-    let many = |shape: &str| Vec::from_iter((0..200).map(|at| shape.replace('@', &at.to_string()))).join(", ");
     let (built, long) = (many("repeat(chr(65 + CAST(n % 2 AS INT)), 15000 + @)"), "x".repeat(15_000));
     let rows = "FROM generate_series(1, 8192) n";
     let refused = |sql: &str, values: &[Value]| {
@@ -218,4 +231,118 @@ fn long_constants_and_choices_are_copied_as_they_are() {
     ] {
         assert_eq!(lines(&client, &sql), [answer], "{}", sql.replace(&long, "…"));
     }
+}
+
+/// A node of 32 MB with the table `t.item`, whose 8,192 rows are in SQLite. `more` is of the tablespace file.
+fn with_items(more: &str) -> (Node, Store, Client) {
+    let node = Node::start_with(&["--memory", "32MB"]);
+    let store = Store::new(Engine::Sqlite, &node, "c");
+    store.run("CREATE TABLE item (id BIGINT PRIMARY KEY, s TEXT)");
+    let table = "[tables.item]\nsources = [{ connection = 'c', table = 'item' }]";
+    let client = deploy(&node, &format!("{}{table}\n{more}", store.connection("c")));
+    query(&client, "INSERT INTO item SELECT n, 'a' FROM generate_series(1, 8192) n", &[]).unwrap();
+    (node, store, client)
+}
+
+#[test]
+fn what_a_write_builds_or_copies_counts_against_its_memory() {
+    let (node, _store, client) = with_items("");
+    let (huge, rows) = (many("repeat('x', 10000000 + @)"), many("(10000 + @, repeat('x', 10000000 + @))"));
+    let (length, grown) = (format!("length(concat_ws('', {huge}))"), many("repeat(item.s, 10000000 + @)"));
+    for sql in [
+        format!("INSERT INTO item VALUES {rows}"),
+        format!("INSERT INTO item VALUES {rows} ON CONFLICT (id) DO NOTHING"),
+        format!("INSERT INTO item VALUES (0, {length})"),
+        format!("INSERT INTO item VALUES (0, 'a') RETURNING {grown}"),
+        format!("INSERT INTO item VALUES (1, 'a') ON CONFLICT (id) DO UPDATE SET s = length(concat_ws('', {grown}))"),
+        format!("INSERT INTO item VALUES (1, 'a') ON CONFLICT (id) DO UPDATE SET s = 'b' WHERE {length} > 0"),
+        format!("UPDATE item SET s = {length}"),
+        format!("UPDATE item SET s = 'b' WHERE length(concat_ws('', {})) > 0", many("repeat(s, 15000 + @)")),
+    ] {
+        is_refused(query(&client, &sql, &[]), "53200", &sql);
+    }
+    // These are too large to send to the source, and then to compare with a batch.
+    for sql in ["DELETE", "SELECT id"].map(|verb| format!("{verb} FROM item WHERE s IN ({huge})")) {
+        is_refused(query(&client, &sql, &[]), "54000", &sql);
+    }
+    let long = [Value::from("x".repeat(1 << 20))];
+    for sql in [format!("INSERT INTO item VALUES {}", many("(10000 + @, $1)")), format!("SELECT {}", many("$1"))] {
+        is_refused(query(&client, &sql, &long), "54001", &sql);
+    }
+    let sql = &format!("UPDATE item SET s = '{}' WHERE id = ?", "x".repeat(1 << 20));
+    let batch = Query { sql, parameters: (0..2000).map(Value::Int).collect(), batch: 2000, ..Query::default() };
+    is_refused(client.execute(client.ticket(), batch), "53200", sql);
+
+    assert_eq!(lines(&client, "SELECT count(*), max(s) FROM item"), ["8192|a"]);
+    // Each of them asks for gigabytes.
+    assert!(node.figure("VmHWM") < 500_000, "{} KB", node.figure("VmHWM"));
+    eventually("all is given back", || node.metric("keyway_query_memory_bytes") == 0.0);
+}
+
+#[test]
+fn a_write_returns_more_text_than_its_memory_holds() {
+    let (node, _store, client) = with_items("");
+    let sql = format!("DELETE FROM item RETURNING id, repeat(s, 15000), '{}'", "y".repeat(30_000));
+    let (mut rows, mut ids) = (client.query(&sql, &[]).unwrap(), 0);
+    while let Some(row) = rows.next_row().unwrap() {
+        assert_eq!([1, 2].map(|column| row.get::<&str>(column).unwrap().len()), [15_000, 30_000]);
+        ids += row.get::<i64>(0).unwrap();
+    }
+    assert_eq!(ids, 8192 * 8193 / 2);
+    // They are 370 MB.
+    assert!(node.figure("VmHWM") < 350_000, "{} KB", node.figure("VmHWM"));
+}
+
+#[test]
+fn what_a_policy_builds_counts_against_the_query() {
+    let built = format!("left(concat_ws('', {}), 1)", many("repeat(s, 200000 + @)"));
+    let policy = |table| format!("[tables.{table}.masks]\ns = {{ value = \"{built}\", except = 'admin' }}\n");
+    let filter = |table| format!("[tables.{table}.rows]\npublic = \"{built} = 'a'\"\n");
+    let live = "[tables.seen]\nsources = [{ connection = 'c', table = 'item' }]\n";
+    let (node, _store, admin) = with_items(&format!("{}{live}{}", policy("item"), filter("seen")));
+    node.file("d.csv", String::from_iter((0..8192).map(|id| format!("{id},a\n"))));
+    let table =
+        |name| format!("[tables.{name}]\ncolumns = 'id INT, s TEXT'\nfrom = {{ path = 'd.csv', header = false }}\n");
+    let tables = [table("item"), policy("item"), table("seen"), filter("seen")].concat();
+    node.deploy(&node.file("d.toml", format!("name = 'd'\n{tables}")));
+    query(&admin, "CREATE USER ann PASSWORD 'password of ann'", &[]).unwrap();
+    for name in ["t", "d"] {
+        query(&admin, &format!("GRANT WRITE ON TABLESPACE {name} TO ann"), &[]).unwrap();
+    }
+    let ann = Client::connect(&format!("keyway://{}/t?user=ann&password=password%20of%20ann", node.address)).unwrap();
+    for sql in [
+        "SELECT s FROM item",
+        "SELECT id FROM seen",
+        "SELECT s FROM d.item",
+        "SELECT id FROM d.seen",
+        "DELETE FROM item RETURNING s",
+        "INSERT INTO seen VALUES (0, 'a')",
+    ] {
+        let error = query(&ann, sql, &[]).err().unwrap_or_else(|| panic!("{sql} is answered"));
+        assert!(["53200", "54000"].contains(&error.state().as_str()), "{sql}: {error}");
+    }
+    assert!(node.figure("VmHWM") < 500_000, "{} KB", node.figure("VmHWM"));
+}
+
+#[test]
+fn a_join_on_other_nodes_copies_no_long_computed_text_into_a_whole_batch() {
+    let cluster = Cluster::start_with(2, &["--heartbeat", "2s", "--memory", "64MB"]);
+    let node = &cluster[0];
+    node.file("t.csv", format!("k,n\n{}", String::from_iter((0..40_000).map(|n| format!("{},{n}\n", n % 4)))));
+    node.file("one.csv", "k,s\n0,x\n1,x\n2,x\n3,x\n");
+    let tables = "[tables.t]\nkey = ['k']\nfrom = 't.csv'\n[tables.one]\nkey = ['k']\nfrom = 'one.csv'";
+    node.deploy(&node.file("s.toml", format!("name = 's'\nreplicas = 1\n{tables}")));
+    let joined = |length: u32| {
+        let side = format!("SELECT k, max(repeat(s, {length})) AS long FROM one GROUP BY k");
+        format!("SELECT max(octet_length(long || n)) FROM t JOIN ({side}) o USING (k)")
+    };
+    let client = crate::distributed::through(node, "s", "");
+    assert_eq!(lines(&client, &joined(10_000)), ["10005"]);
+    // It is answered only if this node has seen the text, and so knows how small its batches must be.
+    match query(&client, &joined(100_000), &[]) {
+        Ok(rows) => assert_eq!(rows, [[Some("100005".into())]]),
+        refusal => is_refused(refusal, "53200", "the join"),
+    }
+    // One whole batch would take 800 MB.
+    cluster.iter().for_each(|node| assert!(node.figure("VmHWM") < 400_000, "{} KB", node.figure("VmHWM")));
 }

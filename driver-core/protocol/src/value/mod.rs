@@ -80,6 +80,15 @@ impl Value<'_> {
         }
     }
 
+    /// The length of a text or of bytes; 0 for any other value.
+    pub fn text_bytes(&self) -> usize {
+        match self {
+            Value::Text(text) => text.len(),
+            Value::Binary(bytes) => bytes.len(),
+            _ => 0,
+        }
+    }
+
     /// The same value, with its text or bytes borrowed.
     pub fn borrowed(&self) -> Value<'_> {
         match self {

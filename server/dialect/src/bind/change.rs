@@ -1,7 +1,7 @@
 //! The expressions of statements that change rows, and the casts by which a value enters a column.
 
 use std::rc::Rc;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::logical_expr::Expr;
@@ -10,7 +10,7 @@ use sqlparser::ast::{self, SelectItem};
 
 use super::scope::{Field, Rows, Scope, parts};
 use super::{Binder, Clause, start};
-use crate::functions::{Zone, convert, evaluate};
+use crate::functions::{Watch, Zone, convert, value_of, watched};
 use crate::typing::{Typed, Typing};
 use crate::{Names, Parameter, Planned, Relation, Settings, steps};
 
@@ -32,6 +32,13 @@ pub struct Assigned {
     pub expr: Expr,
     /// As it is before it is cast to that, with its type.
     pub uncast: (Expr, Type),
+}
+
+impl Assigned {
+    pub fn watched(self, watch: &Arc<Watch>) -> Result<Assigned> {
+        let watched = |expr| watched(expr, watch).map(|expr| expr.data).map_err(crate::error);
+        Ok(Assigned { expr: watched(self.expr)?, uncast: (watched(self.uncast.0)?, self.uncast.1) })
+    }
 }
 
 /// The name, in an expression, of a column of the row that an `INSERT` proposed.
@@ -87,8 +94,8 @@ impl<'a> RowBinder<'a> {
     }
 
     /// Of an expression without columns.
-    pub fn constant(&mut self, expr: &ast::Expr, column: &Column) -> Result<Value<'static>> {
-        value_of(&self.value(expr, column)?.expr)
+    pub fn constant(&mut self, expr: &ast::Expr, column: &Column, watch: &Arc<Watch>) -> Result<Value<'static>> {
+        Ok(value_of(self.value(expr, column)?.expr, watch)?)
     }
 
     pub fn condition(&mut self, expr: &ast::Expr) -> Result<Expr> {
@@ -137,17 +144,15 @@ impl<'a> RowBinder<'a> {
     }
 }
 
-fn value_of(constant: &Expr) -> Result<Value<'static>> {
-    let array = evaluate(constant)?.to_array().map_err(crate::error)?;
-    Ok(Value::from_arrow(&array, 0).map_or(Value::Null, Value::into_owned))
+/// Casts given values as [`RowBinder::constant`] does, the usual ones without an expression.
+pub struct Assigner {
+    zone: Zone,
+    watch: Arc<Watch>,
 }
 
-/// Casts given values as [`RowBinder::constant`] does, the usual ones without an expression.
-pub struct Assigner(Zone);
-
 impl Assigner {
-    pub fn new(settings: &Settings) -> Result<Assigner> {
-        Ok(Assigner(Zone::of_session(&settings.zone)?))
+    pub fn new(settings: &Settings, watch: &Arc<Watch>) -> Result<Assigner> {
+        Ok(Assigner { zone: Zone::of_session(&settings.zone)?, watch: watch.clone() })
     }
 
     pub fn assign(&self, value: &Value, column: &Column) -> Result<Value<'static>> {
@@ -159,10 +164,10 @@ impl Assigner {
             (&Value::BigInt(n), Type::Int) if let Ok(n) = i32::try_from(n) => Value::Int(n),
             (_, Type::Decimal { precision, scale }) if let Some(number) = fitted(precision, scale) => number.into(),
             (Value::Text(text), Type::Date | Type::Timestamp | Type::TimestampTz | Type::Uuid | Type::Json) => {
-                convert::parse(text, column.ty, self.0)?.into_owned()
+                convert::parse(text, column.ty, self.zone)?.into_owned()
             }
             _ if value.ty() == Some(column.ty) => value.clone().into_owned(),
-            _ => value_of(&Typing::new(self.0, &[]).assign(Typed::literal(value), column)?.expr)?,
+            _ => value_of(Typing::new(self.zone, &[]).assign(Typed::literal(value), column)?.expr, &self.watch)?,
         })
     }
 }

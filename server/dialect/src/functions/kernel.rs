@@ -130,6 +130,8 @@ pub struct Kernel {
     /// A hash of the arguments that it was first given, which names it once they are too many to spell out.
     fingerprint: u64,
     site: Option<Arc<Site>>,
+    /// Whether it lay below a join on the node that sent it.
+    was_joined: bool,
 }
 
 impl Kernel {
@@ -137,19 +139,22 @@ impl Kernel {
     pub fn new(name: impl Into<String>, returns: Type, routine: Routine) -> Self {
         let body = routine.body(returns).expect("the binder names only routines that exist");
         let signature = Signature::variadic_any(Volatility::Immutable);
-        Kernel { name: name.into(), returns, routine, body, zone: Zone::UTC, signature, fingerprint: 0, site: None }
+        let (name, zone) = (name.into(), Zone::UTC);
+        Kernel { name, returns, routine, body, zone, signature, fingerprint: 0, site: None, was_joined: false }
     }
 
     /// All but the name.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let parts = (&self.routine, self.returns, self.zone.name(), self.fingerprint);
+        let is_joined = self.site.as_ref().is_some_and(|site| site.is_joined());
+        let parts = (&self.routine, self.returns, self.zone.name(), self.fingerprint, is_joined);
         serde_json::to_vec(&parts).expect("the parts are plain data")
     }
 
     pub fn from_bytes(name: &str, bytes: &[u8]) -> Option<Self> {
-        let (routine, returns, zone, fingerprint): (Routine, _, String, _) = serde_json::from_slice(bytes).ok()?;
+        let (routine, returns, zone, fingerprint, was_joined): (Routine, _, String, _, _) =
+            serde_json::from_slice(bytes).ok()?;
         let zone = routine.body(returns).and(Zone::of_session(&zone).ok())?;
-        Some(Kernel { zone, fingerprint, ..Kernel::new(name, returns, routine) })
+        Some(Kernel { zone, fingerprint, was_joined, ..Kernel::new(name, returns, routine) })
     }
 
     pub fn in_zone(self, zone: Zone) -> Self {
@@ -289,9 +294,9 @@ pub fn watched_below(expr: Expr, watch: &Arc<Watch>, is_joined: bool) -> datafus
     })
 }
 
-/// For one place that calls it. `None` if it needs no watch.
+/// For one place that calls it, in a plan that another node has sent. `None` if it needs no watch.
 pub fn watched_function(function: &ScalarUDF, watch: &Arc<Watch>) -> Option<Arc<ScalarUDF>> {
-    with_site(function, watch, false)
+    with_site(function, watch, function.inner().downcast_ref::<Kernel>()?.was_joined)
 }
 
 fn with_site(function: &ScalarUDF, watch: &Arc<Watch>, is_joined: bool) -> Option<Arc<ScalarUDF>> {
@@ -421,4 +426,10 @@ pub fn evaluate(expr: &Expr) -> Result<ScalarValue> {
         ColumnarValue::Scalar(value) => value,
         ColumnarValue::Array(array) => ScalarValue::try_from_array(&array, 0)?,
     })
+}
+
+/// Like [`evaluate`], for one that may build long texts.
+pub fn value_of(constant: Expr, watch: &Arc<Watch>) -> Result<Value<'static>> {
+    let array = evaluate(&watched(constant, watch)?.data)?.to_array()?;
+    Ok(Value::from_arrow(&array, 0).map_or(Value::Null, Value::into_owned))
 }

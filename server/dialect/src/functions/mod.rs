@@ -29,8 +29,8 @@ use keyway_protocol::{MAX_PRECISION, Type};
 
 pub use float_sum::float_sum;
 pub use kernel::{
-    Body, Call, Computation, Kernel, computation, copy, evaluate, fingerprint, is_costly, watched, watched_below,
-    watched_function,
+    Body, Call, Computation, Kernel, computation, copy, evaluate, fingerprint, is_costly, value_of, watched,
+    watched_below, watched_function,
 };
 pub use routine::Routine;
 #[cfg(feature = "search")]

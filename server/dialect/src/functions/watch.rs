@@ -6,13 +6,16 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use datafusion::arrow::array::{ArrayRef, AsArray};
-use datafusion::execution::memory_pool::MemoryPool;
+use datafusion::execution::memory_pool::{GreedyMemoryPool, MemoryPool};
 use parking_lot::Mutex;
 
 use super::ledger::{Entries, Ledger, Tally};
 use crate::error::{Result, fail};
 
-/// Shared by a plan and the calls in it.
+/// The text that a constant may build before its statement has a share of memory.
+const BEFORE_A_SHARE: usize = 16 << 20;
+
+/// Shared by a plan or a write, and the calls in it.
 #[derive(Default)]
 pub struct Watch {
     is_stopped: AtomicBool,
@@ -40,6 +43,18 @@ pub struct Pace<'a> {
 }
 
 impl Watch {
+    /// For one stream of rows.
+    pub fn drawing_on(pool: &Arc<dyn MemoryPool>) -> Arc<Watch> {
+        let watch = Arc::new(Watch::default());
+        watch.draw_on(pool, 1);
+        watch
+    }
+
+    /// For a constant that shapes a statement.
+    pub(crate) fn before_a_share() -> Arc<Watch> {
+        Watch::drawing_on(&(Arc::new(GreedyMemoryPool::new(BEFORE_A_SHARE)) as _))
+    }
+
     /// Names the memory in which text is counted, and how many streams of rows may make each call at once.
     pub fn draw_on(&self, pool: &Arc<dyn MemoryPool>, streams: usize) {
         self.ledger.get_or_init(|| Ledger::new(pool, streams).into());
@@ -82,6 +97,10 @@ impl fmt::Debug for Watch {
 impl Site {
     pub fn new(watch: &Arc<Watch>, is_costly: bool, is_joined: bool) -> Site {
         Site { watch: watch.clone(), is_costly, entries: Entries::default(), longest: is_joined.then(|| 0.into()) }
+    }
+
+    pub fn is_joined(&self) -> bool {
+        self.longest.is_some()
     }
 
     /// Fails if a join's copies of a result could take too much memory.

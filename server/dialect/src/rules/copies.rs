@@ -1,4 +1,4 @@
-//! Puts a whole plan under a watch, with the text that DataFusion copies by itself: a constant into every row, or the
+//! Puts a whole plan, or expressions that run outside one, under a watch, with the text that DataFusion copies by itself: a constant into every row, or the
 //! choices of a `CASE`. Where that could be much, it goes through a call that the watch sees.
 
 use std::cell::Cell;
@@ -12,7 +12,7 @@ use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan};
 use keyway_protocol::Type;
 
-use crate::functions::{Kernel, Watch, copy, is_costly, watched_below};
+use crate::functions::{Kernel, Watch, copy, is_costly, watched, watched_below};
 use crate::value::literal_bytes;
 
 /// A plan that copies no more than so many bytes for each row is left as it is.
@@ -59,6 +59,19 @@ pub fn watched_plan(plan: LogicalPlan, watch: &Arc<Watch>) -> Result<(LogicalPla
         step.map_expressions(|expr| watched_below(expr, watch, is_joined))
     })?;
     Ok((plan.data, has_costly))
+}
+
+/// Expressions that are computed for the same rows.
+pub fn watched_row(exprs: Vec<Expr>, columns: &DFSchema, watch: &Arc<Watch>) -> Result<Vec<Expr>> {
+    let is_wide = exprs.iter().map(width).sum::<usize>() > FREE_WIDTH || exprs.iter().any(is_costly);
+    let copies = Copies { columns, is_wide };
+    exprs.into_iter().map(|expr| Ok(watched(copies.rewrite(expr, Place::Column)?.data, watch)?.data)).collect()
+}
+
+/// A filter runs by itself, and must stay like the expressions of its table's key.
+pub fn watched_filter(filter: Expr, columns: &DFSchema, watch: &Arc<Watch>) -> Result<Expr> {
+    let copies = Copies { columns, is_wide: width(&filter) > FREE_WIDTH };
+    Ok(watched(copies.rewrite(filter, Place::Column)?.data, watch)?.data)
 }
 
 fn with_copies(step: LogicalPlan, is_wide: bool) -> Result<LogicalPlan> {

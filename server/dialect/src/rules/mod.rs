@@ -18,7 +18,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 
 pub use barrier::BarrierExec;
-pub use copies::watched_plan;
+pub use copies::{watched_filter, watched_plan, watched_row};
 
 /// Leaves out the rules for subqueries, of which no plan has any, and DataFusion's simplifier, some of whose
 /// rewrites confuse NULL with false or undo a `CASE` that guards a division.

@@ -11,13 +11,11 @@ mod operator;
 mod window;
 
 use std::cell::{Cell, RefCell};
-
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::Field;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::execution::memory_pool::GreedyMemoryPool;
 use datafusion::logical_expr::expr::Placeholder;
 use datafusion::logical_expr::{Expr, lit};
 use keyway_protocol::{Type, Value};
@@ -29,8 +27,8 @@ pub use compare::{groupable, sortable};
 pub use window::{WINDOW_FUNCTIONS, Window};
 
 use crate::error::{Result, fail};
-use crate::functions::{Kernel, Routine, Watch, Zone, evaluate, fingerprint, watched};
-use crate::value::{Room, literal_bytes, scalar};
+use crate::functions::{Kernel, Routine, Watch, Zone, fingerprint, value_of};
+use crate::value::{literal_bytes, scalar};
 
 /// The most that a statement may cost to plan, in terms: see [`Typing::spend`].
 const MAX_TERMS: usize = 2_000_000;
@@ -154,11 +152,7 @@ impl Typing {
         } else if open {
             return Ok(Value::Null);
         }
-        // No query has a share of memory yet.
-        let watch = Arc::new(Watch::default());
-        watch.draw_on(&(Arc::new(GreedyMemoryPool::new(Room::SPARE)) as _), 1);
-        Ok(Value::from_arrow(&evaluate(&watched(value.expr.clone(), &watch)?.data)?.to_array()?, 0)
-            .map_or(Value::Null, Value::into_owned))
+        value_of(value.expr.clone(), &Watch::before_a_share())
     }
 
     /// [`Self::constant`], cast to an integer.

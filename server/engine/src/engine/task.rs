@@ -52,9 +52,7 @@ impl Drop for Task {
 impl Engine {
     /// The rows that another node's scan fetches. They are never fetched onwards, so no request goes round in circles.
     pub fn serve_scan(&self, bytes: &[u8]) -> Result<Batches> {
-        let watch = Arc::new(Watch::default());
-        watch.draw_on(&Share::pool(&self.runtime), 1);
-        let scan = self.scan(bytes, &watch)?;
+        let scan = self.scan(bytes, &Watch::drawing_on(&Share::pool(&self.runtime)))?;
         if let Some(partition) = scan.lacking() {
             let message = format!("node {} no longer holds partition {partition}", self.options.node);
             return Err(SqlState::NODE_UNAVAILABLE.error(message));

@@ -12,10 +12,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use keyway_dialect::{Watch, watched};
 
 use crate::bindings::{Bindings, BoundValue};
-use crate::expression::{compile, constant_value};
-
-/// No query's share counts them, so larger ones are left to a plan that is made for their values.
-const MAX_BYTES: usize = 4 << 20;
+use crate::expression::{Kept, compile, constant_value};
 
 enum Constant {
     Clock,
@@ -87,7 +84,7 @@ impl Constants {
     }
 
     pub fn evaluate(&self, bindings: &Bindings) -> Result<()> {
-        let mut bytes = 0;
+        let mut kept = Kept::default();
         for constant in &self.0 {
             bindings.push(match constant {
                 Constant::Clock => keyway_dialect::scalar(&keyway_dialect::now()),
@@ -97,8 +94,8 @@ impl Constants {
                 },
                 Constant::Computed(expr) => {
                     let value = constant_value(expr)?;
-                    bytes += value.size();
-                    if bytes > MAX_BYTES {
+                    // Larger ones are left to a plan that is made for their values.
+                    if !kept.admits(value.size()) {
                         return resources_err!("a reused plan's constants are too large");
                     }
                     value

@@ -13,7 +13,7 @@ use datafusion::optimizer::OptimizerRule;
 use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::sql::sqlparser::ast::Query;
-use keyway_dialect::{Names, Parameter, Planned, Settings};
+use keyway_dialect::{Names, Parameter, Planned, Settings, Watch};
 use tokio::runtime::Handle;
 
 use self::restraints::restrain;
@@ -110,13 +110,18 @@ impl Planner {
         done.recv().map_err(|_| keyway_protocol::SqlState::INTERNAL.error("a statement could not be described"))?
     }
 
+    /// For calls outside a plan, with a share of memory of their own.
+    pub fn watch(&self) -> Arc<Watch> {
+        Watch::drawing_on(&Share::pool(self.runtime()))
+    }
+
     pub fn runtime(&self) -> &Arc<RuntimeEnv> {
         self.state.runtime_env()
     }
 
     /// For a part of a plan that is run by itself.
     pub fn serial(&self, plan: &LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
-        self.physical(plan, Style::Serial, 0)
+        self.physical(plan, Style::Serial, 0, &Arc::default())
     }
 
     /// `row_bytes` is how wide a row of the plan's tables, all joined, may be.
@@ -125,8 +130,10 @@ impl Planner {
         plan: &LogicalPlan,
         style: Style,
         row_bytes: usize,
+        watch: &Arc<Watch>,
     ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
         let (mut state, mut batch_rows) = (self.state.clone(), BATCH_ROWS);
+        state.config_mut().set_extension(watch.clone());
         let options = state.config_mut().options_mut();
         match style {
             Style::Serial => options.execution.target_partitions = 1,
@@ -157,6 +164,8 @@ impl Planner {
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
         let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal(_)))?;
-        Ok((root, Share::context(&state)))
+        let context = Share::context(&state);
+        Share::count_text(&context, watch);
+        Ok((root, context))
     }
 }

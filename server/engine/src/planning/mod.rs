@@ -24,7 +24,6 @@ use crate::bindings::{Bindings, Restriction};
 use crate::dblink;
 use crate::heading::Heading;
 use crate::live::{Execution, LiveExec, gather};
-use crate::memory::Share;
 use crate::peers::Batches;
 use crate::plan::{Constants, Plan, Running};
 use crate::planner::{ReserveExec, Style, watch_joins};
@@ -196,7 +195,8 @@ fn gathered(
     watch: Arc<Watch>,
     style: Style,
 ) -> datafusion::common::Result<Gathered> {
-    let execution = Execution { joins_at_sources: !matches!(style, Style::Frugal(_)), ..scope.execution(bindings) };
+    let joins_at_sources = !matches!(style, Style::Frugal(_));
+    let execution = Execution { joins_at_sources, watch: Some(watch.clone()), ..scope.execution(bindings) };
     let (logical, is_costly) = watched_plan(logical, &watch)?;
     let joined = watch_joins(logical, &watch)?;
     Ok(Gathered { plan: gather(joined.data, &execution)?, watch, is_costly, has_join_filter: joined.transformed })
@@ -211,8 +211,7 @@ fn finish(
     reads: &Reads,
 ) -> Result<Plan> {
     let calls_out = dblink::prepare(&plan) || supply::has_effects(&plan);
-    let (root, context) = scope.planner.physical(&plan, style, reads.row_bytes).map_err(error)?;
-    Share::count_text(&context, &watch);
+    let (root, context) = scope.planner.physical(&plan, style, reads.row_bytes, &watch).map_err(error)?;
     let secrecy = bindings.secrecy();
     bindings.with(|_, restriction| secrecy.check_prefix(restriction))?;
     Ok(Plan {

@@ -18,7 +18,9 @@ use keyway_catalog::definition::find_column;
 use keyway_catalog::manifest::{KeyPart, Outline};
 #[cfg(feature = "search")]
 use keyway_dialect::{Asks, SearchCall};
-use keyway_dialect::{Computation, NoNames, RowBinder, Settings, Stand, computation, error};
+use keyway_dialect::{
+    Computation, NoNames, RowBinder, Settings, Stand, Watch, computation, error, watched, watched_row,
+};
 use keyway_protocol::{Column, Error, Result, SqlState, Value, fold};
 use keyway_routing::parse_expression;
 
@@ -27,6 +29,7 @@ use crate::bindings::{Secrecy, withhold};
 use crate::expression::{compile, one_row, passing};
 use crate::prune::{Pruner, Shape, comparison};
 
+#[derive(Clone)]
 pub(crate) struct Guard {
     table: String,
     /// A row must pass them all. They and the masks are over the true values, by the columns' folded names.
@@ -86,6 +89,15 @@ impl Guard {
             self.masks.insert(fold(&leaf.name), lit("(withheld)"));
         }
         self
+    }
+
+    /// With its calls under the watch of the statement that runs them.
+    pub fn watched(&self, table: &Shape, watch: &Arc<Watch>) -> Result<Guard> {
+        let columns = DFSchema::try_from(table.schema.clone()).map_err(error)?;
+        let filters = self.filters.iter().map(|filter| Ok(watched(filter.clone(), watch)?.data));
+        let filters = filters.collect::<common::Result<_>>().map_err(error)?;
+        let masks = watched_row(self.masks.values().cloned().collect(), &columns, watch).map_err(error)?;
+        Ok(Guard { filters, masks: self.masks.keys().cloned().zip(masks).collect(), ..self.clone() })
     }
 
     pub fn hides(&self) -> bool {

@@ -12,6 +12,7 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use keyway_dialect::{Watch, external};
 use keyway_protocol::Column;
 use keyway_protocol::key::Scheme;
 use parking_lot::Mutex;
@@ -164,7 +165,12 @@ impl TableProvider for Provider {
         let wanted = projection.cloned().unwrap_or_else(|| (0..self.table.columns.len()).collect());
         let streams = if self.is_narrow(filters) { 1 } else { state.config().target_partitions() };
         let estimate = self.estimated(filters).filter(|_| self.may_sample());
-        let divided = self.guard.as_ref().map(|guard| guard.divide(&self.table, &wanted, filters));
+        let watched = |guard: &Guard| {
+            let watch = state.config().get_extension::<Watch>().expect("each plan has a watch");
+            guard.watched(&self.table, &watch).map_err(external)
+        };
+        let guard = self.guard.as_ref().map(watched).transpose()?;
+        let divided = guard.map(|guard| guard.divide(&self.table, &wanted, filters));
         let (columns, filters) = divided.as_ref().map_or((&wanted, filters), |it| (&it.columns, &it.filters));
         let expected = match estimate {
             Some(rows) => {

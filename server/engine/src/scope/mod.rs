@@ -70,7 +70,7 @@ impl Scope {
     }
 
     pub fn execution(&self, bindings: &Arc<Bindings>) -> Execution {
-        Execution { bindings: bindings.clone(), planner: self.planner.clone(), joins_at_sources: true }
+        Execution::new(bindings, &self.planner)
     }
 
     /// Asks a node in this user's name. `with_version` has it read the version that this scope does.

@@ -38,6 +38,7 @@ impl Session {
             return Err(SqlState::NOT_SUPPORTED.error("only INSERT, UPDATE and DELETE can be sent as a batch"));
         }
         statement.check_parameters(query.parameters.len())?;
+        statement.check_repeats(&query.parameters)?;
         let values = || statement.slots().iter().map(|slot| slot.value(&query.parameters));
         let restriction = || Restriction::of(statement.prefix(), &query.parameters, &query.key);
         let afresh = |epoch: &Arc<Epoch>, reused| {

@@ -1,12 +1,15 @@
 //! The defaults of a table that `CREATE TABLE` made. They are worked out here, so they mean the same at every source.
 
+use std::sync::Arc;
+
 use datafusion::sql::sqlparser::ast;
 use keyway_catalog::definition::find_column;
-use keyway_dialect::{NoNames, RowBinder};
+use keyway_dialect::{NoNames, RowBinder, Watch};
 use keyway_protocol::{Result, SqlState, Value, fold};
 use keyway_routing::parse_expression;
 
 use super::Prepared;
+use super::held::Held;
 use crate::live::{LiveTable, Row};
 use crate::scope::Scope;
 
@@ -26,14 +29,15 @@ pub(super) struct Filler<'a> {
 }
 
 impl Defaults {
-    pub fn of(scope: &Scope, table: &LiveTable) -> Result<Defaults> {
+    pub fn of(scope: &Scope, table: &LiveTable, watch: &Arc<Watch>) -> Result<Defaults> {
         let own = scope.epoch.local(&table.tablespace).and_then(|tablespace| tablespace.own.as_ref());
         let found = own.and_then(|own| own.live.iter().find(|it| fold(&it.name) == fold(&table.shape.name)));
         let Some(created) = found.and_then(|found| found.created.as_ref()) else { return Ok(Defaults::default()) };
         let (columns, mut all) = (table.columns(false), Vec::new());
         for (name, sql) in &created.defaults {
             let (Ok(place), expr) = (find_column(name, columns), parse_expression(sql)?) else { continue };
-            let constant = || RowBinder::new(&NoNames, &[], &scope.planner.settings)?.constant(&expr, &columns[place]);
+            let constant =
+                || RowBinder::new(&NoNames, &[], &scope.planner.settings)?.constant(&expr, &columns[place], watch);
             let value = matches!(expr, ast::Expr::Value(_)).then(constant).transpose()?;
             all.push((place, expr, value));
         }
@@ -64,16 +68,20 @@ impl<'a> Filler<'a> {
     pub fn fill(&mut self, mut row: Row) -> Result<Row> {
         let Filler { scope, prepared, binder } = self;
         prepared.defaults.check(|place| row[place].is_some())?;
+        let mut held = Held::default();
         for (place, expr, constant) in &prepared.defaults.all {
             let column = &prepared.columns()[*place];
             let value = match (constant, &mut *binder) {
                 _ if row[*place].is_some() => continue,
                 (Some(value), _) => value.clone(),
-                (None, Some(binder)) => binder.constant(expr, column)?,
-                (None, None) => {
-                    binder.insert(RowBinder::new(&NoNames, &[], &scope.planner.settings)?).constant(expr, column)?
-                }
+                (None, Some(binder)) => binder.constant(expr, column, &prepared.watch)?,
+                (None, None) => binder.insert(RowBinder::new(&NoNames, &[], &scope.planner.settings)?).constant(
+                    expr,
+                    column,
+                    &prepared.watch,
+                )?,
             };
+            held.add(prepared, [Some(&value)])?;
             row[*place] = Some(prepared.checked(*place, value)?);
         }
         Ok(row)

@@ -15,7 +15,7 @@ use crate::policy::Guard;
 
 impl Prepared {
     pub(super) fn guard(&self) -> Option<&Guard> {
-        self.owners.table.guard.as_deref()
+        self.guard.as_ref()
     }
 
     /// Whether it serves the next statement of the same text.

@@ -1,6 +1,7 @@
 //! Sends each new row to the source that owns it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use datafusion::arrow::array::{RecordBatch, UInt32Array};
 use datafusion::arrow::compute::{concat_batches, take_record_batch};
@@ -13,6 +14,7 @@ use keyway_protocol::{Result, SqlState, Value};
 use keyway_routing::write::{Conflict, Input};
 
 use super::defaults::Filler;
+use super::held::Held;
 use super::prepared::check_count;
 use super::{Prepared, Set, Writer, cell};
 use crate::bindings::Restriction;
@@ -24,6 +26,13 @@ use crate::transaction::Committing;
 /// A row, with its owner's place among the table's sources.
 pub(super) type Routed = (usize, Row);
 
+/// Rows that are sent together.
+#[derive(Default)]
+pub(super) struct Load {
+    pub rows: Vec<Routed>,
+    pub held: Held,
+}
+
 /// Rows for one source that have values for the same columns.
 struct Parcel {
     accepted: Accepted,
@@ -32,10 +41,13 @@ struct Parcel {
     places: Vec<u32>,
 }
 
-fn route(scope: &Scope, prepared: &Prepared, row: Row, restriction: &Restriction) -> Result<Routed> {
-    let owner = prepared.owners.owner(&row)?;
-    prepared.check_seen(owner, &row)?;
-    prepared.owners.check_prefix(owner, &row, restriction, &scope.planner).map(|()| (owner, row))
+impl Load {
+    fn route(&mut self, scope: &Scope, prepared: &Prepared, row: Row, restriction: &Restriction) -> Result<()> {
+        self.held.add(prepared, row.iter().map(Option::as_ref))?;
+        let owner = prepared.owners.owner(&row)?;
+        prepared.check_seen(owner, &row)?;
+        prepared.owners.check_prefix(owner, &row, restriction, &scope.planner).map(|()| self.rows.push((owner, row)))
+    }
 }
 
 /// The slot of a value that is only a parameter.
@@ -51,14 +63,12 @@ pub(super) fn route_values(
     values: &[Vec<Option<ast::Expr>>],
     parameters: &[Value],
     restriction: &Restriction,
-    routed: &mut Vec<Routed>,
+    load: &mut Load,
 ) -> Result<()> {
     let computes = values.iter().flatten().flatten().any(|value| slot(value).is_none());
     let known = if computes { prepared.values(parameters) } else { Vec::new() };
     let given = |slot: usize| prepared.statement.slots()[slot].value(parameters).borrowed();
-    evaluate(scope, prepared, values, &known, given, |row| {
-        route(scope, prepared, row, restriction).map(|row| routed.push(row))
-    })
+    evaluate(scope, prepared, values, &known, given, |row| load.route(scope, prepared, row, restriction))
 }
 
 fn evaluate<'v>(
@@ -72,7 +82,7 @@ fn evaluate<'v>(
     let (names, mut binder, columns) = (scope.names(), None, prepared.columns());
     let mut filler = Filler::new(scope, prepared);
     for values in values {
-        let mut row = vec![None; columns.len()];
+        let (mut row, mut held) = (vec![None; columns.len()], Held::default());
         for (value, &place) in values.iter().zip(&prepared.inserted) {
             let Some(value) = value else { continue };
             let column = &columns[place];
@@ -81,13 +91,16 @@ fn evaluate<'v>(
                     let assigned = prepared.assigner.assign(&given(slot), column);
                     assigned.map_err(|error| error.context(format_args!("column {:?}", column.name)))?
                 }
-                (None, Some(binder)) => RowBinder::constant(binder, value, column)?,
+                (None, Some(binder)) => RowBinder::constant(binder, value, column, &prepared.watch)?,
                 (None, None) => {
-                    binder.insert(RowBinder::new(&*names, known, &scope.planner.settings)?).constant(value, column)?
+                    let binder = binder.insert(RowBinder::new(&*names, known, &scope.planner.settings)?);
+                    binder.constant(value, column, &prepared.watch)?
                 }
             };
+            held.add(prepared, [Some(&value)])?;
             row[place] = Some(prepared.checked(place, value)?);
         }
+        drop(held);
         take(filler.fill(row)?)?;
     }
     Ok(())
@@ -108,11 +121,11 @@ impl Writer<'_> {
                 let given = |slot: usize| {
                     if let Parameter::Known(value) = &set.values[slot] { value.borrowed() } else { Value::Null }
                 };
-                let mut rows = Vec::new();
+                let mut load = Load::default();
                 evaluate(scope, prepared, values, &set.values, given, |row| {
-                    route(scope, prepared, row, &set.restriction).map(|row| rows.push(row))
+                    load.route(scope, prepared, row, &set.restriction)
                 })?;
-                return self.insert_rows(rows, conflict, set).await;
+                return self.insert_rows(load, conflict, set).await;
             }
         };
         let columns = prepared.picked(&prepared.inserted);
@@ -123,30 +136,41 @@ impl Writer<'_> {
         // All is read, and found to have an owner, before anything is written: the query may read the same table.
         let mut spool = Spool::new(scope.planner.runtime());
         while let Some(batch) = rows.try_next().await? {
-            self.route_batch(&batch, set)?;
+            self.loads(&batch, set).try_for_each(|load| load.map(drop))?;
             spool.push(batch)?;
         }
         drop(rows);
         let (mut rows, mut count) = (spool.rows(), 0);
         while let Some(batch) = rows.try_next().await? {
-            count += self.insert_rows(self.route_batch(&batch, set)?, conflict, set).await?;
+            for load in self.loads(&batch, set) {
+                count += self.insert_rows(load?, conflict, set).await?;
+            }
         }
         Ok(count)
     }
 
-    fn route_batch(&self, batch: &RecordBatch, set: &Set) -> Result<Vec<Routed>> {
-        let mut filler = Filler::new(self.scope, self.prepared);
-        let routed = |number| {
+    /// A batch's rows, a portion at a time, since defaults may make them far larger.
+    fn loads(&self, batch: &RecordBatch, set: &Set) -> impl Iterator<Item = Result<Load>> {
+        let mut numbers = 0..batch.num_rows();
+        std::iter::from_fn(move || (!numbers.is_empty()).then(|| self.load(batch, &mut numbers, set)))
+    }
+
+    fn load(&self, batch: &RecordBatch, numbers: &mut Range<usize>, set: &Set) -> Result<Load> {
+        let (mut filler, mut load) = (Filler::new(self.scope, self.prepared), Load::default());
+        while !load.held.is_full()
+            && let Some(number) = numbers.next()
+        {
             let mut row = vec![None; self.prepared.columns().len()];
             for (column, &place) in self.prepared.inserted[..batch.num_columns()].iter().enumerate() {
                 row[place] = Some(self.prepared.checked(place, cell(batch, column, number))?);
             }
-            route(self.scope, self.prepared, filler.fill(row)?, &set.restriction)
-        };
-        (0..batch.num_rows()).map(routed).collect()
+            load.route(self.scope, self.prepared, filler.fill(row)?, &set.restriction)?;
+        }
+        Ok(load)
     }
 
-    async fn insert_rows(&self, rows: Vec<Routed>, conflict: Option<&Conflict>, set: &Set) -> Result<u64> {
+    async fn insert_rows(&self, load: Load, conflict: Option<&Conflict>, set: &Set) -> Result<u64> {
+        let Load { rows, held: _held } = load;
         let targets = self.targets(&rows).await?;
         let key = conflict.map(|conflict| self.prepared.places(&conflict.key)).transpose()?;
         match (conflict.and_then(|conflict| conflict.update.as_ref()), key) {

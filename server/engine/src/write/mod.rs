@@ -3,12 +3,13 @@
 //! - `prepared` finds a statement's table and columns, and `describe` its types;
 //! - `insert` sends each row to its owner, and `upsert` updates those that conflict;
 //! - `revise` has each source update or delete rows by itself, and where one cannot, `found` finds them here;
-//! - `guarded` holds them to the table's policy.
+//! - `guarded` holds them to the table's policy, and `held` to their memory.
 
 mod defaults;
 mod describe;
 mod found;
 mod guarded;
+mod held;
 mod insert;
 mod prepared;
 mod returning;
@@ -29,7 +30,8 @@ use keyway_routing::write::{Input, Verb};
 use parking_lot::Mutex;
 
 pub(crate) use self::describe::describe;
-use self::insert::Routed;
+use self::held::Held;
+use self::insert::Load;
 pub(crate) use self::prepared::Prepared;
 use self::returning::Returning;
 use crate::answer::Answer;
@@ -52,8 +54,8 @@ struct Set {
 
 enum Work {
     /// The rows of so many executions of a plain `INSERT … VALUES`, to be sent together.
-    Rows(Vec<Routed>, usize),
-    Sets(Vec<Set>),
+    Rows(Load, usize),
+    Sets(Vec<Set>, Held),
 }
 
 /// A write while it runs.
@@ -134,9 +136,10 @@ impl Work {
                 SqlState::LIMIT_EXCEEDED.error(format!("a batch has up to {MAX_BATCH} whole sets of parameters"))
             );
         }
-        let (mut rows, mut sets) = (Vec::new(), Vec::new());
+        let (mut rows, mut sets, mut held) = (Load::default(), Vec::new(), Held::default());
         for place in 0..count {
             let parameters = &query.parameters[place * width..][..width];
+            statement.check_repeats(parameters)?;
             let restriction = Restriction::of(statement.prefix(), parameters, &query.key)?;
             prepared.check_prefix(&restriction)?;
             match &prepared.write.verb {
@@ -144,19 +147,22 @@ impl Work {
                     let routed = insert::route_values(scope, prepared, values, parameters, &restriction, &mut rows);
                     routed.map_err(|error| in_batch(error, place, count))?
                 }
-                _ => sets.push(Set { values: prepared.values(parameters), restriction }),
+                _ => {
+                    held.add(prepared, statement.slots().iter().map(|slot| Some(slot.value(parameters))))?;
+                    sets.push(Set { values: prepared.values(parameters), restriction })
+                }
             }
         }
-        Ok(if sets.is_empty() { Work::Rows(rows, count) } else { Work::Sets(sets) })
+        Ok(if sets.is_empty() { Work::Rows(rows, count) } else { Work::Sets(sets, held) })
     }
 }
 
 impl Writer<'_> {
     /// Gives the count of each execution.
     async fn run(&self, work: Work) -> Result<Vec<u64>> {
-        let sets = match work {
-            Work::Sets(sets) => sets,
-            Work::Rows(rows, sets) => {
+        let (sets, _held) = match work {
+            Work::Sets(sets, held) => (sets, held),
+            Work::Rows(Load { rows, held: _held }, sets) => {
                 let (given, inserted) = (rows.len() as u64, self.insert_alone(rows).await?);
                 let each = if sets == 1 || inserted == given { inserted / sets as u64 } else { UNKNOWN_COUNT };
                 return Ok(vec![each; sets]);
@@ -194,7 +200,7 @@ impl Writer<'_> {
     }
 
     fn keep_rows(&self, rows: &RecordBatch) -> Result<()> {
-        self.returning.map_or(Ok(()), |returning| self.returned.lock().push(returning.of(rows)?))
+        self.returning.map_or(Ok(()), |returning| returning.keep(rows, &mut self.returned.lock()))
     }
 
     /// The rows of a query that feeds the write, and how many columns they have.

@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
 use keyway_catalog::Level;
 use keyway_catalog::definition::find_column;
-use keyway_dialect::{Assigner, Names, Parameter, RowBinder, Stand};
+use keyway_dialect::{Assigner, Names, Parameter, RowBinder, Stand, Watch};
 use keyway_protocol::{Column, Result, SqlState, Value, fold};
 use keyway_routing::write::{Input, Revision, Verb, Write};
 use keyway_routing::{Command, Statement};
 
 use super::defaults::Defaults;
 use crate::live::Owners;
+use crate::memory::Share;
+use crate::policy::Guard;
 use crate::scope::{Scope, Union};
 
 pub(crate) struct Prepared {
@@ -22,6 +25,11 @@ pub(crate) struct Prepared {
     pub(super) inserted: Vec<usize>,
     pub(super) assigner: Assigner,
     pub(super) defaults: Defaults,
+    /// The table's, under the watch.
+    pub(super) guard: Option<Guard>,
+    /// Its share of the node's memory, and the watch that counts text in it. The queries that it runs have their own.
+    pub(super) memory: Arc<dyn MemoryPool>,
+    pub(super) watch: Arc<Watch>,
 }
 
 impl Prepared {
@@ -33,9 +41,13 @@ impl Prepared {
     }
 
     pub(super) fn of(scope: &Scope, statement: Arc<Statement>, write: Write) -> Result<Prepared> {
-        let (owners, assigner) = (owners(scope, &write.table)?, Assigner::new(&scope.planner.settings)?);
-        let defaults = Defaults::of(scope, &owners.table)?;
-        let mut prepared = Prepared { statement, write, owners, inserted: Vec::new(), assigner, defaults };
+        let (owners, memory) = (owners(scope, &write.table)?, Share::pool(scope.planner.runtime()));
+        let (table, watch) = (&owners.table, Watch::drawing_on(&memory));
+        let (assigner, defaults) =
+            (Assigner::new(&scope.planner.settings, &watch)?, Defaults::of(scope, table, &watch)?);
+        let guard = table.guard.as_ref().map(|guard| guard.watched(&table.shape, &watch)).transpose()?;
+        let mut prepared =
+            Prepared { statement, write, owners, inserted: Vec::new(), assigner, defaults, guard, memory, watch };
         if let Verb::Insert { columns, input, .. } = &prepared.write.verb {
             let inserted = match columns.is_empty() {
                 true => (0..prepared.columns().len()).collect(),

@@ -7,15 +7,16 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::DFSchema;
 use datafusion::physical_plan::PhysicalExpr;
 use datafusion::sql::sqlparser::ast::{Expr, Ident, SelectItem};
-use keyway_dialect::{Parameter, error};
+use keyway_dialect::{Parameter, error, watched_row};
 use keyway_protocol::{Result, SqlState, Value};
 use keyway_routing::write::Verb;
 
 use super::Prepared;
-use crate::expression::{batch_of, compile};
+use crate::expression::{batch_of, compile, evaluate};
 use crate::heading::Heading;
 use crate::live::Target;
 use crate::scope::Scope;
+use crate::spool::Spool;
 
 pub(super) struct Returning {
     pub heading: Arc<Heading>,
@@ -48,6 +49,7 @@ impl Returning {
         };
         let columns = prepared.owners.table.places(&exprs);
         let over = DFSchema::try_from(keyway_dialect::schema(&prepared.picked(&columns))).map_err(error)?;
+        let exprs = watched_row(exprs, &over, &prepared.watch).map_err(error)?;
         let outputs = exprs.iter().map(|expr| compile(expr, &over).map_err(error)).collect::<Result<_>>()?;
         Ok(Some(Returning {
             schema: keyway_protocol::schema(&heading),
@@ -57,13 +59,17 @@ impl Returning {
         }))
     }
 
-    /// `rows` has the table's columns that it is made of.
-    pub fn of(&self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let arrays = self.outputs.iter().map(|output| output.evaluate(rows)?.into_array(rows.num_rows()));
-        arrays
-            .collect::<Result<_, _>>()
-            .and_then(|arrays| batch_of(&self.schema, arrays, rows.num_rows()))
-            .map_err(error)
+    /// `rows` has the table's columns that it is made of. They are taken by halves if memory runs out.
+    pub fn keep(&self, rows: &RecordBatch, spool: &mut Spool) -> Result<()> {
+        let (count, half) = (rows.num_rows(), rows.num_rows() / 2);
+        match evaluate(&self.outputs, rows).and_then(|arrays| batch_of(&self.schema, arrays, count)).map_err(error) {
+            Err(failure) if failure.state() == SqlState::OUT_OF_MEMORY && half > 0 => {
+                spool.spill()?;
+                self.keep(&rows.slice(0, half), spool)?;
+                self.keep(&rows.slice(half, count - half), spool)
+            }
+            outputs => spool.push(outputs?),
+        }
     }
 }
 

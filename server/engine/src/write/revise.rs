@@ -1,15 +1,17 @@
 //! `UPDATE`, `DELETE` and `TRUNCATE`. Sources are changed in their order, so that no two statements deadlock.
 
+use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast::{self, BinaryOperator, ObjectName};
 use futures::future::try_join_all;
 use keyway_connectors::change::{Action, Given};
 use keyway_connectors::select::Term;
-use keyway_dialect::{Assigned, error};
+use keyway_dialect::{Assigned, error, watched_filter};
 use keyway_protocol::{Error, Result, SqlState, Value};
 use keyway_routing::write::{Revision, has_subquery};
 
 use super::guarded::check_truncate;
+use super::held::Held;
 use super::prepared::owners;
 use super::setting::{Assignments, Setting};
 use super::{Set, Writer};
@@ -58,8 +60,9 @@ impl Writer<'_> {
             Target::check_updated_once(&targets, &[&setting.given[..], &setting.defaults].concat())?;
         }
         let (mut changes, mut needs_query) = (Vec::new(), bound.values.is_none() || !bound.rest.is_empty());
+        let mut held = Held::default();
         for target in &targets {
-            match self.direct(target, revision, &setting, &bound, &filters)? {
+            match self.direct(target, revision, &setting, &bound, &filters, &mut held)? {
                 Ok(change) => changes.extend(change),
                 Err(why) if target.identity().is_empty() => {
                     let message = format!(
@@ -113,7 +116,14 @@ impl Writer<'_> {
             assignments.iter().filter_map(|(place, value)| Some((&self.prepared.columns()[*place], (*value)?))),
         );
         let is_plain = !is_joined && !given.iter().any(|(_, value)| has_subquery(value));
-        let values = is_plain.then(|| given.iter().map(|(column, value)| binder.value(value, column)).collect());
+        let watch = &self.prepared.watch;
+        let columns = DFSchema::try_from(self.prepared.owners.table.shape.schema.clone()).map_err(error)?;
+        let own = filters.split_off(guard.map_or(0, |guard| guard.filters.len()));
+        for filter in own {
+            filters.push(watched_filter(filter, &columns, watch).map_err(error)?);
+        }
+        let values =
+            is_plain.then(|| given.iter().map(|(column, value)| binder.value(value, column)?.watched(watch)).collect());
         Ok(Bound { filters, rest, values: values.transpose()? })
     }
 
@@ -125,6 +135,7 @@ impl Writer<'_> {
         setting: &Setting,
         bound: &Bound,
         filters: &[Expr],
+        held: &mut Held,
     ) -> Result<Result<Option<Sent>>> {
         let declined = |why: &str| -> Error { target.source().blame(SqlState::NOT_SUPPORTED.error(why)) };
         let Some(values) = bound.values.as_ref().filter(|_| bound.rest.is_empty()) else {
@@ -143,6 +154,7 @@ impl Writer<'_> {
             if is_constant(expr) {
                 let array = worked_out(expr).and_then(|value| value.to_array()).map_err(error)?;
                 let value = Value::from_arrow(&array, 0).map_or(Value::Null, Value::into_owned);
+                held.add(self.prepared, [Some(&value)])?;
                 constants.extend(
                     target.stored(column, self.prepared.checked(column, value)?)?.map(|value| (place, column, value)),
                 );

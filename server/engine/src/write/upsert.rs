@@ -7,14 +7,14 @@ use datafusion::common::DFSchema;
 use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::PhysicalExpr;
 use keyway_connectors::change::{Action, Given};
-use keyway_dialect::{error, excluded};
+use keyway_dialect::{error, excluded, watched_filter, watched_row};
 use keyway_protocol::{Column, Result, SqlState, Value};
 use keyway_routing::write::Revision;
 
 use super::insert::{Routed, stored};
 use super::setting::Setting;
 use super::{Set, Writer, cell};
-use crate::expression::{compile, one_row, passing};
+use crate::expression::{compile, evaluate, one_row, passing};
 use crate::live::{Row, Target};
 
 /// How often a row may vanish between its conflict and its lock.
@@ -78,6 +78,9 @@ impl Writer<'_> {
         let mut columns = prepared.picked(&present);
         columns.extend(prepared.picked(&proposed).iter().map(|column| Column::new(excluded(column), column.ty)));
         let schema = DFSchema::try_from(keyway_dialect::schema(&columns)).map_err(error)?;
+        let values = watched_row(values, &schema, &prepared.watch).map_err(error)?;
+        let filter =
+            filter.map(|filter| watched_filter(filter, &schema, &prepared.watch)).transpose().map_err(error)?;
         let compiled = |expr: &Expr| compile(expr, &schema).map_err(error);
         let (values, filter) =
             (values.iter().map(compiled).collect::<Result<_>>()?, filter.as_ref().map(compiled).transpose()?);
@@ -118,12 +121,9 @@ impl Writer<'_> {
             if passing(&both, &upsert.filter).map_err(error)?.is_some_and(|passed| passed.true_count() == 0) {
                 return Ok(0);
             }
-            let mut values = Vec::new();
-            for expr in &upsert.values {
-                let array = expr.evaluate(&both).and_then(|value| value.into_array(1)).map_err(error)?;
-                values.push(Value::from_arrow(&array, 0).map_or(Value::Null, Value::into_owned));
-            }
-            let mut values = upsert.setting.stored(self.prepared, target, values)?;
+            let arrays = evaluate(&upsert.values, &both).map_err(error)?;
+            let values = arrays.iter().map(|array| Value::from_arrow(array, 0).map_or(Value::Null, Value::into_owned));
+            let mut values = upsert.setting.stored(self.prepared, target, values.collect())?;
             values.extend_from_slice(&key_values[0]);
             return self.apply(&update, Given { rows: &[values], slots: &[] }).await;
         }

@@ -11,7 +11,7 @@ use keyway_dialect::{Computation, computation};
 use keyway_protocol::key::Comparison;
 use keyway_protocol::{Column, Type, Value};
 
-use crate::expression::{compile, constant_value, is_constant, scale};
+use crate::expression::{Kept, compile, constant_value, is_constant, is_given, scale};
 use crate::live::fit::Fit;
 use crate::planner::unwatched;
 
@@ -38,6 +38,7 @@ pub struct Terms {
     pub narrows: bool,
     /// Where the fetched values of the latest table begin.
     table: usize,
+    computed: Kept,
 }
 
 /// A slot's value in this execution, unless it fails or is one that some database would refuse or misread.
@@ -90,7 +91,7 @@ impl Terms {
     fn slot(&mut self, expr: &Expr) -> Option<(Term, Type)> {
         let ty = Type::from_arrow(&expr.get_type(&DFSchema::empty()).ok()?)?;
         let slot = compile(expr, &DFSchema::empty()).ok()?;
-        if slot_value(&slot).is_none() {
+        if slot_value(&slot).is_none_or(|value| !is_given(expr) && !self.computed.admits(value.text_bytes())) {
             self.is_particular = true;
             return None;
         }

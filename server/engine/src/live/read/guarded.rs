@@ -13,7 +13,7 @@ use keyway_connectors::Rows;
 use keyway_dialect::{error, external};
 use keyway_protocol::Result;
 
-use super::Read;
+use super::{Execution, Read};
 use crate::federation::Scanned;
 use crate::live::plan::{Lifted, planned, scans};
 use crate::live::prune::LiveScan;
@@ -28,9 +28,10 @@ pub(super) struct Unguarded {
 }
 
 /// Writes its guard into a plan that has one. Such a plan has only one scan.
-pub(super) fn apply(lifted: &mut Lifted) -> Result<Option<Unguarded>> {
+pub(super) fn apply(lifted: &mut Lifted, execution: &Execution) -> Result<Option<Unguarded>> {
     let table: Arc<LiveTable> = lifted.tables[0].0.clone();
     let Some(guard) = &table.guard else { return Ok(None) };
+    let guard = guard.watched(&table.shape, &execution.watch.clone().unwrap_or_else(|| execution.planner.watch()))?;
     let filters = scans(&lifted.plan)[0].filters.iter().filter(|filter| !guard.masks_any(filter));
     let scan = LiveScan::new(table.clone(), &Vec::from_iter(filters.cloned()));
     let guarded = lifted.plan.clone().transform_down(|step| match step {

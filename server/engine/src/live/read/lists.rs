@@ -19,7 +19,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use keyway_catalog::definition::Origin;
 use keyway_dialect::{Computation, computation};
 
-use crate::expression::{compile, worked_out};
+use crate::expression::{Kept, compile};
 use crate::live::LiveTable;
 use crate::live::plan::{Lifted, scans};
 use crate::live::push::Opened;
@@ -88,10 +88,11 @@ fn one_column(name: &str, values: ArrayRef) -> Result<RecordBatch> {
 
 impl Listed {
     fn new(InList { expr, list, negated }: &InList, table: &LiveTable) -> Option<Listed> {
+        let mut kept = Kept::default();
         let value = |item: &Expr| match item.as_literal() {
             Some(value) => Some(value.clone()),
             None if item.is_volatile() => None,
-            None => worked_out(item).ok(),
+            None => kept.worked_out(item),
         };
         let values = list.iter().map(value).collect::<Option<Vec<_>>>()?;
         let (array, tested) = (ScalarValue::iter_to_array(values.clone()).ok()?, unnormalize_col(Expr::clone(expr)));

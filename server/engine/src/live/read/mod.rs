@@ -12,7 +12,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use futures::{StreamExt, TryStreamExt, stream};
 use keyway_connectors::{Leaf, Rows, ahead};
-use keyway_dialect::error;
+use keyway_dialect::{Watch, error};
 use keyway_protocol::{Error, Result, SqlState};
 use parking_lot::Mutex;
 
@@ -42,6 +42,14 @@ pub(crate) struct Execution {
     pub planner: Arc<Planner>,
     /// False for a plan that must spill, which a join for one source cannot.
     pub joins_at_sources: bool,
+    /// The plan's, for what a policy computes. Without one, that has a share of memory of its own.
+    pub watch: Option<Arc<Watch>>,
+}
+
+impl Execution {
+    pub fn new(bindings: &Arc<Bindings>, planner: &Arc<Planner>) -> Execution {
+        Execution { bindings: bindings.clone(), planner: planner.clone(), joins_at_sources: true, watch: None }
+    }
 }
 
 pub(super) struct Read {
@@ -78,7 +86,7 @@ impl Read {
             Ok(Transformed::yes(LogicalPlan::TableScan(scan)))
         });
         let mut lifted = Lifted { plan: plan.map_err(error)?.data, ..lifted.clone() };
-        let unguarded = guarded::apply(&mut lifted)?;
+        let unguarded = guarded::apply(&mut lifted, execution)?;
         let tables = lifted.tables.iter().zip(scans(&lifted.plan));
         let scans = tables.map(|((table, _), scan)| LiveScan::new(table.clone(), &scan.filters)).collect();
         Ok(Read {

@@ -13,7 +13,7 @@ use keyway_protocol::key::encode;
 use keyway_protocol::{Error, Result, SqlState, Value};
 
 use crate::bindings::{Bindings, Restriction};
-use crate::expression::{compile, is_constant, one_row, worked_out};
+use crate::expression::{Kept, compile, is_constant, one_row};
 use crate::live::prune::LiveScan;
 use crate::live::{Claim, Execution, LiveTable, Part};
 use crate::planner::Planner;
@@ -202,7 +202,8 @@ impl Owners {
         restriction: &Restriction,
         planner: &Arc<Planner>,
     ) -> Result<(Vec<usize>, Vec<Expr>)> {
-        let (execution, filters) = (execution(restriction, planner), Vec::from_iter(filters.into_iter().map(folded)));
+        let (execution, kept) = (execution(restriction, planner), &mut Kept::default());
+        let filters = Vec::from_iter(filters.into_iter().map(|filter| folded(filter, kept)));
         let scan = LiveScan::new(self.table.clone(), &filters);
         let selection = scan.select(&execution)?;
         if let Some(part) = self.table.elsewhere.iter().find(|part| scan.reaches(part, &selection).is_some()) {
@@ -240,14 +241,14 @@ impl LiveTable {
 }
 
 fn execution(restriction: &Restriction, planner: &Arc<Planner>) -> Execution {
-    Execution { bindings: Bindings::new(restriction.clone()), planner: planner.clone(), joins_at_sources: false }
+    Execution { joins_at_sources: false, ..Execution::new(&Bindings::new(restriction.clone()), planner) }
 }
 
 /// With its constant parts worked out, which pruning needs. One that fails is left to fail where it is reached.
-fn folded(filter: Expr) -> Expr {
+fn folded(filter: Expr, kept: &mut Kept) -> Expr {
     let fold = |part: Expr| {
         let value =
-            (!matches!(part, Expr::Literal(..)) && is_constant(&part)).then(|| worked_out(&part)).and_then(Result::ok);
+            (!matches!(part, Expr::Literal(..)) && is_constant(&part)).then(|| kept.worked_out(&part)).flatten();
         Ok(value.map_or(Transformed::no(part), |value| Transformed::yes(lit(value))))
     };
     filter.transform_down(fold).expect("folding does not fail").data
