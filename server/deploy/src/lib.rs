@@ -51,6 +51,8 @@ pub fn deploy(files: &[PathBuf], node: &Node, options: &Options, report: Report)
         let built: Vec<_> = manifests.iter().flat_map(Manifest::files).filter(is_new).cloned().collect();
         let files = if trust_node { node.lacking(&built)? } else { built };
         let content = files.iter().filter_map(|file| builder.content(file)).collect();
+        // Each file is then freed as soon as it has been sent.
+        drop(builder);
         let request = api::Deploy { manifests, files };
         let versions = node.publish(&request, content, report)?;
 

@@ -1,22 +1,32 @@
-//! Temporary storage. Its files have no names, so the system frees them however the deploy ends, and each holds
-//! many pieces, so that a few descriptors serve thousands of partitions.
+//! Temporary storage. Its files have no names, so the system frees them however the deploy ends. Each holds many
+//! pieces, so that a few descriptors serve thousands of partitions, and goes with the last of them.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use keyway_protocol::{Error, Result, SqlState};
+use parking_lot::Mutex;
 
 const ADVICE: &str = "--temp-dir names another folder";
 
+/// Small files are freed sooner, and the system uses their pages again instead of finding new ones. They double in size
+/// as more are open, and past the most they only grow.
+const FIRST_FILE_BYTES: u64 = 2 << 20;
+const FILES_OF_A_SIZE: usize = 32;
+const MOST_FILES: usize = 160;
+
+#[derive(Clone)]
 pub(crate) struct Scratch {
     folder: PathBuf,
+    files: Arc<Mutex<Vec<Weak<File>>>>,
 }
 
-/// A file that pieces are appended to.
+/// Files that pieces are appended to.
 pub(crate) struct Tape {
+    scratch: Scratch,
     out: BufWriter<Arc<File>>,
     start: u64,
     end: u64,
@@ -37,12 +47,24 @@ impl Scratch {
             let usable = std::env::var_os("TMPDIR").is_none() && tempfile::tempfile_in("/var/tmp").is_ok();
             usable.then(|| "/var/tmp".into())
         };
-        Scratch { folder: folder.or_else(on_disk).unwrap_or_else(std::env::temp_dir) }
+        Scratch { folder: folder.or_else(on_disk).unwrap_or_else(std::env::temp_dir), files: Arc::default() }
     }
 
     pub fn tape(&self) -> Result<Tape> {
-        let file = tempfile::tempfile_in(&self.folder).map_err(|cause| self.failed(cause))?;
-        Ok(Tape { out: BufWriter::with_capacity(1 << 18, Arc::new(file)), start: 0, end: 0 })
+        let out = BufWriter::with_capacity(1 << 18, self.file().map_err(|cause| self.failed(cause))?);
+        Ok(Tape { scratch: self.clone(), out, start: 0, end: 0 })
+    }
+
+    fn file(&self) -> io::Result<Arc<File>> {
+        let file = Arc::new(tempfile::tempfile_in(&self.folder)?);
+        self.files.lock().push(Arc::downgrade(&file));
+        Ok(file)
+    }
+
+    fn is_full(&self, file_bytes: u64) -> bool {
+        let mut files = self.files.lock();
+        files.retain(|file| file.strong_count() > 0);
+        files.len() < MOST_FILES && file_bytes >= FIRST_FILE_BYTES << (files.len() / FILES_OF_A_SIZE)
     }
 
     /// Refuses a table early if its partitions, which take at least `bytes`, will not fit.
@@ -66,8 +88,12 @@ impl Tape {
     /// What was written since the last cut.
     pub fn cut(&mut self) -> io::Result<Extent> {
         self.out.flush()?;
-        let start = std::mem::replace(&mut self.start, self.end);
-        Ok(Extent { file: self.out.get_ref().clone(), start, end: self.end })
+        let piece = Extent { file: self.out.get_ref().clone(), start: self.start, end: self.end };
+        if self.scratch.is_full(self.end) {
+            (*self.out.get_mut(), self.end) = (self.scratch.file()?, 0);
+        }
+        self.start = self.end;
+        Ok(piece)
     }
 }
 
@@ -100,5 +126,27 @@ impl Read for Extent {
         self.file.read_exact_at(&mut buffer[..count], self.start)?;
         self.start += count as u64;
         Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_read_back_whole_and_their_files_go_with_them() {
+        let scratch = Scratch::new(None);
+        let open = || scratch.files.lock().iter().filter(|file| file.strong_count() > 0).count();
+        let mut tape = scratch.tape().unwrap();
+        let content = |n: u8| vec![n; 700_000 + usize::from(n)];
+        let pieces = Vec::from_iter((0..12).map(|n| tape.write_all(&content(n)).and_then(|()| tape.cut()).unwrap()));
+        drop(tape);
+        for (n, mut piece) in (0..).zip(pieces) {
+            assert_eq!(open(), 4 - usize::from(n) / 3);
+            let mut read = Vec::new();
+            piece.read_to_end(&mut read).unwrap();
+            assert!(read == content(n), "piece {n}");
+        }
+        assert_eq!(open(), 0);
     }
 }

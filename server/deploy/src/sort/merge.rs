@@ -12,25 +12,25 @@ use super::{Room, Rows, Run};
 pub(super) struct Merge<'a> {
     room: &'a Room,
     /// Boxed, since the heap moves them for every row.
-    cursors: BinaryHeap<Box<Cursor<'a>>>,
+    cursors: BinaryHeap<Box<Cursor>>,
 }
 
 /// The next row of a run. The one with the least key is the greatest, and so tops the heap.
-struct Cursor<'a> {
+struct Cursor {
     head: u128,
     row: usize,
     rows: Arc<Rows>,
     weights: Vec<u32>,
     /// Where `rows` is among the sources of the batch being gathered, if it is yet.
     source: std::cell::Cell<Option<usize>>,
-    run: &'a Run,
-    block: usize,
+    /// The blocks that follow.
+    run: Run,
 }
 
 impl<'a> Merge<'a> {
     /// Begins at the first row whose key is not below `start`.
-    pub fn new(room: &'a Room, runs: &'a [Run], start: &[u8]) -> Result<Self> {
-        let cursors = runs.iter().filter_map(|run| Cursor::seek(room, run, start).transpose());
+    pub fn new(room: &'a Room, runs: Vec<Run>, start: &[u8]) -> Result<Self> {
+        let cursors = runs.into_iter().filter_map(|run| Cursor::seek(room, run, start).transpose());
         Ok(Merge { room, cursors: cursors.map(|cursor| cursor.map(Box::new)).collect::<Result<_>>()? })
     }
 
@@ -57,26 +57,12 @@ impl<'a> Merge<'a> {
     }
 }
 
-impl<'a> Cursor<'a> {
-    fn new(run: &'a Run, block: usize, rows: Arc<Rows>, row: usize) -> Self {
-        Cursor { head: rows.head(row), row, weights: rows.weights(), rows, source: None.into(), run, block }
-    }
-
-    fn seek(room: &Room, run: &'a Run, start: &[u8]) -> Result<Option<Self>> {
-        // The first block whose last key reaches `start`.
-        let (mut low, mut high, mut found) = (0, if start.is_empty() { 1 } else { run.blocks() }, None);
-        while low < high {
-            let middle = low.midpoint(high);
-            let rows = run.block(room, middle)?;
-            if rows.keys.value(rows.len() - 1) < start {
-                low = middle + 1
-            } else {
-                (high, found) = (middle, Some(rows))
-            }
-        }
-        Ok(found.map(|rows| {
-            let below = rows.keys.iter().flatten().take_while(|key| *key < start).count();
-            Cursor::new(run, low, rows, below)
+impl Cursor {
+    /// The run's first block reaches `start`.
+    fn seek(room: &Room, mut run: Run, start: &[u8]) -> Result<Option<Self>> {
+        Ok(run.next_block(room)?.map(|rows| {
+            let row = rows.keys.iter().flatten().take_while(|key| *key < start).count();
+            Cursor { head: rows.head(row), row, weights: rows.weights(), rows, source: None.into(), run }
         }))
     }
 
@@ -85,12 +71,12 @@ impl<'a> Cursor<'a> {
     fn advance(&mut self, room: &Room) -> Result<bool> {
         if self.row + 1 < self.rows.len() {
             self.row += 1;
-            self.head = self.rows.head(self.row);
-        } else if self.block + 1 < self.run.blocks() {
-            *self = Cursor::new(self.run, self.block + 1, self.run.block(room, self.block + 1)?, 0);
+        } else if let Some(rows) = self.run.next_block(room)? {
+            (self.row, self.weights, self.source, self.rows) = (0, rows.weights(), None.into(), rows);
         } else {
             return Ok(false);
         }
+        self.head = self.rows.head(self.row);
         Ok(true)
     }
 
@@ -99,24 +85,24 @@ impl<'a> Cursor<'a> {
     }
 }
 
-impl Ord for Cursor<'_> {
+impl Ord for Cursor {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         other.head.cmp(&self.head).then_with(|| other.key().cmp(self.key()))
     }
 }
 
-impl PartialOrd for Cursor<'_> {
+impl PartialOrd for Cursor {
     #[inline]
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Cursor<'_> {
+impl PartialEq for Cursor {
     fn eq(&self, other: &Self) -> bool {
         self.cmp(other).is_eq()
     }
 }
 
-impl Eq for Cursor<'_> {}
+impl Eq for Cursor {}

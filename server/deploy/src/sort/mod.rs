@@ -65,9 +65,11 @@ impl<'a> Sorted<'a> {
             }
             let group = runs.len().div_ceil(room.threads).min(at_once);
             let tapes = (0..room.threads).map(|_| None);
-            runs = spread(tapes, runs.chunks(group), |tape, runs| {
+            let groups = (0..runs.len().div_ceil(group)).map(|_| Vec::from_iter(runs.drain(..group.min(runs.len()))));
+            runs = spread(tapes, groups, |tape, runs| {
+                let block_bytes = room.block_bytes(runs[0].columns());
                 let (mut merge, mut merged) = (Merge::new(room, runs, &[])?, RunWriter::on_disk(room, tape)?);
-                while let Some(rows) = merge.next(room.block_bytes(runs[0].columns()), None)? {
+                while let Some(rows) = merge.next(block_bytes, None)? {
                     merged.push(rows)?;
                 }
                 Ok(merged.finish())
@@ -82,11 +84,17 @@ impl<'a> Sorted<'a> {
         workers: impl IntoIterator<Item = W>,
         work: impl Fn(&mut W, Section) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let sections = bounds.len() + 1;
-        let per_task = sections.div_ceil(self.room.threads * TASKS_PER_THREAD);
-        let results = spread(workers, (0..sections).step_by(per_task), |worker, first| {
-            let start = first.checked_sub(1).map_or(&[][..], |before| &bounds[before]);
-            let mut merge = Merge::new(self.room, &self.runs, start)?;
+        let (Sorted { room, runs }, sections) = (self, bounds.len() + 1);
+        let per_task = sections.div_ceil(room.threads * TASKS_PER_THREAD);
+        let firsts = (0..sections).step_by(per_task);
+        let start = |first: usize| first.checked_sub(1).map_or(&[][..], |before| &bounds[before]);
+        // Each task owns its part of each run, so that what it has merged is freed at once.
+        let mut parts = spread(0..room.threads, runs.into_iter(), |_, mut run| {
+            firsts.clone().rev().map(|first| run.split_off(room, start(first))).collect::<Result<Vec<_>>>()
+        })?;
+        let tasks = firsts.map(|first| (first, Vec::from_iter(parts.iter_mut().filter_map(Vec::pop))));
+        let results = spread(workers, tasks, |worker, (first, runs)| {
+            let mut merge = Merge::new(room, runs, start(first))?;
             let section = |number: usize| {
                 work(worker, Section { number, merge: &mut merge, end: bounds.get(number).map(Vec::as_slice) })
             };

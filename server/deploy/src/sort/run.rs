@@ -1,5 +1,6 @@
 //! Makes sorted runs.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use keyway_protocol::Result;
@@ -9,10 +10,11 @@ use crate::scratch::{Extent, Tape};
 
 /// Rows in order, in blocks that are never empty.
 pub(super) struct Run {
-    blocks: Vec<Block>,
+    blocks: VecDeque<Block>,
     columns: usize,
 }
 
+#[derive(Clone)]
 enum Block {
     Held(Arc<Rows>),
     Spilled(Extent),
@@ -41,20 +43,36 @@ struct Entry {
     weight: u32,
 }
 
-impl Run {
-    pub fn blocks(&self) -> usize {
-        self.blocks.len()
+impl Block {
+    fn rows(&self, room: &Room) -> Result<Arc<Rows>> {
+        match self {
+            Block::Held(rows) => Ok(rows.clone()),
+            Block::Spilled(extent) => Rows::read(extent.clone()).map(Arc::new).map_err(|e| room.scratch.failed(e)),
+        }
     }
+}
 
+impl Run {
     pub fn columns(&self) -> usize {
         self.columns
     }
 
-    pub fn block(&self, room: &Room, number: usize) -> Result<Arc<Rows>> {
-        match &self.blocks[number] {
-            Block::Held(rows) => Ok(rows.clone()),
-            Block::Spilled(extent) => Rows::read(extent.clone()).map(Arc::new).map_err(|e| room.scratch.failed(e)),
+    /// Takes the first block out, which frees its memory or disk.
+    pub fn next_block(&mut self, room: &Room) -> Result<Option<Arc<Rows>>> {
+        self.blocks.pop_front().map(|block| block.rows(room)).transpose()
+    }
+
+    /// Takes out the rows from the key `start` on. The block in which they begin stays here too.
+    pub fn split_off(&mut self, room: &Room, start: &[u8]) -> Result<Run> {
+        let (mut low, mut high) = (0, if start.is_empty() { 0 } else { self.blocks.len() });
+        while low < high {
+            let middle = low.midpoint(high);
+            let rows = self.blocks[middle].rows(room)?;
+            if rows.keys.value(rows.len() - 1) < start { low = middle + 1 } else { high = middle }
         }
+        let blocks = self.blocks.split_off(low);
+        self.blocks.extend(blocks.front().cloned());
+        Ok(Run { blocks, columns: self.columns })
     }
 
     /// The memory that reading the run takes.
@@ -66,7 +84,7 @@ impl Run {
 
 impl<'a> RunWriter<'a> {
     fn in_memory(room: &'a Room) -> Self {
-        RunWriter { room, tape: None, run: Run { blocks: Vec::new(), columns: 0 } }
+        RunWriter { room, tape: None, run: Run { blocks: VecDeque::new(), columns: 0 } }
     }
 
     /// Starts the tape if there is none yet.
@@ -79,7 +97,7 @@ impl<'a> RunWriter<'a> {
 
     pub fn push(&mut self, rows: Rows) -> Result<()> {
         self.run.columns = rows.columns.len();
-        self.run.blocks.push(match &mut self.tape {
+        self.run.blocks.push_back(match &mut self.tape {
             None => Block::Held(Arc::new(rows)),
             Some(tape) => {
                 let extent = rows.write(&mut *tape).and_then(|()| tape.cut());
