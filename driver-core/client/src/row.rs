@@ -9,7 +9,7 @@ use arrow_schema::SchemaRef;
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, Utc};
 use keyway_protocol::batch::Batch;
 use keyway_protocol::frame::read_columns;
-use keyway_protocol::{Column, Decimal, Error, Interval, Result, SqlState, Value, fold};
+use keyway_protocol::{Column, Decimal, Error, Interval, Result, SqlState, Value, same_name};
 
 /// The columns of a result, which it derefs to.
 #[derive(Debug, Default)]
@@ -66,7 +66,7 @@ impl ColumnIndex for usize {
 impl ColumnIndex for &str {
     fn find(&self, columns: &[Column]) -> Result<usize> {
         let exact = columns.iter().position(|column| column.name == *self);
-        let found = exact.or_else(|| columns.iter().position(|column| fold(&column.name) == fold(self)));
+        let found = exact.or_else(|| columns.iter().position(|column| same_name(&column.name, self)));
         found.ok_or_else(|| SqlState::UNKNOWN_COLUMN.error(format!("the result has no column {self:?}")))
     }
 }

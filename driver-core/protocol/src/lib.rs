@@ -10,5 +10,5 @@ mod value;
 pub mod wire;
 
 pub use error::{Error, Position, Result, SqlState};
-pub use types::{Column, MAX_PRECISION, Type, UTC, fold, schema};
+pub use types::{Column, MAX_PRECISION, Type, UTC, fold, same_name, schema};
 pub use value::{Decimal, Interval, Value};

@@ -205,3 +205,8 @@ pub fn schema(columns: &[Column]) -> SchemaRef {
 pub fn fold(name: &str) -> String {
     name.to_lowercase()
 }
+
+/// Whether two names [`fold`] alike. Lists of names are searched with it, so it seldom allocates.
+pub fn same_name(one: &str, other: &str) -> bool {
+    if one.is_ascii() && other.is_ascii() { one.eq_ignore_ascii_case(other) } else { fold(one) == fold(other) }
+}

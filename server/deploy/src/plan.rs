@@ -8,7 +8,7 @@ use keyway_catalog::manifest::{self, Manifest};
 use keyway_connectors::Source;
 use keyway_engine::Defined;
 use keyway_protocol::key::HASH_FUNCTION;
-use keyway_protocol::{Column, Result, SqlState, fold};
+use keyway_protocol::{Column, Result, SqlState, same_name};
 
 use crate::build::{Builder, Job, Layout};
 use crate::{Node, Progress, Report, Step, copied};
@@ -30,7 +30,7 @@ pub(crate) fn read(files: &[PathBuf]) -> Result<Vec<Tablespace>> {
     let mut tablespaces: Vec<Tablespace> = Vec::new();
     for file in files {
         let tablespace = Tablespace::read(file)?;
-        if let Some(other) = tablespaces.iter().position(|other| fold(&other.name) == fold(&tablespace.name)) {
+        if let Some(other) = tablespaces.iter().position(|other| same_name(&other.name, &tablespace.name)) {
             let (first, second, name) = (files[other].display(), file.display(), tablespace.name);
             return Err(SqlState::BAD_CONFIGURATION.error(format!("{first} and {second} both define {name:?}")));
         }
@@ -44,8 +44,8 @@ fn with_messages_in_place(live: &definition::Live, newest_first: &[manifest::Man
     let mut live = live.clone();
     for definition::LiveTable { name, sources, .. } in &mut live.tables {
         for source in sources.iter_mut().filter(|source| source.topic().is_some() && source.node.is_none()) {
-            let tables = newest_first.iter().flat_map(|it| &it.live).filter(|table| fold(&table.name) == fold(name));
-            let earlier = tables.flat_map(|table| &table.sources).find(|it| fold(&it.name) == fold(&source.name));
+            let tables = newest_first.iter().flat_map(|it| &it.live).filter(|table| same_name(&table.name, name));
+            let earlier = tables.flat_map(|table| &table.sources).find(|it| same_name(&it.name, &source.name));
             source.node = earlier.and_then(|earlier| earlier.node.clone());
         }
     }
@@ -67,7 +67,7 @@ impl<'a> Plan<'a> {
         // A table or a view that is spelled out takes the place of an imported one.
         let names =
             tablespace.tables.iter().map(|table| &table.name).chain(tablespace.views.iter().map(|view| &view.name));
-        live.tables.retain(|table| names.clone().all(|name| fold(name) != fold(&table.name)));
+        live.tables.retain(|table| names.clone().all(|name| !same_name(name, &table.name)));
         let node = takes_over.then_some(node);
         let kept: Vec<_> = manifests.into_iter().flat_map(|manifest| manifest.tables).collect();
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use datafusion::datasource::empty::EmptyTable;
 use keyway_catalog::manifest::{LiveTable, View};
 use keyway_dialect::{Names, Relation};
-use keyway_protocol::{Column, Result, SqlState, fold};
+use keyway_protocol::{Column, Result, SqlState, fold, same_name};
 
 use crate::Node;
 use crate::plan::Plan;
@@ -98,14 +98,12 @@ impl Names for Scope<'_> {
 
     fn relation(&self, tablespace: &str, name: &str) -> Result<Option<Relation>> {
         self.with(tablespace, |all| {
-            all.tables.iter().find(|(other, _)| fold(other) == fold(name)).map(|(_, it)| it.clone())
+            all.tables.iter().find(|(other, _)| same_name(other, name)).map(|(_, it)| it.clone())
         })
     }
 
     fn definition(&self, tablespace: &str, name: &str) -> Result<Option<String>> {
-        self.with(tablespace, |all| {
-            all.functions.iter().find(|it| fold(&it.name) == fold(name)).map(|it| it.sql.clone())
-        })
+        self.with(tablespace, |all| all.functions.iter().find(|it| same_name(&it.name, name)).map(|it| it.sql.clone()))
     }
 
     fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {

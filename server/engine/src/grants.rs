@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::sql::sqlparser::ast::Expr;
 use keyway_catalog::{AccountKind, Accounts, Level, Right, Users};
 use keyway_dialect::{NoNames, Parameter, RowBinder};
-use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold, same_name};
 use keyway_routing::definition::{Access, Action, Name, Privilege, Validity};
 
 use crate::effect::{Effect, Outcome};
@@ -130,7 +130,7 @@ impl Job {
     /// The user that a statement is about: the session's own, or for an administrator any.
     fn concerned(&self, named: Option<String>, action: &str) -> Result<String> {
         let user = &self.scope.user;
-        match named.filter(|name| fold(name) != fold(user.name())) {
+        match named.filter(|name| !same_name(name, user.name())) {
             Some(other) => user.require_administrator(format_args!("{action} for another user")).map(|()| other),
             None => Ok(user.name().into()),
         }

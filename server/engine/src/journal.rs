@@ -14,7 +14,7 @@ use keyway_catalog::{Checksum, Users, write_atomically};
 use keyway_connectors::define::Step;
 use keyway_connectors::select::Table;
 use keyway_connectors::{Connector, Leaf};
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, fold, same_name};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -156,7 +156,7 @@ impl Note {
     async fn settle(&self, epochs: &Epochs, path: &std::path::Path) -> Result<()> {
         let file = epochs.own.read(&self.tablespace)?;
         let named = |file: &&keyway_catalog::definition::Tablespace| {
-            file.live.connections.iter().any(|connection| fold(&connection.name) == fold(&self.connection))
+            file.live.connections.iter().any(|connection| same_name(&connection.name, &self.connection))
         };
         let (epoch, administrator) = (epochs.present(), User::named(&epochs.users, Users::ADMIN)?);
         let connector =

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use keyway_catalog::Level;
 use keyway_dialect::{Call, Names, Relation, Supplied};
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, fold, same_name};
 
 use crate::bindings::{Bindings, Restriction};
 use crate::dblink;
@@ -53,7 +53,7 @@ impl Names for Resolver<'_> {
             let (name, columns) = (table.manifest().name.clone(), provider.columns());
             return Ok(Some(Relation::Table { tablespace, name, columns, provider }));
         }
-        if let Some(view) = found.manifest().views.iter().find(|view| fold(&view.name) == fold(name)) {
+        if let Some(view) = found.manifest().views.iter().find(|view| same_name(&view.name, name)) {
             granted()?;
             return Ok(Some(Relation::View { tablespace, name: view.name.clone(), sql: view.sql.clone() }));
         }
@@ -73,12 +73,12 @@ impl Names for Resolver<'_> {
         let found = self.scope.epoch.tablespace(&self.scope.user, tablespace)?;
         found.check(&format!("{name}()"))?;
         let functions = &found.manifest().functions;
-        Ok(functions.iter().find(|function| fold(&function.name) == fold(name)).map(|function| function.sql.clone()))
+        Ok(functions.iter().find(|function| same_name(&function.name, name)).map(|function| function.sql.clone()))
     }
 
     fn arguments(&self, tablespace: &str, name: &str) -> Vec<String> {
         let Ok(found) = self.scope.epoch.tablespace(&self.scope.user, tablespace) else { return Vec::new() };
-        let table = found.manifest().live.iter().find(|table| fold(&table.name) == fold(name));
+        let table = found.manifest().live.iter().find(|table| same_name(&table.name, name));
         // A table that is not granted and one that is missing look the same.
         let table = table.filter(|_| self.scope.user.may(Level::Read, found.manifest(), Some(name)));
         table.map(|table| table.arguments()).unwrap_or_default()

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Located};
@@ -65,7 +65,7 @@ impl Connection {
     /// The name, as its definition spells it, of the connection that an item names.
     pub(super) fn named(item: &Item, connections: &[Connection]) -> Result<String> {
         let (name, names) = (item.text()?, connections.iter().map(|connection| connection.name.as_str()));
-        if let Some(found) = names.clone().find(|known| fold(known) == fold(&name)) {
+        if let Some(found) = names.clone().find(|known| same_name(known, &name)) {
             return Ok(found.into());
         }
         Err(item.error(match nearest(&name, names) {

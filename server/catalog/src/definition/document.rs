@@ -7,7 +7,8 @@ use std::path::Path;
 
 use keyway_protocol::{Error, Result, SqlState, Type, fold};
 use serde::{Deserialize, Serialize};
-use toml::de::{DeTable, DeValue};
+use toml::Spanned;
+use toml::de::{DeString, DeTable, DeValue};
 
 use super::nearest;
 
@@ -148,15 +149,20 @@ impl<'a> Item<'a> {
         self.value.is_array()
     }
 
+    fn table(&self) -> Result<&'a DeTable<'a>> {
+        self.value.as_table().ok_or_else(|| self.expected("a table"))
+    }
+
+    fn entry(&self, name: &Spanned<DeString>, value: &'a Spanned<DeValue<'a>>) -> Item<'a> {
+        let dot = if self.key.is_empty() { "" } else { "." };
+        let key = format!("{}{dot}{}", self.key, name.get_ref().escape_debug());
+        Item { document: self.document, value: value.get_ref(), key, offset: name.span().start }
+    }
+
     /// A table's entries, in the file's order.
     pub fn entries(&self) -> Result<Vec<(String, Item<'a>)>> {
-        let table = self.value.as_table().ok_or_else(|| self.expected("a table"))?;
-        let dot = if self.key.is_empty() { "" } else { "." };
-        let mut entries = Vec::from_iter(table.iter().map(|(name, value)| {
-            let (offset, name) = (name.span().start, name.get_ref().to_string());
-            let key = format!("{}{dot}{}", self.key, name.escape_debug());
-            (name, Item { document: self.document, value: value.get_ref(), key, offset })
-        }));
+        let entries = self.table()?.iter().map(|(name, value)| (name.get_ref().to_string(), self.entry(name, value)));
+        let mut entries = Vec::from_iter(entries);
         entries.sort_by_key(|(_, item)| item.offset);
         Ok(entries)
     }
@@ -164,17 +170,20 @@ impl<'a> Item<'a> {
     /// Refuses a table with a key that is none of these words.
     pub fn allow(&self, words: &str) -> Result<()> {
         let known = Vec::from_iter(words.split_whitespace());
-        match self.entries()?.into_iter().find(|(name, _)| !known.contains(&name.as_str())) {
+        let unknown = self.table()?.iter().filter(|(name, _)| !known.contains(&name.get_ref().as_ref()));
+        match unknown.min_by_key(|(name, _)| name.span().start) {
             None => Ok(()),
-            Some((name, item)) => Err(item.error(match nearest(&name, known.iter().copied()) {
-                Some(near) => format!("unknown key; did you mean \"{near}\"?"),
-                None => format!("unknown key; the keys here are {}", known.join(", ")),
-            })),
+            Some((name, value)) => {
+                Err(self.entry(name, value).error(match nearest(name.get_ref(), known.iter().copied()) {
+                    Some(near) => format!("unknown key; did you mean \"{near}\"?"),
+                    None => format!("unknown key; the keys here are {}", known.join(", ")),
+                }))
+            }
         }
     }
 
     pub fn get(&self, key: &str) -> Result<Option<Item<'a>>> {
-        Ok(self.entries()?.into_iter().find(|(name, _)| name == key).map(|(_, item)| item))
+        Ok(self.table()?.get_key_value(key).map(|(name, value)| self.entry(name, value)))
     }
 
     pub fn required(&self, key: &str) -> Result<Item<'a>> {

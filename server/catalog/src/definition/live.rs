@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use keyway_protocol::{Column, Result, fold};
+use keyway_protocol::{Column, Result, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Located};
@@ -58,7 +58,7 @@ impl LiveTable {
             let mut source = Source::read(item, &folder, connections, true)?;
             let is_own = |constant: &Constant| {
                 let names = source.constants.iter().map(|own| &own.column);
-                names.chain(source.map.iter().map(|own| &own.column)).any(|own| fold(own) == fold(&constant.column))
+                names.chain(source.map.iter().map(|own| &own.column)).any(|own| same_name(own, &constant.column))
             };
             let inherited = Vec::from_iter(constants.iter().filter(|constant| !is_own(constant)).cloned());
             source.constants.extend(inherited);

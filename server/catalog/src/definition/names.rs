@@ -1,7 +1,7 @@
 //! Finds the columns that a file names.
 
 use keyway_protocol::key::can_be_key;
-use keyway_protocol::{Column, fold};
+use keyway_protocol::{Column, same_name};
 
 use super::nearest;
 
@@ -14,7 +14,7 @@ pub fn is_name(text: &str) -> bool {
 pub fn find_column(name: &str, columns: &[Column]) -> Result<usize, String> {
     const LISTED: usize = 20;
     let names = || columns.iter().map(|column| column.name.as_str());
-    let find = |name: &str| names().position(|own| fold(own) == fold(name));
+    let find = |name: &str| names().position(|own| same_name(own, name));
     let unquoted = || Some(name.trim().strip_prefix('"')?.strip_suffix('"')?.replace("\"\"", "\""));
     find(name).or_else(|| find(name.trim())).or_else(|| find(&unquoted()?)).ok_or_else(|| {
         let hint = match nearest(name, names()) {

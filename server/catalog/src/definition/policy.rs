@@ -1,6 +1,6 @@
 //! Which of a table's rows, and what of its columns, users see.
 
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Located};
@@ -29,7 +29,7 @@ impl TablePolicy {
     /// Whether it gives rows to a user or a role of this name, or spares it a mask.
     pub fn names(&self, account: &str) -> bool {
         let readers = self.rows.iter().flatten().map(|(reader, _)| reader);
-        readers.chain(self.masks.iter().flat_map(|mask| &mask.except)).any(|name| fold(name) == fold(account))
+        readers.chain(self.masks.iter().flat_map(|mask| &mask.except)).any(|name| same_name(name, account))
     }
 
     /// `None` if the table has none.
@@ -38,7 +38,7 @@ impl TablePolicy {
         let rows = table.optional("rows", |rows| rows.entries()?.into_iter().map(condition).collect())?;
         let masks = table.optional("masks", Item::entries)?.unwrap_or_default();
         for (place, (column, item)) in masks.iter().enumerate() {
-            if masks[..place].iter().any(|(earlier, _)| fold(earlier) == fold(column)) {
+            if masks[..place].iter().any(|(earlier, _)| same_name(earlier, column)) {
                 return Err(item.error("the column has a mask already; names match without regard to case"));
             }
         }

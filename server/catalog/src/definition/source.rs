@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::document::{Item, Literal, Located};
@@ -155,7 +155,7 @@ impl Source {
     pub fn arguments(&self) -> Vec<String> {
         let Origin::Web(endpoint) = &self.origin else { return Vec::new() };
         let own = endpoint.arguments().into_iter().chain(endpoint.parameters.iter().map(|(name, _)| &**name));
-        let mapped = |name: &str| self.map.iter().find(|mapped| fold(&mapped.to.text) == fold(name));
+        let mapped = |name: &str| self.map.iter().find(|mapped| same_name(&mapped.to.text, name));
         own.map(|name| mapped(name).map_or(name, |mapped| &mapped.column).into()).collect()
     }
 

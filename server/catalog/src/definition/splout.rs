@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, same_name};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -116,7 +116,7 @@ pub(super) fn parse(path: &Path, text: &str) -> Result<Tablespace> {
         partitioned.chain(spec.replicate_all_tables.into_iter().flatten().map(|table| (table, false)))
     {
         let at = at.within(format_args!("table {:?}", table.name));
-        if table.name.is_empty() || tables.iter().any(|other| fold(&other.name) == fold(&table.name)) {
+        if table.name.is_empty() || tables.iter().any(|other| same_name(&other.name, &table.name)) {
             return Err(at.error("the name is empty, or another table has it"));
         }
         tables.push(table.convert(is_partitioned, &at)?);

@@ -1,6 +1,6 @@
 //! All users and roles at one moment, and the changes that statements make to them.
 
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::account::{after, now};
@@ -100,8 +100,8 @@ impl Accounts {
     }
 
     pub fn grant(&mut self, right: Right, to: &str, by: &str) -> Result<()> {
-        let is_within = |role: &str| self.rights(role).is_some_and(|it| it.roles.iter().any(|it| fold(it) == fold(to)));
-        if matches!(&right, Right::Role { name, .. } if fold(name) == fold(to) || is_within(name)) {
+        let is_within = |role: &str| self.rights(role).is_some_and(|it| it.roles.iter().any(|it| same_name(it, to)));
+        if matches!(&right, Right::Role { name, .. } if same_name(name, to) || is_within(name)) {
             return Err(SqlState::INVALID_PARAMETER.error(format!("{to:?} would be a member of itself")));
         }
         self.edit(to, None)?.rights.set(right, Some(Granted { by: by.into() }));

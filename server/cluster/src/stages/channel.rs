@@ -24,7 +24,7 @@ use tokio::sync::watch;
 use url::Url;
 
 use super::tasks::write_key;
-use super::{Operator, Stages, codec, serve};
+use super::{Operator, Stages, codec, paths};
 
 /// How many tasks are still to be accepted, or why one was not.
 type Unaccepted = keyway_protocol::Result<usize>;
@@ -69,7 +69,7 @@ impl Channels {
         request.u32(context.session_config().batch_size() as u32);
         request.raw(&codec::write(&root, node).map_err(keyway_dialect::error)?);
         let peer = self.stages.cluster.peer(node)?;
-        let reply = tokio::time::timeout(self.deadline.unwrap_or(Duration::MAX), peer.send(serve::TASK, request)).await;
+        let reply = tokio::time::timeout(self.deadline.unwrap_or(Duration::MAX), peer.send(paths::TASK, request)).await;
         Ok(Box::new(reply.map_err(|_| SqlState::NODE_UNAVAILABLE.error(format!("{peer} missed the deadline")))??))
     }
 }
@@ -159,7 +159,7 @@ impl WorkerChannel for Channel {
                 let mut request = Vec::new();
                 write_key(&key, &mut request);
                 request.u32(number as u32);
-                stages.rows_from(&self.node, serve::STREAM, request.into())
+                stages.rows_from(&self.node, paths::STREAM, request.into())
             };
             rows.map_err(external).boxed()
         };

@@ -7,6 +7,7 @@
 mod channel;
 mod codec;
 mod edge;
+mod paths;
 mod plan;
 mod serve;
 mod staged;
@@ -85,7 +86,7 @@ impl Peers for Stages {
     fn fetch(&self, node: &str, scan: Vec<u8>) -> Batches {
         match (node == self.name()).then(|| self.engine.upgrade()).flatten() {
             Some(engine) => async move { engine.serve_scan(&scan) }.try_flatten_stream().boxed(),
-            None => self.rows_from(node, serve::SCAN, scan.into()),
+            None => self.rows_from(node, paths::SCAN, scan.into()),
         }
     }
 

@@ -7,7 +7,7 @@ mod number;
 
 use std::borrow::Cow;
 
-use keyway_protocol::fold;
+use keyway_protocol::same_name;
 
 pub use builder::Builder;
 pub use guess::{Guess, merged, roomy};
@@ -61,7 +61,7 @@ impl<'a> Cell<'a> {
 
 /// Whether a part of a row has a column's name, in any case. It allocates nothing for ASCII.
 pub fn is_alike(own: &str, name: &str) -> bool {
-    own.eq_ignore_ascii_case(name) || !own.is_ascii() && fold(own) == fold(name)
+    own.eq_ignore_ascii_case(name) || !own.is_ascii() && same_name(own, name)
 }
 
 /// A value as a message shows it: quoted, and cut short.

@@ -10,6 +10,7 @@ use keyway_protocol::{Column, Error, Result, SqlState, Value};
 use super::Dialect;
 use crate::Description;
 use crate::manifest::Manifest;
+use crate::manifest::Operation::{self, *};
 
 /// A failure to reach the database, or the loss of it, is `SOURCE_UNAVAILABLE`. No error has a state of class 08,
 /// for which a pool would discard its connection to Keyway.
@@ -20,6 +21,32 @@ pub trait Driver: Send + Sync {
     /// The new client's session is set up so that no setting of the server changes a value or a statement's meaning.
     async fn connect(&self) -> Result<Box<dyn Client>>;
 }
+
+/// Those of a database whose SQL Keyway knows.
+pub const OPERATIONS: &[Operation] = &[
+    ListTables,
+    CreateTable,
+    AlterTable,
+    DropTable,
+    CreateIndex,
+    DropIndex,
+    Project,
+    Filter,
+    Limit,
+    Order,
+    Group,
+    Join,
+    ParallelFetch,
+    PassThrough,
+    Insert,
+    Update,
+    Delete,
+    Truncate,
+];
+
+/// Two transactions that wait for each other in two databases are a deadlock that neither can see. MySQL and SQLite
+/// have such limits of their own.
+pub const POSTGRES_BEGIN: &str = "BEGIN; SET LOCAL lock_timeout = '50s'";
 
 /// After this a session changes nothing. A client whose database has no such words passes over them.
 pub fn forbid_changes(dialect: Dialect) -> &'static str {

@@ -24,6 +24,19 @@ pub fn may_change(connector: Option<&str>, text: &str) -> bool {
     Intent::of(connector, text) != Intent::Query
 }
 
+/// Whether a query to PostgreSQL surely calls no function that could leave something in its session. It goes by the
+/// text itself, so that no quoting can hide a call.
+pub fn calls_nothing(query: &str) -> bool {
+    const HARMLESS: &str = "select from join on using where and or not in exists as over count sum min max avg";
+    let is_harmless = |before: &str| {
+        let word = before.trim_end().rsplit(|it: char| it.is_whitespace() || ",=<>+-*".contains(it)).next();
+        word.is_none_or(|word| word.is_empty() || HARMLESS.split(' ').any(|other| word.eq_ignore_ascii_case(other)))
+    };
+    // `(x).f` is a call too.
+    let packed = String::from_iter(query.split_whitespace());
+    !["--", "/*", ").", "]."].iter().any(|mark| packed.contains(mark)) && query.rsplit('(').skip(1).all(is_harmless)
+}
+
 impl Intent {
     pub fn of(connector: Option<&str>, text: &str) -> Intent {
         let known = connector.and_then(dialect_from_str);

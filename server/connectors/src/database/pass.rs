@@ -1,4 +1,4 @@
-//! Runs a statement as its user wrote it. Its client is closed afterwards, and with it whatever the statement set.
+//! Runs a statement as its user wrote it. If it may have set anything, its client is closed afterwards.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::Dialect;
 use super::flow::{flow, timed_out, within};
-use super::intent::Intent;
+use super::intent::{Intent, calls_nothing};
 use super::pool::{Lease, Pool};
 use super::read::Read;
 use super::split::Split;
@@ -93,7 +93,7 @@ async fn start(pass @ Pass { pool, text, intent, only_reads }: Pass<'_>, fetch: 
     let description = pass.describe(&mut lease).await?;
     let (columns, dialect) = (readable(&description)?, lease.client().dialect());
     lease.forbid_retry();
-    lease.altered = true;
+    lease.altered |= !(intent == Intent::Query && dialect == Dialect::Postgres && calls_nothing(text));
     if columns.is_empty() {
         return lease.execute(text).await.map(Passed::Count).map_err(|error| sent(intent, dialect, false, error));
     }

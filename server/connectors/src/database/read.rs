@@ -52,7 +52,6 @@ impl Read {
     ) -> Last {
         if self.is_passed {
             lease.forbid_retry();
-            lease.altered = true;
         }
         loop {
             lease.busy = true;

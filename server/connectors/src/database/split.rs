@@ -7,7 +7,7 @@ use futures::future::join_all;
 use futures::{FutureExt, TryStreamExt};
 use keyway_catalog::definition::Fetch;
 use keyway_protocol::key::Comparison;
-use keyway_protocol::{Column, Result, SqlState, Type, Value, fold};
+use keyway_protocol::{Column, Result, SqlState, Type, Value, same_name};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
@@ -52,7 +52,7 @@ impl Split {
         let name = fetch.split_column.as_ref().filter(|_| !table.description.is_numbered)?;
         let columns = &table.description.columns;
         let place = columns.iter().position(|source| source.column.name == *name);
-        let place = place.or_else(|| columns.iter().position(|source| fold(&source.column.name) == fold(name)))?;
+        let place = place.or_else(|| columns.iter().position(|source| same_name(&source.column.name, name)))?;
         let own = Some(&columns[place]).filter(|own| own.readable && own.column.ty.is_integer())?;
         // The ranges need only some order, where filters need Keyway's. So they use a twin that is trusted.
         let (twin, mut description) = (Term::Column(columns.len()), table.description.clone());
@@ -96,6 +96,7 @@ impl Split {
         let others = max.abs_diff(min).min((reservation.threads - 1).into());
         let join = async |_| {
             let mut lease = read.pool.spare().await?;
+            lease.altered = read.is_passed;
             if let Some(snapshot) = &snapshot {
                 lease.altered = true;
                 lease.execute(&format!("{BEGIN}; SET TRANSACTION SNAPSHOT '{snapshot}'")).await.ok()?;

@@ -9,15 +9,13 @@ use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use keyway_protocol::{Error, Result, SqlState, Value};
 use tokio::runtime::Handle;
 
+use super::driver::POSTGRES_BEGIN;
 use super::pool::{Lease, Pool, Rest};
 use super::{Dialect, change, sql};
 use crate::Transaction;
 use crate::change::{Change, Changed, Given};
 use crate::select::Select;
 
-/// Two transactions that wait for each other in two databases are a deadlock that neither can see. MySQL and SQLite
-/// have such limits of their own.
-const POSTGRES_BEGIN: &str = "BEGIN; SET LOCAL lock_timeout = '50s'";
 /// SQLite can wait for the right to write only at the start. Once it spills changed pages, it shuts readers out.
 const SQLITE_BEGIN: &str = "PRAGMA cache_spill = 65536; BEGIN IMMEDIATE";
 

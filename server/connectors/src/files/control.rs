@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use keyway_catalog::definition::{FileOptions, Format, Located, nearest};
 use keyway_catalog::read_properties;
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, fold, same_name};
 
 const DEFAULTS: &str = "FileImportDefaults.properties";
 const FOLDER: &str = "FileImportControls";
@@ -65,7 +65,7 @@ impl Control {
         for (key, value) in read_properties(path)? {
             let text = if value.trim().is_empty() { &value } else { value.trim() };
             let value = Located::new(text.to_owned(), format!("{}, {key}", path.display()));
-            let Some(key) = KEYS.into_iter().find(|known| fold(known) == fold(&key)) else {
+            let Some(key) = KEYS.into_iter().find(|known| same_name(known, &key)) else {
                 let hint = nearest(&key, KEYS).map(|near| format!("did you mean {near}?"));
                 let hint = hint.unwrap_or_else(|| format!("it has {}", KEYS.join(", ")));
                 return Err(value.error(format!("a control file has no such key; {hint}")));

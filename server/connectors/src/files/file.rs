@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use keyway_catalog::definition::{FileOptions, Format, Located};
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, same_name};
 
 use super::s3::{Download, Object};
-use super::{control, local};
+use super::{control, stamp};
 
 const UNREADABLE: [&str; 8] = ["zip", "zst", "bz2", "xz", "7z", "numbers", "orc", "avro"];
 pub const CHANGED: &str = "the file changed while it was being read";
@@ -44,7 +44,7 @@ impl InputFile {
         workspace: &Path,
     ) -> Result<InputFile> {
         let (bytes, stamp) = match &content {
-            Content::Local => local::examine(&path)?,
+            Content::Local => stamp::examine(&path)?,
             Content::Remote(object) => (object.bytes, object.stamp()),
         };
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -72,7 +72,7 @@ impl InputFile {
     }
 
     pub fn has_constant(&self, name: &str) -> bool {
-        self.constants.iter().any(|(constant, _)| fold(constant) == fold(name))
+        self.constants.iter().any(|(constant, _)| same_name(constant, name))
     }
 
     /// Also changes with the options, since a local file's may come from a control file.
@@ -118,7 +118,7 @@ impl InputFile {
     /// A file is read more than once, and its fingerprint, types and rows must all be of one content.
     pub fn check_unchanged(&self) -> Result<()> {
         // Each request for a remote one names its version.
-        if self.is_remote() || local::is_unchanged(&self.path, &self.stamp) { Ok(()) } else { Err(self.error(CHANGED)) }
+        if self.is_remote() || stamp::is_unchanged(&self.path, &self.stamp) { Ok(()) } else { Err(self.error(CHANGED)) }
     }
 
     pub fn error(&self, message: impl Display) -> Error {

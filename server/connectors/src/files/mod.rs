@@ -11,6 +11,7 @@ mod s3;
 mod scan;
 mod set;
 mod sheet;
+mod stamp;
 mod store;
 mod text;
 

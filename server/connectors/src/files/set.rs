@@ -16,6 +16,8 @@ use crate::{Chunk, Part, Source};
 
 /// Raised whenever the same files and options would give other rows.
 const READER_VERSION: u32 = 2;
+/// A file is hashed in pieces of this size, on all cores.
+const HASHED_BYTES: usize = 8 << 20;
 
 pub struct FileSet {
     files: Vec<Arc<InputFile>>,
@@ -122,22 +124,23 @@ impl FileSet {
 
 impl Source for FileSet {
     fn fingerprint(&self) -> Result<String> {
-        let contents = spread(cores(), self.files.iter(), |_, file| {
+        let spans = self.files.iter().flat_map(|file| {
+            let starts = if file.is_remote() { 0..1 } else { 0..file.bytes.max(1) };
+            starts.step_by(HASHED_BYTES).map(move |start| (file, start..file.bytes.min(start + HASHED_BYTES as u64)))
+        });
+        let digests = spread(cores(), Vec::from_iter(spans).into_iter(), |_, (file, span)| {
             let mut hasher = blake3::Hasher::new();
+            let form = (file.format, file.gzipped, &file.options, &file.constants, &span);
+            hasher.update(format!("{form:?}").as_bytes());
             // A store's own tag of the content saves a download.
             match file.is_remote() {
                 true => hasher.update(format!("{:?} {}", file.path, file.stamp).as_bytes()),
-                false => hasher.update_reader(file.read(0..file.bytes)?).map_err(|cause| file.unreadable(cause))?,
+                false => hasher.update_reader(file.read(span)?).map_err(|cause| file.unreadable(cause))?,
             };
             file.check_unchanged().map(|()| hasher.finalize())
         })?;
         let mut hasher = blake3::Hasher::new();
-        hasher.update(format!("{READER_VERSION} {:?} {:?}", self.declared, self.allow_missing).as_bytes());
-        for (file, content) in self.files.iter().zip(contents) {
-            hasher.update(
-                format!("{:?}", (file.format, file.gzipped, &file.options, &file.constants, content)).as_bytes(),
-            );
-        }
+        hasher.update(format!("{READER_VERSION} {:?} {:?} {digests:?}", self.declared, self.allow_missing).as_bytes());
         Ok(hasher.finalize().to_string())
     }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use keyway_catalog::definition::{Field, FileOptions, Located, Topic};
-use keyway_protocol::{Column, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Result, SqlState, Type, fold, same_name};
 use regex::{Captures, Regex};
 
 use crate::cells::{Builder, Cell, Form, Notation};
@@ -55,7 +55,7 @@ impl Cut {
 impl Columns {
     /// What is cut out has the type that is expected of it, or else is text.
     pub fn new(topic: &Topic, expected: &[Column]) -> Result<Columns> {
-        let declared = |name: &str| expected.iter().find(|column| fold(&column.name) == fold(name));
+        let declared = |name: &str| expected.iter().find(|column| same_name(&column.name, name));
         let cut = |name: &str, cut| (declared(name).cloned().unwrap_or_else(|| Column::new(name, Type::Text)), cut);
         let given = |name, ty, cut| (Column { nullable: false, ..Column::new(name, ty) }, cut);
         let later = expected.iter().filter_map(|column| fold(&column.name).strip_prefix('t')?.parse().ok());
@@ -71,7 +71,7 @@ impl Columns {
 
         // Payloads often have a field named `message` or `topic`, which then takes that column's place.
         let mut add = |name: &str, new: Cut, place: &str| {
-            let known = all.extract_if(.., |(column, _)| fold(&column.name) == fold(name)).next();
+            let known = all.extract_if(.., |(column, _)| same_name(&column.name, name)).next();
             if let Some((_, Cut::Received | Cut::Pieces(..) | Cut::Group(_) | Cut::Json(_))) = known {
                 return Err(Located::new((), place).error(format!("there is a column {name:?} already")));
             }
@@ -98,7 +98,7 @@ impl Columns {
         }
         let mut notations = vec![Notation::plain(true); all.len()];
         for (name, format) in &topic.date_formats {
-            let place = all.iter().position(|(column, _)| fold(&column.name) == fold(name));
+            let place = all.iter().position(|(column, _)| same_name(&column.name, name));
             let options = FileOptions { date_format: Some(format.clone()), round: true, ..FileOptions::default() };
             notations[place.ok_or_else(|| format.error("the source has no such column"))?] = Notation::new(&options)?;
         }

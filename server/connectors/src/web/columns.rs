@@ -11,7 +11,7 @@ use keyway_protocol::{Column, Result, SqlState, Type, fold};
 use super::layout::Layout;
 use super::pages::pages;
 use super::reply::{Node, Path};
-use super::requests::first_url;
+use super::urls::first_url;
 use crate::cells::{Guess, Notation, merged, roomy};
 use crate::connector::OTHERS;
 use crate::{Description, SourceColumn};

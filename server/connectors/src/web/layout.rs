@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use keyway_catalog::definition::{Endpoint, Located, Paging};
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, same_name};
 
 use super::reply::Path;
 use super::service::Service;
@@ -31,7 +31,7 @@ impl Layout {
 
     /// The path that `fields` gives a column.
     pub fn field(&self, column: &str) -> Result<Option<Path>> {
-        let Some((_, text)) = self.endpoint.fields.iter().find(|(name, _)| fold(name) == fold(column)) else {
+        let Some((_, text)) = self.endpoint.fields.iter().find(|(name, _)| same_name(name, column)) else {
             return Ok(None);
         };
         match parsed(text, self.endpoint.is_xml)? {

@@ -13,6 +13,7 @@ mod reply;
 mod requests;
 mod scan;
 mod service;
+mod urls;
 mod xml_path;
 
 use std::sync::Arc;

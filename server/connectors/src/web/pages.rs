@@ -13,7 +13,7 @@ use super::cache::Entry;
 use super::failed;
 use super::layout::Layout;
 use super::reply::{Node, Path, Reply};
-use super::requests::set_parameter;
+use super::urls::set_parameter;
 use crate::cells::shown;
 use crate::workers::blocking;
 

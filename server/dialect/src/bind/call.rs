@@ -6,7 +6,6 @@ use sqlparser::ast::{self, FunctionArg, FunctionArgExpr, FunctionArgumentClause,
 
 use super::query::distinct_keys;
 use super::scope::parts;
-use super::series::SERIES;
 use super::{Binder, Clause, refuse};
 use crate::Parameter;
 use crate::error::{Result, fail, nearest};
@@ -14,6 +13,8 @@ use crate::functions;
 use crate::typing::{
     AGGREGATES, Aggregation, ORDERED_SET_AGGREGATES, SPECIAL_FUNCTIONS, Target, Typed, WINDOW_FUNCTIONS,
 };
+
+pub const SERIES: &str = "generate_series";
 
 /// The functions that tell of the session or the time, or that are random.
 const SESSION_FUNCTIONS: &[&str] = &[

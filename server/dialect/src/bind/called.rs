@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use datafusion::logical_expr::Operator;
-use keyway_protocol::fold;
+use keyway_protocol::{fold, same_name};
 use sqlparser::ast::{FunctionArg, FunctionArgExpr, Ident};
 
 use super::scope::{Rows, Scope};
@@ -31,7 +31,7 @@ impl Binder<'_> {
             let (column, expr) = match arg {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => (columns.get(place), expr),
                 FunctionArg::Named { name, arg: FunctionArgExpr::Expr(expr), .. } => {
-                    (columns.iter().find(|column| fold(column) == fold(&name.value)), expr)
+                    (columns.iter().find(|column| same_name(column, &name.value)), expr)
                 }
                 _ => fail!(SYNTAX, "an argument of {} is a value, or name => value", table.value),
             };

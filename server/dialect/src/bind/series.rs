@@ -11,7 +11,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, cast};
 use keyway_protocol::{Type, Value};
 use sqlparser::ast::{self, Ident};
 
-use super::call::{arguments, function_name};
+use super::call::{SERIES, arguments, function_name};
 use super::scope::{Field, Rows, Scope, parts};
 use super::supplied::SUPPLIED;
 use super::{Binder, Clause};
@@ -19,8 +19,6 @@ use crate::error::{Result, fail, nearest};
 use crate::functions::{Zone, series};
 use crate::steps;
 use crate::typing::Typed;
-
-pub const SERIES: &str = "generate_series";
 
 impl Binder<'_> {
     pub(super) fn table_function(

@@ -3,7 +3,7 @@
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::Sort;
 use datafusion::logical_expr::{WindowFrame, WindowFrameBound, WindowFrameUnits, lit};
-use keyway_protocol::fold;
+use keyway_protocol::same_name;
 use sqlparser::ast::{self, Ident, WindowSpec};
 
 use super::query::{directed, distinct_keys};
@@ -107,7 +107,7 @@ fn named(name: &Ident, defined: &[ast::NamedWindowDefinition]) -> Result<WindowS
     if defined.len() > 100 {
         fail!(TOO_COMPLEX, "a query may define 100 windows at most");
     }
-    let Some(index) = defined.iter().position(|window| fold(&window.0.value) == fold(&name.value)) else {
+    let Some(index) = defined.iter().position(|window| same_name(&window.0.value, &name.value)) else {
         fail!(UNKNOWN_OBJECT, "there is no window \"{}\"", name.value);
     };
     match &defined[index].1 {

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime};
 use keyway_protocol::{Decimal, Interval, Value};
 
-use super::{Zone, interval};
+use super::Zone;
 use crate::error::{Failure, Result, fail, failure};
 
 pub const SECOND: i64 = 1_000_000;
@@ -13,6 +13,17 @@ pub const DAY: i64 = Value::MICROS_PER_DAY;
 
 pub fn overflow() -> Failure {
     failure!(DATETIME_OVERFLOW, "a date, time or interval is out of range")
+}
+
+pub fn interval_of(months: i128, days: i128, micros: i128) -> Result<Interval> {
+    match (months.try_into(), days.try_into(), micros.saturating_mul(1000).try_into()) {
+        (Ok(months), Ok(days), Ok(nanos)) => Ok(Interval { months, days, nanos }),
+        _ => Err(overflow()),
+    }
+}
+
+pub fn span_micros(span: Interval) -> i64 {
+    span.nanos / 1000
 }
 
 pub fn moment(micros: i64) -> Result<NaiveDateTime> {
@@ -140,8 +151,8 @@ fn interval_field(unit: &str, span: Interval) -> Option<i128> {
         "century" => years / 100,
         "millennium" => years / 1000,
         // A year counts as 365.25 days, and a month as 30.
-        "epoch" => (1461 * years + 4 * (30 * months + days)) * i128::from(DAY / 4) + i128::from(interval::micros(span)),
-        _ => clock_field(unit, interval::micros(span))?.into(),
+        "epoch" => (1461 * years + 4 * (30 * months + days)) * i128::from(DAY / 4) + i128::from(span_micros(span)),
+        _ => clock_field(unit, span_micros(span))?.into(),
     })
 }
 
@@ -174,12 +185,12 @@ pub fn truncate(word: &str, value: &Value, zone: Zone) -> Result<Value<'static>>
     let unit = unit(word)?;
     if let Value::Interval(span) = *value {
         let (months, days, micros) = match (clock_length(unit), month_length(unit)) {
-            (Some(length), _) => (span.months, span.days, interval::micros(span) / length * length),
+            (Some(length), _) => (span.months, span.days, span_micros(span) / length * length),
             (_, Some(length)) => (span.months / length * length, 0, 0),
             _ if unit == "day" => (span.months, span.days, 0),
             _ => return Err(inapplicable(unit, value)),
         };
-        return Ok(interval::of(months.into(), days.into(), micros.into())?.into());
+        return Ok(interval_of(months.into(), days.into(), micros.into())?.into());
     }
     let micros = local(value, zone)?;
     if let (Some(length), Value::Timestamp(own) | Value::TimestampTz(own)) = (clock_length(unit), value) {

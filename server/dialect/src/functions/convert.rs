@@ -7,6 +7,7 @@ use datafusion::arrow::compute::{CastOptions, cast_with_options};
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type};
 use keyway_protocol::{Decimal, MAX_PRECISION, Type, Value};
 
+use super::calendar::{interval_of, span_micros};
 use super::{Body, Call, Zone, calendar, interval};
 use crate::error::{Result, fail};
 use crate::value::out_of_range;
@@ -28,8 +29,8 @@ pub fn body(from: Type, to: Type) -> Option<Body> {
         (Int, Boolean) => |c| Ok((c.int(0) != 0).into()),
         (Boolean, Int) => |c| Ok(i32::from(c.args[0] == Value::Boolean(true)).into()),
         (Date | Timestamp | TimestampTz, Date | Timestamp | TimestampTz) | (Timestamp | TimestampTz, Time) => moments,
-        (Time, Interval) => |c| Ok(interval::of(0, 0, c.int(0).into())?.into()),
-        (Interval, Time) => |c| Ok(Value::Time(interval::micros(c.interval(0)).rem_euclid(Value::MICROS_PER_DAY))),
+        (Time, Interval) => |c| Ok(interval_of(0, 0, c.int(0).into())?.into()),
+        (Interval, Time) => |c| Ok(Value::Time(span_micros(c.interval(0)).rem_euclid(Value::MICROS_PER_DAY))),
         _ if from == to => |c| Ok(c.args[0].borrowed()),
         _ => return None,
     }))

@@ -4,7 +4,7 @@ use chrono::{Datelike, Months, NaiveDate};
 use keyway_protocol::Type::{self, BigInt, Date, Double, Int, Text, Time, Timestamp, TimestampTz};
 use keyway_protocol::{Interval, Value};
 
-use super::calendar::{self, DAY, HOUR, MINUTE, SECOND, midnight, moment, overflow};
+use super::calendar::{self, DAY, HOUR, MINUTE, SECOND, interval_of, midnight, moment, overflow, span_micros};
 use super::{Call, NUMERIC, Zone, functions, interval};
 use crate::error::{Result, fail};
 
@@ -27,10 +27,10 @@ functions! {
     "+"(SPAN, TimestampTz) -> TimestampTz = |c| shifted(c.int(1), c.interval(0), c.zone),
     "-"(TimestampTz, TimestampTz) -> SPAN = difference,
     "-"(TimestampTz, SPAN) -> TimestampTz = |c| shifted(c.int(0), interval::negated(c.interval(1))?, c.zone),
-    "+"(Time, SPAN) -> Time = |c| Ok(Value::Time((c.int(0) + interval::micros(c.interval(1))).rem_euclid(DAY))),
-    "+"(SPAN, Time) -> Time = |c| Ok(Value::Time((c.int(1) + interval::micros(c.interval(0))).rem_euclid(DAY))),
-    "-"(Time, Time) -> SPAN = |c| Ok(interval::of(0, 0, (c.int(0) - c.int(1)).into())?.into()),
-    "-"(Time, SPAN) -> Time = |c| Ok(Value::Time((c.int(0) - interval::micros(c.interval(1))).rem_euclid(DAY))),
+    "+"(Time, SPAN) -> Time = |c| Ok(Value::Time((c.int(0) + span_micros(c.interval(1))).rem_euclid(DAY))),
+    "+"(SPAN, Time) -> Time = |c| Ok(Value::Time((c.int(1) + span_micros(c.interval(0))).rem_euclid(DAY))),
+    "-"(Time, Time) -> SPAN = |c| Ok(interval_of(0, 0, (c.int(0) - c.int(1)).into())?.into()),
+    "-"(Time, SPAN) -> Time = |c| Ok(Value::Time((c.int(0) - span_micros(c.interval(1))).rem_euclid(DAY))),
 
     "extract"(Text, Date) -> NUMERIC = extract,
     "extract"(Text, Timestamp) -> NUMERIC = extract,
@@ -84,13 +84,13 @@ pub fn shift(mut micros: i64, span: Interval, zone: Zone) -> Result<i64> {
         let local = i128::from(zone.local(micros)?) + i128::from(span.days) * i128::from(DAY);
         micros = zone.instant(local.try_into().map_err(|_| overflow())?)?;
     }
-    let micros = micros.saturating_add(interval::micros(span));
+    let micros = micros.saturating_add(span_micros(span));
     moment(micros).map(|_| micros)
 }
 
 fn difference(call: Call<'_>) -> Result<Value<'_>> {
     let (micros, day) = (i128::from(call.int(0)) - i128::from(call.int(1)), i128::from(DAY));
-    Ok(interval::of(0, micros / day, micros % day)?.into())
+    Ok(interval_of(0, micros / day, micros % day)?.into())
 }
 
 fn extract(call: Call<'_>) -> Result<Value<'_>> {
@@ -123,7 +123,7 @@ fn age(call: Call<'_>) -> Result<Value<'_>> {
     if days < 0 {
         (days, months) = (days + i128::from(start.num_days_in_month()), months - 1);
     }
-    Ok(interval::of(sign * months, sign * days, sign * i128::from(micros.rem_euclid(DAY)))?.into())
+    Ok(interval_of(sign * months, sign * days, sign * i128::from(micros.rem_euclid(DAY)))?.into())
 }
 
 /// The midnight of a day. Years before Christ are negative.

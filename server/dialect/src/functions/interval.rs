@@ -3,7 +3,7 @@
 use keyway_protocol::Type::{self, BigInt, Double};
 use keyway_protocol::{Interval, Value};
 
-use super::calendar::{self, DAY, HOUR, MINUTE, SECOND, overflow};
+use super::calendar::{self, DAY, HOUR, MINUTE, SECOND, interval_of, overflow, span_micros};
 use super::{Call, functions};
 use crate::error::{Result, fail, failure};
 
@@ -24,31 +24,20 @@ functions! {
     "justify_hours"(SPAN) -> SPAN = |c| {
         let (months, days, micros) = parts(c.interval(0));
         let micros = days * WIDE_DAY + micros;
-        Ok(of(months, micros / WIDE_DAY, micros % WIDE_DAY)?.into())
+        Ok(interval_of(months, micros / WIDE_DAY, micros % WIDE_DAY)?.into())
     },
     "justify_days"(SPAN) -> SPAN = |c| {
         let (months, days, micros) = parts(c.interval(0));
-        Ok(of((months * 30 + days) / 30, (months * 30 + days) % 30, micros)?.into())
+        Ok(interval_of((months * 30 + days) / 30, (months * 30 + days) % 30, micros)?.into())
     },
     "justify_interval"(SPAN) -> SPAN = |c| {
         let micros = length(c.interval(0));
-        Ok(of(micros / WIDE_DAY / 30, micros / WIDE_DAY % 30, micros % WIDE_DAY)?.into())
+        Ok(interval_of(micros / WIDE_DAY / 30, micros / WIDE_DAY % 30, micros % WIDE_DAY)?.into())
     },
 }
 
-pub fn of(months: i128, days: i128, micros: i128) -> Result<Interval> {
-    match (months.try_into(), days.try_into(), micros.saturating_mul(1000).try_into()) {
-        (Ok(months), Ok(days), Ok(nanos)) => Ok(Interval { months, days, nanos }),
-        _ => Err(overflow()),
-    }
-}
-
-pub fn micros(span: Interval) -> i64 {
-    span.nanos / 1000
-}
-
 pub fn parts(span: Interval) -> (i128, i128, i128) {
-    (span.months.into(), span.days.into(), micros(span).into())
+    (span.months.into(), span.days.into(), span_micros(span).into())
 }
 
 /// The microseconds by which intervals are compared: a month counts as 30 days.
@@ -60,22 +49,22 @@ pub fn length(span: Interval) -> i128 {
 /// The months, the days or the microseconds, as the second argument says: 0, 1 or 2.
 pub fn part(call: Call<'_>) -> Result<Value<'_>> {
     let span = call.interval(0);
-    Ok([span.months.into(), span.days.into(), micros(span)][call.int(1) as usize].into())
+    Ok([span.months.into(), span.days.into(), span_micros(span)][call.int(1) as usize].into())
 }
 
 /// From totals of each [`part`]. Time past what an interval holds is refused.
 pub fn from_parts(call: Call<'_>) -> Result<Value<'_>> {
-    Ok(of(call.decimal(0).unscaled, call.decimal(1).unscaled, call.decimal(2).unscaled)?.into())
+    Ok(interval_of(call.decimal(0).unscaled, call.decimal(1).unscaled, call.decimal(2).unscaled)?.into())
 }
 
 fn sum(a: Interval, b: Interval) -> Result<Interval> {
     let (a, b) = (parts(a), parts(b));
-    of(a.0 + b.0, a.1 + b.1, a.2 + b.2)
+    interval_of(a.0 + b.0, a.1 + b.1, a.2 + b.2)
 }
 
 pub fn negated(span: Interval) -> Result<Interval> {
     let (months, days, micros) = parts(span);
-    of(-months, -days, -micros)
+    interval_of(-months, -days, -micros)
 }
 
 /// What is left of a month becomes days, and what is left of a day becomes time.
@@ -84,19 +73,19 @@ fn scaled(span: Interval, scale: impl Fn(f64) -> f64) -> Result<Value<'static>> 
     let (months, days) = (scale(span.months.into()), scale(span.days.into()));
     let spilled = tidy(months.fract() * 30.0);
     let seconds = tidy((days.fract() + spilled - spilled.trunc()) * 86_400.0);
-    let micros = (scale(micros(span) as f64) + seconds % 86_400.0 * 1e6).round_ties_even();
+    let micros = (scale(span_micros(span) as f64) + seconds % 86_400.0 * 1e6).round_ties_even();
     if !micros.is_finite() {
         return Err(overflow());
     }
     let days = days.trunc() + spilled.trunc() + (seconds / 86_400.0).trunc();
-    Ok(of(months as i128, days as i128, micros as i128)?.into())
+    Ok(interval_of(months as i128, days as i128, micros as i128)?.into())
 }
 
 fn make(call: Call<'_>) -> Result<Value<'_>> {
     let [years, months, weeks, days, hours, minutes] = std::array::from_fn(|index| i128::from(call.int(index)));
     let seconds = Some((call.float(6) * 1e6).round_ties_even()).filter(|n| n.abs() < 1e30).ok_or_else(overflow)?;
     let micros = hours * i128::from(HOUR) + minutes * i128::from(MINUTE) + seconds as i128;
-    Ok(of(years * 12 + months, weeks * 7 + days, micros)?.into())
+    Ok(interval_of(years * 12 + months, weeks * 7 + days, micros)?.into())
 }
 
 /// Reads PostgreSQL's form (`1 year 2 mons -3 days 04:05:06 ago`) or ISO 8601's (`P1Y2M3DT4H`). A number that
@@ -141,7 +130,7 @@ pub fn parse(text: &str, bare_unit: &'static str) -> Result<Interval> {
             _ => return Err(invalid()),
         }
     }
-    of(sign * months, sign * days, sign * micros)
+    interval_of(sign * months, sign * days, sign * micros)
 }
 
 /// A whole number, a fraction with the same sign, and their unit.

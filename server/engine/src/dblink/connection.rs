@@ -6,7 +6,7 @@ use std::sync::Arc;
 use keyway_catalog::Right;
 use keyway_catalog::definition::{Connection, Located, Secret};
 use keyway_connectors::{Connector, connect};
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, same_name};
 
 use super::read_text;
 use crate::scope::Scope;
@@ -34,7 +34,7 @@ pub fn find(scope: &Scope, given: Option<String>) -> Result<(String, Arc<dyn Con
     let cids = if path.exists() { read_text(path)? } else { String::new() };
     for (line, number) in cids.lines().map(str::trim).zip(1..).filter(|(line, _)| !line.starts_with('#')) {
         if let Some((cid, address)) = line.split_once(':')
-            && fold(cid.trim()) == fold(&name)
+            && same_name(cid.trim(), &name)
         {
             let place = format!("{}, line {number}", path.display());
             return Ok((name, open(address, place, path.parent().unwrap_or(path))?));

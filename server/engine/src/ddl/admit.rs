@@ -1,7 +1,7 @@
 //! Who may define what. Schemas and connections reach beyond a tablespace, so they are for administrators.
 
 use keyway_catalog::{Level, Right};
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, same_name};
 use keyway_routing::definition::{Alteration, Definition, Kind, Name, Object};
 
 use super::{Job, Place};
@@ -39,7 +39,7 @@ impl Job {
     /// The node's store and the default connection are there for a tablespace's tables. Any other must be granted.
     pub(super) fn admit_connection(&self, place: &Place, name: &str) -> Result<()> {
         let default = place.get().manifest().default_connection.as_deref();
-        match name == STORE || default.is_some_and(|default| fold(default) == fold(name)) {
+        match name == STORE || default.is_some_and(|default| same_name(default, name)) {
             true => Ok(()),
             false => self.scope.user.require(&Right::connection(&place.name, name)),
         }

@@ -6,7 +6,7 @@ use keyway_catalog::definition::{Created, Index, Origin, Relation};
 use keyway_connectors::Connector;
 use keyway_connectors::define::Step;
 use keyway_connectors::manifest::Operation;
-use keyway_protocol::{Column, Error, Result, SqlState, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, same_name};
 use keyway_routing::definition::{Alteration, Existing, Kind, Name, NewColumn, NewIndex};
 
 use super::dependents::{Supposed, Thing};
@@ -31,7 +31,7 @@ impl Job {
         if !place.may_change(Kind::Table, &table.name, if_exists)? {
             return Ok(Vec::new());
         } else if let Alteration::Rename(to) = &alteration {
-            if fold(to) != fold(&table.name) {
+            if !same_name(to, &table.name) {
                 place.admits(Kind::Table, to, Existing::Refuse)?;
                 let old = [Thing::new(&place, Kind::Table, &table.name)];
                 Supposed::without(&old).spare(&place, "rename the table", "drop them first")?;
@@ -206,7 +206,7 @@ impl Altered<'_> {
     }
 
     pub async fn drop_index(&mut self, name: &str, if_exists: bool) -> Result<()> {
-        let Some(name) = self.created.indexes.keys().find(|own| fold(own) == fold(name)).cloned() else {
+        let Some(name) = self.created.indexes.keys().find(|own| same_name(own, name)).cloned() else {
             return if if_exists { Ok(()) } else { Err(missing(Kind::Index, name)) };
         };
         self.created.indexes.remove(&name);

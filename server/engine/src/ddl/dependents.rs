@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::datasource::empty::EmptyTable;
 use keyway_dialect::{Call, Names, Relation, Supplied};
-use keyway_protocol::{Column, Error, Result, SqlState, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, same_name};
 use keyway_routing::definition::Kind;
 
 use super::{Place, has};
@@ -40,7 +40,7 @@ impl Thing {
     }
 
     fn is(&self, tablespace: &str, kind: Kind, name: &str) -> bool {
-        self.kind == kind && fold(&self.name) == fold(name) && fold(&self.tablespace) == fold(tablespace)
+        self.kind == kind && same_name(&self.name, name) && same_name(&self.tablespace, tablespace)
     }
 }
 

@@ -19,7 +19,7 @@ use keyway_catalog::definition::check_printable;
 use keyway_catalog::manifest::{LiveTable, Manifest};
 use keyway_connectors::Connector;
 use keyway_dialect::Parameter;
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, fold, same_name};
 use keyway_routing::definition::{Definition, Existing, Kind, Name, Object};
 
 use crate::effect::{Commitment, Effect, Outcome};
@@ -125,7 +125,7 @@ impl Place {
     }
 
     fn table(&self, name: &str) -> Option<&LiveTable> {
-        self.own()?.live.iter().find(|table| fold(&table.name) == fold(name))
+        self.own()?.live.iter().find(|table| same_name(&table.name, name))
     }
 
     fn connector(&self, name: &str) -> Result<Arc<dyn Connector>> {

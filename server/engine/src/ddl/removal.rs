@@ -1,7 +1,7 @@
 //! `DROP`. Rows go only with a table that `CREATE TABLE` made.
 
 use keyway_connectors::define::Step;
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, same_name};
 use keyway_routing::definition::{Kind, Name};
 
 use super::dependents::{Supposed, Thing, in_the_way};
@@ -55,7 +55,7 @@ impl Job {
                 let file = self.engine.own().read(&place.name)?;
                 let imported = file.iter().flat_map(|file| &file.live.imports).map(|import| &*import.connection);
                 let mut users = imported.chain(file.iter().flat_map(|file| &file.default_connection));
-                if users.any(|name| fold(name) == fold(&thing.name)) {
+                if users.any(|name| same_name(name, &thing.name)) {
                     let why = "the node's catalog file names the connection in `imports` or `default_connection`";
                     return Err(SqlState::HAS_DEPENDENTS.error(format!("{why}; edit that first")));
                 }
@@ -98,7 +98,7 @@ impl Job {
 
     async fn remove_index(&self, place: &Place, name: &str) -> Result<Vec<Error>> {
         let table = place.own().into_iter().flat_map(|own| &own.live).find(|table| {
-            table.created.iter().flat_map(|created| created.indexes.keys()).any(|own| fold(own) == fold(name))
+            table.created.iter().flat_map(|created| created.indexes.keys()).any(|own| same_name(own, name))
         });
         let mut table = self.altered(place, &table.ok_or_else(|| deployed(Kind::Index, name))?.name).await?;
         let outcome = table.drop_index(name, false).await;
@@ -111,7 +111,7 @@ impl Place {
     pub(super) fn tables_of(&self, connection: &str) -> Vec<&str> {
         let tables = self.own().into_iter().flat_map(|own| &own.live).filter(|table| {
             let read = table.sources.iter().filter_map(|source| source.connection.as_ref());
-            read.chain(table.created.iter().map(|created| &created.connection)).any(|it| fold(it) == fold(connection))
+            read.chain(table.created.iter().map(|created| &created.connection)).any(|it| same_name(it, connection))
         });
         tables.map(|table| table.name.as_str()).collect()
     }

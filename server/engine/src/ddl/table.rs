@@ -17,7 +17,7 @@ use keyway_connectors::manifest::{Behaviour, Operation};
 use keyway_connectors::select::Table;
 use keyway_connectors::{Connector, conform};
 use keyway_dialect::NoNames;
-use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, Value, fold, same_name};
 use keyway_routing::definition::{Existing, Filling, Generated, Kind, Name, NewColumn, NewIndex, NewTable};
 use keyway_routing::parse_query;
 
@@ -210,7 +210,7 @@ pub(super) async fn stored_name(connector: &dyn Connector, created: &Created, na
     if connector.manifest().behaviours.contains(&Behaviour::Ephemeral) {
         return Ok(created.id.clone());
     }
-    match fold(name) != fold(&created.table) && journal::exists(connector, name).await? {
+    match !same_name(name, &created.table) && journal::exists(connector, name).await? {
         false => Ok(name.into()),
         true if created.connection == STORE => Ok(created.id.clone()),
         true => Err(SqlState::DUPLICATE_TABLE.error(format!(
@@ -304,7 +304,7 @@ pub(super) fn add_index(
 ) -> Result<String> {
     let index = Index { columns: indexed(&new.columns, columns)?, unique: new.unique };
     let is_free = |name: &String| {
-        place.holder(Kind::Index, name).is_none() && created.indexes.keys().all(|own| fold(own) != fold(name))
+        place.holder(Kind::Index, name).is_none() && created.indexes.keys().all(|own| !same_name(own, name))
     };
     let stem = format!("{table}_{}", index.columns.join("_"));
     let (stem, end) = (&stem[..stem.floor_char_boundary(54)], if new.unique { "key" } else { "idx" });

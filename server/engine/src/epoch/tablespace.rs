@@ -7,7 +7,7 @@ use keyway_catalog::Version;
 use keyway_catalog::definition::{Connection, Source};
 use keyway_catalog::manifest::{self, Manifest};
 use keyway_connectors::Connector;
-use keyway_protocol::{Error, Result, fold};
+use keyway_protocol::{Error, Result, fold, same_name};
 
 use crate::federation::Directory;
 use crate::live::{Connections, LiveTable, Site};
@@ -95,7 +95,7 @@ impl Tablespace {
     pub fn live_table(&self, name: &str) -> Result<Option<Arc<LiveTable>>> {
         self.check(name)?;
         let open = |table| LiveTable::new(self.name(), table, &self.connections, &self.site).map(Arc::new);
-        let found = self.manifest().live.iter().enumerate().find(|(_, table)| fold(&table.name) == fold(name));
+        let found = self.manifest().live.iter().enumerate().find(|(_, table)| same_name(&table.name, name));
         let kept = |(place, table)| match self.live.get::<usize>(place) {
             Some(live) => live.get_or_init(|| open(table)).clone(),
             None => open(table),
@@ -115,19 +115,19 @@ impl Tablespace {
     /// How many of a live table's sources are deployed. The node's own follow them.
     pub fn deployed_sources(&self, name: &str) -> usize {
         let mut tables = self.version.iter().flat_map(|version| &version.manifest.live);
-        tables.find(|table| fold(&table.name) == fold(name)).map_or(0, |table| table.sources.len())
+        tables.find(|table| same_name(&table.name, name)).map_or(0, |table| table.sources.len())
     }
 
     /// A live table as it is served, and those of its sources that the node's own file gives it.
     pub fn own_part(&self, name: &str) -> Option<(&manifest::LiveTable, &[Source])> {
-        let table = self.manifest().live.iter().find(|table| fold(&table.name) == fold(name))?;
+        let table = self.manifest().live.iter().find(|table| same_name(&table.name, name))?;
         Some((table, &table.sources[self.deployed_sources(name)..])).filter(|(_, own)| !own.is_empty())
     }
 
     /// The names of a source list's connections: the node's own, the deployed ones, or both.
     pub fn source_list(&self, list: &str, with_own: bool, with_deployed: bool) -> Vec<&str> {
         let is_own = |connection| self.own.as_ref().is_some_and(|own| own.connections.contains(connection));
-        let is_listed = |connection: &&Connection| connection.source_lists.iter().any(|own| fold(own) == fold(list));
+        let is_listed = |connection: &&Connection| connection.source_lists.iter().any(|own| same_name(own, list));
         let listed = self.manifest().connections.iter().filter(is_listed);
         listed.filter(|it| if is_own(it) { with_own } else { with_deployed }).map(|it| it.name.as_str()).collect()
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use keyway_catalog::definition::{Holds, Source};
 use keyway_catalog::manifest::{self, KeyPart};
-use keyway_protocol::{Column, Error, SqlState, fold};
+use keyway_protocol::{Column, Error, SqlState, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, PartialEq)]
@@ -62,7 +62,7 @@ impl TableOutline {
     /// `constants` are those of the node that reads the sources, if that is known.
     pub fn live(table: &manifest::LiveTable, sources: &[Source], constants: &[(String, String)]) -> TableOutline {
         let source = |source: &Source| {
-            let is_used = |name: &str| source.node_constants.iter().any(|used| fold(used) == fold(name));
+            let is_used = |name: &str| source.node_constants.iter().any(|used| same_name(used, name));
             let of_node = constants.iter().filter(|(name, _)| is_used(name)).cloned();
             let given = source.constants.iter().map(|constant| (constant.column.clone(), constant.value.text.clone()));
             let (holds, holds_messages) = (source.holds.as_deref().cloned(), source.topic().is_some());

@@ -8,7 +8,7 @@ use datafusion::arrow::array::{ArrayRef, Int32Array, Int64Array, StringArray, ne
 use futures::future::{BoxFuture, try_join_all};
 use futures::{StreamExt, stream};
 use keyway_dialect::{Supplied, error, schema};
-use keyway_protocol::{Column, Result, Type, fold};
+use keyway_protocol::{Column, Result, Type, same_name};
 
 use crate::expression::batch_of;
 use crate::supply::{Supply, numbered};
@@ -43,7 +43,7 @@ impl Explained {
         is_named: bool,
         count: impl Fn() -> Result<Vec<Counted>> + Send + Sync + 'static,
     ) -> Supplied {
-        let own = own.iter().filter(|own| COLUMNS.iter().all(|(name, _)| fold(name) != fold(&own.name)));
+        let own = own.iter().filter(|own| COLUMNS.iter().all(|(name, _)| !same_name(name, &own.name)));
         let own = own.map(|column| (column.name.as_str(), column.ty));
         let columns = match self {
             Explained::Rows => Vec::from_iter(own.chain(COLUMNS).map(|(name, ty)| Column::new(name, ty))),

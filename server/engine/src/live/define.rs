@@ -10,7 +10,7 @@ use keyway_catalog::definition::{
 use keyway_catalog::manifest::{self, KeyPart};
 use keyway_connectors::roomy;
 use keyway_protocol::key::can_be_key;
-use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, fold, same_name};
 use serde::{Deserialize, Serialize};
 
 use super::fragment::Fragment;
@@ -147,9 +147,9 @@ pub(super) async fn with_imports(live: &Live, connections: &Connections) -> Resu
         for name in names {
             let own = format!("{prefix}{name}");
             // A table that is spelled out takes the place of the imported one.
-            if live.tables.iter().any(|table| fold(&table.name) == fold(&own)) {
+            if live.tables.iter().any(|table| same_name(&table.name, &own)) {
                 continue;
-            } else if tables.iter().any(|table| fold(&table.name) == fold(&own)) {
+            } else if tables.iter().any(|table| same_name(&table.name, &own)) {
                 return Err(
                     connection.error(format!("two imported tables are named {own:?}; give an import a `prefix`"))
                 );
@@ -209,7 +209,7 @@ async fn taken(sources: &[Source], live: &Live, connections: &Connections) -> Re
     added.extend(source.constants.iter().map(|constant| Column::new(&constant.column, roomy(constant.value.ty))));
     added.extend(source.node_constants.iter().map(|name| Column::new(name.as_str(), Type::Text)));
     for column in added {
-        match columns.iter().position(|own| fold(&own.name) == fold(&column.name)) {
+        match columns.iter().position(|own| same_name(&own.name, &column.name)) {
             Some(place) => columns[place] = column,
             None => columns.push(column),
         }

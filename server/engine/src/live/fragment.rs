@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Expr, lit};
 use keyway_catalog::definition::{Literal, Located, Source, is_name, nearest};
 use keyway_connectors::select::{Select, Table};
 use keyway_connectors::{Connector, Leaf, OTHERS, Prepared};
-use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, same_name};
 
 use super::fit::{Fit, constant};
 use super::held::Held;
@@ -90,11 +90,11 @@ impl Fragment {
 }
 
 fn mapped<'a>(source: &'a Source, column: &Column) -> Option<&'a Located<Literal>> {
-    source.map.iter().find(|mapped| fold(&mapped.column) == fold(&column.name)).map(|mapped| &mapped.to)
+    source.map.iter().find(|mapped| same_name(&mapped.column, &column.name)).map(|mapped| &mapped.to)
 }
 
 fn path_part<'a>(leaf: &'a Leaf, name: &str) -> Option<Option<&'a str>> {
-    let (_, value) = leaf.constants.iter().rfind(|(part, _)| fold(part) == fold(name))?;
+    let (_, value) = leaf.constants.iter().rfind(|(part, _)| same_name(part, name))?;
     Some(Some(value.as_str()).filter(|value| !value.is_empty()))
 }
 
@@ -151,7 +151,7 @@ impl Mapper<'_> {
             }
             None => self.named(&column.name, column),
             Some(to) if to.ty.is_integer() => self.at(to.text.parse().unwrap_or(usize::MAX), column),
-            Some(to) if self.own.iter().any(|own| fold(&own.name) == fold(&to.text)) => self.named(&to.text, column),
+            Some(to) if self.own.iter().any(|own| same_name(&own.name, &to.text)) => self.named(&to.text, column),
             Some(to) => match self.computed(&to.text, column) {
                 Err(error) if error.state() == SqlState::UNKNOWN_COLUMN && is_name(&to.text) => {
                     self.named(&to.text, column)
@@ -173,7 +173,7 @@ impl Mapper<'_> {
     }
 
     fn named(&self, name: &str, column: &Column) -> Result<Mapping> {
-        let alike = Vec::from_iter((0..self.own.len()).filter(|place| fold(&self.own[*place].name) == fold(name)));
+        let alike = Vec::from_iter((0..self.own.len()).filter(|place| same_name(&self.own[*place].name, name)));
         let exact = Vec::from_iter(alike.iter().copied().filter(|place| self.own[*place].name == name));
         match (&*alike, &*exact) {
             ([place], _) | (_, [place]) => Ok(Mapping::Column(*place)),
@@ -191,7 +191,7 @@ impl Mapper<'_> {
 
     /// The parts of the leaf's path are text to an expression.
     fn computed(&self, sql: &str, column: &Column) -> Result<Mapping> {
-        let is_own = |name: &str| self.own.iter().any(|own| fold(&own.name) == fold(name));
+        let is_own = |name: &str| self.own.iter().any(|own| same_name(&own.name, name));
         let parts = self.leaf.constants.iter().filter(|(name, _)| !is_own(name));
         let columns =
             Vec::from_iter(self.own.iter().cloned().chain(parts.map(|(name, _)| Column::new(name, Type::Text))));

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use datafusion::execution::memory_pool::{MemoryPool, UnboundedMemoryPool};
 use keyway_catalog::definition::{Connection, Origin, Relation, Source};
 use keyway_connectors::Connector;
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 use parking_lot::Mutex;
 
 use super::Subscriptions;
@@ -74,7 +74,7 @@ impl Connections {
     }
 
     pub fn get(&self, name: &str) -> Result<Option<Arc<dyn Connector>>> {
-        let found = self.0.iter().find(|(connection, _)| fold(&connection.name) == fold(name));
+        let found = self.0.iter().find(|(connection, _)| same_name(&connection.name, name));
         found
             .map(|(connection, opened)| opened.get_or_init(|| keyway_connectors::connect(connection)).clone())
             .transpose()

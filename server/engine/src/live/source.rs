@@ -9,7 +9,7 @@ use keyway_catalog::definition::{Holds, Literal, Located, Origin, Source, find_c
 use keyway_connectors::manifest::Operation;
 use keyway_connectors::{Connector, Leaf};
 use keyway_protocol::key::{Holding, cast, encode_row};
-use keyway_protocol::{Error, Result, SqlState, Value, fold};
+use keyway_protocol::{Error, Result, SqlState, Value, same_name};
 use parking_lot::Mutex;
 
 use super::fit::constant;
@@ -70,7 +70,7 @@ impl LiveSource {
         // The node that a source is pinned to has its own constants.
         for name in source.node_constants.iter().filter(|_| source.node.as_ref().is_none_or(|node| *node == site.node))
         {
-            let value = site.constants.iter().find(|(own, _)| fold(own) == fold(name));
+            let value = site.constants.iter().find(|(own, _)| same_name(own, name));
             let lacking = || {
                 name.error(format!("node {} has no such constant; start it with --constant {name}=VALUE", site.node))
             };

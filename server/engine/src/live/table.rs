@@ -11,7 +11,7 @@ use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use keyway_catalog::manifest::{self, KeyPart};
-use keyway_protocol::{Column, Result, Type, fold};
+use keyway_protocol::{Column, Result, Type, same_name};
 
 use super::source::LiveSource;
 use super::{Connections, Part, Site};
@@ -97,7 +97,7 @@ impl LiveTable {
 /// A table that has such a column itself keeps it, and the added one takes another name.
 pub(crate) fn provenance(columns: &[Column]) -> [Column; 2] {
     PROVENANCE.map(|name| {
-        let is_taken = |name: &String| columns.iter().any(|column| fold(&column.name) == fold(name));
+        let is_taken = |name: &String| columns.iter().any(|column| same_name(&column.name, name));
         let mut names = std::iter::successors(Some(name.to_owned()), |name| Some(format!("{name}_")));
         Column { nullable: false, ..Column::new(names.find(|name| !is_taken(name)).unwrap_or_default(), Type::Text) }
     })

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use keyway_catalog::definition::{Literal, Located, Mapped, Source};
 use keyway_catalog::manifest::{LiveTable, Manifest, Outline};
-use keyway_protocol::{Column, Error, Result, SqlState, Type, fold};
+use keyway_protocol::{Column, Error, Result, SqlState, Type, fold, same_name};
 
 /// Also gives, by folded name, the tables and views that the two disagree on. To read one is an error.
 pub(crate) fn merge(deployed: &Manifest, own: &Manifest) -> (Manifest, BTreeMap<String, Error>) {
     let (mut merged, mut conflicts) = (deployed.clone(), BTreeMap::new());
-    merged.connections.retain(|shared| own.connections.iter().all(|own| fold(&own.name) != fold(&shared.name)));
+    merged.connections.retain(|shared| own.connections.iter().all(|own| !same_name(&own.name, &shared.name)));
     merged.connections.extend(own.connections.iter().cloned());
     let names = deployed.outlines().map(|table| table.name).chain(deployed.views.iter().map(|view| &*view.name));
     let names = Vec::from_iter(names.map(fold));
@@ -18,7 +18,7 @@ pub(crate) fn merge(deployed: &Manifest, own: &Manifest) -> (Manifest, BTreeMap<
         false => Ok(()),
     };
     for table in &own.live {
-        let added = match merged.live.iter_mut().find(|shared| fold(&shared.name) == fold(&table.name)) {
+        let added = match merged.live.iter_mut().find(|shared| same_name(&shared.name, &table.name)) {
             Some(shared) => add_part(shared, table),
             None => free(&table.name).map(|()| merged.live.push(table.clone())),
         };
@@ -29,7 +29,7 @@ pub(crate) fn merge(deployed: &Manifest, own: &Manifest) -> (Manifest, BTreeMap<
         conflicts.extend(added.err().map(|conflict| (fold(&view.name), conflict)));
     }
     for function in &own.functions {
-        match deployed.functions.iter().any(|shared| fold(&shared.name) == fold(&function.name)) {
+        match deployed.functions.iter().any(|shared| same_name(&shared.name, &function.name)) {
             true => {
                 _ = conflicts.insert(
                     format!("{}()", fold(&function.name)),
@@ -51,7 +51,7 @@ fn conflict(name: &str, why: &str) -> Error {
 /// Columns match by name. One that the part lacks is NULL in its rows, and one that only it has is ignored.
 fn add_part(table: &mut LiveTable, part: &LiveTable) -> Result<()> {
     let named = |columns: &[Column], name: &str| {
-        columns.iter().find(|column| fold(&column.name) == fold(name)).map(|column| column.ty)
+        columns.iter().find(|column| same_name(&column.name, name)).map(|column| column.ty)
     };
     let key = |table: &LiveTable| {
         let outline = Outline { name: &table.name, columns: &table.columns, key: &table.key };
@@ -78,7 +78,7 @@ fn add_part(table: &mut LiveTable, part: &LiveTable) -> Result<()> {
         let to = |text: String, ty| Located::new(Literal { text, ty }, source.name.place());
         let is_given = |column: &&Column| {
             let given = source.map.iter().map(|it| &it.column).chain(source.constants.iter().map(|it| &it.column));
-            given.chain(source.node_constants.iter().map(|name| &**name)).any(|name| fold(name) == fold(&column.name))
+            given.chain(source.node_constants.iter().map(|name| &**name)).any(|name| same_name(name, &column.name))
         };
         // Positions count the part's own columns.
         let by_position = part.columns.iter().filter(|column| source.by_position && !is_given(column)).zip(1..);

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant, SystemTime};
 use keyway_catalog::definition::{self, LiveTable, NodeSettings, Tablespace};
 use keyway_catalog::manifest::{self, Manifest};
 use keyway_catalog::{Catalog, write_atomically};
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, fold, same_name};
 use tokio::sync::{Mutex, watch};
 use toml_edit::DocumentMut;
 
@@ -238,8 +238,8 @@ impl Own {
         let inherited = deployed.iter().flat_map(|deployed| &deployed.connections);
         live.connections.extend(inherited.cloned());
         for table in live.tables.iter_mut().filter(|table| table.columns.is_none()) {
-            let shared = deployed
-                .and_then(|deployed| deployed.live.iter().find(|shared| fold(&shared.name) == fold(&table.name)));
+            let shared =
+                deployed.and_then(|deployed| deployed.live.iter().find(|shared| same_name(&shared.name, &table.name)));
             table.columns = shared.map(|shared| shared.columns.clone());
         }
         let tables = self.site.redefine(&live, &file.tables).await?;
@@ -319,7 +319,7 @@ fn check_tables_stay(before: &Manifest, after: &Manifest) -> Result<()> {
     for table in &after.live {
         let Some(created) = &table.created else { continue };
         let place = |manifest: &Manifest| {
-            let connection = manifest.connections.iter().find(|it| fold(&it.name) == fold(&created.connection))?;
+            let connection = manifest.connections.iter().find(|it| same_name(&it.name, &created.connection))?;
             let (scheme, rest) = connection.url.0.split_once(':')?;
             // Without the login, which may change.
             let rest = rest.strip_prefix("//").map_or(Some(rest), |rest| rest.rsplit('@').next())?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use keyway_catalog::definition::{self, Constant, Live, Located, NodeSettings, Secret};
 use keyway_catalog::write_atomically;
-use keyway_protocol::{Result, fold};
+use keyway_protocol::{Result, same_name};
 use toml_edit::DocumentMut;
 
 use super::{File, Own, read_document, stamp};
@@ -89,7 +89,7 @@ impl Own {
         }
         for table in &mut live.tables {
             for constant in &settings.constants {
-                let is_it = |name: &str| fold(name) == fold(&constant.column.name);
+                let is_it = |name: &str| same_name(name, &constant.column.name);
                 for source in &mut table.sources {
                     let is_named = source.node_constants.extract_if(.., |name| is_it(name)).count() > 0;
                     let mut given =

@@ -6,7 +6,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 use keyway_catalog::definition::{Live, Source, Tablespace};
 use keyway_dialect::error;
-use keyway_protocol::{Error, Result, SqlState, Value, fold};
+use keyway_protocol::{Error, Result, SqlState, Value, fold, same_name};
 use keyway_routing::parse_query;
 use toml_edit::DocumentMut;
 
@@ -50,7 +50,7 @@ async fn table_for(call: &Invocation, source: SourceChange) -> Result<Vec<Error>
     let name = source.table.clone();
     let mut changes = vec![Change::EmptyTable(name.clone()), Change::Source(source)];
     let mut live = call.preview(&changes)?;
-    live.tables.retain(|table| fold(&table.name) == fold(&name));
+    live.tables.retain(|table| same_name(&table.name, &name));
     let columns = call.scope.epoch.site.define(&live).await?.tables.first().map(|table| declaration(&table.columns));
     changes.insert(1, Change::Table { name, columns, constants: None });
     call.make(changes).await

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use keyway_protocol::{Error, Result, Value, fold};
+use keyway_protocol::{Error, Result, Value, fold, same_name};
 
 use super::config::{LOCAL, Login, address};
 use super::{Invocation, workspace};
@@ -124,7 +124,7 @@ pub fn passed(call: &Invocation) -> Result<String> {
             let [driver, url, user] = [driver, url, user].map(|part| Some(part.trim().to_owned()));
             address(&Login { driver, url, user, password: Some(password.clone()), password_env: None }, &workspace()?)?
         }
-        _ if fold(given.trim()) == fold(LOCAL) => STORE.into(),
+        _ if same_name(given.trim(), LOCAL) => STORE.into(),
         _ => given.trim().into(),
     };
     Ok(format!("SELECT * FROM dblink({}, {})", quoted(&connection), quoted(&call.text(0))))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, same_name};
 
 use super::Invocation;
 use super::config::{Change, Setting, with_port};
@@ -30,7 +30,7 @@ pub async fn connect(call: Invocation) -> Result<Vec<Error>> {
 
 pub async fn disconnect(call: Invocation) -> Result<Vec<Error>> {
     let name = call.name(0);
-    if call.scope.engine.own().settings().peers.iter().all(|(peer, _)| fold(peer) != fold(&name)) {
+    if call.scope.engine.own().settings().peers.iter().all(|(peer, _)| !same_name(peer, &name)) {
         call.commitment.begin();
         return call.network()?.unlink(name).await.map(|()| Vec::new());
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use keyway_catalog::Level;
 use keyway_catalog::manifest::{Manifest, Outline, Table};
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 
 use super::Scope;
 use crate::bindings::Bindings;
@@ -69,7 +69,7 @@ impl Scope {
     /// This node's sources of a live table, with the user's guard.
     pub fn live_table(&self, tablespace: &Tablespace, name: &str) -> Result<Option<Arc<LiveTable>>> {
         let manifest = tablespace.manifest();
-        let outline = manifest.outlines().skip(manifest.tables.len()).find(|table| fold(table.name) == fold(name));
+        let outline = manifest.outlines().skip(manifest.tables.len()).find(|table| same_name(table.name, name));
         let guard = outline.map(|outline| self.guard(manifest, outline)).transpose()?.flatten();
         Ok(match (tablespace.live_table(name)?, guard) {
             (Some(table), Some(guard)) => {

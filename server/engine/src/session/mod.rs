@@ -16,7 +16,7 @@ use keyway_catalog::Level;
 use keyway_dialect::Settings;
 use keyway_protocol::frame::{Hold, Standing};
 use keyway_protocol::wire::Writer;
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 use keyway_routing::Statement;
 
 pub use self::execute::guarded;
@@ -105,7 +105,7 @@ impl Session {
             manifest.outlines().filter(|table| user.may(Level::Read, manifest, Some(table.name)))
         }));
         let key_columns = || readable.iter().flat_map(|table| table.key_columns()).map(|column| column.name.as_str());
-        if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| fold(column) != fold(key))) {
+        if let Some(stranger) = keys.iter().find(|key| key_columns().all(|column| !same_name(column, key))) {
             let known = key_columns().collect::<std::collections::BTreeSet<_>>();
             let message = format!("the option key={stranger:?} names no key column; the tablespace has {known:?}");
             return Err(SqlState::CANNOT_CONNECT.error(message));

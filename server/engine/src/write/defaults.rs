@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion::sql::sqlparser::ast;
 use keyway_catalog::definition::find_column;
 use keyway_dialect::{NoNames, RowBinder, Watch};
-use keyway_protocol::{Result, SqlState, Value, fold};
+use keyway_protocol::{Result, SqlState, Value, same_name};
 use keyway_routing::parse_expression;
 
 use super::Prepared;
@@ -31,7 +31,7 @@ pub(super) struct Filler<'a> {
 impl Defaults {
     pub fn of(scope: &Scope, table: &LiveTable, watch: &Arc<Watch>) -> Result<Defaults> {
         let own = scope.epoch.local(&table.tablespace).and_then(|tablespace| tablespace.own.as_ref());
-        let found = own.and_then(|own| own.live.iter().find(|it| fold(&it.name) == fold(&table.shape.name)));
+        let found = own.and_then(|own| own.live.iter().find(|it| same_name(&it.name, &table.shape.name)));
         let Some(created) = found.and_then(|found| found.created.as_ref()) else { return Ok(Defaults::default()) };
         let (columns, mut all) = (table.columns(false), Vec::new());
         for (name, sql) in &created.defaults {

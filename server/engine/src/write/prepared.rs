@@ -7,7 +7,7 @@ use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName};
 use keyway_catalog::Level;
 use keyway_catalog::definition::find_column;
 use keyway_dialect::{Assigner, Names, Parameter, RowBinder, Stand, Watch};
-use keyway_protocol::{Column, Result, SqlState, Value, fold};
+use keyway_protocol::{Column, Result, SqlState, Value, same_name};
 use keyway_routing::write::{Input, Revision, Verb, Write};
 use keyway_routing::{Command, Statement};
 
@@ -162,8 +162,7 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
     let whole = Union { max_depth: Some(u32::MAX), by_leaf: false };
     if let Ok(found) = &found {
         let may_write = |name| scope.user.check(Level::Write, found.manifest(), Some(name));
-        let own =
-            name.strip_suffix("_0").filter(|_| found.manifest().live.iter().all(|it| fold(&it.name) != fold(name)));
+        let own = name.strip_suffix("_0").filter(|_| found.manifest().live.iter().all(|it| !same_name(&it.name, name)));
         // A refusal is of the name as it is written, whether or not a table has it.
         may_write(own.unwrap_or(name)).or_else(|refusal| may_write(name).and(Err(refusal)))?;
         if found.table(name).is_some() {
@@ -176,9 +175,8 @@ fn find_table(scope: &Scope, name: &ObjectName) -> Result<Owners> {
                 return Err(SqlState::NOT_SUPPORTED.error(format!("{why}; write to {name}_0, which has each once")));
             }
             return Owners::new(table);
-        } else if let Some(name) = name
-            .strip_suffix("_0")
-            .filter(|_| !found.manifest().views.iter().any(|view| fold(&view.name) == fold(name)))
+        } else if let Some(name) =
+            name.strip_suffix("_0").filter(|_| !found.manifest().views.iter().any(|view| same_name(&view.name, name)))
             && let Some(table) = (Union { max_depth: Some(0), by_leaf: false }).target(scope, found, name)?
         {
             return Owners::new(table);

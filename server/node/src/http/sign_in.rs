@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, HeaderValue};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use keyway_catalog::Rights;
 use keyway_engine::User;
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, same_name};
 
 use super::Auditor;
 use crate::gate::Visit;
@@ -56,7 +56,7 @@ async fn identify(node: &Node, headers: &HeaderMap) -> Result<User> {
 
 /// A token may stand in the password's place, for tools that have no other field.
 async fn by_password(node: &Node, from: IpAddr, name: &str, password: &str) -> Result<Rights> {
-    if let Some(rights) = node.users.user_of_token(password).filter(|rights| fold(&rights.name) == fold(name)) {
+    if let Some(rights) = node.users.user_of_token(password).filter(|rights| same_name(&rights.name, name)) {
         return Ok(rights);
     }
     // Found first, so that a user who takes the name meanwhile does not lend its rights to this password.
@@ -67,7 +67,7 @@ async fn by_password(node: &Node, from: IpAddr, name: &str, password: &str) -> R
 
 fn by_certificate(node: &Node, certified: &str, claimed: &str) -> Result<Rights> {
     let refuse = |why| SqlState::NOT_AUTHENTICATED.error(format!("the certificate is for {certified:?}, {why}"));
-    if fold(certified) != fold(claimed) {
+    if !same_name(certified, claimed) {
         return Err(refuse("and no other user signs in with it"));
     }
     node.users.rights(certified).ok_or_else(|| refuse("who is no user"))

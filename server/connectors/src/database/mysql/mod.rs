@@ -20,6 +20,7 @@ use lru::LruCache;
 
 use self::statements::Statement;
 use self::wire::{Head, Wire};
+use super::driver::OPERATIONS;
 use super::driver::lost_rows;
 use super::network::{self, Address, Peer, batches, suggest_table, texts};
 use super::{Cancel, Client, Dialect, Driver};
@@ -31,7 +32,7 @@ pub static MANIFEST: Manifest = Manifest {
     schemes: &["mysql", "mariadb"],
     properties: network::PROPERTIES,
     behaviours: &[Behaviour::Transactional],
-    operations: network::OPERATIONS,
+    operations: OPERATIONS,
 };
 
 /// Of `sql_mode`, only what changes values goes, and what says how SQL is spelled stays. The strict mode makes an

@@ -14,29 +14,6 @@ pub use catalog::{decimal, suggest_table, texts};
 use keyway_protocol::{Error, SqlState};
 pub use socket::{Peer, Socket, garbled, unavailable};
 
-use crate::manifest::Operation::{self, *};
-
-pub const OPERATIONS: &[Operation] = &[
-    ListTables,
-    CreateTable,
-    AlterTable,
-    DropTable,
-    CreateIndex,
-    DropIndex,
-    Project,
-    Filter,
-    Limit,
-    Order,
-    Group,
-    Join,
-    ParallelFetch,
-    PassThrough,
-    Insert,
-    Update,
-    Delete,
-    Truncate,
-];
-
 /// How many prepared statements a session keeps.
 pub const KEPT_STATEMENTS: NonZero<usize> = NonZero::new(64).unwrap();
 

@@ -5,7 +5,7 @@ use keyway_catalog::definition::Relation;
 use keyway_protocol::{Column, Result, Value};
 use postgres_protocol::Oid;
 
-use super::statements::Field;
+use super::types::Field;
 use super::types::Form;
 use super::{Session, parsed};
 use crate::database::Dialect;

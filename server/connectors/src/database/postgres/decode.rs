@@ -3,8 +3,7 @@
 use arrow::datatypes::IntervalMonthDayNano;
 use keyway_protocol::{Result, Type, Value};
 
-use super::statements::Field;
-use super::types::Form;
+use super::types::{Field, Form, marked};
 use super::wire::Wire;
 use super::{nested, numeric};
 use crate::database::network::{Batch, Cursor, Sink, garbled};
@@ -113,16 +112,6 @@ impl Decoder {
         }
         Ok(())
     }
-}
-
-/// Sets the bit 0x10000000 in the type of a geography's WKB, which is in hexadecimal. The bit above says that an SRID
-/// follows, as one always does.
-pub fn marked(hex: &[u8]) -> Vec<u8> {
-    let mut marked = hex.to_vec();
-    if let Some(digit) = marked.get_mut(if hex.starts_with(b"00") { 2 } else { 8 }) {
-        *digit += u8::from(b"26AE".contains(digit));
-    }
-    marked
 }
 
 #[inline]

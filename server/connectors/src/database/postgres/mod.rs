@@ -23,6 +23,7 @@ use postgres_protocol::Oid;
 use self::statements::Statement;
 use self::types::Form;
 use self::wire::Wire;
+use super::driver::{OPERATIONS, POSTGRES_BEGIN};
 use super::network::{self, Address, batches, garbled, texts};
 use super::{Cancel, Client, Dialect, Driver};
 use crate::manifest::{Behaviour, Manifest};
@@ -33,7 +34,7 @@ pub static MANIFEST: Manifest = Manifest {
     schemes: &["postgres", "postgresql"],
     properties: network::PROPERTIES,
     behaviours: &[Behaviour::Transactional, Behaviour::SharedSnapshot],
-    operations: network::OPERATIONS,
+    operations: OPERATIONS,
 };
 
 /// How values are printed. The order in which `DateStyle` reads the parts of a date stays the server's.
@@ -57,7 +58,8 @@ impl Driver for Postgres {
     async fn connect(&self) -> Result<Box<dyn Client>> {
         let wire = Wire::open(&self.0, self.0.password()?).await.map_err(|cause| self.0.failure(cause))?;
         let (address, statements) = (self.0.clone(), LruCache::new(network::KEPT_STATEMENTS));
-        let mut session = Session { address, wire, statements, prepared: 0, forms: HashMap::new() };
+        let (prepared, scripts, has_just_begun, forms) = Default::default();
+        let mut session = Session { address, wire, statements, prepared, scripts, has_just_begun, forms };
         session.execute(SET_UP, &[]).await?;
         Ok(Box::new(session))
     }
@@ -69,6 +71,10 @@ struct Session {
     statements: LruCache<String, Arc<Statement>>,
     /// How many statements have been given a name.
     prepared: u64,
+    /// How many have been run. Only a script begins or ends a transaction, or changes a table's columns.
+    scripts: u64,
+    /// Whether a transaction is open that has done nothing yet.
+    has_just_begun: bool,
     /// Of the types that the catalog was asked about.
     forms: HashMap<Oid, Form>,
 }
@@ -107,9 +113,12 @@ impl Client for Session {
     }
 
     async fn execute(&mut self, sql: &str, values: &[Value<'_>]) -> Result<u64> {
-        match values {
-            [] => self.wire.script(sql).await?,
-            _ => _ = self.start(sql, values, &[]).await?,
+        if values.is_empty() {
+            (self.scripts, self.has_just_begun) =
+                (self.scripts + 1, sql == POSTGRES_BEGIN && !self.wire.in_transaction);
+            self.wire.script(sql).await?;
+        } else {
+            self.start(sql, values, &[]).await?;
         }
         self.wire.finish().await
     }

@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::decode::marked;
-use super::types::Form;
+use super::types::{Form, marked};
 
 /// `None` if JSON cannot say the same, as for an array that does not count from 1.
 pub fn write(form: &Form, mut text: &str, json: &mut Vec<u8>) -> Option<()> {

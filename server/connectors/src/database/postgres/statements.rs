@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fallible_iterator::FallibleIterator;
 use keyway_protocol::{Column, Result, SqlState, Value};
@@ -12,24 +13,18 @@ use postgres_protocol::{IsNull, Oid};
 
 use super::Session;
 use super::decode::{Decoder, Rows};
-use super::types::Form;
+use super::types::{Field, Form};
 use super::wire::unsendable;
+use crate::database::Client;
+use crate::database::driver::POSTGRES_BEGIN;
 use crate::database::network::{Batch, garbled};
 
 pub struct Statement {
     name: String,
     parameters: Vec<Oid>,
     pub fields: Vec<Field>,
-}
-
-/// A column of a result. A domain comes as the type that it is over.
-pub struct Field {
-    pub name: String,
-    pub oid: Oid,
-    pub modifier: i32,
-    /// The table or view and the column there, or zeros for an expression.
-    pub origin: (Oid, i16),
-    pub form: Form,
+    /// The session's count of scripts when it last ran. A transaction then holds its tables as they were.
+    ran_after: AtomicU64,
 }
 
 impl Session {
@@ -58,14 +53,17 @@ impl Session {
         for field in &mut fields {
             field.form = self.form(field.oid).await?;
         }
-        Ok(Statement { name, parameters, fields })
+        Ok(Statement { name, parameters, fields, ran_after: 0.into() })
     }
 
-    /// The statement, and whether it was prepared earlier.
-    async fn statement(&mut self, sql: &str) -> Result<(Arc<Statement>, bool)> {
-        // To learn that its columns have changed would abort a transaction. That a composite's have, it is never told.
-        let is_doubtful = |field: &Field| self.wire.in_transaction || field.form.can_change();
-        if let Some(kept) = self.statements.get(sql).filter(|kept| !kept.fields.iter().any(is_doubtful)) {
+    /// The statement, and whether it was prepared earlier. `may_fail` if an error would lose no work.
+    async fn statement(&mut self, sql: &str, may_fail: bool) -> Result<(Arc<Statement>, bool)> {
+        // To learn that its columns have changed aborts a transaction. That a composite's have, it is never told.
+        let is_sure = |kept: &&Arc<Statement>| {
+            let is_safe = may_fail || kept.ran_after.load(Relaxed) == self.scripts;
+            kept.fields.iter().all(|field| is_safe && !field.form.can_change())
+        };
+        if let Some(kept) = self.statements.get(sql).filter(is_sure) {
             return Ok((kept.clone(), true));
         }
         self.prepared += 1;
@@ -84,8 +82,9 @@ impl Session {
 
     /// Asks for all rows at once: a plan that may be suspended is never parallel.
     pub async fn start(&mut self, sql: &str, values: &[Value<'_>], columns: &[Column]) -> Result<Rows<'_>> {
+        let may_fail = std::mem::take(&mut self.has_just_begun) || !self.wire.in_transaction;
         loop {
-            let (statement, was_kept) = self.statement(sql).await?;
+            let (statement, was_kept) = self.statement(sql, may_fail).await?;
             self.wire.state.clear();
             let counted = Batch::check_count(statement.fields.len(), columns);
             let is_miscounted = counted.is_err();
@@ -95,14 +94,17 @@ impl Session {
                 Ok(()) => self.bind(&statement, values, &decoders).await,
                 refused => refused,
             }) else {
+                statement.ran_after.store(self.scripts, Relaxed);
                 return Ok(Rows { wire: &mut self.wire, decoders });
             };
             let forgotten = self.statements.pop(sql);
             self.close(forgotten);
             // Nothing has run yet, and these are the errors of a statement whose tables have changed.
             let is_stale = is_miscounted || matches!(self.wire.state.get(..2), Some("0A" | "22" | "26" | "42"));
-            if !(was_kept && is_stale) || self.wire.in_transaction || self.wire.socket.is_busy() {
+            if !(was_kept && is_stale) || !may_fail || self.wire.socket.is_busy() {
                 return Err(error);
+            } else if self.wire.in_transaction {
+                self.execute(&format!("ROLLBACK; {POSTGRES_BEGIN}"), &[]).await?;
             }
         }
     }

@@ -113,3 +113,23 @@ impl Form {
 fn limit(modifier: i32) -> Option<i32> {
     (modifier >= MODIFIER_BASE).then(|| modifier - MODIFIER_BASE)
 }
+
+/// A column of a result. A domain comes as the type that it is over.
+pub struct Field {
+    pub name: String,
+    pub oid: Oid,
+    pub modifier: i32,
+    /// The table or view and the column there, or zeros for an expression.
+    pub origin: (Oid, i16),
+    pub form: Form,
+}
+
+/// Sets the bit 0x10000000 in the type of a geography's WKB, which is in hexadecimal. The bit above says that an SRID
+/// follows, as one always does.
+pub fn marked(hex: &[u8]) -> Vec<u8> {
+    let mut marked = hex.to_vec();
+    if let Some(digit) = marked.get_mut(if hex.starts_with(b"00") { 2 } else { 8 }) {
+        *digit += u8::from(b"26AE".contains(digit));
+    }
+    marked
+}

@@ -12,8 +12,9 @@ use keyway_protocol::{Error, Result, SqlState};
 use rusqlite::ErrorCode;
 
 use super::constraint::broken_constraint;
+use super::driver::OPERATIONS;
 use super::{CONNECT_TIMEOUT, Client, Driver, POOL_SIZE, blocking};
-use crate::manifest::{Behaviour, Manifest, Operation::*, Property};
+use crate::manifest::{Behaviour, Manifest, Property};
 use crate::{Connector, Settings};
 
 pub static MANIFEST: Manifest = Manifest {
@@ -30,26 +31,7 @@ pub static MANIFEST: Manifest = Manifest {
         CONNECT_TIMEOUT,
     ],
     behaviours: &[Behaviour::Transactional],
-    operations: &[
-        ListTables,
-        CreateTable,
-        AlterTable,
-        DropTable,
-        CreateIndex,
-        DropIndex,
-        Project,
-        Filter,
-        Limit,
-        Order,
-        Group,
-        Join,
-        ParallelFetch,
-        PassThrough,
-        Insert,
-        Update,
-        Delete,
-        Truncate,
-    ],
+    operations: OPERATIONS,
 };
 
 #[derive(Clone)]

@@ -9,6 +9,8 @@ use super::address::{Area, Position};
 
 pub const MAX_CELLS: usize = 50_000_000;
 pub const MAX_TEXT_BYTES: usize = 1 << 30;
+/// The library holds every cell of the rectangles that the sheets of an xls or ods file span.
+pub const MAX_SPANNED_CELLS: usize = 20_000_000;
 /// The rows and columns of the largest sheet that any program has.
 const MAX_POSITION: Position = (1 << 24, 1 << 14);
 /// The serial number of the day after 9999-12-31.
@@ -184,4 +186,12 @@ fn iso_millis(text: &str) -> Option<f64> {
         millis += units.iter().find_map(|(unit, size)| Some(part.strip_suffix(*unit)?.parse::<f64>().ok()? * size))?;
     }
     Some(sign * millis)
+}
+
+pub fn spans_too_much() -> Error {
+    too_large(format_args!("spans more than {MAX_SPANNED_CELLS} cells"))
+}
+
+pub fn damaged(cause: impl Display) -> Error {
+    SqlState::BAD_FILE.error(format!("the file is damaged or is not a spreadsheet: {cause}"))
 }

@@ -17,9 +17,10 @@ use keyway_protocol::{Column, Result, SqlState, Type};
 use super::file::InputFile;
 use super::{CHUNK_BYTES, Declared, Reader, Rows, Run, Runs, positions};
 use crate::cells::{Builder, Cell, Form, Guess, Notation};
+use grid::damaged;
 use grid::{Kind, Slot, too_large};
 use table::{Page, Table};
-use workbook::{MAX_FILE_BYTES, Sheet, Workbook, damaged};
+use workbook::{MAX_FILE_BYTES, Sheet, Workbook};
 
 /// The significant digits that spreadsheets show, and keep of a number that is typed in.
 const DIGITS: usize = 15;

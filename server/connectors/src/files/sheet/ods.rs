@@ -7,8 +7,7 @@ use keyway_protocol::Result;
 use quick_xml::events::{BytesStart, Event};
 
 use super::address::Position;
-use super::grid::{MAX_TEXT_BYTES, too_large};
-use super::workbook::{MAX_SPANNED_CELLS, damaged, spans_too_much};
+use super::grid::{MAX_SPANNED_CELLS, MAX_TEXT_BYTES, damaged, spans_too_much, too_large};
 
 #[derive(Default)]
 pub struct Extras {

@@ -1,6 +1,5 @@
 //! Opens a workbook of any kind within limits, and takes the cells of one sheet from it.
 
-use std::fmt::Display;
 use std::io::{self, BufReader, Cursor, Read};
 
 use bytes::Bytes;
@@ -9,11 +8,11 @@ use calamine::{
     XlsxError, XlsxFormulaMetadata,
 };
 use keyway_catalog::definition::{FileOptions, nearest};
-use keyway_protocol::{Error, Result, SqlState, fold};
+use keyway_protocol::{Error, Result, SqlState, same_name};
 use zip::ZipArchive;
 
 use super::address::{Area, is_total};
-use super::grid::{Grid, Kind, too_large};
+use super::grid::{Grid, Kind, MAX_SPANNED_CELLS, damaged, spans_too_much, too_large};
 use super::ods::{self, Extras};
 
 pub const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -21,8 +20,6 @@ const MAX_UNPACKED_BYTES: u64 = 2 << 30;
 /// Real workbooks unpack to 5 to 100 times their size. Small ones are spared this limit.
 const MAX_RATIO: u64 = 300;
 const SMALL_BYTES: u64 = 64 << 20;
-/// The library holds every cell of the rectangles that the sheets of an xls or ods file span.
-pub const MAX_SPANNED_CELLS: usize = 20_000_000;
 
 pub struct Workbook {
     sheets: Sheets<Cursor<Bytes>>,
@@ -40,10 +37,6 @@ pub struct Sheet {
 
 fn refusal(message: impl Into<String>) -> Error {
     SqlState::BAD_FILE.error(message)
-}
-
-pub fn damaged(cause: impl Display) -> Error {
-    refusal(format!("the file is damaged or is not a spreadsheet: {cause}"))
 }
 
 fn locked() -> Error {
@@ -119,7 +112,7 @@ impl Workbook {
 
     fn sheet_named(&self, wanted: &str) -> Result<String> {
         let names = self.sheets.sheet_names();
-        let alike = || names.iter().find(|name| fold(name.trim()) == fold(wanted.trim()));
+        let alike = || names.iter().find(|name| same_name(name.trim(), wanted.trim()));
         names.iter().find(|name| *name == wanted).or_else(alike).cloned().ok_or_else(|| {
             refusal(match nearest(wanted, names.iter().map(String::as_str)) {
                 Some(near) => format!("there is no sheet {wanted:?}; did you mean {near:?}?"),
@@ -153,7 +146,7 @@ impl Workbook {
     /// A range or a defined name, with the sheet that it names.
     fn area(&self, cells: &str, sheet: Option<&str>) -> Result<(Option<String>, Area)> {
         let defined = self.sheets.defined_names();
-        let meanings = defined.iter().filter(|(name, _)| fold(name) == fold(cells)).map(|(_, range)| &**range);
+        let meanings = defined.iter().filter(|(name, _)| same_name(name, cells)).map(|(_, range)| &**range);
         let mut areas = Vec::new();
         for range in meanings.chain(cells.contains(':').then_some(cells)) {
             let not_range = || refusal(format!("cells: {range:?} is not a range such as B3:F200 or B3:F"));
@@ -242,10 +235,6 @@ fn borrowed(value: &Data) -> DataRef<'_> {
         Data::Error(error) => DataRef::Error(error.clone()),
         Data::Empty => DataRef::Empty,
     }
-}
-
-pub fn spans_too_much() -> Error {
-    too_large(format_args!("spans more than {MAX_SPANNED_CELLS} cells"))
 }
 
 /// Refuses an archive that would fill the memory, whether it states its sizes truly or not.

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 use keyway_protocol::{Result, SqlState};
-use memchr::{memchr_iter, memchr2, memrchr2};
+use memchr::memchr_iter;
 
 use super::csv::Syntax;
+use super::lines::{count_lines, split_line, whole_lines};
 use crate::files::file::InputFile;
 
 const BLOCK_BYTES: usize = 1 << 20;
@@ -170,25 +171,4 @@ impl Blocks {
             }
         }
     }
-}
-
-/// The length of the text up to its last line end.
-pub fn whole_lines(text: &[u8]) -> usize {
-    memrchr2(b'\n', b'\r', text).map_or(0, |end| end + 1)
-}
-
-/// The line that starts at an offset, without its end, and where the next one starts.
-pub fn split_line(text: &str, start: usize) -> (&str, usize) {
-    let end = memchr2(b'\n', b'\r', &text.as_bytes()[start..]).map_or(text.len(), |length| start + length);
-    (&text[start..end], after_line_end(text.as_bytes(), end))
-}
-
-#[inline]
-pub fn after_line_end(text: &[u8], end: usize) -> usize {
-    (end + if text[end..].starts_with(b"\r\n") { 2 } else { 1 }).min(text.len())
-}
-
-fn count_lines(text: &[u8]) -> u64 {
-    let lone_returns = memchr_iter(b'\r', text).filter(|at| text.get(at + 1) != Some(&b'\n'));
-    (memchr_iter(b'\n', text).count() + lone_returns.count()) as u64
 }

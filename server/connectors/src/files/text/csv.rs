@@ -4,7 +4,7 @@
 use keyway_catalog::definition::FileOptions;
 use memchr::{memchr2, memchr3};
 
-use super::blocks::{after_line_end, split_line, whole_lines};
+use super::lines::{after_line_end, split_line, whole_lines};
 use crate::cells::{Cell, Form};
 
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! Splits a line of fixed-width text into cells.
 
-use super::blocks::split_line;
+use super::lines::split_line;
 use crate::cells::{Cell, Form, shown};
 
 /// Reads the row that starts at an offset, and gives the offset of the next. The spaces around a cell are padding,

@@ -8,7 +8,7 @@ use keyway_protocol::fold;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::blocks::split_line;
+use super::lines::split_line;
 use super::rows::Found;
 use crate::cells::{Cell, JsonText};
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use keyway_catalog::definition::{EmptyRows, MAX_COLUMNS};
 use keyway_protocol::{Column, Error, Result, SqlState};
 
-use super::blocks::{Block, Blocks, split_line};
+use super::blocks::{Block, Blocks};
 use super::csv::Syntax;
 use super::fixed;
-use super::rows::check_not_joined;
+use super::lines::{check_not_joined, split_line};
 use crate::cells::{Cell, Notation, shown};
 use crate::files::file::InputFile;
 use crate::files::{header, too_many_columns};

@@ -5,6 +5,7 @@ mod csv;
 mod fixed;
 mod json;
 mod layout;
+mod lines;
 mod rows;
 
 use std::ops::ControlFlow;
@@ -19,7 +20,8 @@ use crate::cells::{Builder, Cell, Guess, Notation};
 use blocks::{Block, Blocks, Span};
 use json::Keys;
 use layout::Layout;
-use rows::{Found, check_not_joined};
+use lines::check_not_joined;
+use rows::Found;
 
 /// A large file is cut into pieces of at least this size, and into no more than `MAX_PIECES`.
 const PIECE_BYTES: u64 = 4 << 20;

@@ -2,8 +2,8 @@
 
 use keyway_catalog::definition::EmptyRows;
 
-use super::blocks::split_line;
 use super::layout::{Layout, Splitter};
+use super::lines::split_line;
 use crate::cells::{Cell, Form, shown};
 
 pub enum Found {
@@ -77,15 +77,4 @@ impl Layout {
             ),
         }
     }
-}
-
-/// Refuses the start of a second file, whose header would be a row, and whose mark would be part of a value.
-#[inline]
-pub fn check_not_joined(text: &str) -> Result<(), String> {
-    if !text.starts_with('\u{feff}') {
-        return Ok(());
-    }
-    Err("a byte-order mark starts this line, as where files were joined; name the separate files in from, or remove \
-         the mark and any header that comes again"
-        .into())
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use toml_edit::{DocumentMut, TableLike};
 
@@ -32,7 +32,7 @@ fn all(file: &mut DocumentMut) -> Result<&mut dyn TableLike> {
 }
 
 pub fn set(file: &mut DocumentMut, name: &str, login: &Login, workspace: &Path) -> Result<()> {
-    if fold(name) == fold(LOCAL) {
+    if same_name(name, LOCAL) {
         return Err(invalid(format!("{LOCAL} is the node's own store, and needs no connection")));
     }
     let Login { url, user, password, password_env, .. } = translated(login, workspace)?;
@@ -55,7 +55,7 @@ pub fn set(file: &mut DocumentMut, name: &str, login: &Login, workspace: &Path) 
 
 pub fn remove(file: &mut DocumentMut, name: &str) -> Result<()> {
     let uses =
-        |source: &&mut dyn TableLike| document::text(*source, "connection").is_some_and(|it| fold(&it) == fold(name));
+        |source: &&mut dyn TableLike| document::text(*source, "connection").is_some_and(|it| same_name(&it, name));
     for (table, item) in tables::all(file)?.iter_mut() {
         if item.as_table_like_mut().is_some_and(|it| document::tables(it, "sources").iter().any(uses)) {
             return Err(SqlState::WRONG_STATE.error(format!("the table {:?} has a source on {name:?}", table.get())));
@@ -73,8 +73,8 @@ pub fn set_list(file: &mut DocumentMut, list: &str, names: &str) -> Result<()> {
     for (name, connection) in connections.iter_mut() {
         let Some(connection) = connection.as_table_like_mut() else { continue };
         let mut lists = document::texts(connection, "source_lists");
-        lists.retain(|other| fold(other) != fold(list));
-        lists.extend(items(names).any(|listed| fold(listed) == fold(&name)).then(|| list.to_uppercase()));
+        lists.retain(|other| !same_name(other, list));
+        lists.extend(items(names).any(|listed| same_name(listed, &name)).then(|| list.to_uppercase()));
         document::set_texts(connection, "source_lists", lists);
     }
     Ok(())
@@ -84,7 +84,7 @@ type Spelling = fn(&str) -> String;
 
 /// A connection's name in Keyway, and how its database spells a name that is not in quotes.
 pub fn named(file: &mut DocumentMut, name: &str) -> Result<(String, Spelling)> {
-    if fold(name) == fold(LOCAL) {
+    if same_name(name, LOCAL) {
         let empty = || SqlState::UNKNOWN_TABLE.error("the node's own store has no table yet; CREATE TABLE makes one");
         return Ok((document::key_of(all(file)?, STORE).ok_or_else(empty)?, str::to_owned));
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use keyway_catalog::definition::{self, Connection, NodeSettings, Tablespace};
 use keyway_catalog::read_properties;
-use keyway_protocol::{Error, Result, fold};
+use keyway_protocol::{Error, Result, same_name};
 use toml_edit::DocumentMut;
 
 use super::{Change, LOCAL, changes, connections, invalid, tables};
@@ -28,7 +28,7 @@ pub fn import(path: &Path, name: &str) -> Result<Imported> {
     let (mut settings, mut left_out, mut carried) = (blank(""), Vec::new(), 0);
     for (subject, mut change) in changes(properties, &[]) {
         if let Change::Connection(name, login) = &mut change {
-            if fold(name) == fold(LOCAL) {
+            if same_name(name, LOCAL) {
                 left_out.push((subject, "it is now the node's own store, which begins without Derby's tables".into()));
                 continue;
             } else if login.password.take_if(|password| password.starts_with('\'')).is_some() {

@@ -4,6 +4,7 @@
 mod columns;
 mod connections;
 mod import;
+mod mapping;
 pub(super) mod messages;
 mod node;
 mod properties;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use keyway_catalog::definition::{Connection, Format, LogLevel, NodeSettings, Origin, Relation, Source, find_column};
 use keyway_catalog::manifest::{LiveTable, Manifest};
-use keyway_protocol::fold;
+use keyway_protocol::{fold, same_name};
 
 use super::{FILE_CLASS, SHEET_CLASS, declaration, messages};
 
@@ -123,7 +123,7 @@ pub fn properties(manifest: &Manifest, settings: &NodeSettings) -> BTreeMap<Stri
 fn add_table(table: &LiveTable, settings: &NodeSettings, all: &mut BTreeMap<String, String>) {
     let (name, mut supplied, mut constants) = (table.name.to_uppercase(), Vec::new(), Vec::new());
     for column in &table.columns {
-        let is_it = |name: &str| fold(name) == fold(&column.name);
+        let is_it = |name: &str| same_name(name, &column.name);
         let value = |source: &Source| Some(source.constants.iter().find(|it| is_it(&it.column))?.value.text.clone());
         let shared = table.sources.first().and_then(value);
         let shared = shared.filter(|first| table.sources.iter().all(|source| value(source).as_ref() == Some(first)));

@@ -1,11 +1,11 @@
 //! Logical tables: their columns and their constants.
 
 use keyway_catalog::definition::{LiveTable, find_column, sortable_column};
-use keyway_protocol::{Result, SqlState, Value, fold};
+use keyway_protocol::{Result, SqlState, Value, same_name};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, TableLike};
 
 use super::columns::{self, Declared};
-use super::{invalid, items, sources, unknown};
+use super::{invalid, items, mapping, unknown};
 use crate::own::document;
 
 pub fn all(file: &mut DocumentMut) -> Result<&mut dyn TableLike> {
@@ -25,7 +25,7 @@ fn changeable<'a>(table: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dy
 /// The name, in quotes, that a created table has in the database of a connection.
 pub fn created_as(file: &mut DocumentMut, name: &str, connection: &str) -> Option<String> {
     let created = document::find(document::find(all(file).ok()?, name)?, "created")?;
-    document::text(created, "connection").filter(|own| fold(own) == fold(connection))?;
+    document::text(created, "connection").filter(|own| same_name(own, connection))?;
     Some(format!("\"{}\"", document::text(created, "table")?))
 }
 
@@ -76,10 +76,10 @@ pub fn set(file: &mut DocumentMut, name: &str, columns: Option<&str>, constants:
     }
     let text = Vec::from_iter(supplied.iter().chain(&constant).map(Declared::sql)).join(", ");
     document::set(table, "columns", Some(text));
-    for source in document::tables(table, "sources").into_iter().filter(|source| sources::is_named_for(*source, name)) {
-        let mut map = sources::read_map(source, &before);
-        map.retain(|column, _| supplied.iter().any(|kept| fold(&kept.name) == fold(column)));
-        sources::write_map(source, map, &supplied);
+    for source in document::tables(table, "sources").into_iter().filter(|source| mapping::is_named_for(*source, name)) {
+        let mut map = mapping::read_map(source, &before);
+        map.retain(|column, _| supplied.iter().any(|kept| same_name(&kept.name, column)));
+        mapping::write_map(source, map, &supplied);
     }
     Ok(())
 }

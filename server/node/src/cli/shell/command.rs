@@ -2,9 +2,9 @@
 
 use clap::ValueEnum;
 use keyway_catalog::definition::nearest;
-use keyway_protocol::{SqlState, Value, fold};
+use keyway_protocol::{SqlState, Value, same_name};
 
-use super::completion::Names;
+use super::names::Names;
 use super::{Format, Shell, Stop, print};
 
 /// Each command's name, its short form, its argument and what it does.
@@ -62,7 +62,7 @@ fn describe(shell: &Shell, written: &str) -> Result<(), Stop> {
         let own = names.is_near(table).then(|| table.name.clone());
         own.into_iter().chain([format!("{}.{}", table.tablespace, table.name)]).map(move |spelling| (spelling, table))
     }));
-    let Some((_, table)) = spellings.iter().find(|(spelling, _)| fold(spelling) == fold(&wanted)) else {
+    let Some((_, table)) = spellings.iter().find(|(spelling, _)| same_name(spelling, &wanted)) else {
         let near = nearest(&wanted, spellings.iter().map(|(spelling, _)| spelling.as_str()));
         let hint = near.map(|near| format!("; did you mean {near:?}?")).unwrap_or_default();
         return Err(SqlState::UNKNOWN_TABLE.error(format!("there is no table {wanted:?}{hint}")).into());

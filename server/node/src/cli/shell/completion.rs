@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use keyway::routing::parse_expression;
-use keyway_protocol::{Result, fold};
+use keyway_protocol::fold;
 use rustyline::completion::Completer;
 use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
@@ -12,46 +12,13 @@ use rustyline::{Context, Helper};
 
 use super::command::COMMANDS;
 use super::connection::Connection;
+use super::names::{Names, TableNames};
 use super::terminal::harmless;
 
-const NAMES: &str = "SELECT table_schema, table_name, column_name FROM information_schema.columns ORDER BY 1, 2";
 /// The words after which a table's name comes.
 const BEFORE_TABLES: [&str; 4] = ["from", "join", "\\d", "\\describe"];
 
-/// The tables that the user may read.
-pub struct Names {
-    tablespace: String,
-    pub tables: Vec<TableNames>,
-}
-
-pub struct TableNames {
-    pub tablespace: String,
-    pub name: String,
-    columns: Vec<String>,
-}
-
 impl Names {
-    pub fn load(connection: &Connection) -> Result<Names> {
-        let (mut result, mut tables) = (connection.query(NAMES, &[])?, Vec::<TableNames>::new());
-        while let Some(batch) = result.next()? {
-            let columns = batch.columns(result.rows.columns())?;
-            for row in 0..batch.rows() {
-                let text = |place: usize| columns[place].value(row).map(|value| value.to_string());
-                let (tablespace, name, column) = (text(0)?, text(1)?, text(2)?);
-                match tables.last_mut().filter(|last| last.tablespace == tablespace && last.name == name) {
-                    Some(table) => table.columns.push(column),
-                    None => tables.push(TableNames { tablespace, name, columns: vec![column] }),
-                }
-            }
-        }
-        Ok(Names { tablespace: connection.tablespace.clone(), tables })
-    }
-
-    /// Whether a table is named without its tablespace.
-    pub fn is_near(&self, table: &TableNames) -> bool {
-        table.tablespace == self.tablespace
-    }
-
     /// The names that may follow `before`, in a statement whose text is `line`.
     fn after(&self, before: &str, line: &str) -> Vec<&String> {
         let qualifier = before.strip_suffix('.').map(|before| fold(before[word_start(before)..].trim_matches('"')));

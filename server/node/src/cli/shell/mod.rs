@@ -3,6 +3,7 @@
 mod command;
 mod completion;
 mod connection;
+mod names;
 mod prompt;
 mod script;
 mod table;

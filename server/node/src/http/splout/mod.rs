@@ -10,7 +10,7 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use keyway_catalog::{Deployed, Version};
 use keyway_engine::User;
-use keyway_protocol::{Result, SqlState, fold};
+use keyway_protocol::{Result, SqlState, fold, same_name};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -49,7 +49,7 @@ async fn readable(node: &Arc<Node>, headers: &HeaderMap) -> Result<Vec<Arc<Versi
 
 async fn served(node: &Arc<Node>, headers: &HeaderMap, name: &str) -> Result<Arc<Version>> {
     let found =
-        readable(node, headers).await?.into_iter().find(|version| fold(&version.manifest.tablespace) == fold(name));
+        readable(node, headers).await?.into_iter().find(|version| same_name(&version.manifest.tablespace, name));
     found.ok_or_else(|| {
         SqlState::UNKNOWN_TABLESPACE.error(format!("no tablespace {name:?} is deployed that you may read"))
     })
