@@ -246,3 +246,23 @@ async fn inserts_take_effect_together_or_not_at_all() {
         assert_eq!(source.query("SELECT * FROM t WHERE id > 2497").await, ["2498|it's ?", "2499|∅"], "{url}");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_a_passed_query_that_calls_nothing_leaves_its_session_to_the_next() {
+    let database = Database::postgres();
+    let source = Source::at(&database.url(), "pool_size = 1");
+    for (sql, is_kept) in [
+        ("SELECT count(*), MAX (oid) FROM (SELECT * FROM pg_class) c WHERE (relname IN ('a', 'b'))", true),
+        ("SELECT pg_try_advisory_lock (1)", false),
+        ("SELECT \"pg_try_advisory_lock\"(1)", false),
+        ("SELECT pg_try_advisory_lock -- in\n(1)", false),
+        ("SELECT pg_try_advisory_lock/**/(1)", false),
+        ("SELECT (1::int8) .pg_try_advisory_lock", false),
+        ("SELECT a[1].pg_try_advisory_lock FROM (SELECT '{1}'::int8[] a) t", false),
+    ] {
+        let before = source.query(PID).await;
+        let Passed::Rows(_, rows) = source.0.clone().pass(sql, &Fetch::default()).await.unwrap() else { panic!() };
+        assert_eq!(rows.map_ok(|batch| printed(&batch)).try_concat().await.unwrap().len(), 1);
+        assert_eq!(source.query(PID).await == before, is_kept, "{sql}");
+    }
+}

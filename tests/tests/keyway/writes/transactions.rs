@@ -105,3 +105,22 @@ fn a_write_that_times_out_leaves_nothing() {
     assert_eq!(count(&other, "UPDATE item SET stock = stock + 1"), 2);
     assert_eq!(sorted(&other, "SELECT stock FROM item"), ["2", "8"]);
 }
+
+#[test]
+fn a_write_returns_a_column_whose_type_has_changed_wherever_it_stands_in_its_transaction() {
+    let Shop { client, stores, node: _node } = Shop::new([Engine::Postgres; 2]);
+    count(&client, "INSERT INTO low (id, name, stock) VALUES (1, 'a', 0)");
+    let (update, mut stock) = ("UPDATE low SET name = 'b' WHERE id = 1 RETURNING stock", 0);
+    for (ty, is_first) in [("BIGINT", true), ("INT", true), ("BIGINT", false), ("INT", false)] {
+        stores[0].run(&format!("ALTER TABLE item ALTER stock TYPE {ty}"));
+        count(&client, "BEGIN");
+        if !is_first {
+            stock += count(&client, &format!("UPDATE low SET stock = {stock} + 1"));
+        }
+        for _ in 0..2 {
+            assert_eq!(lines(&client, update), [stock.to_string()], "{ty}");
+        }
+        count(&client, "COMMIT");
+        assert_eq!(lines(&client, "SELECT stock FROM low"), [stock.to_string()]);
+    }
+}
