@@ -9,7 +9,8 @@ use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 const EVERY: Duration = Duration::from_secs(1);
-/// Only a forced collection gives all of it back, and under load much of that is soon taken again.
+/// Only a forced collection gives all of it back, and under load much of that is soon taken again. The first is
+/// one, for what starting took.
 const FORCED_EVERY: usize = 10;
 /// A runtime that starts no task in this time has no sleeping thread left.
 const TO_WAKE: Duration = Duration::from_millis(1);
@@ -23,7 +24,7 @@ unsafe extern "C" {
 /// Until `end`, and for the threads of some runtimes too.
 pub(crate) fn give_memory_back(runtimes: impl Fn() -> Vec<Handle> + Send + 'static, end: CancellationToken) {
     _ = std::thread::Builder::new().name("keyway-memory".into()).spawn(move || {
-        for is_forced in (1..).map(|round| round % FORCED_EVERY == 0).take_while(|_| !end.is_cancelled()) {
+        for is_forced in (0..).map(|round| round % FORCED_EVERY == 0).take_while(|_| !end.is_cancelled()) {
             std::thread::sleep(EVERY);
             // First, so that this thread does most of the work.
             mi_collect(is_forced);
