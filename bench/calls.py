@@ -6,6 +6,7 @@ call, and the rows and the checksum of the file's first calls. The checksum adds
 with commas between its cells and nothing for NULL. It is `-` from a client that does not decode the cells.
 """
 
+import csv
 import math
 import os
 import statistics
@@ -101,12 +102,14 @@ def shell(command: list[str], file: Path, _threads: int, millis: int) -> Outcome
 
         return execute
 
-    count = min(CHECKED, len(calls))
-    # mariadb parts cells by tabs, and spells NULL out.
-    header, *lines = script(count, subprocess.PIPE)().replace(b"\t", b",").replace(b"NULL", b"").splitlines()
-    rows, start = [line for line in lines if line != header], milliseconds(script(1))
+    count = checked = min(CHECKED, len(calls))
+    start = milliseconds(script(1))
     while (spent := milliseconds(script(1 + count)) - start) < millis / 2:
         count = math.ceil(count * millis / max(spent, millis / 20))
+    # mariadb parts cells by tabs, and spells NULL out.
+    printed = script(checked, subprocess.PIPE)().decode().replace("\t", ",").replace("NULL", "")
+    lines = [",".join(cells).encode() for cells in csv.reader(printed.splitlines())]
+    rows = [line for line in lines if line != lines[0]]
     return Outcome(1000 * count / spent, 1000 * spent / count, len(rows), str(sum(map(crc32, rows))))
 
 

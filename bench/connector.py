@@ -13,17 +13,24 @@ from planets import Connector
 from pyarrow import flight
 
 
-def table(rows):
+def table(rows: int) -> pa.Table:
     ids = np.arange(rows)
     return pa.table({"id": ids, "amount": ids * 0.5, "label": pa.array(ids * 7919).cast(pa.string())})
 
 
-def read(port):
+def read(port: str) -> None:
     client = flight.connect(f"grpc://127.0.0.1:{port}")
     options = flight.FlightCallOptions(headers=[(b"authorization", f"Bearer {os.environ['CONNECTOR_TOKEN']}".encode())])
     for name, times in map(str.split, sys.stdin):
         columns = ["id", "amount", "label"]
-        request = {"properties": {}, "schema": None, "table": name, "columns": columns, "filters": [], "limit": None}
+        request: object = {
+            "properties": {},
+            "schema": None,
+            "table": name,
+            "columns": columns,
+            "filters": [],
+            "limit": None,
+        }
         ticket, began, total = flight.Ticket(json.dumps(request)), time.perf_counter(), 0
         for _ in range(int(times)):
             total = sum(pc.sum(chunk.data["id"]).as_py() for chunk in client.do_get(ticket, options))

@@ -8,7 +8,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 from json import dumps
 from pathlib import Path
 
@@ -24,20 +24,24 @@ POSTGRES = f"postgres://postgres@127.0.0.1:{os.environ['POSTGRES_PORT']}"
 class Node:
     address: str
     pid: int = 0
+    password: str = PASSWORD
 
     def url(self, tablespace: str) -> str:
-        return f"keyway://{self.address}/{tablespace}?user=admin&password={PASSWORD}"
+        return f"keyway://{self.address}/{tablespace}?user=admin&password={self.password}"
 
-    def query(self, tablespace: str, sql: str) -> pyarrow.RecordBatchReader:
-        login = b64encode(f"admin:{PASSWORD}".encode()).decode()
+    def post(self, tablespace: str, sql: str, kind: str) -> HTTPResponse:
+        login = b64encode(f"admin:{self.password}".encode()).decode()
         connection = HTTPConnection(self.address)
-        body = dumps({"sql": sql, "tablespace": tablespace, "format": "arrow"})
+        body = dumps({"sql": sql, "tablespace": tablespace, "format": kind})
         headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
         connection.request("POST", "/v1/query", body, headers)
         reply = connection.getresponse()
         if reply.status != 200:
             sys.exit(reply.read().decode())
-        return pyarrow.ipc.open_stream(reply)
+        return reply
+
+    def query(self, tablespace: str, sql: str) -> pyarrow.RecordBatchReader:
+        return pyarrow.ipc.open_stream(self.post(tablespace, sql, "arrow"))
 
     def rows(self, tablespace: str, sql: str) -> list[tuple[object, ...]]:
         return list(zip(*(column.to_pylist() for column in self.query(tablespace, sql).read_all()), strict=True))

@@ -13,7 +13,7 @@ import calls
 import duckdb
 import psycopg
 from figures import agree, heading, line, medians, met, milliseconds, rounded
-from systems import KEYWAY, POSTGRES, WORK, psql, serving
+from systems import KEYWAY, POSTGRES, WORK, next_line, psql, serving
 
 # Beside the keys, the indexes without which PostgreSQL takes minutes.
 INDEXES = """customer (c_custkey), orders (o_orderkey), orders (o_custkey), lineitem (l_orderkey),
@@ -38,8 +38,8 @@ def tpch() -> None:
     times = []
     for number in range(1, 23):
         sql = (WORK / f"query{number}.sql").read_text()
-        peer = min(milliseconds(lambda sql=sql: postgres.execute(sql)) for _ in range(2))
-        works = [partial(KEYWAY.rows, "tpch", sql), lambda sql=sql: duck.execute(sql).fetchall()]
+        peer = min(milliseconds(partial(postgres.execute, sql)) for _ in range(2))
+        works = [partial(KEYWAY.rows, "tpch", sql), partial(lambda sql: duck.execute(sql).fetchall(), sql)]
         agree([sorted(rounded(rows)) for rows in (works[0](), postgres.execute(sql).fetchall())])
         own, embedded = medians(works, len)
         times.append((own, peer, embedded))
@@ -59,19 +59,22 @@ def alone(table: str, key: str, file: Path) -> Path:
 def deploys() -> None:
     heading("Deploy from CSV", "Keyway", "`COPY` and index", "× PostgreSQL", "3×", "Peak memory", "Under 1 GB")
     for table, key in [("customer", "c_custkey"), ("orders", "o_custkey"), ("lineitem", "l_orderkey")]:
-        file, own, peer, memory = WORK / f"{table}.csv", [], [], []
+        file, times, memory = WORK / f"{table}.csv", [], []
         for _ in range(3):
             with tempfile.TemporaryDirectory(dir=WORK) as data, serving(data) as node:
                 start = time.perf_counter()
                 memory.append(node.deploy(alone(table, key, file)) + node.megabytes("VmHWM"))
-                own.append(1000 * (time.perf_counter() - start))
+                own = 1000 * (time.perf_counter() - start)
+            start = time.perf_counter()
+            psql(f"{copy(table, 'copied')} CREATE INDEX ON copied ({key}); CHECKPOINT;")
             # Its rows are made durable too, since PostgreSQL runs without fsync here.
-            load = f"{copy(table, 'copied')} CREATE INDEX ON copied ({key}); CHECKPOINT;"
-            peer.append(milliseconds(lambda load=load: (psql(load), os.sync())))
+            os.sync()
+            times.append((own, 1000 * (time.perf_counter() - start)))
             psql("DROP TABLE copied")
-        own, peer, title = statistics.median(own), statistics.median(peer), f"`{table}`, {file.stat().st_size >> 20} MB"
-        times = f"{own:,.0f} ms", f"{peer:,.0f} ms", f"{peer / own:.2f}", met(peer >= 3 * own)
-        line(title, *times, f"{max(memory)} MB", met(max(memory) < 1024))
+        own, peer = map(statistics.median, zip(*times, strict=True))
+        title = f"`{table}`, {file.stat().st_size >> 20} MB"
+        cells = f"{own:,.0f} ms", f"{peer:,.0f} ms", f"{peer / own:.2f}", met(peer >= 3 * own)
+        line(title, *cells, f"{max(memory)} MB", met(max(memory) < 1024))
 
 
 def arrow() -> None:
@@ -79,13 +82,13 @@ def arrow() -> None:
     for table in ("customer", "orders"):
         serve = [sys.executable, "bench/bulk/flight.py", table]
         with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as flight:
-            file, own, peer = calls.write([[f"SELECT * FROM {table}"]]), [], []
+            file, owns, peers = calls.write([[f"SELECT * FROM {table}"]]), [], []
             for _ in range(5):
-                own.append(calls.rust("arrow", KEYWAY.url("tpch"), file, 1, 300))
+                owns.append(calls.rust("arrow", KEYWAY.url("tpch"), file, 1, 300))
                 print(file=flight.stdin, flush=True)
-                peer.append(calls.Outcome.of(flight.stdout.readline()))
-        agree([it.rows for it in own + peer])
-        own, peer = (statistics.median(it.median for it in outcomes) / 1000 for outcomes in (own, peer))
+                peers.append(calls.Outcome.of(next_line(flight)))
+        agree([it.rows for it in owns + peers])
+        own, peer = (statistics.median(it.median for it in outcomes) / 1000 for outcomes in (owns, peers))
         line(f"All of `{table}`", f"{own:.1f} ms", f"{peer:.1f} ms", f"{peer / own:.2f}", met(peer >= 2 * own))
 
 

@@ -86,9 +86,9 @@ final class Calls implements Worker.Operation, AutoCloseable {
         long sum = 0;
         for (Call call : calls.subList(0, Math.min(CHECKED, calls.size()))) {
             try (ResultSet rows = execute(call)) {
-                for (int columns = rows.getMetaData().getColumnCount(); rows.next(); count++) {
+                for (; rows != null && rows.next(); count++) {
                     StringJoiner line = new StringJoiner(",");
-                    for (int column = 1; column <= columns; column++) {
+                    for (int column = 1; column <= rows.getMetaData().getColumnCount(); column++) {
                         line.add(Objects.toString(rows.getString(column), ""));
                     }
                     CRC32 crc = new CRC32();
@@ -102,9 +102,11 @@ final class Calls implements Worker.Operation, AutoCloseable {
 
     @Override
     public long run(long number) throws SQLException {
-        return cells.sum(execute(calls.get((int) (number % calls.size()))));
+        ResultSet rows = execute(calls.get((int) (number % calls.size())));
+        return rows == null ? 0 : cells.sum(rows);
     }
 
+    /** Gives null for a statement without rows. */
     private ResultSet execute(Call call) throws SQLException {
         PreparedStatement statement = statements.get(call.sql);
         if (statement == null) {
@@ -118,7 +120,7 @@ final class Calls implements Worker.Operation, AutoCloseable {
                 statement.setString(i + 1, (String) call.parameters[i]);
             }
         }
-        return statement.executeQuery();
+        return statement.execute() ? statement.getResultSet() : null;
     }
 
     @Override

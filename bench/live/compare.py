@@ -4,6 +4,7 @@ import re
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import connectorx
@@ -33,8 +34,8 @@ def fetches() -> None:
     print("| Fetch all of `orders` into Arrow | Keyway | connector-x | × connector-x | Goal | Met |")
     print("| --- | ---: | ---: | ---: | --- | --- |")
     for title, table, peer in [("Four shards", "orders", shards), ("One table, split", "whole_orders", split)]:
-        works = [lambda table=table: KEYWAY.query("live", f"SELECT * FROM {table}").read_all()]
-        own, *others = medians(works + [lambda peer=peer, n=n: peer(n) for n in (1, 2, 4)], digest)
+        works = [partial(lambda sql: KEYWAY.query("live", sql).read_all(), f"SELECT * FROM {table}")]
+        own, *others = medians(works + [partial(peer, n) for n in (1, 2, 4)], digest)
         met = "yes" if own <= min(others) else "**no**"
         print(f"| {title} | {own:,.0f} ms | {min(others):,.0f} ms | {min(others) / own:.2f} | 1× | {met} |")
 

@@ -90,6 +90,7 @@ static void read_calls(FILE *file) {
 
 static void bind_columns(struct statement *statement) {
     CHECK(SQLNumResultCols(statement->handle, &statement->count));
+    if (!statement->count) return;
     statement->columns = calloc((size_t)statement->count, sizeof(struct column));
     SQLLEN row_bytes = 0;
     for (SQLUSMALLINT number = 1; number <= statement->count; number++) {
@@ -184,6 +185,7 @@ static uint64_t query(struct worker *worker, const struct call *call, reader *re
         else memcpy(statement->bound[index], &parameter->integer, sizeof(SQLBIGINT));
     }
     CHECK(SQLExecute(statement->handle));
+    if (!statement->count) return 0;
     uint64_t sum = 0;
     for (SQLRETURN code; (code = SQLFetch(statement->handle)) != SQL_NO_DATA; worker->rows += statement->fetched) {
         CHECK(code);

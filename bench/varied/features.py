@@ -10,10 +10,12 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 
 import calls
+import windows
 from figures import heading, line
-from systems import BENCH, KEYWAY, PASSWORD, WORK, mariadb, next_line, psql
+from systems import BENCH, KEYWAY, PASSWORD, WORK, Node, mariadb, next_line, psql, serving
 from tables import DUCKDB, PLAIN, Table, tablespace
 
 WORDS = set(sys.argv[1:])
@@ -28,14 +30,16 @@ PROSE = "list_aggr(['w' || floor(pow(50000, h(n, i, 1e6) / 1e6))::INT FOR i IN r
 REVIEW = Table("review", ROWS, "k", {"k BIGINT": "n // 100", "body TEXT": PROSE})
 DEGREES = {"lon DOUBLE PRECISION": "h(n, 1, 4e7) / 1e6", "lat DOUBLE PRECISION": "35 + h(n, 2, 25e6) / 1e6"}
 PLACE = Table("place", ROWS, "k", {"k BIGINT": "n // 100"} | DEGREES)
-TABLES = [ITEM, BULK, REVIEW, PLACE]
+STOCK = replace(ITEM, name="stock")
+TABLES = [ITEM, BULK, REVIEW, PLACE, STOCK]
 SEEN, MASK = "amount < 90000", "'****' || right(note, 4)"
 
 
 @dataclass
 class Query:
     title: str
-    sql: str
+    # Several take turns, and have no parameters.
+    sql: str | list[str]
     # The parameters of each call.
     values: Sequence[Sequence[object]] = field(default_factory=lambda: [[]])
     # Where PostgreSQL's differs.
@@ -63,6 +67,12 @@ def load_postgres() -> None:
         CREATE TABLE visit (n bigint, page text);
         {foreign("item", ITEM.definition())} {foreign("visit", "n bigint, page text")}
 
+        ALTER TABLE stock ADD PRIMARY KEY (n); {foreign("stock", STOCK.definition())}
+        -- A deleted row comes back, so that each call finds the same.
+        CREATE FUNCTION restock() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN INSERT INTO public.stock SELECT * FROM gone; RETURN NULL; END';
+        CREATE TRIGGER restock AFTER DELETE ON stock REFERENCING OLD TABLE AS gone EXECUTE FUNCTION restock();
+
         ALTER TABLE review ADD words tsvector GENERATED ALWAYS AS (to_tsvector('english', body)) STORED;
         CREATE INDEX ON review USING gin (words);
         ALTER TABLE place ADD round geography GENERATED ALWAYS AS (ST_Point(lon, lat, 4326)::geography) STORED;
@@ -88,12 +98,12 @@ def load() -> None:
     load_postgres()
     load_sqlite()
     mariadb(ITEM.mariadb())
-    DUCKDB.execute(
-        f"COPY (SELECT * REPLACE (amount::DECIMAL(12,2) AS amount) FROM '{WORK}/item.csv') TO '{WORK}/item.parquet'"
-    )
+    typed = f"SELECT * REPLACE (amount::DECIMAL(12,2) AS amount) FROM '{WORK}/item.csv'"
+    DUCKDB.execute(f"COPY ({typed}) TO '{WORK}/item.parquet'; COPY ({typed}) TO '{WORK}/item.jsonl' (FORMAT json)")
     text = f"""{ITEM.toml()}{BULK.toml()}{PLACE.toml()}{REVIEW.toml()}search = 'body'
         {replace(ITEM, name="guarded").toml("item")}rows.public = '{SEEN}'\nmasks.note = "{MASK}"
-        [tables.pg_visit]\nsources = [{{ connection = 'pg', table = 'visit' }}]\n"""
+        [tables.pg_visit]\nsources = [{{ connection = 'pg', table = 'visit' }}]
+        [tables.pg_stock]\nsources = [{{ connection = 'pg', table = 'stock' }}]\n"""
     for name, url in {
         "pg": calls.postgres_url(),
         "mariadb": f"mysql://bench:bench@127.0.0.1:{calls.MARIADB_PORT}/tpch",
@@ -102,7 +112,7 @@ def load() -> None:
     }.items():
         text += f"[connections.{name}]\nurl = '{url}'\n"
         text += f"[tables.{name}_item]\nsources = [{{ connection = '{name}', table = 'item' }}]\n"
-    for name in ("csv", "parquet"):
+    for name in ("csv", "parquet", "jsonl"):
         text += f"[tables.{name}_item]\ncolumns = '{ITEM.definition()}'\nsources = ['item.{name}']\n"
     KEYWAY.deploy(tablespace("features", 16, text))
     KEYWAY.shell("features", f"CREATE USER reader PASSWORD '{PASSWORD}'; GRANT READ ON features.guarded TO reader")
@@ -122,6 +132,11 @@ def inserting(table: str, rows: int) -> Query:
     sql = f"INSERT INTO {{}} VALUES {', '.join(['(?, ?)'] * rows)} RETURNING n".format
     values = [[value for key in KEYS[:rows] for value in (key, f"/page/{key}")]]
     return Query(f"Insert {rows:,}", sql("pg_visit"), values, sql(table))
+
+
+def revising(verb: str, sql: str) -> list[Query]:
+    one, many = f"{sql} WHERE n = ? RETURNING n", f"{sql} WHERE n < 1000 RETURNING n"
+    return [Query(f"{verb} 1", one, [[key] for key in KEYS]), Query(f"{verb} 1,000", many)]
 
 
 def searching() -> list[Query]:
@@ -154,7 +169,7 @@ def spatial() -> list[Query]:
 def own_features() -> Iterator[Feature]:
     url = KEYWAY.url("features")
     yield Feature("Live PostgreSQL", url, reading("pg_item"), "postgres_fdw")
-    for name in ("MariaDB", "SQLite", "ODBC", "CSV", "Parquet"):
+    for name in ("MariaDB", "SQLite", "ODBC", "CSV", "Parquet", "JSONL"):
         yield Feature(f"Live {name}", url, reading(f"{name.lower()}_item"))
     own, peer = "SELECT * FROM dblink('pg', '{}')", f"SELECT * FROM dblink('source', '{{}}') t ({ITEM.definition()})"
     one, whole = "SELECT * FROM item WHERE n = 7", "SELECT * FROM item"
@@ -163,6 +178,8 @@ def own_features() -> Iterator[Feature]:
     yield Feature("Writes", url, [inserting("pg_visit", 1)], "postgres_fdw")
     # postgres_fdw would send these one by one.
     yield Feature("Writes", url, [inserting("visit", 1000)], "The source itself")
+    yield Feature("Writes", url, revising("Update", "UPDATE pg_stock SET amount = amount + 1"), "postgres_fdw")
+    yield Feature("Writes", url, revising("Delete", "DELETE FROM pg_stock"), "postgres_fdw")
     yield Feature("Text search", url, searching(), "`tsvector` with GIN")
     yield Feature("Spatial", url, spatial(), "PostGIS")
     yield Feature(
@@ -174,17 +191,41 @@ def own_features() -> Iterator[Feature]:
     yield Feature("Bulk fetch", url, fetches, "PostgreSQL")
 
 
+def catalog_features(node: Node) -> Iterator[Feature]:
+    """On a node of their own, whose catalog grows from one to the next."""
+    replacing = [f"CREATE OR REPLACE VIEW v AS SELECT {number} AS n" for number in range(20)]
+    node.shell("", "CREATE SCHEMA own")
+    for known, tables in pairwise([0, 1, 400]):
+        node.shell("own", "".join(f"CREATE TABLE t{number} (n BIGINT);" for number in range(known, tables)))
+        psql("".join(f"CREATE TABLE t{number} (n BIGINT);" for number in range(known, tables)))
+        view = Query(f"Replace a view, beside {tables} table(s)", replacing)
+        yield Feature("Definitions", node.url("own"), [view], "PostgreSQL, without `fsync`")
+        yield Feature("Procedures", node.url("own"), [Query(f"List {tables} table(s)", "CALL listlts()")])
+
+
+def spilling(node: Node) -> Iterator[Feature]:
+    node.deploy(tablespace("spilled", 16, BULK.toml()))
+    sort = Query(f"Sort {BULK.rows:,} rows", "SELECT * FROM bulk ORDER BY note, n")
+    group = Query("Group them by a text", "SELECT count(*) AS notes FROM (SELECT note FROM bulk GROUP BY 1) g")
+    yield Feature("Beyond `--memory 16MB`", node.url("spilled"), [sort, group], "PostgreSQL, in memory")
+
+
 def served_features(urls: dict[str, str]) -> Iterator[Feature]:
     """Those of `keyway-bench sources`, without floats and booleans, which each interface spells in its own way."""
     for title, name, columns in [("Web service", "web", "n, label"), ("Outside connector", "connector", "id, label")]:
         sql = f"SELECT {columns} FROM {{}}".format
         yield Feature(title, urls[name], [everything(sql("small"), 100), everything(sql("large"))])
+    yield Feature("Live spreadsheet", urls["files"], reading("sheet"))
+    yield Feature("Live CSV in S3", urls["files"], reading("s3"))
     yield Feature("MongoDB", urls["mongodb"], reading("t", "n, label"))
     messages = [Query("The first 10", "SELECT n FROM m LIMIT 10"), everything("SELECT n FROM m")]
     yield Feature("Stored MQTT messages", urls["mqtt"], messages)
     keyed = Query("A key's 10 rows", "SELECT * FROM t WHERE customer = ?", [[key // 10] for key in KEYS])
     grouped = Query(f"{ROWS:,} rows into 1,000 groups", "SELECT amount, count(*), sum(n) FROM t GROUP BY amount")
     yield Feature("Cluster of three", urls["cluster"], [keyed, grouped, everything("SELECT * FROM t")])
+    on_each = "SELECT * FROM GaianQuery('SELECT {} FROM t_0')".format
+    counted = Query("A count from each node", on_each("count(*) AS n"))
+    yield Feature("`GaianQuery` on three", urls["cluster"], [counted, everything(on_each("*"))])
     yield Feature("Across a link", urls["link"], [keyed, everything("SELECT * FROM t")])
 
 
@@ -197,11 +238,18 @@ def measure(feature: Feature, query: Query, warming: int) -> None:
     systems, sqls = [calls.keyway(feature.url)], [query.sql]
     if feature.peer_name:
         systems, sqls = [*systems, feature.peer], [*sqls, query.peer_sql or query.sql]
-    files = [calls.write(([sql, *values] for values in query.values), f"calls{at}") for at, sql in enumerate(sqls)]
+    texts = [[sql] if isinstance(sql, str) else sql for sql in sqls]
+    lines = [[[sql, *values] for sql in own for values in query.values] for own in texts]
+    files = [calls.write(own, f"calls{at}") for at, own in enumerate(lines)]
     for system, file in zip(systems, files, strict=True):
         system["JDBC"](file, 1, warming)
     cells = calls.cells(calls.rates(systems, files, 1, MILLIS), millis)
     line(feature.title, query.title, *cells, feature.peer_name)
+
+
+def is_chosen(title: str) -> bool:
+    words = WORDS - {"small"}
+    return not words or any(word in title for word in words)
 
 
 # It stops its servers when its input ends.
@@ -209,13 +257,16 @@ serve, pipe = [BENCH, "sources", str(ROWS)], subprocess.PIPE
 with (
     (WORK / "sources.log").open("w") as log,
     subprocess.Popen(serve, stdin=pipe, stdout=pipe, stderr=log, text=True) as sources,
+    serving(WORK / "defined") as defined,
+    serving(WORK / "spilled", "--memory", "16MB") as small,
 ):
     load()
-    served = next_line(sources) or sys.exit((WORK / "sources.log").read_text())
-    words, features = WORDS - {"small"}, [*own_features(), *served_features(json.loads(served))]
-    chosen = [it for it in features if not words or any(word in it.title for word in words)]
+    urls = json.loads(next_line(sources) or sys.exit((WORK / "sources.log").read_text()))
     heading("Milliseconds a call, one client", "Query", *calls.TITLES, "Beside")
-    for feature in chosen:
+    features = chain(own_features(), served_features(urls), catalog_features(defined), spilling(small))
+    for place, feature in enumerate(it for it in features if is_chosen(it.title)):
         for query in feature.queries:
             # A JVM is slow at first, and again when it first encrypts.
-            measure(feature, query, (20 if feature is chosen[0] or feature.title == "TLS" else 2) * MILLIS)
+            measure(feature, query, (20 if place == 0 or feature.title == "TLS" else 2) * MILLIS)
+    if is_chosen("Windows"):
+        windows.measure(urls["mqtt"], urls["broker"], ROWS)

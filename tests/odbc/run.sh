@@ -17,6 +17,10 @@ export CARGO_TARGET_DIR=$cache/odbc-api PYTHONPATH=examples/sqlalchemy
 ruff check --no-cache --quiet .
 ruff format --no-cache --quiet --check .
 mypy --strict --cache-dir "$cache/mypy" examples/sqlalchemy examples/connectors release scripts
+# One by one, as several have a compare.py.
+for part in bench/{bulk,live,odbc,varied,connector.py}; do
+    MYPYPATH=bench mypy --strict --ignore-missing-imports --cache-dir "$cache/mypy-bench" "$part"
+done
 cc -fsyntax-only -Wall -Wextra -Werror bench/odbc/client.c
 cargo fmt --check --manifest-path tests/odbc/odbc-api/Cargo.toml
 cargo clippy --quiet --locked --all-targets --manifest-path tests/odbc/odbc-api/Cargo.toml -- -D warnings

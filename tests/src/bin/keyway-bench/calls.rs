@@ -67,6 +67,14 @@ pub fn run(way: &str, url: &str, file: &str, threads: &str, millis: &str) -> Res
     Ok(())
 }
 
+pub fn follow(url: &str, sql: &str) -> Result<()> {
+    let mut rows = keyway::blocking::Client::connect(url)?.query(sql, &[])?;
+    while let Some(row) = rows.next_row()? {
+        println!("{}", row.get::<i64>(0)?);
+    }
+    Ok(())
+}
+
 impl Call {
     fn of(line: &str) -> Call {
         let mut fields = line.split('\t');
@@ -224,6 +232,7 @@ fn echoed(mut socket: &TcpStream, [request, reply]: [u16; 2]) -> Result<usize> {
 fn posted<Row: DeserializeOwned>(agent: &ureq::Agent, url: &str, call: &Call) -> Result<Vec<Row>> {
     #[derive(serde::Deserialize)]
     struct Reply<Row> {
+        #[serde(default = "Vec::new")]
         rows: Vec<Row>,
     }
     let json = |value: &Value| match value {

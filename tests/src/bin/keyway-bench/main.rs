@@ -1,6 +1,7 @@
 //! `keyway-bench data DIR [TABLE…]` writes TPC-H's queries, and `customer`, `orders` and more at scale 1.
 //! `keyway-bench echo` prints a port, and answers on it with no work done: the machine's limit for a round trip.
 //! `keyway-bench calls WAY URL FILE THREADS MILLISECONDS` is a client for `bench/calls.py`.
+//! `keyway-bench follow URL SQL` prints the first column of a query of windows, for `bench/varied/windows.py`.
 //! `keyway-bench sources ROWS` serves sources and clusters for `bench/varied/features.py`.
 //! `keyway-bench PART [small]` runs a part of the benchmark that starts its own servers; `bench/run.sh` lists them.
 
@@ -35,6 +36,7 @@ fn main() -> Result<(), Box<dyn Error + Send + Sync>> {
         ["data", folder, ref more @ ..] => data(Path::new(folder), more)?,
         ["echo"] => echo()?,
         ["calls", way, url, file, threads, millis] => calls::run(way, url, file, threads, millis)?,
+        ["follow", url, sql] => calls::follow(url, sql)?,
         ["sources", rows] => sources::serve(rows.parse()?)?,
         ["cluster", ..] => cluster::run(if is_small { &cluster::SMALL } else { &cluster::FULL })?,
         ["flight", ..] => flight::run(is_small)?,

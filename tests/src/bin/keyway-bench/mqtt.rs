@@ -1,7 +1,5 @@
 //! The benchmark of MQTT. It starts its own broker and node on loopback, and prints its figures as Markdown.
 
-use std::io::Write;
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use keyway::Result;
@@ -9,10 +7,9 @@ use keyway::blocking::Client;
 use keyway_tests::mosquitto::Mosquitto;
 use keyway_tests::{Node, lines};
 
-use crate::figures::{median, met};
+use crate::figures::met;
 
 const TOPIC: &str = "plant/line/7";
-const PINGS: u32 = 200;
 
 fn payloads(count: i64, bytes: usize) -> impl Iterator<Item = String> {
     (0..count).map(move |n| format!(r#"{{"n":{n},"temp":{}.5,"note":"{}"}}"#, n % 90, "x".repeat(bytes - 32)))
@@ -51,10 +48,6 @@ pub fn run(is_small: bool) -> Result<()> {
         let [own, peer, scan] = [own, peer, scan].map(millis);
         println!("| {count} of {bytes} bytes | {own} | {peer} | at most twice | {met} | {scan} |");
     }
-    let delay = window_delay()?;
-    let met = met(delay < Duration::from_millis(20));
-    println!("\n| From publishing to the window's row, median | Goal | Met |\n| --- | --- | --- |");
-    println!("| {} | under 20 ms | {met} |", millis(delay));
     Ok(())
 }
 
@@ -86,21 +79,4 @@ fn printed(count: i64, bytes: usize) -> Duration {
     let time = began.elapsed();
     assert_eq!(std::fs::read_to_string(output).expect("it is text").lines().count() as i64, count);
     time
-}
-
-fn window_delay() -> Result<Duration> {
-    let broker = Mosquitto::start();
-    let node = deploy(&broker);
-    let mut rows = node.connect("s").query("SELECT n FROM m WITH WINDOW 1 ROW", &[])?;
-    let mut publisher = broker.client("mosquitto_pub", TOPIC).arg("-l").stdin(Stdio::piped()).spawn().expect("it runs");
-    let (mut input, mut delays) = (publisher.stdin.take().expect("it is piped"), Vec::new());
-    for (payload, n) in payloads(PINGS.into(), 64).zip(0i64..) {
-        let began = Instant::now();
-        input.write_all((payload + "\n").as_bytes()).expect("it reads");
-        assert_eq!(rows.next_row().expect("a window").expect("windows never end").get::<i64>(0), Ok(n));
-        delays.push(began.elapsed());
-    }
-    drop(input);
-    publisher.wait().expect("it was started");
-    Ok(median(delays))
 }

@@ -5,10 +5,11 @@ use std::io;
 use std::time::Duration;
 
 use keyway_tests::mosquitto::Mosquitto;
+use keyway_tests::s3::Bucket;
 use keyway_tests::web::Service;
-use keyway_tests::{Cluster, Node};
+use keyway_tests::{Cluster, Node, workbooks};
 
-use crate::plain::COLUMNS;
+use crate::plain::{COLUMNS, Row};
 use crate::{flight, keyed, mongo, mqtt, web};
 
 /// Prints a line of JSON with a URL for each, and serves until standard input ends.
@@ -18,7 +19,10 @@ pub fn serve(rows: i64) -> io::Result<()> {
     let (messages, pages, [hub, _edge]) = (mqtt::deploy(&broker), over_service(rows), linked(rows));
     mqtt::publish(&broker, &messages.connect("s"), rows, 64);
     keyed::deploy(&cluster[0], "bench", rows, 16);
+    let files = over_files(rows);
     let urls = serde_json::json!({
+        "files": files.admin_url("t"),
+        "broker": broker.url(),
         "web": pages.admin_url("t"),
         "mongodb": documents.admin_url("t"),
         "connector": connector.admin_url("t"),
@@ -28,6 +32,21 @@ pub fn serve(rows: i64) -> io::Result<()> {
     });
     println!("{urls}");
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
+}
+
+/// A node whose tables `t.sheet` and `t.s3` are a spreadsheet, and a CSV file in a bucket.
+fn over_files(rows: i64) -> Node {
+    let text = |between: &str| {
+        let line = |Row { n, label, .. }| format!("\n{n}{between}{label}");
+        format!("n{between}label{}", String::from_iter((0..rows).map(Row::new).map(line)))
+    };
+    let (node, bucket) = (Node::start(), Bucket::private());
+    node.file("t.xlsx", workbooks::xlsx(&[("Sheet", &text("|"))]));
+    bucket.put("t.csv", text(","));
+    let table = |name, source| format!("[tables.{name}]\ncolumns = 'n BIGINT, label TEXT'\nsources = [{source}]\n");
+    let tables = table("sheet", "'t.xlsx'") + &table("s3", "{ connection = 'c', path = 't.csv' }");
+    node.deploy(&node.file("t.toml", format!("name = 't'\n[connections.c]\n{}{tables}", bucket.connection(""))));
+    node
 }
 
 /// A node whose tables `t.small` and `t.large` are a web service's.
