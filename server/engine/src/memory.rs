@@ -55,10 +55,10 @@ impl Memory {
         pool.downcast().expect("the engine has set its own pool")
     }
 
-    /// For a plan that is to run in little memory. A sort merges eight files at once and reserves four batches for
-    /// each, whatever others need, so batches of this size keep it to a sixteenth of the share.
-    pub fn frugal_batch_bytes(&self) -> usize {
-        self.query_limit / 512
+    /// The size of batch that keeps a sort's merge to one of so many parts of a share. It merges eight files at once
+    /// and reserves four batches for each, whatever others need.
+    pub fn batch_bytes(&self, parts: usize) -> usize {
+        self.query_limit / parts / 32
     }
 
     /// Whether queries, but for so many bytes of them, hold more than a quarter.

@@ -143,6 +143,20 @@ fn a_refused_spill_frees_its_files_for_the_next_query() {
 }
 
 #[test]
+fn a_sort_that_has_spilled_keeps_room_to_send_all_its_rows() {
+    let node = Node::start_with(&["--memory", "16MB"]);
+    let row = |n: u64| format!("{n},{}.25,{:032x}\n", n % 9973, n.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    node.file("t.csv", format!("n,amount,note\n{}", String::from_iter((0..500_000).map(row))));
+    node.deploy(&node.file("s.toml", "name = 's'\npartitions = 16\n[tables.t]\nkey = ['n']\nfrom = 't.csv'"));
+    let client = node.connect("s");
+    // How the partitions' merges divide the memory differs from run to run.
+    for _ in 0..3 {
+        let notes = lines(&client, "SELECT note, n, amount FROM t ORDER BY note, n");
+        assert!(notes.len() == 500_000 && notes.is_sorted());
+    }
+}
+
+#[test]
 fn text_that_a_query_builds_or_copies_counts_against_its_memory() {
     let node = Node::start_with(&["--memory", "32MB"]);
     let client = node.connect("");

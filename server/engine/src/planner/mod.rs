@@ -132,7 +132,7 @@ impl Planner {
         row_bytes: usize,
         watch: &Arc<Watch>,
     ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
-        let (mut state, mut batch_rows) = (self.state.clone(), BATCH_ROWS);
+        let (mut state, mut batch_rows, memory) = (self.state.clone(), BATCH_ROWS, Memory::of(self.runtime()));
         state.config_mut().set_extension(watch.clone());
         let options = state.config_mut().options_mut();
         match style {
@@ -155,12 +155,13 @@ impl Planner {
                 options.optimizer.enable_round_robin_repartition = false;
                 // Joining small batches may take a little more memory, just when a sort can no longer spill for it.
                 options.execution.sort_in_place_threshold_bytes = 0;
-                let bytes = Memory::of(self.runtime()).frugal_batch_bytes();
+                let bytes = memory.batch_bytes(16);
                 batch_rows = (bytes / (row_bytes + computed_bytes).max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
             }
         }
-        options.execution.batch_size =
-            ConfigNonZeroUsize::try_new((BATCH_BYTES / row_bytes.max(1)).clamp(1, batch_rows))?;
+        // The partitions' merges leave half to what follows them, which may need it when rows have already been sent.
+        let bytes = memory.batch_bytes(2 * options.execution.target_partitions).min(BATCH_BYTES);
+        options.execution.batch_size = ConfigNonZeroUsize::try_new((bytes / row_bytes.max(1)).clamp(1, batch_rows))?;
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
         let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal(_)))?;

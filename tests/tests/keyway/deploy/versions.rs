@@ -112,6 +112,16 @@ fn a_changed_table_is_never_taken_for_unchanged() {
 }
 
 #[test]
+fn a_change_at_the_end_of_a_large_input_is_noticed() {
+    let node = Node::start();
+    let rows = format!("1,{}\n", "x".repeat(100_000)).repeat(90);
+    for (last, end) in [("a", "t built"), ("b", "t built"), ("b", "t unchanged")] {
+        let file = tablespace(&node, "s", "", "", &format!("k,v\n{rows}2,{last}\n"));
+        assert_eq!(ends(&succeeds(node.administer(&["deploy", &file]))[1..]), [end]);
+    }
+}
+
+#[test]
 fn one_command_switches_all_its_tablespaces_or_none() {
     let node = Node::start();
     succeeds(node.administer(&["deploy", &worded(&node, "a", "", "old", 5), &worded(&node, "b", "", "old", 6)]));

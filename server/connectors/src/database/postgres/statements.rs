@@ -101,7 +101,7 @@ impl Session {
             self.close(forgotten);
             // Nothing has run yet, and these are the errors of a statement whose tables have changed.
             let is_stale = is_miscounted || matches!(self.wire.state.get(..2), Some("0A" | "22" | "26" | "42"));
-            if !(was_kept && is_stale) || !may_fail || self.wire.socket.is_busy() {
+            if !(was_kept && is_stale && may_fail) || self.wire.socket.is_busy() {
                 return Err(error);
             } else if self.wire.in_transaction {
                 self.execute(&format!("ROLLBACK; {POSTGRES_BEGIN}"), &[]).await?;
