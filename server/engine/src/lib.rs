@@ -3,6 +3,7 @@
 //! The modules are listed in layers, lowest first. None imports one of a later layer, and no two import each other.
 
 // Threads, memory, users and plain rows.
+mod batches;
 mod cache;
 mod effect;
 mod expression;
@@ -65,6 +66,7 @@ mod session;
 
 pub use activity::{Actor, Change, LogFile, LogOptions, Monitor, Totals, note_warning};
 pub use answer::Answer;
+pub use batches::BatchSize;
 pub use bindings::Restriction;
 pub use engine::{Engine, EngineOptions, Task};
 pub use federation::{

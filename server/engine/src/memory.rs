@@ -21,7 +21,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 #[derive(Debug)]
 pub(crate) struct Memory {
     limit: usize,
-    query_limit: usize,
+    pub query_limit: usize,
     used: AtomicUsize,
     /// The part of that which shares hold.
     in_queries: AtomicUsize,
@@ -53,12 +53,6 @@ impl Memory {
     pub fn of(runtime: &RuntimeEnv) -> Arc<Memory> {
         let pool: Arc<dyn Any + Send + Sync> = runtime.memory_pool.clone();
         pool.downcast().expect("the engine has set its own pool")
-    }
-
-    /// The size of batch that keeps a sort's merge to one of so many parts of a share. It merges eight files at once
-    /// and reserves four batches for each, whatever others need.
-    pub fn batch_bytes(&self, parts: usize) -> usize {
-        self.query_limit / parts / 32
     }
 
     /// Whether queries, but for so many bytes of them, hold more than a quarter.

@@ -13,10 +13,11 @@ use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, T
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{TryStreamExt, stream};
 use keyway_dialect::{error, external};
 use keyway_protocol::{Column, Result, SqlState};
 
+use crate::batches::sized_for;
 use crate::peers::Batches;
 
 /// It is given the filters of its scan, which it may ignore.
@@ -103,10 +104,10 @@ impl PartitionStream for Supply {
         &self.schema
     }
 
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let supply = self.clone();
         let rows = stream::once(async move { (supply.open)(&supply.filters) }).try_flatten();
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows.map_err(external).boxed()))
+        sized_for(&context, Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), rows.map_err(external))))
     }
 }
 

@@ -259,6 +259,18 @@ fn with_items(more: &str) -> (Node, Store, Client) {
 }
 
 #[test]
+fn text_that_is_too_long_for_a_whole_batch_of_a_table_is_built_in_small_ones() {
+    let deployed = "[tables.copy]\nfrom = { connection = 'c', table = 'item' }";
+    let (node, store, _) = with_items("");
+    let live = "[tables.item]\nsources = [{ connection = 'c', table = 'item' }]";
+    let client = deploy(&node, &format!("{}{live}\n{deployed}", store.connection("c")));
+    for table in ["copy", "item"] {
+        let sql = format!("SELECT count(*), max(octet_length(repeat(s, 8000) || id)) FROM {table}");
+        assert_eq!(lines(&client, &sql), ["8192|8004"], "{table}");
+    }
+}
+
+#[test]
 fn what_a_write_builds_or_copies_counts_against_its_memory() {
     let (node, _store, client) = with_items("");
     let (huge, rows) = (many("repeat('x', 10000000 + @)"), many("(10000 + @, repeat('x', 10000000 + @))"));

@@ -18,6 +18,7 @@ use datafusion_distributed::{
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use keyway_dialect::external;
+use keyway_engine::BatchSize;
 use keyway_protocol::SqlState;
 use keyway_protocol::wire::Writer;
 use tokio::sync::watch;
@@ -66,7 +67,9 @@ impl Channels {
         let mut request = Vec::new();
         write_key(&key, &mut request);
         request.u32(tasks as u32);
-        request.u32(context.session_config().batch_size() as u32);
+        let size = BatchSize::of(context);
+        request.u32(size.most_rows as u32);
+        request.u64(size.row_memory as u64);
         request.raw(&codec::write(&root, node).map_err(keyway_dialect::error)?);
         let peer = self.stages.cluster.peer(node)?;
         let reply = tokio::time::timeout(self.deadline.unwrap_or(Duration::MAX), peer.send(paths::TASK, request)).await;

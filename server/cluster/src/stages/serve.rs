@@ -11,7 +11,7 @@ use axum::routing::post;
 use bytes::Bytes;
 use futures::{StreamExt, TryFutureExt, stream};
 use keyway_dialect::error;
-use keyway_engine::{Engine, Task};
+use keyway_engine::{BatchSize, Engine, Task};
 use keyway_protocol::wire::Reader;
 use keyway_protocol::{Result, SqlState};
 
@@ -54,8 +54,9 @@ async fn task(State((stages, engine)): Node, request: Bytes) -> Result<Body, Ref
 
 fn accept(stages: Stages, engine: &Arc<Engine>, request: &[u8]) -> Result<(Arc<Task>, Kept)> {
     let mut reader = Reader(request);
-    let (key, tasks, batch_rows) = (read_key(&mut reader)?, reader.u32()? as usize, reader.u32()? as usize);
-    let context = engine.task_context(batch_rows)?;
+    let (key, tasks) = (read_key(&mut reader)?, reader.u32()? as usize);
+    let size = BatchSize { most_rows: reader.u32()? as usize, row_memory: reader.u64()? as usize };
+    let context = engine.task_context(size)?;
     let task = Arc::new(Task::new(engine, &context));
     let root = codec::read(reader.0, &task, &context).map_err(error)?;
     let context = for_task(&Channels::of_worker(stages.clone()).context(&context), &key, tasks);

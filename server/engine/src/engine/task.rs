@@ -11,6 +11,7 @@ use keyway_dialect::{Settings, Watch, error, read_function, watched_function};
 use keyway_protocol::{Result, SqlState};
 
 use super::Engine;
+use crate::batches::BatchSize;
 use crate::memory::Share;
 use crate::peers::Batches;
 use crate::planner::{WHILE_RUNNING, while_running};
@@ -61,8 +62,8 @@ impl Engine {
     }
 
     /// For a stage, which shares the node's memory for queries.
-    pub fn task_context(&self, batch_rows: usize) -> Result<Arc<TaskContext>> {
-        self.planner(&[], Settings::default())?.task_context(batch_rows).map_err(error)
+    pub fn task_context(&self, size: BatchSize) -> Result<Arc<TaskContext>> {
+        self.planner(&[], Settings::default())?.task_context(size).map_err(error)
     }
 
     fn scan(&self, bytes: &[u8], watch: &Arc<Watch>) -> Result<ScanExec> {

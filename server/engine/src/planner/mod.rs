@@ -5,7 +5,6 @@ mod restraints;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -19,7 +18,8 @@ use tokio::runtime::Handle;
 use self::restraints::restrain;
 pub use self::restraints::{ReserveExec, WHILE_RUNNING};
 pub(crate) use self::restraints::{unwatched, watch_joins, while_running};
-use crate::memory::{Memory, Share};
+use crate::batches::BatchSize;
+use crate::memory::Share;
 use crate::peers::Peers;
 
 #[derive(Clone, Copy)]
@@ -35,12 +35,8 @@ pub(crate) enum Style {
 }
 
 const SHARED_JOIN_ROWS: usize = 4_000_000;
-const BATCH_ROWS: usize = 8192;
-const FRUGAL_BATCH_ROWS: usize = 1024;
-/// The least that a row is taken for, as the width of live and computed text is not known.
-const FRUGAL_ROW_BYTES: usize = 256;
-/// DataFusion bounds batches in rows, so wide rows get fewer.
-const BATCH_BYTES: usize = 16 << 20;
+
+type Physical = (Arc<dyn ExecutionPlan>, Arc<TaskContext>);
 
 pub(crate) struct Planner {
     pub settings: Settings,
@@ -73,9 +69,9 @@ impl Planner {
         self.peers.as_ref().filter(|peers| !peers.is_alone())
     }
 
-    pub fn task_context(&self, batch_rows: usize) -> Result<Arc<TaskContext>> {
+    pub fn task_context(&self, size: BatchSize) -> Result<Arc<TaskContext>> {
         let mut state = self.state.clone();
-        state.config_mut().options_mut().execution.batch_size = ConfigNonZeroUsize::try_new(batch_rows)?;
+        size.set(&mut state)?;
         Ok(Share::context(&state))
     }
 
@@ -120,19 +116,24 @@ impl Planner {
     }
 
     /// For a part of a plan that is run by itself.
-    pub fn serial(&self, plan: &LogicalPlan) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
-        self.physical(plan, Style::Serial, 0, &Arc::default())
+    pub fn serial(&self, plan: &LogicalPlan, is_frugal: bool) -> Result<Physical> {
+        let size = if is_frugal { BatchSize::frugal(0) } else { BatchSize::usual(0, 1) };
+        self.sized(plan, Style::Serial, size, &Arc::default())
     }
 
     /// `row_bytes` is how wide a row of the plan's tables, all joined, may be.
-    pub fn physical(
-        &self,
-        plan: &LogicalPlan,
-        style: Style,
-        row_bytes: usize,
-        watch: &Arc<Watch>,
-    ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
-        let (mut state, mut batch_rows, memory) = (self.state.clone(), BATCH_ROWS, Memory::of(self.runtime()));
+    pub fn physical(&self, plan: &LogicalPlan, style: Style, row_bytes: usize, watch: &Arc<Watch>) -> Result<Physical> {
+        let size = match style {
+            Style::Serial => BatchSize::usual(row_bytes, 1),
+            Style::Parallel | Style::Unstaged => BatchSize::usual(row_bytes, self.state.config().target_partitions()),
+            Style::Frugal(computed_bytes) => BatchSize::frugal(row_bytes + computed_bytes),
+        };
+        self.sized(plan, style, size, watch)
+    }
+
+    fn sized(&self, plan: &LogicalPlan, style: Style, size: BatchSize, watch: &Arc<Watch>) -> Result<Physical> {
+        let mut state = self.state.clone();
+        size.set(&mut state)?;
         state.config_mut().set_extension(watch.clone());
         let options = state.config_mut().options_mut();
         match style {
@@ -148,20 +149,15 @@ impl Planner {
                 options.optimizer.hash_join_single_partition_threshold = 32 * rows;
             }
             Style::Parallel | Style::Unstaged => {}
-            Style::Frugal(computed_bytes) => {
+            Style::Frugal(_) => {
                 options.optimizer.prefer_hash_join = false;
                 // DataFusion plans a merge join only for several partitions.
                 options.execution.target_partitions = 2;
                 options.optimizer.enable_round_robin_repartition = false;
                 // Joining small batches may take a little more memory, just when a sort can no longer spill for it.
                 options.execution.sort_in_place_threshold_bytes = 0;
-                let bytes = memory.batch_bytes(16);
-                batch_rows = (bytes / (row_bytes + computed_bytes).max(FRUGAL_ROW_BYTES)).clamp(1, FRUGAL_BATCH_ROWS);
             }
         }
-        // The partitions' merges leave half to what follows them, which may need it when rows have already been sent.
-        let bytes = memory.batch_bytes(2 * options.execution.target_partitions).min(BATCH_BYTES);
-        options.execution.batch_size = ConfigNonZeroUsize::try_new((bytes / row_bytes.max(1)).clamp(1, batch_rows))?;
         // Planning is asynchronous only for providers that do I/O, and ours do none.
         let planning = tokio::task::unconstrained(state.query_planner().create_physical_plan(plan, &state));
         let root = restrain(futures::executor::block_on(planning)?, matches!(style, Style::Frugal(_)))?;

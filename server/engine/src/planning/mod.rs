@@ -195,8 +195,8 @@ fn gathered(
     watch: Arc<Watch>,
     style: Style,
 ) -> datafusion::common::Result<Gathered> {
-    let joins_at_sources = !matches!(style, Style::Frugal(_));
-    let execution = Execution { joins_at_sources, watch: Some(watch.clone()), ..scope.execution(bindings) };
+    let is_frugal = matches!(style, Style::Frugal(_));
+    let execution = Execution { is_frugal, watch: Some(watch.clone()), ..scope.execution(bindings) };
     let (logical, is_costly) = watched_plan(logical, &watch)?;
     let joined = watch_joins(logical, &watch)?;
     Ok(Gathered { plan: gather(joined.data, &execution)?, watch, is_costly, has_join_filter: joined.transformed })

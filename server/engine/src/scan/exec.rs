@@ -24,6 +24,7 @@ use parking_lot::Mutex;
 
 use super::spec::Find;
 use super::{Cursor, Scan, ScanSpec, Sieving, remote};
+use crate::batches::sized_for;
 use crate::joins::JoinKeys;
 use crate::peers::Peers;
 
@@ -227,8 +228,8 @@ impl ExecutionPlan for ScanExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn execute(&self, stream: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        self.stream(stream)
+    fn execute(&self, stream: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        Ok(sized_for(&context, self.stream(stream)?))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], arguments: &StatisticsArgs) -> Result<Arc<Statistics>> {

@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 
 use super::Lifted;
 use super::lift::Origin;
+use crate::batches::sized_for;
 use crate::joins::JoinKeys;
 use crate::live::read::{Execution, Read, Step};
 use crate::live::table::column;
@@ -118,7 +119,7 @@ impl ExecutionPlan for LiveExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn execute(&self, _: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(&self, _: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let live = self.0.clone();
         let rows = async move {
             let (passed, mut keys) = (live.passed.lock().clone(), Vec::new());
@@ -135,7 +136,7 @@ impl ExecutionPlan for LiveExec {
             tokio::task::consume_budget().await;
             rows
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows)))
+        Ok(sized_for(&context, Box::pin(RecordBatchStreamAdapter::new(self.schema(), rows))))
     }
 
     fn statistics_from_inputs(&self, _: &[Arc<Statistics>], _: &StatisticsArgs) -> Result<Arc<Statistics>> {

@@ -67,7 +67,7 @@ impl Lifted {
                 Some(Lifted { origins: origins.collect(), ..lifted })
             }
             LogicalPlan::Filter(filter) if !filter.predicate.is_volatile() => below(&filter.input),
-            LogicalPlan::Join(join) if execution.joins_at_sources => Lifted::join(join, execution),
+            LogicalPlan::Join(join) if !execution.is_frugal => Lifted::join(join, execution),
             _ => None,
         }
     }

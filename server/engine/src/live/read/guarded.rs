@@ -60,7 +60,8 @@ impl Read {
             }
             other => Ok(Transformed::no(other)),
         });
-        let (root, context) = plan.and_then(|plan| self.execution.planner.serial(&plan.data)).map_err(error)?;
+        let Execution { planner, is_frugal, .. } = &self.execution;
+        let (root, context) = plan.and_then(|plan| planner.serial(&plan.data, *is_frugal)).map_err(error)?;
         Ok(execute_stream(root, context).map_err(error)?.map_err(error).boxed())
     }
 

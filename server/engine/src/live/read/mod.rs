@@ -40,15 +40,15 @@ const EXPLAINED_LEAVES: usize = 10;
 pub(crate) struct Execution {
     pub bindings: Arc<Bindings>,
     pub planner: Arc<Planner>,
-    /// False for a plan that must spill, which a join for one source cannot.
-    pub joins_at_sources: bool,
+    /// Such a plan has small batches, and must spill, which a join for one source cannot.
+    pub is_frugal: bool,
     /// The plan's, for what a policy computes. Without one, that has a share of memory of its own.
     pub watch: Option<Arc<Watch>>,
 }
 
 impl Execution {
     pub fn new(bindings: &Arc<Bindings>, planner: &Arc<Planner>) -> Execution {
-        Execution { bindings: bindings.clone(), planner: planner.clone(), joins_at_sources: true, watch: None }
+        Execution { bindings: bindings.clone(), planner: planner.clone(), is_frugal: false, watch: None }
     }
 }
 

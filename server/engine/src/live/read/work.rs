@@ -16,6 +16,7 @@ use keyway_dialect::{error, external};
 use keyway_protocol::{Result, SqlState};
 
 use super::Execution;
+use crate::batches::sized_for;
 use crate::live::fragment::Reader;
 use crate::live::plan::{planned, scans};
 use crate::live::push::{Opened, Pipe, push};
@@ -34,7 +35,7 @@ impl Work {
         }
         let mut pipes = Vec::new();
         let rest = below(plan.clone(), &opened, execution, &mut pipes)
-            .and_then(|rest| execution.planner.serial(&rest))
+            .and_then(|rest| execution.planner.serial(&rest, execution.is_frugal))
             .map_err(error)?;
         Ok(Work { opened, pipes, rest: Some(rest) })
     }
@@ -115,11 +116,11 @@ impl PartitionStream for Piped {
         &self.0.schema
     }
 
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let rows = self
             .0
             .values()
             .map_or_else(|| futures::stream::iter([Err(changed())]).boxed(), |values| self.0.clone().run(values));
-        Box::pin(RecordBatchStreamAdapter::new(self.0.schema.clone(), rows.map_err(external)))
+        sized_for(&context, Box::pin(RecordBatchStreamAdapter::new(self.0.schema.clone(), rows.map_err(external))))
     }
 }

@@ -241,7 +241,7 @@ impl LiveTable {
 }
 
 fn execution(restriction: &Restriction, planner: &Arc<Planner>) -> Execution {
-    Execution { joins_at_sources: false, ..Execution::new(&Bindings::new(restriction.clone()), planner) }
+    Execution { is_frugal: true, ..Execution::new(&Bindings::new(restriction.clone()), planner) }
 }
 
 /// With its constant parts worked out, which pruning needs. One that fails is left to fail where it is reached.
