@@ -96,7 +96,7 @@ test-tools: tools
 	@scripts/need.sh tests/packages.txt tests/odbc/packages.txt
 	@tests/s3.sh
 	@tests/mongodb.sh
-	@bash -c '. tests/odbc/python.sh'
+	@bash -c '. tests/python.sh'
 
 clean:
 	rm -rf dist java/target

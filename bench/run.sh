@@ -28,8 +28,9 @@ shift
 
 # shellcheck source=bench/servers.sh
 . bench/servers.sh
-# shellcheck source=bench/python.sh
-. bench/python.sh
+# shellcheck source=tests/python.sh
+. tests/python.sh
+export PYTHONPATH=$PWD/bench
 export ODBC_CLIENT=$work/odbc-client ODBC_DRIVER=$PWD/dist/lib/libkeyway_odbc.so ODBCSYSINI=$work ODBCINI=$work/odbc.ini
 cc -O3 -Wall -Wextra -Werror -pthread -o "$ODBC_CLIENT" bench/odbc/client.c -lodbc -lz
 

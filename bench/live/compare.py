@@ -18,15 +18,15 @@ ORDERS = "SELECT * FROM orders"
 
 
 def fetches() -> None:
-    def read(url: str, **options: object) -> pyarrow.Table:
-        return connectorx.read_sql(url, ORDERS, return_type="arrow", **options)
+    def read(url: str, column: str | None = None, parts: int | None = None) -> pyarrow.Table:
+        return connectorx.read_sql(url, ORDERS, return_type="arrow", partition_on=column, partition_num=parts)
 
     def shards(threads: int) -> pyarrow.Table:
         with ThreadPoolExecutor(threads) as pool:
             return pyarrow.concat_tables(pool.map(read, SHARDS))
 
     def split(parts: int) -> pyarrow.Table:
-        return read(f"{POSTGRES}/whole", partition_on="o_orderkey", partition_num=parts)
+        return read(f"{POSTGRES}/whole", "o_orderkey", parts)
 
     def digest(table: pyarrow.Table) -> object:
         return table.shape, pyarrow.compute.sum(table["o_orderkey"]).as_py()

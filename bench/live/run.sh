@@ -8,8 +8,9 @@ cd "$(dirname "$0")/../.."
 . bench/servers.sh
 # shellcheck source=bench/live/load.sh
 . bench/live/load.sh
-# shellcheck source=bench/python.sh
-. bench/python.sh
+# shellcheck source=tests/python.sh
+. tests/python.sh
+export PYTHONPATH=$PWD/bench
 
 echo "Loading TPC-H scale 1 into shards of PostgreSQL, and MariaDB" >&2
 "$programs/keyway-bench" data "$work" lineitem

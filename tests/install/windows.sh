@@ -28,6 +28,6 @@ mv keyway-* 'Keyway (x64)'
 export WINEPREFIX=$work/wine WINEDEBUG=-all ODBCSYSINI=$work ODBCINI=$work/user.ini KEYWAY_WINDOWS="$work/Keyway (x64)"
 export KEYWAY_PROGRAM=$repository/dist/bin/keyway KEYWAY_LIBRARY=$repository/dist/lib/libkeyway_odbc.so
 cd "$repository"
-# shellcheck source=tests/odbc/python.sh
-. tests/odbc/python.sh
+# shellcheck source=tests/python.sh
+. tests/python.sh
 pytest -q -p no:cacheprovider -W error --basetemp "$work/tests" tests/odbc/windows_dll.py

@@ -6,8 +6,8 @@ usage='usage: run.sh KEYWAY LIBRARY'
 KEYWAY_PROGRAM=$(realpath "${1:?$usage}") KEYWAY_LIBRARY=$(realpath "${2:?$usage}")
 shift 2
 cd "$(dirname "$0")/../.."
-# shellcheck source=tests/odbc/python.sh
-. tests/odbc/python.sh
+# shellcheck source=tests/python.sh
+. tests/python.sh
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

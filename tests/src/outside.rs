@@ -19,7 +19,7 @@ pub struct Outside {
 /// A script of the repository, run by the Python that has pyarrow. It may import the example connector.
 pub fn python(script: &str) -> Command {
     let mut command = Command::new("bash");
-    command.args(["-c", r#". tests/odbc/python.sh && exec python "$@""#, "python", script]).current_dir(repository(""));
+    command.args(["-c", r#". tests/python.sh && exec python "$@""#, "python", script]).current_dir(repository(""));
     command.env("PYTHONPATH", "examples/connectors").env("CONNECTOR_TOKEN", TOKEN);
     command
 }
