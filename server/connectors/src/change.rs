@@ -22,10 +22,7 @@ pub struct Change {
 /// What must be known of a table in order to change it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Storage {
-    /// The same for every spelling of the table's name, and for no other table of the connection.
-    pub name: String,
-    /// The same for every connection that has these rows under that name, if it is known.
-    pub database: Option<String>,
+    pub place: Place,
     /// Empty if it has none.
     pub primary_key: Vec<usize>,
     /// Hidden columns that name a row while it is locked. They serve before the primary key.
@@ -34,6 +31,28 @@ pub struct Storage {
     pub generated: Option<usize>,
     /// In the source's language, where it has no word for a column's default.
     pub defaults: Vec<(usize, String)>,
+    /// Whether the source's count leaves out its changed rows, as SQLite's does those of a view.
+    pub is_uncounted: bool,
+}
+
+/// Whose rows a table has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place {
+    /// The same for every spelling of the table's name, and for no other table of the connection.
+    pub name: String,
+    /// The same for every connection that has these rows under that name, if it is known.
+    pub database: Option<String>,
+    /// The names of all tables whose rows it may show: itself, its children and those that it is a view of.
+    pub tables: Vec<String>,
+    /// Whether it may also show the rows of any other table of the connection.
+    pub is_opaque: bool,
+}
+
+impl Place {
+    /// Of a table that has only its own rows.
+    pub fn table(name: String) -> Place {
+        Place { tables: vec![name.clone()], name, ..Place::default() }
+    }
 }
 
 /// A value is stored exactly, or is an error: it is never rounded or cut to fit. A key is compared as the source's

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use arrow::array::RecordBatch;
 use futures::{FutureExt, TryStreamExt};
+use keyway_catalog::definition::Relation;
 use keyway_protocol::{Column, Result, SqlState, Type, Value};
 
 use super::Dialect;
@@ -109,7 +110,12 @@ struct Work<'a> {
 impl Work<'_> {
     async fn run(&mut self, statement: &Statement, slots: &[Value<'_>]) -> Result<()> {
         let values = statement.bound(slots);
-        if self.sql.is_modern() && !self.columns.is_empty() {
+        if self.change.storage.is_uncounted {
+            // With `RETURNING`, SQLite takes a change for which its view has no trigger, and stores nothing.
+            let plain = statement.text.trim_end_matches(&self.sql.returning());
+            self.lease.describe(&Relation::Query(plain.into())).await?;
+        }
+        if self.sql.gives_rows() {
             let returned = query(self.lease, &statement.text, &values, &self.columns).await?;
             self.changed.add(returned);
         } else {

@@ -68,6 +68,11 @@ pub type Cancel = BoxFuture<'static, ()>;
 pub trait Client: Send {
     fn dialect(&self) -> Dialect;
 
+    /// The dialect in which its catalog is asked. Behind ODBC, that of a database which is recognised.
+    fn product(&self) -> Dialect {
+        self.dialect()
+    }
+
     /// False once the session is known to be lost.
     fn is_open(&mut self) -> bool;
 
@@ -83,9 +88,9 @@ pub trait Client: Send {
         Ok(Vec::new())
     }
 
-    /// The schema that a bare name means, from such a database, if it can tell.
-    async fn own_schema(&mut self) -> Result<Option<String>> {
-        Ok(None)
+    /// From such a database, the schema of each table that a name may mean. Empty unless all of them are plain tables.
+    async fn table_schemas(&mut self, _schema: Option<&str>, _table: &str) -> Result<Vec<Option<String>>> {
+        Ok(Vec::new())
     }
 
     /// Runs a statement, prepared and kept for the next time, and reads its result into `columns`. A value that its

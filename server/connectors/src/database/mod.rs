@@ -13,6 +13,7 @@ pub(crate) mod mysql;
 pub(crate) mod network;
 pub mod odbc;
 mod pass;
+mod place;
 mod pool;
 pub(crate) mod postgres;
 mod read;

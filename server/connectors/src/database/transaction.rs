@@ -38,6 +38,10 @@ impl Changes {
             Dialect::MySql | Dialect::Odbc { .. } => "BEGIN",
         };
         lease.execute(begin).await?;
+        if begin != POSTGRES_BEGIN && lease.client().product() == Dialect::Postgres {
+            // Its ODBC driver must begin a transaction itself.
+            lease.execute(POSTGRES_BEGIN.trim_start_matches("BEGIN; ")).await?;
+        }
         Ok(Changes { lease: Some(lease), pool: pool.clone(), runtime: Handle::current(), _rest: pool.rest() })
     }
 

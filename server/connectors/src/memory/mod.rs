@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use self::table::{Read, Stored};
 use self::transaction::Changes;
-use crate::change::{Action, Change, Storage};
+use crate::change::{Action, Change, Place, Storage};
 use crate::define::Step;
 use crate::manifest::{Behaviour, Manifest, Operation::*, Property};
 use crate::select::{Select, Table};
@@ -110,7 +110,7 @@ impl Connector for Memory {
 
     async fn storage(&self, table: &Table) -> Result<Storage> {
         let stored = self.table(&table.leaf)?;
-        Ok(Storage { name: format!("{:p}", Arc::as_ptr(&stored)), ..stored.storage.clone() })
+        Ok(Storage { place: Place::table(format!("{:p}", Arc::as_ptr(&stored))), ..stored.storage.clone() })
     }
 
     /// It evaluates no term, so the engine finds the rows and names them by their keys.

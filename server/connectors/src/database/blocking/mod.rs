@@ -29,6 +29,10 @@ pub type Interrupt = Arc<dyn Fn() + Send + Sync>;
 pub trait Session: 'static {
     fn dialect(&self) -> Dialect;
 
+    fn product(&self) -> Dialect {
+        self.dialect()
+    }
+
     fn interrupt(&self) -> Interrupt;
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>>;
@@ -39,8 +43,8 @@ pub trait Session: 'static {
         Ok(Vec::new())
     }
 
-    fn own_schema(&mut self) -> Result<Option<String>> {
-        Ok(None)
+    fn table_schemas(&mut self, _schema: Option<&str>, _table: &str) -> Result<Vec<Option<String>>> {
+        Ok(Vec::new())
     }
 
     fn query(&mut self, sql: &str, values: &[Value], rowset: Option<u32>, batches: &mut Batches) -> Result<()>;
@@ -54,6 +58,7 @@ type Job = Box<dyn FnOnce(&mut dyn Session) + Send>;
 struct Threaded {
     jobs: mpsc::Sender<Job>,
     dialect: Dialect,
+    product: Dialect,
     interrupt: Interrupt,
     lost: Arc<AtomicBool>,
 }
@@ -68,15 +73,15 @@ pub async fn connect<S: Session>(open: impl FnOnce() -> Result<S> + Send + 'stat
     let ((jobs, queue), (answer, opened)) = (mpsc::channel::<Job>(), oneshot::channel());
     let serve = move || match open() {
         Ok(mut session) => {
-            let _ = answer.send(Ok((session.dialect(), session.interrupt())));
+            let _ = answer.send(Ok((session.dialect(), session.product(), session.interrupt())));
             queue.into_iter().for_each(|job| job(&mut session));
         }
         Err(error) => drop(answer.send(Err(error))),
     };
     let started = thread::Builder::new().name("database".into()).stack_size(STACK).spawn(serve);
     started.map_err(|cause| Error::io("cannot start a thread", cause))?;
-    let (dialect, interrupt) = opened.await.map_err(|_| ended())??;
-    Ok(Box::new(Threaded { jobs, dialect, interrupt, lost: Arc::default() }))
+    let (dialect, product, interrupt) = opened.await.map_err(|_| ended())??;
+    Ok(Box::new(Threaded { jobs, dialect, product, interrupt, lost: Arc::default() }))
 }
 
 fn ended() -> Error {
@@ -113,6 +118,10 @@ impl Client for Threaded {
         self.dialect
     }
 
+    fn product(&self) -> Dialect {
+        self.product
+    }
+
     fn is_open(&mut self) -> bool {
         !self.lost.load(Relaxed)
     }
@@ -141,8 +150,9 @@ impl Client for Threaded {
         self.call(move |session| session.primary_key(schema.as_deref(), &table)).await
     }
 
-    async fn own_schema(&mut self) -> Result<Option<String>> {
-        self.call(|session| session.own_schema()).await
+    async fn table_schemas(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<Option<String>>> {
+        let (schema, table) = (schema.map(str::to_owned), table.to_owned());
+        self.call(move |session| session.table_schemas(schema.as_deref(), &table)).await
     }
 
     fn query<'a>(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use keyway_catalog::definition::Relation;
-use keyway_protocol::{Result, SqlState, Value};
+use keyway_protocol::{Result, SqlState, Value, same_name};
 use parking_lot::{Condvar, Mutex};
 
 use super::calls::{Canceller, Connection, Statement};
@@ -164,6 +164,11 @@ impl Session {
         }
     }
 
+    fn own_schema(&self) -> Result<Option<String>> {
+        let Some(sql) = self.product.own_schema() else { return Ok(None) };
+        Ok(self.texts(self.start(|it| it.execute_text(sql))?)?.pop().and_then(|[name]| name))
+    }
+
     /// The first columns of a short result.
     fn texts<const N: usize>(&self, mut statement: Statement) -> Result<Vec<[Option<String>; N]>> {
         let columns = statement.result_columns()?.into_iter().take(N).collect();
@@ -186,21 +191,25 @@ impl blocking::Session for Session {
         self.dialect
     }
 
+    fn product(&self) -> Dialect {
+        match self.product {
+            Product::Postgres => Dialect::Postgres,
+            Product::MySql => Dialect::MySql,
+            Product::Sqlite | Product::Other => self.dialect,
+        }
+    }
+
     fn interrupt(&self) -> Interrupt {
         let stop = self.stop.clone();
         Arc::new(move || stop.interrupt())
-    }
-
-    fn own_schema(&mut self) -> Result<Option<String>> {
-        let Some(sql) = self.product.own_schema() else { return Ok(None) };
-        Ok(self.texts(self.start(|it| it.execute_text(sql))?)?.pop().and_then(|[name]| name))
     }
 
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<String>> {
         let schema = if schema.is_some() { schema.map(str::to_owned) } else { self.own_schema()? };
         // What stands before a table's name in MySQL is a catalog to ODBC.
         let (schema, is_catalog) = (schema.as_deref(), self.product == Product::MySql);
-        let listing = self.start(|it| it.list_tables(schema.filter(|_| is_catalog), schema.filter(|_| !is_catalog)))?;
+        let names = if is_catalog { [schema, None, None] } else { [None, schema, None] };
+        let listing = self.start(|it| it.list_tables(names, "TABLE,VIEW"))?;
         // The driver takes a name for a pattern.
         let wanted = |[catalog, owner, name]: [Option<String>; 3]| {
             let owner = if is_catalog { catalog } else { owner };
@@ -210,6 +219,16 @@ impl blocking::Session for Session {
         names.sort();
         names.dedup();
         Ok(names)
+    }
+
+    fn table_schemas(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<Option<String>>> {
+        let kinds = "TABLE,VIEW,SYNONYM,ALIAS";
+        let mut rows = self.texts::<4>(self.start(|it| it.list_tables([None, schema, Some(table)], kinds))?)?;
+        // The driver takes a name for a pattern.
+        let agrees = |found: &Option<String>, given| found.as_ref().is_none_or(|found| same_name(found, given));
+        rows.retain(|[_, owner, name, _]| agrees(name, table) && schema.is_none_or(|schema| agrees(owner, schema)));
+        let are_tables = rows.iter().all(|[.., kind]| kind.as_ref().is_some_and(|kind| same_name(kind, "TABLE")));
+        Ok(rows.into_iter().map(|[_, owner, ..]| owner).filter(|_| are_tables).collect())
     }
 
     fn primary_key(&mut self, schema: Option<&str>, table: &str) -> Result<Vec<String>> {

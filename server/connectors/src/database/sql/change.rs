@@ -57,12 +57,23 @@ impl<'a> Changer<'a> {
             let (before, after) = self.columns[*place].read_as.unwrap_or_default();
             format!("{before}{}{after}", self.name(*place))
         };
-        Vec::from_iter(self.change.returning.iter().map(read)).join(", ")
+        let list = Vec::from_iter(self.change.returning.iter().map(read));
+        if list.is_empty() { "1".into() } else { list.join(", ") }
+    }
+
+    /// Whether its statements give a row for each that they change.
+    pub fn gives_rows(&self) -> bool {
+        self.is_modern() && (!self.change.returning.is_empty() || self.change.storage.is_uncounted)
+    }
+
+    /// What ends each of those statements.
+    pub fn returning(&self) -> String {
+        format!(" RETURNING {}", self.returned())
     }
 
     fn finish(&self, mut sql: Text) -> Statement {
-        if self.is_modern() && !self.change.returning.is_empty() {
-            sql.push(format!(" RETURNING {}", self.returned()));
+        if self.gives_rows() {
+            sql.push(self.returning());
         }
         sql.finish(self.dialect)
     }
@@ -192,9 +203,8 @@ impl<'a> Changer<'a> {
 
     /// Selects the returned columns.
     pub fn find(&self, key: &[usize], locking: bool) -> Statement {
-        let list = Some(self.returned()).filter(|list| !list.is_empty()).unwrap_or("1".into());
         let lock = if locking && self.dialect != Sqlite { LOCKING } else { "" };
-        text!("SELECT ", list, " FROM ", &*self.table, self.keyed(key, 0), lock).finish(self.dialect)
+        text!("SELECT ", self.returned(), " FROM ", &*self.table, self.keyed(key, 0), lock).finish(self.dialect)
     }
 }
 

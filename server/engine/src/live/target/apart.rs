@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use keyway_connectors::change::Place;
 use keyway_protocol::{Error, Result, SqlState, fold};
 
 use super::Target;
@@ -33,13 +34,16 @@ impl Target {
     pub fn check_connections<'a>(targets: impl IntoIterator<Item = &'a Target>, locks_rows: bool) -> Result<()> {
         let mut first = HashMap::new();
         for target in targets.into_iter().filter(|target| locks_rows || target.has_one_writer()) {
-            let Some(database) = &target.storage.database else { continue };
-            let table = (!target.has_one_writer()).then_some(&target.storage.name);
-            let other = *first.entry((database, table)).or_insert(target);
-            if other.connection() != target.connection() {
-                let shared = if table.is_some() { "table" } else { "SQLite file" };
-                let why = format!("reach one {shared} by two connections, which would wait for each other; use one");
-                return Err(target.clash(other, &why));
+            let Place { database: Some(database), tables, .. } = &target.storage.place else { continue };
+            for table in tables {
+                let table = (!target.has_one_writer()).then_some(table);
+                let other = *first.entry((database, table)).or_insert(target);
+                if other.connection() != target.connection() {
+                    let shared = if table.is_some() { "table" } else { "SQLite file" };
+                    let why =
+                        format!("reach one {shared} by two connections, which would wait for each other; use one");
+                    return Err(target.clash(other, &why));
+                }
             }
         }
         Ok(())
@@ -47,19 +51,33 @@ impl Target {
 
     /// For an update of these columns of the table. Sources may share a table if each has columns of its own there.
     pub fn check_updated_once(targets: &[Target], columns: &[usize]) -> Result<()> {
-        let mut by_table = HashMap::<_, Vec<&Target>>::new();
+        let meets = |writer: &Target, reader: &Target| {
+            let mut set = columns.iter().filter_map(|column| writer.place(*column).ok()?);
+            set.any(|place| reader.reads(&writer.own().description.columns[place].column.name))
+        };
+        let (mut first, mut by_table) = (HashMap::new(), HashMap::<_, Vec<&Target>>::new());
         for target in targets {
-            let others = by_table.entry((target.connection(), &target.storage.name)).or_default();
-            let meets = |writer: &Target, reader: &Target| {
-                let mut set = columns.iter().filter_map(|column| writer.place(*column).ok()?);
-                set.any(|place| reader.reads(&writer.own().description.columns[place].column.name))
+            let place = &target.storage.place;
+            let refusal = |other, why| {
+                let end = "whose rows would be updated twice; give a condition that rules one of them out";
+                Err(target.clash(other, &format!("{why}, {end}")))
             };
-            if let Some(other) = others.iter().find(|other| meets(target, other) || meets(other, target)) {
-                let why =
-                    "are one table, whose rows would be updated twice; give a condition that rules one of them out";
-                return Err(target.clash(other, why));
+            let other = *first.entry(target.connection()).or_insert(target);
+            if other.number != target.number && (place.is_opaque || other.storage.place.is_opaque) {
+                return refusal(other, "include a view whose definition Keyway cannot read, and so may be one table");
             }
-            others.push(target);
+            for table in &place.tables {
+                let others = by_table.entry((target.connection(), table)).or_default();
+                for other in others.iter() {
+                    // A view may rename columns, and an update may move a row from one view into another.
+                    if other.storage.place.name != place.name {
+                        return refusal(other, "show one table");
+                    } else if meets(target, other) || meets(other, target) {
+                        return refusal(other, "are one table");
+                    }
+                }
+                others.push(target);
+            }
         }
         Ok(())
     }

@@ -106,20 +106,24 @@ impl Statement {
         call!(self.SQLExecDirectW(sql.as_ptr(), length)).map(drop)
     }
 
-    /// Its result has a row for each table and view: catalog, schema, name, kind and remarks.
-    pub fn list_tables(&mut self, catalog: Option<&str>, schema: Option<&str>) -> Result<()> {
-        let encode = |text| self.handle.library.encode(text);
-        let (catalog, schema) = (catalog.map(encode).transpose()?, schema.map(encode).transpose()?);
-        let (catalog, schema, (kinds, length)) = (parts(&catalog), parts(&schema), encode("TABLE,VIEW")?);
-        call!(self.SQLTablesW(catalog.0, catalog.1, schema.0, schema.1, null(), 0, kinds.as_ptr(), length)).map(drop)
+    /// Its result has a row for each table of these kinds: catalog, schema, name, kind and remarks.
+    pub fn list_tables(&mut self, names: [Option<&str>; 3], kinds: &str) -> Result<()> {
+        let (names, (kinds, length)) = (self.encode(names)?, self.handle.library.encode(kinds)?);
+        let [catalog, schema, table] = names.each_ref().map(parts);
+        call!(self.SQLTablesW(catalog.0, catalog.1, schema.0, schema.1, table.0, table.1, kinds.as_ptr(), length))
+            .map(drop)
     }
 
     /// Its result has a row for each column of the key: catalog, schema, table, column and more.
     pub fn list_primary_key(&mut self, names: [Option<&str>; 3]) -> Result<()> {
-        let [catalog, schema, table] = names.map(|name| name.map(|name| self.handle.library.encode(name)).transpose());
-        let names = [catalog?, schema?, table?];
+        let names = self.encode(names)?;
         let [catalog, schema, table] = names.each_ref().map(parts);
         call!(self.SQLPrimaryKeysW(catalog.0, catalog.1, schema.0, schema.1, table.0, table.1)).map(drop)
+    }
+
+    fn encode(&self, names: [Option<&str>; 3]) -> Result<[Name; 3]> {
+        let [catalog, schema, table] = names.map(|name| name.map(|name| self.handle.library.encode(name)).transpose());
+        Ok([catalog?, schema?, table?])
     }
 
     pub fn result_columns(&mut self) -> Result<Vec<ResultColumn>> {
@@ -244,7 +248,10 @@ impl Statement {
     }
 }
 
-/// A name that may be absent, as a catalog call takes it.
-fn parts(name: &Option<(Vec<u16>, i16)>) -> (*const u16, i16) {
+/// An encoded name and its length, unless it is absent.
+type Name = Option<(Vec<u16>, i16)>;
+
+/// As a catalog call takes it.
+fn parts(name: &Name) -> (*const u16, i16) {
     name.as_ref().map_or((null(), 0), |(units, length)| (units.as_ptr(), *length))
 }
