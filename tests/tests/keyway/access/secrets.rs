@@ -2,8 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 
-use keyway_tests::{Node, lines, query};
+use keyway_tests::databases::{Database, PASSWORD};
+use keyway_tests::{Node, lines, program, query};
 
 use super::{run, sign_in};
 
@@ -63,4 +65,27 @@ fn no_log_or_listing_has_a_password_or_a_token() {
         assert!(!line.contains("hunter2") && !line.contains(&token), "{line}");
     }
     assert!(private_text(&node.data_dir().join("catalog/shop.toml")).contains(url));
+}
+
+#[test]
+fn a_sources_password_comes_from_the_nodes_environment() {
+    for database in [Database::postgres(), Database::mariadb()] {
+        database.run("CREATE TABLE item (id INT); INSERT INTO item VALUES (7)");
+        let mut command = Command::new(program());
+        command.env("SHOP_PASSWORD", PASSWORD);
+        let mut node = Node::start_as(command, "127.0.0.1:0", &[]);
+        let url = database.url().replace(&format!(":{PASSWORD}"), "");
+        let definition = format!(
+            "name = 'shop'
+            connections.own = {{ url = '{url}', password_env = 'SHOP_PASSWORD' }}
+            tables.item = {{ columns = 'id INT', sources = [{{ connection = 'own', table = 'item' }}] }}"
+        );
+        node.deploy(&node.file("shop.toml", definition));
+        assert_eq!(lines(&node.connect("shop"), "SELECT id FROM item"), ["7"]);
+
+        // The node has kept no copy, and does not quote the name, which may be a password by mistake.
+        node.restart();
+        let error = query(&node.connect("shop"), "SELECT id FROM item", &[]).unwrap_err().to_string();
+        assert!(error.contains("this variable is not set") && !error.contains("SHOP_PASSWORD"), "{error}");
+    }
 }
